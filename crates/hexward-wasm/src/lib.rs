@@ -1,0 +1,1 @@
+//! The runner of hexward's WebAssembly sandbox and hooks.
