@@ -1,0 +1,63 @@
+//! Links the programs statically where the C library allows that.
+//!
+//! Loading shared libraries costs more than deciding a call, and the guest agent must run in any image. The
+//! usual switch, `crt-static`, cannot be set by a package, and `cargo install` ignores a repository's own
+//! configuration. So the linker is given a folder in which each shared library's name leads to its archive.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// The libraries that Rust's standard library asks for, and their archives.
+const ARCHIVES: &[(&str, &str)] = &[
+    ("c", "-l:libc.a -l:libgcc_eh.a -l:libgcc.a"),
+    ("dl", "-l:libdl.a"),
+    ("gcc_s", "-l:libgcc_eh.a -l:libgcc.a"),
+    ("m", "-l:libm.a"),
+    ("pthread", "-l:libpthread.a"),
+    ("rt", "-l:librt.a"),
+    ("util", "-l:libutil.a"),
+];
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-env-changed=HEXWARD_LINK_DYNAMICALLY");
+    let variable = |name| env::var(name).unwrap_or_default();
+    if variable("CARGO_CFG_TARGET_OS") != "linux"
+        || variable("CARGO_CFG_TARGET_ENV") != "gnu"
+        || variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static")
+        || variable("HOST") != variable("TARGET")
+        || !variable("HEXWARD_LINK_DYNAMICALLY").is_empty()
+    {
+        return Ok(());
+    }
+    let folder = PathBuf::from(variable("OUT_DIR"));
+    for (library, archives) in ARCHIVES {
+        fs::write(folder.join(format!("lib{library}.so")), format!("GROUP({archives})\n"))?;
+    }
+    let plain = vec![format!("-L{}", folder.display()), "-static-pie".to_owned()];
+    // Packed relocations are read faster, but need glibc 2.36.
+    let packed = [plain.as_slice(), &["-Wl,-z,pack-relative-relocs".to_owned()]].concat();
+    match [packed, plain].into_iter().find(|arguments| makes_working_program(&folder, arguments)) {
+        Some(arguments) => arguments.iter().for_each(|word| println!("cargo::rustc-link-arg-bins={word}")),
+        None => println!(
+            "cargo::warning=glibc's static libraries (glibc-static) are missing, so hexward will start more \
+             slowly, and its guest agent will not run in other images"
+        ),
+    }
+    Ok(())
+}
+
+fn makes_working_program(folder: &Path, arguments: &[String]) -> bool {
+    let (source, program) = (folder.join("probe.rs"), folder.join("probe"));
+    let text = "fn main() { assert!(std::panic::catch_unwind(|| panic!()).is_err()) }";
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
+    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
+    rustc
+        .arg(&source)
+        .arg("-o")
+        .arg(&program)
+        .args(arguments.iter().map(|word| format!("-Clink-arg={word}")));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default().split_terminator('\x1f'));
+    fs::write(&source, text).is_ok() && succeeds(&mut rustc) && succeeds(&mut Command::new(program))
+}
