@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use hexward::sandbox::{Exit, RunOptions, Stream};
+use hexward::sandbox::{Exit, Guarantee, RunOptions, Stream};
 use hexward::{Action, Answer, Error, Guard, Mode, Permit, SessionId, ToolCall};
 use hexward_core::redact::Redactor;
 use rustix::process::Signal;
@@ -23,9 +23,12 @@ pub struct Args {
     /// default, accept_edits, plan, bypass_permissions or accept_all
     #[arg(long, default_value_t, hide_default_value = true)]
     mode: Mode,
-    /// The sandbox's back end
+    /// native, bubblewrap, docker, gvisor, wasm or firecracker
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
+    /// Run even if the back end cannot enforce these guarantees; a refusal names them
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    accept_weaker: Vec<Guarantee>,
     /// Share the log, /tmp and loopback with other commands of this session
     #[arg(long, value_name = "ID")]
     session: Option<SessionId>,
@@ -53,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         guard.start_session()?;
     }
     let ending = match guard.authorize(&ToolCall::exec(args.command), guard.session()) {
-        Ok(permit) => execute(&guard, permit, is_one_off)?,
+        Ok(permit) => execute(&guard, permit, is_one_off, args.accept_weaker)?,
         Err(Error::Refused(decision)) => {
             let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };
             tell(format_args!("{lead}: {}", Redactor::new().text(&decision.to_string())));
@@ -73,9 +76,15 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 /// How the command ended, or the status that says why it did not start.
-fn execute(guard: &Guard, permit: Permit, is_one_off: bool) -> Result<Result<Exit, u8>, Failure> {
+fn execute(
+    guard: &Guard,
+    permit: Permit,
+    is_one_off: bool,
+    accepted: Vec<Guarantee>,
+) -> Result<Result<Exit, u8>, Failure> {
     let call = permit.call().clone();
-    let mut options = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
+    let redacted = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
+    let mut options = accepted.into_iter().fold(redacted, RunOptions::accept_weaker);
     if is_one_off {
         options = options.only_command();
     }

@@ -9,30 +9,50 @@ use std::time::Duration;
 use hexward_core::sandbox::Plan;
 use hexward_core::text::printable;
 
+use super::bubblewrap::Bubblewrap;
+use super::config::ACCEPT_WEAKER;
+use super::docker::Docker;
+use super::error::REFUSED;
 use super::execution::Control;
+use super::gvisor::Gvisor;
+use super::microvm::Microvm;
 use super::native::Native;
 use super::network::CallNetwork;
 use super::planner::Planner;
 use super::report::Reporter;
+use super::site::Site;
 use super::survey::{Finding, Repository, Survey};
-use super::{Checkup, SandboxError, SandboxManager};
-use crate::Places;
+use super::wasm::Wasm;
+use super::{Checkup, Guarantee, SandboxError, SandboxManager};
+use crate::{Places, SessionId};
 
-const BACKENDS: &[&dyn Backend] = &[&Native];
+const BACKENDS: &[&dyn Backend] = &[&Native, &Bubblewrap, &Docker, &Gvisor, &Wasm, &Microvm];
 
 /// A way to enforce a plan.
 pub(super) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
-    /// Starts the command. What it cannot enforce of the plan, it tells the job's reporter or refuses.
+    /// Starts the command. What it cannot enforce of the plan, it first puts to [`Job::concede`].
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;
 
     /// What it can enforce on this machine.
-    fn examine(&self) -> Vec<Checkup>;
+    fn examine(&self, site: Site) -> Vec<Checkup>;
+
+    /// Whether its commands have sockets. If not, no door is opened and no credential lent.
+    fn has_network(&self) -> bool {
+        true
+    }
+
+    /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
+    fn end_session(&self, _: &Places, _: &SessionId) {}
 }
+
+/// A part of one plan that a back end cannot enforce, and why, as in "no memory cgroup is delegated".
+pub(super) struct Shortfall(pub(super) Guarantee, pub(super) String);
 
 /// One command, ready to start.
 pub(super) struct Job<'a> {
+    pub(super) site: Site<'a>,
     pub(super) plan: Plan,
     pub(super) survey: Survey,
     pub(super) arguments: &'a [OsString],
@@ -45,6 +65,36 @@ pub(super) struct Job<'a> {
     pub(super) shares_terminal: bool,
     pub(super) keeps_background: bool,
     pub(super) all_sockets: bool,
+    /// The session has no other command, so nothing need be kept warm.
+    pub(super) is_only_command: bool,
+    /// The user's choice of guarantees that may be weaker.
+    pub(super) accepted: Vec<Guarantee>,
+}
+
+impl Job<'_> {
+    /// Refuses the start unless the user has accepted each shortfall by name, and records those.
+    pub(super) fn concede(&self, backend: &str, shortfalls: &[Shortfall]) -> Result<(), SandboxError> {
+        let unaccepted =
+            shortfalls.iter().filter(|Shortfall(guarantee, _)| !self.accepted.contains(guarantee));
+        let (names, reasons): (Vec<_>, Vec<_>) = unaccepted
+            .map(|Shortfall(guarantee, why)| (guarantee.to_string(), format!("`{guarantee}` ({why})")))
+            .unzip();
+        if names.is_empty() {
+            shortfalls
+                .iter()
+                .for_each(|Shortfall(guarantee, why)| self.reporter.weaken(backend, *guarantee, why));
+            return Ok(());
+        }
+        Err(SandboxError::new(
+            REFUSED,
+            format_args!(
+                "the command did not run: the back end `{backend}` cannot enforce {}. Choose another back end, or \
+                 ask a person to accept that with `--accept-weaker {}` or in {ACCEPT_WEAKER}.",
+                reasons.join(", nor "),
+                names.join(",")
+            ),
+        ))
+    }
 }
 
 /// A started command, driven by the supervisor's loop. Dropping it ends all its processes.
@@ -90,10 +140,14 @@ pub(super) fn select(name: Option<&str>) -> Result<&'static dyn Backend, Sandbox
     })
 }
 
+pub(super) fn end_session(places: &Places, session: &SessionId) {
+    BACKENDS.iter().for_each(|backend| backend.end_session(places, session));
+}
+
 /// The back end's own checks, and what the user should know about this worktree.
 pub(super) fn examine(manager: &SandboxManager) -> Vec<Checkup> {
     let mut checkups = match select(manager.config.backend.as_deref()) {
-        Ok(backend) => backend.examine(),
+        Ok(backend) => backend.examine(Site { manager, is_own_program: false }),
         Err(error) => return vec![Checkup::fatal("back end", error.message, "Correct sandbox.backend.")],
     };
     let worktree = manager.places().worktree();

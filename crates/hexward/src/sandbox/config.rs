@@ -10,9 +10,11 @@ use hexward_core::path::ResolvedPath;
 use hexward_core::permission::{Action, PermissionRule, SourceKind};
 use hexward_core::sandbox::{Exposure, Profile, ResourceLimits};
 
+use super::Guarantee;
 use crate::settings::{Key, Role, Section, Settings, SettingsError};
 
 const BACKEND: &str = "sandbox.backend";
+pub(super) const ACCEPT_WEAKER: &str = "sandbox.acceptWeaker";
 const PROFILE: &str = "sandbox.profile";
 const LIMITS: &str = "sandbox.limits";
 const ALLOW_WRITE: &str = "sandbox.filesystem.allowWrite";
@@ -26,8 +28,9 @@ const PASS: &str = "sandbox.environment.pass";
 const SET: &str = "sandbox.environment.set";
 pub(super) const OUTSIDE: &str = "sandbox.excludedCommands";
 
-pub(crate) const KEYS: &[Key] = &[
+pub(super) const KEYS: &[Key] = &[
     Key::new(BACKEND, Role::Guard),
+    Key::new(ACCEPT_WEAKER, Role::Grant),
     Key::new(PROFILE, Role::Restriction),
     Key::new("sandbox.limits.timeoutSeconds", Role::Restriction),
     Key::new("sandbox.limits.cpuSeconds", Role::Restriction),
@@ -48,6 +51,7 @@ pub(crate) const KEYS: &[Key] = &[
 #[derive(Default)]
 pub(super) struct Config {
     pub(super) backend: Option<String>,
+    pub(super) accepted: Vec<Guarantee>,
     pub(super) profile: Profile,
     pub(super) limits: ResourceLimits,
     /// Each with its key.
@@ -82,6 +86,11 @@ impl Config {
             .flat_map(|section| section.value);
         let mut config = Self {
             backend: settings.sections(BACKEND)?.pop().map(|section| section.value),
+            accepted: settings
+                .sections::<Vec<_>>(ACCEPT_WEAKER)?
+                .into_iter()
+                .flat_map(|section| section.value)
+                .collect(),
             profile: settings
                 .sections(PROFILE)?
                 .iter()

@@ -6,14 +6,28 @@
 mod config;
 mod error;
 mod execution;
+mod guarantee;
+pub(crate) mod keys;
 mod manager;
 pub mod network;
 mod options;
 
 #[cfg(target_os = "linux")]
+mod aftercare;
+#[cfg(target_os = "linux")]
 mod backend;
 #[cfg(target_os = "linux")]
+mod bubblewrap;
+#[cfg(target_os = "linux")]
 mod configuration;
+#[cfg(target_os = "linux")]
+mod docker;
+#[cfg(target_os = "linux")]
+mod gvisor;
+#[cfg(target_os = "linux")]
+mod microvm;
+#[cfg(target_os = "linux")]
+mod mounts;
 #[cfg(target_os = "linux")]
 mod native;
 #[cfg(target_os = "linux")]
@@ -23,15 +37,21 @@ mod planner;
 #[cfg(target_os = "linux")]
 mod report;
 #[cfg(target_os = "linux")]
+mod site;
+#[cfg(target_os = "linux")]
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod survey;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
+#[cfg(target_os = "linux")]
+pub(crate) mod wasm;
+#[cfg(target_os = "linux")]
+mod workshop;
 
-pub(crate) use config::KEYS;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
+pub use guarantee::Guarantee;
 pub use hexward_core::net::NetworkPolicy;
 pub use hexward_core::path::Access;
 pub use hexward_core::sandbox::{FsPolicy, ResourceLimits};

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{CredentialHandle, NetworkPolicy, ResourceLimits};
+use super::{CredentialHandle, Guarantee, NetworkPolicy, ResourceLimits};
 
 /// Where one of a command's standard streams leads.
 #[derive(Debug, Default)]
@@ -35,6 +35,7 @@ pub struct RunOptions {
     pub(super) credentials: Vec<CredentialHandle>,
     pub(super) network_policy: Option<NetworkPolicy>,
     pub(super) resource_limits: ResourceLimits,
+    pub(super) accepted: Vec<Guarantee>,
     pub(super) timeout: Option<Duration>,
     pub(super) is_long_lived: bool,
     pub(super) is_only_command: bool,
@@ -96,6 +97,12 @@ impl RunOptions {
     /// Lowers the settings' limits.
     pub fn resource_limits(self, resource_limits: ResourceLimits) -> Self {
         Self { resource_limits, ..self }
+    }
+
+    /// Runs the command even if the back end cannot enforce this, and records that.
+    pub fn accept_weaker(mut self, guarantee: Guarantee) -> Self {
+        self.accepted.push(guarantee);
+        self
     }
 
     /// Ends the command after this long, unless the settings end it sooner.

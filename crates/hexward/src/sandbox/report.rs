@@ -93,6 +93,12 @@ impl Reporter {
         self.report("warn", message.into(), json!({"event": "warning"}), true);
     }
 
+    /// The user has accepted that this is not enforced, and so need not be told.
+    pub(super) fn weaken(&self, backend: &str, guarantee: super::Guarantee, why: &str) {
+        let context = json!({"event": "weaker", "backend": backend, "guarantee": guarantee});
+        self.report("warn", format!("`{guarantee}` is not enforced, as accepted: {why}"), context, false);
+    }
+
     pub(super) fn note_parted_link(&self, path: &Path) {
         self.warn(format!(
             "{} was a hard link; the sandbox changed the file under this name only",

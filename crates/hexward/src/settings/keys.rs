@@ -64,12 +64,11 @@ pub(super) fn all() -> impl Iterator<Item = &'static Key> {
         crate::facts::KEYS,
         crate::classifier::KEYS,
         crate::hooks::KEYS,
-        crate::sandbox::KEYS,
         crate::sandbox::network::KEYS,
         crate::audit::KEYS,
         IGNORED,
     ];
-    layers.into_iter().flatten()
+    layers.into_iter().flatten().chain(crate::sandbox::keys::all())
 }
 
 pub(super) fn find(path: &str) -> Option<&'static Key> {

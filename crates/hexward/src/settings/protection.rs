@@ -41,7 +41,9 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
     if let Ok(program) = std::env::current_exe()
         && program.ends_with("hexward")
     {
-        guard(&program, BuiltinDeny::Programs);
+        for name in ["hexward", "hexward-guest", "hexward-wasm"] {
+            guard(&program.with_file_name(name), BuiltinDeny::Programs);
+        }
     }
     for document in &settings.documents {
         // The file may be a link, or have any name.

@@ -7,8 +7,6 @@ mod launch;
 mod layout;
 mod limits;
 mod rights;
-mod unbrokered;
-mod workshop;
 
 use std::ffi::{CString, OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -28,11 +26,12 @@ use self::launch::{FirstProcess, Identity, Launch, Launched};
 use self::layout::{Circumstances, Layout, text};
 use self::limits::Enforcement;
 use self::rights::{Landlock, Rights};
-use self::unbrokered::Aftercare;
-use self::workshop::Workshop;
+use super::aftercare::Aftercare;
 use super::backend::{Backend, Job, Progress, Readiness, Running};
 use super::execution::Control;
 use super::report::Reporter;
+use super::site::Site;
+use super::workshop::Workshop;
 use super::{Checkup, SandboxError};
 use crate::sys;
 use crate::sys::process::Image;
@@ -51,6 +50,12 @@ impl Backend for Native {
             return Err(SandboxError::failed(
                 "the profile `strict` needs the broker, which cannot run here; see `hexward doctor`",
             ));
+        }
+        if !has_broker {
+            job.reporter.warn(
+                "the sandbox's broker cannot run here, so new protected files are moved aside afterwards instead of \
+                 refused; see `hexward doctor`",
+            );
         }
         let aftercare = (!has_broker).then(|| Aftercare::begin(&mut job)).transpose()?;
         let enforcement = Enforcement::new(job.plan.resource_limits);
@@ -92,7 +97,7 @@ impl Backend for Native {
         }))
     }
 
-    fn examine(&self) -> Vec<Checkup> {
+    fn examine(&self, _: Site) -> Vec<Checkup> {
         diagnosis::examine()
     }
 }

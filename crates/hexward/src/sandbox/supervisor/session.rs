@@ -65,6 +65,7 @@ fn open_bell(bell: &Path) -> rustix::io::Result<OwnedFd> {
 }
 
 fn remove_leftovers(places: &Places, session: &SessionId) -> std::io::Result<()> {
+    crate::sandbox::backend::end_session(places, session);
     remove_tree(&places.session_tmp(session)).and_then(|()| remove_tree(&places.session_dir(session)))
 }
 

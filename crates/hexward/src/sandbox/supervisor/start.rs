@@ -20,6 +20,7 @@ use crate::sandbox::backend::{self, Job};
 use crate::sandbox::network::CallOptions;
 use crate::sandbox::planner::{self, Planner};
 use crate::sandbox::report::Reporter;
+use crate::sandbox::site::Site;
 use crate::sandbox::{RunOptions, SandboxError, SandboxManager, config, outside};
 
 impl Supervisor {
@@ -76,14 +77,11 @@ impl Starter<'_> {
                 ));
             }
             let planner = Planner::new(manager);
-            let own_program =
-                std::env::current_exe().ok().filter(|program| is_own_program || program.ends_with("hexward"));
+            let site = Site { manager, is_own_program };
             let call = network.prepare(
                 permit,
                 CallOptions {
-                    program: own_program
-                        .or_else(|| planner.trusted_program("hexward"))
-                        .unwrap_or_else(|| "/usr/local/bin/hexward".into()),
+                    program: site.hexward(),
                     shared: !options.is_only_command,
                     credentials: std::mem::take(&mut options.credentials),
                     can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),
@@ -100,6 +98,7 @@ impl Starter<'_> {
             }
             let loan = lend()?;
             let running = backend.start(Job {
+                site,
                 plan,
                 survey,
                 arguments: &arguments,
@@ -111,6 +110,8 @@ impl Starter<'_> {
                 shares_terminal: loan.as_ref().is_some_and(Loan::shares_terminal),
                 keeps_background: options.background_owner.is_some(),
                 all_sockets: config.all_sockets,
+                is_only_command: options.is_only_command,
+                accepted: [config.accepted.as_slice(), &options.accepted].concat(),
             })?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;

@@ -34,10 +34,6 @@ pub(super) struct Aftercare {
 
 impl Aftercare {
     pub(super) fn begin(job: &mut Job) -> Result<Self, SandboxError> {
-        job.reporter.warn(
-            "the sandbox's broker cannot run here, so new protected files are moved aside afterwards instead of \
-             refused, and git cannot change its configuration; see `hexward doctor`",
-        );
         let (worktree, state) = (job.places.worktree(), job.places.state_dir());
         let ledger = state.join("sandbox").join(format!("placeholders-{}", short_hash(worktree)));
         let ledger = hold_names(worktree, &ledger)

@@ -1,0 +1,7 @@
+//! One conformance suite on every back end, and what is special to each.
+#![cfg(test)]
+
+#[macro_use]
+mod suite;
+
+mod native;

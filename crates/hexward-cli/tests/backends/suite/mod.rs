@@ -1,0 +1,80 @@
+//! The cases that every back end must pass. One C program, the probe, makes each attempt in whichever guest.
+//!
+//! A back end joins with an [`Engine`] and a line `conformance!(Type, #[ignore = "..."])`.
+
+pub mod files;
+pub mod network;
+pub mod processes;
+mod rig;
+pub mod terms;
+pub mod work;
+
+use hexward_testkit::Scratch;
+use serde_json::Value;
+
+pub use self::rig::{CANARY, HEXWARD, Rig};
+
+/// What a back end's commands find around them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code, reason = "which back ends are tested depends on the features")]
+pub enum Guest {
+    /// The host's own programs, with bash, git and cc.
+    Host,
+    /// Linux, with `sh` and little else.
+    Minimal,
+    /// One WASI module, with no sockets or processes.
+    Wasi,
+}
+
+/// A back end's fixture. Dropping it stops whatever it started.
+pub trait Engine: Sized {
+    /// For `--backend`.
+    const NAME: &str;
+    const GUEST: Guest;
+    /// The guarantees that it refuses by name, if a policy asks for them.
+    fn unenforced() -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Starts what it needs. The value is what the user's settings hold under `sandbox`.
+    fn start(scratch: &mut Scratch) -> (Self, Value);
+
+    /// Settings under `sandbox` that name an engine which is not there, and words that the remedy must have.
+    fn missing() -> Option<(Value, &'static str)>;
+
+    /// Its containers, machines and the like that still exist for this scratch home.
+    fn leftovers(&self, _: &Scratch) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Makes one test of each case, with the given attributes.
+macro_rules! conformance {
+    ($engine:ty $(, #[$attribute:meta])?) => {
+        conformance!(@each $engine, [$(#[$attribute])?],
+            files::ordinary_files_work_and_belong_to_the_user,
+            files::denied_files_and_the_home_folder_cannot_be_read,
+            files::protected_files_cannot_be_changed,
+            files::protected_names_cannot_be_created,
+            network::a_listed_port_is_reached_and_no_other,
+            network::credentials_stay_outside,
+            processes::streams_statuses_and_records_pass_through,
+            processes::the_time_limit_ends_a_command,
+            processes::a_killed_command_leaves_nothing,
+            terms::limits_hold_or_are_refused_by_name,
+            terms::the_strict_profile_holds_or_is_refused_by_name,
+            terms::a_missing_engine_gets_its_remedy,
+            work::everyday_work_runs,
+        );
+    };
+    (@each $engine:ty, $attributes:tt, $($area:ident::$case:ident,)*) => {
+        $(conformance!(@one $engine, $attributes, $area, $case);)*
+    };
+    (@one $engine:ty, [$($attribute:tt)*], $area:ident, $case:ident) => {
+        #[test]
+        $($attribute)*
+        fn $case() {
+            $crate::suite::$area::$case::<$engine>();
+        }
+    };
+}
