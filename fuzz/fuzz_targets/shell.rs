@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use hexward_core::call::ToolCall;
+use hexward_core::facts::NoFiles;
 use hexward_core::permission::{Action, Level, PermissionManager};
 use hexward_fuzz::{EMPTY_POLICY, decide};
 use hexward_shell::{CommandKind, Word, join, parse};
@@ -11,7 +12,7 @@ use hexward_shell::{CommandKind, Word, join, parse};
 static POLICY: LazyLock<PermissionManager> = LazyLock::new(|| {
     let mut policy = EMPTY_POLICY.clone();
     for pattern in ["Bash(shipit:*)", "Bash(git push --force:*)", "Read(.env)"] {
-        policy.add_rule(pattern, Action::Deny, Level::Deny).expect("the rule is valid");
+        policy.add_rule(pattern, Action::Deny, Level::Deny, &NoFiles).expect("the rule is valid");
     }
     policy
 });

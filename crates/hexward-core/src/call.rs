@@ -1,14 +1,14 @@
 //! A tool call, and the session in which it is made.
 
 use std::ffi::OsString;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::permission::Mode;
+use crate::permission::{Mode, ToolKind};
 
 /// What an agent wants done, in Claude Code's tool names and input fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,9 +33,8 @@ impl ToolCall {
     /// A program with its arguments. It is judged as the shell command that would start it.
     pub fn exec(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let argv: Vec<OsString> = argv.into_iter().map(Into::into).collect();
-        let words: Vec<String> =
-            argv.iter().enumerate().map(|(at, word)| shell_word(word, at == 0)).collect();
-        Self { argv: Some(argv), ..Self::bash(words.join(" ")) }
+        let command = hexward_shell::join_bytes(argv.iter().map(|word| word.as_encoded_bytes()));
+        Self { argv: Some(argv), ..Self::bash(command) }
     }
 
     /// The tool's name.
@@ -48,34 +47,21 @@ impl ToolCall {
         &self.tool_input
     }
 
+    /// Whether it is a shell command, the only kind of call that runs in the sandbox.
+    #[doc(hidden)]
+    pub fn is_shell(&self) -> bool {
+        ToolKind::of(&self.tool_name) == ToolKind::Shell
+    }
+
     /// A text field of the input.
     pub fn field(&self, name: &str) -> Option<&str> {
         self.tool_input.get(name)?.as_str()
     }
 
     /// The program and its arguments, if the call was made by [`exec`](Self::exec) and needs no shell.
+    #[doc(hidden)]
     pub fn argv(&self) -> Option<&[OsString]> {
         self.argv.as_deref()
-    }
-}
-
-/// Quotes a word so that bash reads back the same bytes, and never as a keyword or an assignment.
-fn shell_word(word: &OsString, is_program: bool) -> String {
-    let Some(text) = word.to_str() else {
-        let escaped = word.as_encoded_bytes().iter().fold(String::new(), |mut text, byte| {
-            let _ = write!(text, "\\x{byte:02x}");
-            text
-        });
-        return format!("$'{escaped}'");
-    };
-    const KEYWORDS: &str =
-        "case coproc do done elif else esac fi for function if in select then time until while";
-    let is_syntax = is_program && (text.contains('=') || KEYWORDS.split(' ').any(|keyword| keyword == text));
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "%+,-./:=@_".contains(c));
-    if is_plain && !is_syntax && !text.is_empty() {
-        text.to_owned()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }
 
@@ -93,6 +79,7 @@ pub struct InvalidSessionId(String);
 
 impl SessionId {
     /// The name for a decision that belongs to no session.
+    #[doc(hidden)]
     pub fn unnamed() -> Self {
         Self("unnamed".to_owned())
     }
@@ -140,6 +127,7 @@ pub struct SessionContext {
 
 impl SessionContext {
     /// A session in the default mode, with no sandbox. `cwd` is absolute.
+    #[doc(hidden)]
     pub fn new(id: SessionId, cwd: impl Into<PathBuf>) -> Self {
         Self { id, cwd: cwd.into(), mode: Mode::Default, mode_is_live: false, sandboxed: false }
     }
@@ -158,6 +146,7 @@ impl SessionContext {
 
     /// The same in the mode that a host reports, which inherits nothing.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_live_mode(self, mode: Mode) -> Self {
         Self { mode, mode_is_live: true, ..self }
     }
@@ -201,6 +190,7 @@ mod tests {
     fn arguments_never_become_syntax() {
         let text = |argv: &[&str]| ToolCall::exec(argv).field("command").unwrap().to_owned();
         assert_eq!(text(&["git", "commit", "-m", "it's; $x", ""]), r"git commit -m 'it'\''s; $x' ''");
+        assert_eq!(text(&["printf", "a\nb"]), r"printf $'a\nb'");
         assert_eq!(text(&["A=b", "c=d"]), "'A=b' c=d");
         assert_eq!(text(&["time", "ls", "~", "*"]), "'time' ls '~' '*'");
     }

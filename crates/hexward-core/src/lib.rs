@@ -1,7 +1,10 @@
 //! The decisions of hexward, as pure functions.
 //!
 //! Nothing here touches a file, a clock or a socket: callers pass in [`facts`], and get back a decision with
-//! its reasoning. Most programs want the `hexward` crate, which supplies those facts.
+//! its reasoning.
+//!
+//! This crate is a part of hexward and promises nothing: any release may change it. The `hexward` crate is the library.
+//! It exports a few of these types, and their items that are marked `#[doc(hidden)]` are not part of its promise.
 
 #![forbid(unsafe_code)]
 

@@ -30,11 +30,13 @@ pub enum Access {
 
 impl Access {
     /// Whether the file system is different afterwards.
+    #[doc(hidden)]
     pub fn changes(self) -> bool {
         !matches!(self, Self::List | Self::Read)
     }
 
     /// The word with which a sentence about it begins.
+    #[doc(hidden)]
     pub fn title(self) -> &'static str {
         match self {
             Self::List => "Listing",
@@ -80,7 +82,7 @@ impl ResolvedPath {
     }
 
     /// As [`join`](Self::join), but a link at the end is the thing meant, as for `rm` and `mv`.
-    pub fn join_entry(&self, path: impl AsRef<Path>, facts: &dyn Facts) -> Self {
+    pub(crate) fn join_entry(&self, path: impl AsRef<Path>, facts: &dyn Facts) -> Self {
         self.resolve(path.as_ref(), false, facts)
     }
 
@@ -109,7 +111,7 @@ impl ResolvedPath {
     }
 
     /// Whether both spellings lie in `folder`, as an allow needs.
-    pub fn is_within(&self, folder: &Self) -> bool {
+    pub(crate) fn is_within(&self, folder: &Self) -> bool {
         is_below(&self.real, &folder.real)
             && (is_below(&self.written, &folder.real) || is_below(&self.written, &folder.written))
     }
@@ -166,7 +168,7 @@ fn is_tidy(path: &Path) -> bool {
 }
 
 /// `path` from `base`, with `.` and `..` taken by their text alone.
-fn tidied(base: &Path, path: &Path) -> PathBuf {
+pub(crate) fn tidied(base: &Path, path: &Path) -> PathBuf {
     let mut result = base.to_path_buf();
     for component in path.components() {
         match component {
@@ -257,7 +259,7 @@ impl Folders {
     }
 
     /// Whether the allowed folders are all there is.
-    pub fn is_fenced(&self) -> bool {
+    pub(crate) fn is_fenced(&self) -> bool {
         self.fenced
     }
 
@@ -282,7 +284,7 @@ impl Folders {
     }
 
     /// Whether the path lies in the session's own `/tmp`. Outside a sandbox, `/tmp` is everybody's.
-    pub fn is_scratch(&self, path: &ResolvedPath, sandboxed: bool) -> bool {
+    pub(crate) fn is_scratch(&self, path: &ResolvedPath, sandboxed: bool) -> bool {
         let private_tmp = sandboxed && path.real.starts_with("/tmp") && path.written.starts_with("/tmp");
         (private_tmp && !self.is_in_project(path) && !self.holds_project(path))
             || self.session_tmp.as_ref().is_some_and(|tmp| path.is_within(tmp))

@@ -117,7 +117,7 @@ impl World {
         self.rules.iter().for_each(|(pattern, action)| load(&mut policy, pattern, *action));
         self.program_allows
             .iter()
-            .for_each(|pattern| policy.add_rule(pattern, Action::Allow, Level::HookAllow).unwrap());
+            .for_each(|pattern| policy.add_rule(pattern, Action::Allow, Level::HookAllow, &NoFiles).unwrap());
         let hooks: Vec<_> =
             self.hooks.iter().map(|(action, veto)| HookAnswer::new("hook", *action, "", *veto)).collect();
         let session = session().with_mode(self.modes.0).with_sandbox(self.sandboxed);
@@ -243,12 +243,12 @@ fn a_program_can_change_levels_one_to_three_only() {
     for (action, level) in
         [(Action::Deny, Level::Builtin), (Action::Allow, Level::Deny), (Action::Allow, Level::Fallback)]
     {
-        assert!(policy.add_rule("Bash(make)", action, level).is_err());
+        assert!(policy.add_rule("Bash(make)", action, level, &NoFiles).is_err());
     }
     assert_eq!(decide(&policy), (Action::Ask, 6));
-    policy.add_rule("Bash(make:*)", Action::Allow, Level::HookAllow).unwrap();
+    policy.add_rule("Bash(make:*)", Action::Allow, Level::HookAllow, &NoFiles).unwrap();
     assert_eq!(decide(&policy), (Action::Allow, 3));
-    policy.add_rule("Bash(make)", Action::Deny, Level::Deny).unwrap();
+    policy.add_rule("Bash(make)", Action::Deny, Level::Deny, &NoFiles).unwrap();
     assert_eq!(decide(&policy), (Action::Deny, 1));
     policy.remove_rule("Bash(make)").unwrap();
     assert_eq!(decide(&policy), (Action::Allow, 3));

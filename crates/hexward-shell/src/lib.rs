@@ -1,5 +1,7 @@
 //! A bash parser with bounds on depth and work.
 //!
+//! This crate is a part of hexward and promises nothing: any release may change it. The `hexward` crate is the library.
+//!
 //! It is made for finding everything that a command line can run, so it follows bash where bash surprises,
 //! and never guesses: what it cannot be sure of is an error or a [`WordPart::Unreadable`]. Extended globs are
 //! always accepted, and aliases are not expanded.
@@ -28,7 +30,7 @@ pub use ast::{
     RedirectKind, Script, Statement, Test,
 };
 pub use error::{ErrorKind, ParseError};
-pub use quote::{join, quote};
+pub use quote::{join, join_bytes, quote};
 pub use source::Source;
 pub use word::{Operation, Parameter, Word, WordPart};
 

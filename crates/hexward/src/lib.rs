@@ -8,16 +8,24 @@
 //! println!("{}", guard.bash("cargo test")?.stdout);
 //! # Ok::<(), hexward::Error>(())
 //! ```
+//!
+//! What these pages show is the public interface, and follows semantic versioning. Items that they hide serve
+//! hexward's own programs, and any release may change them.
 
 pub mod audit;
 mod classifier;
 mod error;
+#[doc(hidden)]
 pub mod facts;
 mod files;
+#[doc(hidden)]
 pub mod guard;
 pub mod hooks;
 #[doc(hidden)]
 pub mod http;
+#[doc(hidden)]
+pub mod internal;
+pub mod permission;
 mod places;
 pub mod sandbox;
 pub mod settings;
@@ -26,11 +34,15 @@ pub mod settings;
 mod sys;
 
 pub use error::Error;
-pub use guard::{Answer, Checker, Guard};
-pub use hexward_core::call::{SessionContext, SessionId, ToolCall};
-pub use hexward_core::permission;
-pub use hexward_core::permission::{Action, Decision, Mode, PermissionManager, PermissionRule, Permit};
+#[doc(hidden)]
+pub use guard::Checker;
+#[doc(inline)]
+pub use guard::{Answer, BashOutput, Builder, Guard, Ruling};
+pub use hexward_core::call::{InvalidSessionId, SessionContext, SessionId, ToolCall};
+pub use hexward_core::permission::{Action, Decision, Mode, Permit};
+pub use permission::manager::{PermissionManager, PermissionRule};
 pub use places::{Places, PlacesError};
+#[doc(hidden)]
 pub use settings::Settings;
 
 /// The manual's examples are compiled with the doc tests.

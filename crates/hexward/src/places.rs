@@ -78,6 +78,7 @@ impl Places {
     }
 
     /// The same user in another project.
+    #[doc(hidden)]
     pub fn starting_in(&self, cwd: impl AsRef<Path>) -> Result<Self, PlacesError> {
         let cwd = real_folder(cwd.as_ref())?;
         let worktree = if self.is_hosted() { cwd.clone() } else { worktree_of(&cwd, self.home()) };
@@ -87,6 +88,7 @@ impl Places {
     /// The same as a tenant of `operator`, whose settings and pins apply. The start folder is the worktree,
     /// whatever repository lies around it, and no mode or approval opens a file beyond the allowed folders.
     #[must_use]
+    #[doc(hidden)]
     pub fn hosted_by(&self, operator: &Self) -> Self {
         Self(Arc::new(Found {
             worktree: self.cwd().to_owned(),
@@ -98,7 +100,7 @@ impl Places {
     }
 
     /// Whether this is a service's tenant.
-    pub fn is_hosted(&self) -> bool {
+    pub(crate) fn is_hosted(&self) -> bool {
         self.0.operator.is_some()
     }
 
@@ -109,16 +111,19 @@ impl Places {
 
     /// The same with administrators' settings looked for below `root`, not `/`.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_system_root(&self, root: impl Into<PathBuf>) -> Self {
         Self(Arc::new(Found { system_root: root.into(), ..Found::clone(&self.0) }))
     }
 
     /// A variable of the environment, unless it is unset or empty.
+    #[doc(hidden)]
     pub fn var(&self, name: &str) -> Option<&OsStr> {
         lookup(&self.0.variables, name)
     }
 
     /// The whole environment.
+    #[doc(hidden)]
     pub fn vars(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
     }
@@ -139,26 +144,31 @@ impl Places {
     }
 
     /// `$XDG_CONFIG_HOME/hexward`.
+    #[doc(hidden)]
     pub fn config_dir(&self) -> &Path {
         &self.0.config_dir
     }
 
     /// `$XDG_STATE_HOME/hexward`, which no agent may read.
+    #[doc(hidden)]
     pub fn state_dir(&self) -> &Path {
         &self.0.state_dir
     }
 
     /// `$XDG_CACHE_HOME/hexward`.
+    #[doc(hidden)]
     pub fn cache_dir(&self) -> &Path {
         &self.0.cache_dir
     }
 
     /// The folder that holds `etc`.
+    #[doc(hidden)]
     pub fn system_root(&self) -> &Path {
         &self.0.system_root
     }
 
     /// The folder of Claude Code's user settings.
+    #[doc(hidden)]
     pub fn claude_dir(&self) -> PathBuf {
         let owner = self.owner();
         owner
@@ -167,16 +177,19 @@ impl Places {
     }
 
     /// The folder of the audit logs.
+    #[doc(hidden)]
     pub fn audit_dir(&self) -> PathBuf {
         self.state_dir().join("audit")
     }
 
     /// What the processes of one session share. It need not exist yet.
+    #[doc(hidden)]
     pub fn session_dir(&self, session: &SessionId) -> PathBuf {
         self.state_dir().join("sessions").join(session.as_str())
     }
 
     /// The folder that the session's sandbox shows as `/tmp`. It need not exist yet.
+    #[doc(hidden)]
     pub fn session_tmp(&self, session: &SessionId) -> PathBuf {
         self.cache_dir().join("tmp").join(session.as_str())
     }

@@ -9,7 +9,7 @@ use std::sync::{Arc, mpsc};
 
 use hexward::audit::{Actor, Event, Layer};
 use hexward::guard::Guard;
-use hexward::sandbox::RunOptions;
+use hexward::sandbox::{FsPolicy, RunOptions};
 use hexward::{Error, Mode, Places, SessionId};
 use hexward_core::text::printable;
 use serde_json::json;
@@ -142,11 +142,12 @@ fn grants(args: &Args, places: &Places) -> Result<RunOptions, Failure> {
         let unset = || Failure::new(format!("--env names {}, which is not set; set it", printable(name)));
         options = options.env(name, places.var(name).ok_or_else(unset)?);
     }
+    let mut files = FsPolicy::new();
     for path in &args.readable {
         let missing = |error| Failure::new(format!("--read {}: {error}; check the path", path.display()));
-        options = options.readable(path.canonicalize().map_err(missing)?);
+        files = files.readable(path.canonicalize().map_err(missing)?);
     }
-    Ok(options)
+    Ok(options.fs_policy(files))
 }
 
 /// Approves the very definition that was refused, whatever the server has said since.

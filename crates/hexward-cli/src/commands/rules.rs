@@ -3,8 +3,8 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use hexward::permission::{Level, Lint, LintKind};
-use hexward::{Checker, PermissionRule};
+use hexward::internal::Checker;
+use hexward_core::permission::{Level, Lint, LintKind, PermissionRule};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
 use serde_json::{Value, json};

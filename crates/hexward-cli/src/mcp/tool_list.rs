@@ -29,7 +29,7 @@ pub fn filter(gateway: &Gateway, response: Message, stateless: bool) -> Result<M
         let (mut catalog, listed) = (lock(&gateway.catalog), tools.len());
         tools.retain(|tool| {
             let Some(name) = name_of(tool) else { return true };
-            let denied = guard.permissions().denies_tool(&gateway.name.qualify(name));
+            let denied = guard.checker().permissions().denies_tool(&gateway.name.qualify(name));
             catalog.note(name, tool, denied);
             let flaw = stateless.then(|| gateway.server.cannot_call(tool)).flatten();
             if let Some(flaw) = &flaw {
@@ -55,8 +55,8 @@ pub fn filter(gateway: &Gateway, response: Message, stateless: bool) -> Result<M
 pub fn reload(gateway: &Gateway) -> Result<(), Error> {
     gateway.reload()?;
     let guard = gateway.guard();
-    let differs =
-        lock(&gateway.catalog).rehide(|tool| guard.permissions().denies_tool(&gateway.name.qualify(tool)));
+    let differs = lock(&gateway.catalog)
+        .rehide(|tool| guard.checker().permissions().denies_tool(&gateway.name.qualify(tool)));
     if differs && gateway.tools_may_change.load(Ordering::Relaxed) {
         client::send(&Message::notification(CHANGED, json!({})));
     }
@@ -81,7 +81,7 @@ pub fn survey(gateway: &Gateway, call: &Call) {
         let Some(page) = fetch_page(gateway, &params, deadline) else { return };
         let tools = page.value().pointer("/result/tools").and_then(Value::as_array);
         for (name, tool) in tools.into_iter().flatten().filter_map(|tool| Some((name_of(tool)?, tool))) {
-            let denied = gateway.guard().permissions().denies_tool(&gateway.name.qualify(name));
+            let denied = gateway.guard().checker().permissions().denies_tool(&gateway.name.qualify(name));
             lock(&gateway.catalog).note(name, tool, denied);
         }
         match page.value().pointer("/result/nextCursor") {

@@ -3,10 +3,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use hexward::guard::Builder;
 use hexward::hooks::{Event, Hook, Reply};
-use hexward::permission::Level;
-use hexward::{Action, Answer, Error, Guard, Mode, Places, ToolCall};
+use hexward::permission::{Level, Scope};
+use hexward::{Action, Answer, Builder, Error, Guard, Mode, Places, ToolCall};
 use hexward_testkit::Scratch;
 use serde_json::json;
 
@@ -169,4 +168,27 @@ fn nothing_runs_that_cannot_be_recorded() {
     place.write("{H}/.local/state/hexward/audit", "a file where the folder should be");
     assert!(matches!(editing(&place).write("a", "x"), Err(Error::Audit(_))));
     assert!(!place.path("a").exists());
+}
+
+#[test]
+fn the_permission_manager_decides_alone_and_its_rules_say_what_they_match() {
+    let place = scratch();
+    place.sh("mkdir data; touch data/a; ln -s data vault");
+    let mut permissions = builder(&place).permissions().unwrap();
+    permissions.add_rule("Read(/vault/**)", Action::Deny, Level::Deny).unwrap();
+    assert!(permissions.add_rule("Bash", Action::Allow, Level::Builtin).is_err());
+
+    // The rule names the folder through a link, and holds under its real name too.
+    let (call, session) = (ToolCall::bash("cat data/a"), permissions.session().clone());
+    let decision = permissions.check_permission(&call, &session).unwrap();
+    assert_eq!((decision.action(), decision.matched_rule()), (Action::Deny, Some("Read(/vault/**)")));
+    let rules = permissions.get_effective_rules();
+    let met: Vec<_> = rules.iter().filter(|rule| rule.matches(&call, &session)).collect();
+    assert!(
+        matches!(met[..], [rule] if (rule.priority(), rule.scope(), rule.source()) == (1, Scope::Path, None))
+    );
+
+    permissions.remove_rule("Read(/vault/**)").unwrap();
+    assert_eq!(permissions.check_permission(&call, &session).unwrap().action(), Action::Allow);
+    assert!(place.records().is_empty());
 }

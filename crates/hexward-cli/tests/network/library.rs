@@ -5,7 +5,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
 use hexward::sandbox::network::wire::{self, Door, Inbox, Order, Report, Terms};
-use hexward::sandbox::{RunOptions, Stream};
+use hexward::sandbox::{NetworkPolicy, RunOptions, Stream};
 use hexward::{Answer, Guard, Places, ToolCall};
 use serde_json::json;
 
@@ -29,6 +29,26 @@ fn run(guard: &Guard, script: &str, options: RunOptions) -> String {
     let output =
         guard.sandbox().unwrap().wrap_execution(permit, options).unwrap().wait_with_output().unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+#[test]
+fn a_network_policy_adds_hosts_or_denies_them_all() {
+    let mut world = World::new();
+    let (listed, other) = (world.http(), world.http());
+    world.list(&[listed.at("127.0.0.1")]);
+    let guard = guard(&mut world);
+    let reaches = |at: String, options| {
+        world.write("job", format!("curl -fsS http://{at}/"));
+        run(&guard, "bash job", options) == "anonymous\n"
+    };
+    let under = |policy| RunOptions::new().network_policy(policy);
+    assert!(reaches(listed.at("127.0.0.1"), RunOptions::new()));
+    assert!(!reaches(listed.at("127.0.0.1"), under(NetworkPolicy::deny_all())));
+    assert!(!reaches(other.at("127.0.0.1"), RunOptions::new()));
+    assert!(reaches(
+        other.at("127.0.0.1"),
+        under(NetworkPolicy::allow_list([other.at("127.0.0.1")]).unwrap())
+    ));
 }
 
 #[test]

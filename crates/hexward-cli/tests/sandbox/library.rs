@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use hexward::sandbox::{Access, Execution, Output, RunOptions, Stream};
+use hexward::sandbox::{Access, Execution, FsPolicy, Output, RunOptions, Stream};
 use hexward::{Guard, ToolCall};
 use serde_json::json;
 
@@ -135,4 +135,18 @@ fn a_listed_command_runs_outside_only_on_a_persons_yes() {
     assert_eq!(project.recorded("start")[0]["context"]["backend"], "outside");
     let by_mode = project.run(&["run", "--mode", "accept_all", "--", "printenv", "HEXWARD_SANDBOX"]);
     assert!(by_mode.status == 126 && by_mode.stderr.contains("a person"), "{by_mode:#?}");
+}
+
+#[test]
+fn a_file_policy_opens_folders_to_one_command_and_lifts_no_deny() {
+    let project = Project::new();
+    project.user_settings(&json!({"permissions": {"deny": ["Read(~/out/key)"]}}));
+    project.sh("mkdir ~/in ~/out; echo given >~/in/a; echo kept >~/out/key");
+    project.write("job", "cat ~/in/a ~/out/key; touch ~/in/b ~/out/b");
+    let guard = project.guard();
+    let stdout = |options| start(&guard, "bash job", options).wait_with_output().unwrap().stdout;
+    assert_eq!(stdout(RunOptions::new()), b"");
+    let files = FsPolicy::new().readable(project.path("{H}/in")).writable(project.path("{H}/out"));
+    assert_eq!(stdout(RunOptions::new().fs_policy(files)), b"given\n");
+    assert_eq!(project.sh("cd; echo in/* out/*"), "in/a out/b out/key");
 }

@@ -118,6 +118,11 @@ fn check_explains_every_level_and_keeps_no_record() {
 fn an_ask_suggests_rules_that_settle_it_and_nothing_wider() {
     for (tool, input, wider) in [
         ("Bash", json!({ "command": "make 'a b' >out.txt" }), json!({ "command": "make deploy" })),
+        (
+            "Bash",
+            json!({ "command": "python3 -m http.server 8000" }),
+            json!({ "command": "http.server 8000" }),
+        ),
         ("Write", json!({ "file_path": "app/[id].ts" }), json!({ "file_path": "app/i.ts" })),
         ("Read", json!({ "file_path": "{H}/ref/a" }), json!({ "file_path": "{H}/ref/b" })),
         ("WebFetch", json!({ "url": "https://a.test/x" }), json!({ "url": "https://b.a.test/x" })),

@@ -11,13 +11,13 @@ mod shell;
 
 pub use files::{FileUse, Target};
 pub(crate) use files::{Filter, Reached};
-pub use model::{Analysis, Arg, Effect, Finding, Nature, Program, Reach, Scene, Step};
-pub(crate) use model::{ArgKind, Launcher, Upstream};
+pub use model::{Analysis, Arg, Effect, Finding, Nature, Program, Reach, Step};
+pub(crate) use model::{ArgKind, Launcher, Scene, Upstream};
 pub use programs::Tools;
 pub(crate) use shell::HOLE;
 
 /// Finds every step of a shell command, at any depth.
-pub fn analyze(command: &str, scene: &Scene<'_>) -> Analysis {
+pub(crate) fn analyze(command: &str, scene: &Scene<'_>) -> Analysis {
     let mut walker = shell::Walker::new(scene, command.len());
     walker.text(command, &shell::Stream::Nothing);
     walker.finish()

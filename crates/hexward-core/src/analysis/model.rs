@@ -16,7 +16,7 @@ use crate::path::{Folders, ResolvedPath};
 
 /// What a command is analysed against.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub(crate) struct Scene<'a> {
     /// The folder in which it starts.
     pub(crate) cwd: &'a ResolvedPath,
     pub(crate) folders: &'a Folders,

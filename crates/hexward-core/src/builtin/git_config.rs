@@ -63,7 +63,7 @@ pub struct Setting {
 }
 
 /// Whether the setting makes git run a program. A value that is not known is taken at its worst.
-pub fn runs_program(key: &str, value: Option<&str>) -> bool {
+pub(crate) fn runs_program(key: &str, value: Option<&str>) -> bool {
     let key = key.to_ascii_lowercase();
     let section = key.split('.').next().unwrap_or_default();
     let name = key.rsplit('.').next().unwrap_or_default();

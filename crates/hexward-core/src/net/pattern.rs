@@ -40,6 +40,9 @@ enum Ports {
 }
 
 impl HostPattern {
+    /// Every host, on every port.
+    pub const ANY: Self = Self { hosts: Hosts::All, ports: Ports::All };
+
     /// Reads a pattern.
     pub fn parse(text: &str) -> Result<Self, HostError> {
         if text.contains("://") {
@@ -55,7 +58,7 @@ impl HostPattern {
     }
 
     /// Whether the host is covered, on whatever port.
-    pub fn covers_host(&self, host: &HostName) -> bool {
+    pub(crate) fn covers_host(&self, host: &HostName) -> bool {
         match &self.hosts {
             Hosts::All => true,
             Hosts::One(own) => own == host || (is_localhost(own) && is_localhost(host)),

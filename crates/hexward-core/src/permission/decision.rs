@@ -50,7 +50,7 @@ impl ChainStep {
     }
 }
 
-/// The answer to one call. Only the [`PermissionManager`](super::PermissionManager) makes one.
+/// The answer to one call. Only the seven levels make one.
 #[derive(Clone, Debug, Serialize)]
 #[must_use]
 pub struct Decision {
@@ -123,11 +123,13 @@ impl Decision {
     }
 
     /// The classifier's verdict, if it was consulted.
+    #[doc(hidden)]
     pub fn verdict(&self) -> Option<&Verdict> {
         self.verdict.as_ref()
     }
 
     /// Whether the classifier turned what would have been an ask into an allow.
+    #[doc(hidden)]
     pub fn is_classifier_override(&self) -> bool {
         let [.., fallback] = &self.chain;
         self.approver == Some(Approver::Classifier) && fallback.action == Some(Action::Ask)
@@ -149,6 +151,7 @@ impl Decision {
     }
 
     /// What the call does.
+    #[doc(hidden)]
     pub fn analysis(&self) -> &Analysis {
         &self.subject.analysis
     }
@@ -159,21 +162,25 @@ impl Decision {
     }
 
     /// What to remember if the call ends up refused, so that the classifier approves nothing like it.
+    #[doc(hidden)]
     pub fn likenesses(&self) -> &[Likeness] {
         &self.subject.likenesses
     }
 
     /// The permit for an allowed call.
+    #[doc(hidden)]
     pub fn permit(&self) -> Option<Permit> {
         self.approver.map(|approver| Permit::new(&self.subject, approver))
     }
 
     /// The permit for a call to which a person said yes. A deny has none.
+    #[doc(hidden)]
     pub fn permit_from_person(&self) -> Option<Permit> {
         (self.action != Action::Deny).then(|| Permit::new(&self.subject, Approver::Person))
     }
 
     /// The permit for a call that a host's own flow let through. A deny has none.
+    #[doc(hidden)]
     pub fn permit_from_host(&self) -> Option<Permit> {
         let approver = self.approver.unwrap_or(Approver::Host);
         (self.action != Action::Deny).then(|| Permit::new(&self.subject, approver))

@@ -26,6 +26,7 @@ pub struct HookAnswer {
 
 impl HookAnswer {
     /// An answer of a hook.
+    #[doc(hidden)]
     pub fn new(hook: impl Into<String>, action: Action, reason: impl Into<String>, veto: bool) -> Self {
         Self { hook: hook.into(), action, reason: reason.into(), veto }
     }

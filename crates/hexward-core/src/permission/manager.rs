@@ -99,19 +99,23 @@ impl PermissionManager {
     }
 
     /// Adds a rule of the embedding program: a deny at level 1, an ask at level 2, or an allow at level 3.
-    pub fn add_rule(&mut self, pattern: &str, action: Action, level: Level) -> Result<(), RuleError> {
+    pub fn add_rule(
+        &mut self,
+        pattern: &str,
+        action: Action,
+        level: Level,
+        facts: &dyn Facts,
+    ) -> Result<(), RuleError> {
         let rule = PermissionRule::parse(pattern, action, &self.program)?.at_level(level);
-        let set = match (action, level) {
-            (Action::Deny, Level::Deny) => &mut self.denies,
-            (Action::Ask, Level::Ask) => &mut self.asks,
-            (Action::Allow, Level::HookAllow) => &mut self.program_allows,
-            _ => {
-                let problem =
-                    "a program can add only a deny at level 1, an ask at level 2 or an allow at level 3";
-                return Err(RuleError { pattern: pattern.to_owned(), problem: problem.to_owned() });
-            }
-        };
-        set.push(rule);
+        if !matches!(
+            (action, level),
+            (Action::Deny, Level::Deny) | (Action::Ask, Level::Ask) | (Action::Allow, Level::HookAllow)
+        ) {
+            let problem =
+                "a program can add only a deny at level 1, an ask at level 2 or an allow at level 3";
+            return Err(RuleError { pattern: pattern.to_owned(), problem: problem.to_owned() });
+        }
+        self.load_rule(rule, facts);
         Ok(())
     }
 

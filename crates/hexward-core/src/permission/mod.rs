@@ -26,4 +26,5 @@ pub use mode::{Mode, UnknownMode};
 pub use permit::{Approver, Needs, Permit};
 pub use request::Request;
 pub use rule::{PermissionRule, RuleError, Scope, Source, SourceKind};
+pub(crate) use tool::ToolKind;
 pub use walls::{FileWalls, Refusal};

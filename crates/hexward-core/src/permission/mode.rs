@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// What happens to a call on which no rule or hook has an opinion.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", try_from = "String")]
+#[non_exhaustive]
 pub enum Mode {
     /// Reads inside the allowed folders pass; the rest asks.
     #[default]
@@ -63,8 +64,31 @@ impl fmt::Display for Mode {
 }
 
 impl Mode {
+    /// Its name in a hook's payload. Scripts written for Claude Code know only that host's spellings.
+    #[doc(hidden)]
+    pub fn claude_spelling(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::AcceptEdits => "acceptEdits",
+            Self::Plan => "plan",
+            Self::BypassPermissions | Self::AcceptAll => "bypassPermissions",
+        }
+    }
+
+    /// Its rank by how much it lets pass, from 0 for `plan`.
+    #[doc(hidden)]
+    pub fn looseness(self) -> u8 {
+        match self {
+            Self::Plan => 0,
+            Self::Default => 1,
+            Self::AcceptEdits => 2,
+            Self::BypassPermissions => 3,
+            Self::AcceptAll => 4,
+        }
+    }
+
     /// Whether the fallback allows everything.
-    pub fn bypasses(self) -> bool {
+    pub(crate) fn bypasses(self) -> bool {
         matches!(self, Self::BypassPermissions | Self::AcceptAll)
     }
 }

@@ -32,13 +32,15 @@ pub enum Approver {
     Person,
 }
 
-/// What a call needs beyond the allowed folders.
+/// What a call needs beyond the allowed folders. It displays as a list for the person who is asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Needs {
     /// Hosts, remotes and package hosts.
+    #[doc(hidden)]
     pub reaches: Vec<Reach>,
     /// Files and folders, resolved.
+    #[doc(hidden)]
     pub paths: Vec<(PathBuf, Access)>,
 }
 
@@ -109,6 +111,7 @@ impl Permit {
     }
 
     /// What the call does.
+    #[doc(hidden)]
     pub fn analysis(&self) -> &Analysis {
         &self.subject.analysis
     }

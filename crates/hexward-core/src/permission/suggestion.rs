@@ -19,7 +19,14 @@ pub(super) fn narrow_rules(request: &Request<'_>, coverage: &Coverage<'_>) -> Ve
     if coverage.open_steps.len() + coverage.open_files.len() > 4 * MOST_RULES {
         return Vec::new();
     }
-    let steps = coverage.open_steps.iter().map(|step| rule_for_step(step, request));
+    // The rule for a runner, such as `python -m`, covers what it starts.
+    let has_open_runner = |step: &Step| {
+        let runner = step.launcher.filter(|launcher| launcher.is_runner);
+        let runner = runner.and_then(|launcher| request.steps().get(launcher.step));
+        runner.is_some_and(|runner| coverage.open_steps.iter().any(|open| std::ptr::eq(*open, runner)))
+    };
+    let steps = coverage.open_steps.iter().filter(|step| !has_open_runner(step));
+    let steps = steps.map(|step| rule_for_step(step, request));
     let files = coverage.open_files.iter().map(|file| rule_for_file(file, request));
     let mut rules: Vec<String> = Vec::new();
     for rule in steps.chain(files) {

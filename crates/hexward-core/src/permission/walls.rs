@@ -31,11 +31,6 @@ impl FileWalls {
         Self { protection: protection.clone(), denies }
     }
 
-    /// Guards one more place, such as the folder that `core.hooksPath` names.
-    pub fn protection_mut(&mut self) -> &mut Protection {
-        &mut self.protection
-    }
-
     /// What refuses this access to an absolute, resolved path.
     pub fn judge(&self, path: &Path, access: Access) -> Option<Refusal<'_>> {
         let by_rule = self.denies.covering(path, access).map(Refusal::Rule);

@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::builtin::BuiltinDeny;
-use crate::path::Access;
+use crate::path::{Access, is_below};
 use crate::permission::{FileWalls, Refusal};
 
 /// How a path appears in the sandbox.
@@ -242,12 +242,12 @@ impl FsPolicy {
     /// The innermost grant that covers a path.
     pub fn grant_over(&self, path: &Path) -> Option<(&Path, &Grant)> {
         let mut inner_first = self.grants.iter().rev().map(|(granted, grant)| (granted.as_path(), grant));
-        inner_first.find(|(granted, _)| is_within(path, granted))
+        inner_first.find(|(granted, _)| is_below(path, granted))
     }
 
     /// Whether the path, or anything below it, has a grant of its own.
     pub fn has_grant_within(&self, path: &Path) -> bool {
-        self.grants.keys().any(|granted| is_within(granted, path))
+        self.grants.keys().any(|granted| is_below(granted, path))
     }
 
     /// The built-in denies and the path deny rules.
@@ -280,10 +280,10 @@ impl FsPolicy {
     /// The wall or secret that refuses an access, whatever is granted.
     pub fn barrier(&self, path: &Path, access: Access) -> Option<Obstacle> {
         let by_alias = |(alias, original): &(PathBuf, PathBuf)| {
-            if is_within(path, alias) {
+            if is_below(path, alias) {
                 let below = path.strip_prefix(alias).ok()?;
                 self.barrier_by_name(&original.iter().chain(below).collect::<PathBuf>(), access)
-            } else if matches!(access, Access::Write | Access::Remove) && is_within(alias, path) {
+            } else if matches!(access, Access::Write | Access::Remove) && is_below(alias, path) {
                 // Replacing a link or a folder on the way would make the guarded name lead elsewhere.
                 self.barrier_by_name(original, access)
             } else {
@@ -306,12 +306,12 @@ impl FsPolicy {
     }
 
     fn secret_over(&self, path: &Path) -> Option<&Secret> {
-        let mut covering = self.secrets.iter().filter(|(hidden, _)| is_within(path, hidden));
+        let mut covering = self.secrets.iter().filter(|(hidden, _)| is_below(path, hidden));
         let gives_way = |hidden: &Path, yields: Yields| {
             self.grants.iter().any(|(granted, grant)| {
                 let counts =
                     yields == Yields::ToAny || (yields == Yields::ToNamed && grant.origin.is_named());
-                counts && is_within(path, granted) && is_within(granted, hidden)
+                counts && is_below(path, granted) && is_below(granted, hidden)
             })
         };
         covering.find(|(hidden, secret)| !gives_way(hidden, secret.yields)).map(|(_, secret)| secret)
@@ -327,10 +327,4 @@ fn is_one_of(relative: &Path, names: &[PathBuf]) -> bool {
             || (first.starts_with("sed") && first.len() == 9)
     };
     names.iter().any(|name| relative.starts_with(name) || is_temporary_for(name))
-}
-
-/// `Path::starts_with` for tidy paths. It runs for every file that a command writes, so it compares bytes.
-pub(super) fn is_within(path: &Path, folder: &Path) -> bool {
-    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
-    matches!(rest, Some([] | [b'/', ..]))
 }

@@ -4,7 +4,7 @@ const SECRET_WORDS: &[&str] =
     &["token", "secret", "passw", "passphrase", "auth", "credential", "cookie", "header", "apikey"];
 
 /// Whether a variable or a configuration key of this name is likely to hold a secret.
-pub fn names_secret(name: &str) -> bool {
+pub(crate) fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace("author.", "").replace("author-", "");
     SECRET_WORDS.iter().any(|word| name.contains(word))
         || name.split(['_', '-', '.', ':']).any(|part| matches!(part, "key" | "pass" | "pat"))

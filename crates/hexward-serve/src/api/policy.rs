@@ -1,8 +1,8 @@
 //! A tenant's own rules and hooks. Nothing that an admin can add here reaches the service's machine.
 
+use hexward::Action;
 use hexward::hooks::{Event, HookDescriptor};
-use hexward::permission::SourceKind;
-use hexward::{Action, PermissionRule};
+use hexward_core::permission::{PermissionRule, SourceKind};
 use hexward_core::redact::Redactor;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use hexward::audit::AuditLog;
 use hexward::facts::HostFacts;
-use hexward::permission::{Source, SourceKind};
-use hexward::{Action, Guard, PermissionManager, PermissionRule};
+use hexward::{Action, Guard};
+use hexward_core::permission::{PermissionManager, PermissionRule, Source, SourceKind};
 use serde_json::json;
 
 use crate::model::{Alert, Session, TenantRule, Time, new_id};
@@ -76,8 +76,8 @@ impl Service {
             reason: Some("It belongs to the service; go on without it.".into()),
         });
         for rule in secrets.chain(tenant.rules.iter().cloned()) {
-            let rule = rule.parsed(guard.permissions())?;
-            guard.permissions_mut().load_rule(rule, &HostFacts::new(&places));
+            let rule = rule.parsed(guard.checker().permissions())?;
+            guard.checker_mut().permissions_mut().load_rule(rule, &HostFacts::new(&places));
         }
         for hook in tenant.hooks.iter().filter(|hook| tenant.profile.admits_hook(&hook.url)) {
             guard.hooks().register_hook(hook.event, hook.hook()?);

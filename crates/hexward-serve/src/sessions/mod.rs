@@ -213,12 +213,7 @@ fn within(caller: &Caller, guard: &Guard, wanted: Mode, ceiling: Mode) -> Result
 
 /// Compares the modes that would apply, since `default` inherits the tenant's.
 fn is_looser(guard: &Guard, one: Mode, other: Mode) -> bool {
-    let looseness = |mode| match guard.permissions().mode_for(&guard.session().clone().with_mode(mode)) {
-        Mode::Plan => 0,
-        Mode::Default => 1,
-        Mode::AcceptEdits => 2,
-        Mode::BypassPermissions => 3,
-        Mode::AcceptAll => 4,
-    };
+    let looseness =
+        |mode| guard.checker().permissions().mode_for(&guard.session().clone().with_mode(mode)).looseness();
     one != other && looseness(one) > looseness(other)
 }

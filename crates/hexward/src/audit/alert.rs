@@ -33,6 +33,7 @@ pub struct Alert {
 
 impl Alert {
     /// The message says what happened, in a sentence.
+    #[doc(hidden)]
     pub fn new(kind: AlertKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }

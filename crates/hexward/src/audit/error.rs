@@ -29,7 +29,7 @@ pub enum AuditError {
         /// What went wrong.
         source: io::Error,
     },
-    /// A [`Storage`](super::Storage) failed.
+    /// The service's database failed.
     #[error("the audit log's storage failed, and nothing runs unrecorded: {0}")]
     Storage(#[source] io::Error),
     /// The key's file is missing or holds no key.

@@ -140,6 +140,7 @@ impl Actor {
     }
 
     /// The user who runs this process: the kernel's user id, and the name that the environment gives.
+    #[doc(hidden)]
     pub fn local(places: &Places) -> Self {
         let uid = rustix::process::getuid().as_raw();
         let name = places.var("USER").or_else(|| places.var("LOGNAME"));

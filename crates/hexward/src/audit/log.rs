@@ -49,6 +49,7 @@ struct Session {
 
 impl AuditLog {
     /// Touches no file: a session exists from its first record on. An ended session may be opened again.
+    #[doc(hidden)]
     pub fn open(
         places: &Places,
         session: &SessionId,
@@ -60,6 +61,7 @@ impl AuditLog {
 
     /// The same, with the chain kept in a storage of the caller's if one is given. Forwarding and retention are
     /// then the caller's business.
+    #[doc(hidden)]
     pub fn open_in(
         external: Option<&External>,
         places: &Places,
@@ -89,6 +91,7 @@ impl AuditLog {
     }
 
     /// As [`append`](Self::append), for several records that stand together and share one write and one signature.
+    #[doc(hidden)]
     pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<(), AuditError> {
         let (session, mut events) = (self.session(), Vec::from_iter(events));
         let ticket = session.admit(&mut events)?;
@@ -115,6 +118,7 @@ impl AuditLog {
     }
 
     /// Records an alert and passes it on.
+    #[doc(hidden)]
     pub fn alert(&self, alert: Alert) -> Result<(), AuditError> {
         self.session().raise(&alert)
     }
@@ -126,6 +130,7 @@ impl AuditLog {
     }
 
     /// Marks the session as ended, from which moment its retention counts. A later call resumes it.
+    #[doc(hidden)]
     pub fn end(&self) -> Result<(), AuditError> {
         let session = self.session();
         session.write(None)?;

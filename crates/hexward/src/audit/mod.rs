@@ -1,6 +1,6 @@
 //! Layer 5: the audit log. A session is its log: a hash chain of records whose head is signed.
 //!
-//! [`AuditLog`] writes one session. [`Trail`] reads, verifies, exports, forwards and prunes them all.
+//! [`AuditLog`] writes one session. [`Trail`] reads and verifies them all.
 
 mod alert;
 mod chain;
@@ -24,11 +24,16 @@ pub use chain::{Fault, PublicKey};
 pub(crate) use config::KEYS;
 pub use error::AuditError;
 pub use event::{Actor, Event, Layer};
+#[doc(hidden)]
 pub use export::Format;
+#[doc(hidden)]
 pub use external::{Extension, External, Storage};
+#[doc(hidden)]
 pub use forward::Delivery;
 pub use log::AuditLog;
 pub use record::{Filter, Record};
-pub use trail::{Finding, Pruning, Reader, Trail, Verification, Verify};
+#[doc(hidden)]
+pub use trail::Pruning;
+pub use trail::{Finding, Reader, Trail, Verification, Verify};
 #[doc(hidden)]
 pub use upkeep::run_upkeep_in_child_processes;

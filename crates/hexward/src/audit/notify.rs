@@ -13,6 +13,7 @@ use crate::hooks::{Event, HookSystem};
 
 impl Alert {
     /// What a `Notification` hook is given.
+    #[doc(hidden)]
     pub fn payload(&self) -> Value {
         json!({"notification_type": "alert", "message": shortened(self.message(), 4000), "kind": self.kind()})
     }

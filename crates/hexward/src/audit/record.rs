@@ -84,6 +84,7 @@ impl Record {
     }
 
     /// What it is about, in short: a command, a path, a host.
+    #[doc(hidden)]
     pub fn subject(&self) -> Cow<'_, str> {
         const OF_INPUT: [&str; 7] =
             ["command", "file_path", "notebook_path", "url", "pattern", "path", "query"];
@@ -106,6 +107,7 @@ impl Record {
     }
 
     /// Who or what settled it and how it went, in short: the approver, the level and rule, the exit status.
+    #[doc(hidden)]
     pub fn grounds(&self) -> String {
         let words = |name: &str| name.replace('_', " ");
         // A rule, a mode and the classifier are named in the rule's place already.

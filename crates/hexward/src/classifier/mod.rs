@@ -33,9 +33,13 @@ pub(crate) struct Endpoint {
 }
 
 /// The endpoint of the highest-ranking file that names one.
-pub(crate) fn from_settings(settings: &Settings, places: &Places) -> Result<Option<Endpoint>, SettingsError> {
+pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Endpoint>, SettingsError> {
     let Some(section) = settings.sections(SECTION)?.pop() else { return Ok(None) };
-    Ok(Some(Endpoint { config: Config::of(&section)?, places: places.clone(), agent: OnceLock::new() }))
+    Ok(Some(Endpoint {
+        config: Config::of(&section)?,
+        places: settings.places().clone(),
+        agent: OnceLock::new(),
+    }))
 }
 
 impl SecondOpinion for Endpoint {

@@ -13,7 +13,7 @@ use hexward_core::path::Folders;
 
 use self::git::Git;
 pub(crate) use self::tools::{KEYS, tools};
-use crate::Places;
+use crate::{Places, SessionContext, ToolCall};
 
 /// A larger file is not read for a decision.
 const LARGEST_TEXT: u64 = 8 << 20;
@@ -39,16 +39,23 @@ impl HostFacts {
 
     /// The machine as the sandbox shows it, with `session_tmp` as `/tmp`.
     #[must_use]
-    pub fn in_sandbox(self, session_tmp: PathBuf) -> Self {
+    pub(crate) fn in_sandbox(self, session_tmp: PathBuf) -> Self {
         Self { session_tmp: Some(session_tmp), ..self }
     }
 
-    /// Widens a tenant's fence from the worktree to all the allowed folders.
-    #[must_use]
-    pub(crate) fn within(mut self, folders: &Folders) -> Self {
+    /// The machine as this call will see it. A tenant's fence widens from the worktree to all the allowed folders.
+    pub(crate) fn for_call(
+        places: &Places,
+        folders: &Folders,
+        call: &ToolCall,
+        context: &SessionContext,
+    ) -> Self {
+        let mut facts = Self::new(places);
         let further = folders.further().iter().map(|folder| folder.real().to_path_buf());
-        self.fence.iter_mut().for_each(|fence| fence.extend(further.clone()));
-        self
+        facts.fence.iter_mut().for_each(|fence| fence.extend(further.clone()));
+        facts.session_tmp =
+            (call.is_shell() && context.sandboxed()).then(|| places.session_tmp(context.id()));
+        facts
     }
 
     /// The path on the host, unless it is a neighbour's: not even its names may show in a reason.

@@ -10,9 +10,9 @@ use super::checker::Wiring;
 use super::{Answer, Asker, Checker, Guard};
 use crate::audit::{Actor, AuditLog, External};
 use crate::hooks::HookSystem;
-use crate::{Error, Places, Settings};
+use crate::{Error, PermissionManager, Places, Settings};
 
-/// The choices for a [`Guard`] or a [`Checker`]. Each has a safe default.
+/// The choices for a [`Guard`]. Each has a safe default.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
@@ -72,6 +72,7 @@ impl Builder {
     }
 
     /// Where the records go. The default is files in the state folder.
+    #[doc(hidden)]
     pub fn audit_storage(self, storage: External) -> Self {
         Self { audit_storage: Some(storage), ..self }
     }
@@ -97,7 +98,13 @@ impl Builder {
         Guard::new(self.wire(settings, session, Some(log.clone()))?, log, self.asker)
     }
 
-    /// Reads the settings, for decisions that are only explained.
+    /// Reads the settings, for decisions that are neither run nor recorded.
+    pub fn permissions(self) -> Result<PermissionManager, Error> {
+        Ok(PermissionManager { checker: self.checker()? })
+    }
+
+    /// The same, with all that goes into a decision.
+    #[doc(hidden)]
     pub fn checker(self) -> Result<Checker, Error> {
         let (settings, session) = self.load()?;
         self.wire(settings, session, None)

@@ -25,6 +25,7 @@ pub struct Ruling {
     /// Whether a hook rewrote the call.
     pub rewritten: bool,
     /// The hooks' opinions.
+    #[doc(hidden)]
     pub answers: Vec<HookAnswer>,
     /// What else they said.
     pub notes: Notes,
@@ -60,7 +61,7 @@ impl Checker {
 
     pub(super) fn new(settings: Settings, wiring: Wiring) -> Result<Self, Error> {
         let (permissions, notices) = settings.policy(Some(wiring.session.id()))?;
-        let second_opinion = crate::classifier::from_settings(&settings, settings.places())?;
+        let second_opinion = crate::classifier::from_settings(&settings)?;
         let (settings, permissions) = (Arc::new(settings), Arc::new(permissions));
         let checker =
             Self { settings, permissions, notices, second_opinion, wiring, sandbox: OnceLock::new() };
@@ -87,12 +88,8 @@ impl Checker {
         answers: &[HookAnswer],
         context: &SessionContext,
     ) -> Result<Decision, Error> {
-        let is_shell = matches!(call.tool_name(), "Bash" | "Monitor");
-        let mut facts = HostFacts::new(self.places()).within(self.permissions().folders());
-        if is_shell && context.sandboxed() {
-            facts = facts.in_sandbox(self.places().session_tmp(context.id()));
-        }
-        let refused = match is_shell && self.wiring.has_history {
+        let facts = HostFacts::for_call(self.places(), self.permissions().folders(), call, context);
+        let refused = match call.is_shell() && self.wiring.has_history {
             true => Refusals::of(self.places(), context.id()).read()?,
             false => Vec::new(),
         };
@@ -144,7 +141,12 @@ impl Checker {
         Ok(self.sandbox.get_or_init(|| made))
     }
 
-    pub(super) fn permissions_mut(&mut self) -> &mut PermissionManager {
+    pub(crate) fn shared_permissions(&self) -> &Arc<PermissionManager> {
+        &self.permissions
+    }
+
+    /// The rules, to change them. Later commands get a sandbox built from the result.
+    pub fn permissions_mut(&mut self) -> &mut PermissionManager {
         self.sandbox.take();
         Arc::make_mut(&mut self.permissions)
     }

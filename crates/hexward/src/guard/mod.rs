@@ -8,10 +8,11 @@ mod records;
 mod refusals;
 mod shell_tool;
 
+use std::fmt;
 use std::sync::Arc;
 
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::permission::{Action, Approver, Decision, PermissionManager, Permit};
+use hexward_core::permission::{Action, Approver, Decision, Permit};
 use serde_json::{Value, json};
 
 pub use builder::Builder;
@@ -23,7 +24,7 @@ use crate::audit::{Alert, AlertKind, AuditLog};
 use crate::hooks::{Event, HookSystem, PostOutcome};
 use crate::sandbox::SandboxManager;
 use crate::settings::{Notice, NoticeKind, save_allow_rules};
-use crate::{Error, Places, Settings};
+use crate::{Error, PermissionManager, Places, Settings};
 
 /// What came of an ask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,7 @@ pub enum Answer {
     /// There is nobody to ask.
     Nobody,
     /// A host's own rules or mode let the call through. It is granted no more than by an allow rule.
+    #[doc(hidden)]
     Host,
 }
 
@@ -45,7 +47,7 @@ type Asker = Arc<dyn Fn(&Decision) -> Answer + Send + Sync>;
 
 /// Decides, runs and records the tool calls of one session. It can be shared between threads.
 pub struct Guard {
-    checker: Checker,
+    permissions: PermissionManager,
     log: AuditLog,
     asker: Option<Asker>,
     news: Vec<Notice>,
@@ -62,14 +64,20 @@ impl Guard {
         // The hooks hold the log, so the log must not keep them alive in turn.
         let alert_hooks = Arc::new(checker.hooks().clone());
         log.notify(Arc::downgrade(&alert_hooks), checker.session().clone());
-        let mut guard = Self { checker, log, asker, news: Vec::new(), _alert_hooks: alert_hooks };
+        let mut guard = Self {
+            permissions: PermissionManager { checker },
+            log,
+            asker,
+            news: Vec::new(),
+            _alert_hooks: alert_hooks,
+        };
         guard.gather_news()?;
         Ok(guard)
     }
 
     /// Runs the `PreToolUse` hooks, decides the call, and records the decision.
     pub fn decide(&self, call: &ToolCall, context: &SessionContext) -> Result<Ruling, Error> {
-        let ruling = self.checker.check(call, context)?;
+        let ruling = self.checker().check(call, context)?;
         let decision = &ruling.decision;
         let record = records::decision(decision, ruling.rewritten.then_some(call), context.sandboxed());
         self.log.append_all(records::verdict(decision).into_iter().chain([record]))?;
@@ -86,8 +94,8 @@ impl Guard {
         Ok(ruling)
     }
 
-    /// Turns a decision into a permit. No answer lifts a deny. An allow needs none, so pass
-    /// [`Answer::Nobody`] unless a person did say yes: that grants the call all that it needs.
+    /// Turns a decision of [`decide`](Self::decide) into a permit. No answer lifts a deny. An allow needs none, so
+    /// pass [`Answer::Nobody`] unless a person did say yes: that grants the call all that it needs.
     pub fn settle(
         &self,
         decision: &Decision,
@@ -143,7 +151,7 @@ impl Guard {
 
     /// Reads the settings again. Registered hooks and added rules stay. On an error, nothing changes.
     pub fn reload(&mut self) -> Result<(), Error> {
-        self.checker = self.checker.reloaded()?;
+        self.permissions.checker = self.checker().reloaded()?;
         self.gather_news()
     }
 
@@ -154,37 +162,38 @@ impl Guard {
 
     /// The session as it was opened. Adjust a clone for a call in another folder or mode.
     pub fn session(&self) -> &SessionContext {
-        self.checker.session()
+        self.checker().session()
     }
 
     /// The project, the home folder and the environment.
     pub fn places(&self) -> &Places {
-        self.checker.places()
+        self.checker().places()
     }
 
     /// The settings files.
+    #[doc(hidden)]
     pub fn settings(&self) -> &Settings {
-        self.checker.settings()
+        self.checker().settings()
     }
 
     /// The rules.
     pub fn permissions(&self) -> &PermissionManager {
-        self.checker.permissions()
+        &self.permissions
     }
 
     /// The rules, to add or remove some. Later commands get a sandbox built from the result.
     pub fn permissions_mut(&mut self) -> &mut PermissionManager {
-        self.checker.permissions_mut()
+        &mut self.permissions
     }
 
     /// The hooks.
     pub fn hooks(&self) -> &HookSystem {
-        self.checker.hooks()
+        self.checker().hooks()
     }
 
     /// The sandbox.
     pub fn sandbox(&self) -> Result<&SandboxManager, Error> {
-        self.checker.sandbox()
+        self.checker().sandbox()
     }
 
     /// The session's log.
@@ -193,13 +202,25 @@ impl Guard {
     }
 
     /// The part that only decides.
+    #[doc(hidden)]
     pub fn checker(&self) -> &Checker {
-        &self.checker
+        &self.permissions.checker
+    }
+
+    /// The same, to change its rules.
+    #[doc(hidden)]
+    pub fn checker_mut(&mut self) -> &mut Checker {
+        &mut self.permissions.checker
     }
 
     fn gather_news(&mut self) -> Result<(), Error> {
-        self.news =
-            self.checker.notices().iter().filter(|notice| notice.take_turn(self.places())).cloned().collect();
+        self.news = self
+            .checker()
+            .notices()
+            .iter()
+            .filter(|notice| notice.take_turn(self.places()))
+            .cloned()
+            .collect();
         for notice in self.news.iter().filter(|notice| notice.kind() == NoticeKind::Changed) {
             self.log.append(records::settings(notice))?;
             self.log.alert(Alert::new(AlertKind::SettingsChanged, notice.to_string()))?;
@@ -235,5 +256,11 @@ impl Guard {
             self.hooks().raise(event, payload, context)?;
         }
         Ok(())
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("session", self.session()).finish_non_exhaustive()
     }
 }

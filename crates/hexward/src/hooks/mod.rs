@@ -36,7 +36,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::permission::{HookAnswer, Mode};
+pub use hexward_core::permission::HookAnswer;
 use hexward_core::redact::Redactor;
 use serde_json::{Map, Value, json};
 
@@ -88,6 +88,7 @@ struct Subscription {
 
 impl HookSystem {
     /// The hooks in hexward's own settings. Each call of one is recorded in `log`.
+    #[doc(hidden)]
     pub fn from_settings(settings: &Settings, places: &Places, log: Option<AuditLog>) -> Result<Self, Error> {
         let shared =
             Shared { places: places.clone(), subscriptions: Mutex::default(), host_fields: Mutex::default() };
@@ -97,6 +98,7 @@ impl HookSystem {
     }
 
     /// Replaces the hooks that came from settings. Registered ones stay; on an error, all do.
+    #[doc(hidden)]
     pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
         let loaded = config::load(settings)?;
         self.change(|subscriptions| {
@@ -138,11 +140,13 @@ impl HookSystem {
     }
 
     /// Whether any hook subscribes to the event, and so whether a payload is worth making.
+    #[doc(hidden)]
     pub fn wants(&self, event: Event) -> bool {
         lock(&self.shared.subscriptions).iter().any(|subscription| subscription.event == event)
     }
 
     /// Sets fields that every payload carries beside its own, such as a host's `transcript_path`.
+    #[doc(hidden)]
     pub fn set_host_fields(&self, fields: Map<String, Value>) {
         *lock(&self.shared.host_fields) = fields;
     }
@@ -224,7 +228,7 @@ impl HookSystem {
         payload.insert("hook_event_name".into(), event.name().into());
         payload.insert("session_id".into(), context.id().as_str().into());
         payload.insert("cwd".into(), context.cwd().to_string_lossy().into());
-        payload.insert("permission_mode".into(), claude_spelling(context.mode()).into());
+        payload.insert("permission_mode".into(), context.mode().claude_spelling().into());
         let input = HookInput { event, payload: payload.into(), context: context.clone() };
         Chain::run(self, &self.subscribers(event), input)
     }
@@ -277,15 +281,5 @@ fn refusal(answer: &HookAnswer) -> String {
             answer.hook
         ),
         reason => format!("The hook `{}` refuses: {reason}", answer.hook),
-    }
-}
-
-/// Scripts written for Claude Code know only its spellings.
-fn claude_spelling(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Default => "default",
-        Mode::AcceptEdits => "acceptEdits",
-        Mode::Plan => "plan",
-        Mode::BypassPermissions | Mode::AcceptAll => "bypassPermissions",
     }
 }

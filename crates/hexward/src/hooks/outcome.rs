@@ -18,6 +18,7 @@ pub struct Notes {
 
 impl Notes {
     /// Adds what the hooks of a later event said.
+    #[doc(hidden)]
     pub fn absorb(&mut self, later: &Self) {
         self.context.extend_from_slice(&later.context);
         self.messages.extend_from_slice(&later.messages);

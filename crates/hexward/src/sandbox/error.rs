@@ -37,6 +37,7 @@ impl SandboxError {
     }
 }
 
+#[doc(hidden)]
 impl From<NetworkError> for SandboxError {
     fn from(error: NetworkError) -> Self {
         Self::new(if matches!(error, NetworkError::Credential { .. }) { REFUSED } else { FAILED }, error)

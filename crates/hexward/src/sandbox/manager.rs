@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use hexward_core::analysis::{Reach, Step};
 use hexward_core::path::{Access, ResolvedPath};
-use hexward_core::permission::{Confinement, Evidence};
+use hexward_core::permission::{Confinement, Evidence, PermissionManager};
 use hexward_core::sandbox::{FsPolicy, Profile, strict_words};
 
 use super::config::Config;
@@ -22,7 +22,7 @@ use super::{
 use crate::audit::AuditLog;
 use crate::facts::HostFacts;
 use crate::hooks::HookSystem;
-use crate::{Action, Error, PermissionManager, Permit, Places, SessionContext, Settings, ToolCall};
+use crate::{Action, Error, Permit, Places, SessionContext, Settings, ToolCall};
 
 /// What the sandbox would do with a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +51,7 @@ pub struct CommandValidation {
 /// One thing that this machine can or cannot enforce.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Checkup {
     /// What was examined.
     pub subject: &'static str,
@@ -152,6 +153,7 @@ impl SandboxManager {
     /// Runs the permitted command to its end as if it were this process: signals and the terminal are its.
     ///
     /// This is for a command-line program that does nothing else and has started no thread.
+    #[doc(hidden)]
     pub fn run_in_foreground(&self, permit: Permit, options: RunOptions) -> Result<Exit, SandboxError> {
         run_in_foreground(self, &permit, options)
     }
@@ -162,16 +164,19 @@ impl SandboxManager {
     }
 
     /// Ends the session's commands and background jobs, in whichever process, and removes its `/tmp`.
+    #[doc(hidden)]
     pub fn end_session(&self) -> Result<(), SandboxError> {
         end_session(self.places(), self.session.id())
     }
 
     /// The files that every command of the session gets.
+    #[doc(hidden)]
     pub fn fs_policy(&self) -> &FsPolicy {
         self.standing.get_or_init(|| standing_policy(self))
     }
 
     /// What the back end can enforce on this machine, found by trying it.
+    #[doc(hidden)]
     pub fn examine(&self) -> Vec<Checkup> {
         examine(self)
     }
@@ -196,6 +201,7 @@ impl SandboxManager {
     }
 }
 
+#[doc(hidden)]
 impl Confinement for SandboxManager {
     fn grants_path(&self, path: &Path, access: Access) -> bool {
         self.fs_policy().judge(path, access).is_ok_and(|grant| {

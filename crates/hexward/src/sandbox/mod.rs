@@ -1,6 +1,6 @@
 //! Layer 4: running a permitted command behind walls that are built from the same policy.
 //!
-//! [`SandboxManager`] makes a [`Plan`](hexward_core::sandbox::Plan) for each command, a back end enforces it, and a supervisor stays with the
+//! [`SandboxManager`] makes a plan for each command, a back end enforces it, and a supervisor stays with the
 //! command until its last process has gone.
 
 mod config;
@@ -9,8 +9,10 @@ mod execution;
 mod guarantee;
 pub(crate) mod keys;
 mod manager;
+#[doc(hidden)]
 pub mod network;
 mod options;
+mod policies;
 
 #[cfg(target_os = "linux")]
 mod aftercare;
@@ -52,9 +54,11 @@ mod workshop;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
 pub use guarantee::Guarantee;
-pub use hexward_core::net::NetworkPolicy;
+pub use hexward_core::net::HostError;
 pub use hexward_core::path::Access;
-pub use hexward_core::sandbox::{FsPolicy, ResourceLimits};
+pub use hexward_core::sandbox::ResourceLimits;
 pub use manager::{Checkup, CommandValidation, PathValidation, SandboxManager};
+#[doc(inline)]
 pub use network::CredentialHandle;
 pub use options::{RunOptions, Stream};
+pub use policies::{FsPolicy, NetworkPolicy};

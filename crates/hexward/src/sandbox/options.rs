@@ -2,10 +2,9 @@
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{CredentialHandle, Guarantee, NetworkPolicy, ResourceLimits};
+use super::{CredentialHandle, FsPolicy, Guarantee, NetworkPolicy, ResourceLimits};
 
 /// Where one of a command's standard streams leads.
 #[derive(Debug, Default)]
@@ -30,10 +29,10 @@ pub enum Stream {
 pub struct RunOptions {
     pub(super) streams: [Stream; 3],
     pub(super) frame: Option<(String, String)>,
-    pub(super) readable: Vec<PathBuf>,
+    pub(super) fs_policy: FsPolicy,
     pub(super) variables: Vec<(OsString, OsString)>,
     pub(super) credentials: Vec<CredentialHandle>,
-    pub(super) network_policy: Option<NetworkPolicy>,
+    pub(super) network_policy: Option<hexward_core::net::NetworkPolicy>,
     pub(super) resource_limits: ResourceLimits,
     pub(super) accepted: Vec<Guarantee>,
     pub(super) timeout: Option<Duration>,
@@ -67,14 +66,14 @@ impl RunOptions {
     }
 
     /// Has bash run `BEFORE eval 'COMMAND' AFTER`, as a host does to keep its shell's state between calls.
+    #[doc(hidden)]
     pub fn frame(self, before: impl Into<String>, after: impl Into<String>) -> Self {
         Self { frame: Some((before.into(), after.into())), ..self }
     }
 
-    /// Shows one more file or folder, read-only, if it exists. Denies still hold.
-    pub fn readable(mut self, path: impl Into<PathBuf>) -> Self {
-        self.readable.push(path.into());
-        self
+    /// Gives the command more files than the settings do.
+    pub fn fs_policy(self, fs_policy: FsPolicy) -> Self {
+        Self { fs_policy, ..self }
     }
 
     /// Sets a variable, whatever the allow-list says.
@@ -89,9 +88,9 @@ impl RunOptions {
         self
     }
 
-    /// Adds to the settings' network rules. A deny of either wins.
+    /// Gives the command more hosts than the settings do, or none at all.
     pub fn network_policy(self, policy: NetworkPolicy) -> Self {
-        Self { network_policy: Some(policy), ..self }
+        Self { network_policy: Some(policy.0), ..self }
     }
 
     /// Lowers the settings' limits.
@@ -111,16 +110,19 @@ impl RunOptions {
     }
 
     /// It is a server, to which the settings' `timeoutSeconds` does not apply.
+    #[doc(hidden)]
     pub fn long_lived(self) -> Self {
         Self { is_long_lived: true, ..self }
     }
 
     /// The session has no other command, so its `/tmp` is kept in memory and goes with it.
+    #[doc(hidden)]
     pub fn only_command(self) -> Self {
         Self { is_only_command: true, ..self }
     }
 
     /// Lets background jobs outlive the command, until the session or the process `owner` ends.
+    #[doc(hidden)]
     pub fn keep_background(self, owner: u32) -> Self {
         Self { background_owner: Some(owner), ..self }
     }

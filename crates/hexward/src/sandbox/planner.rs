@@ -85,8 +85,11 @@ impl<'a> Planner<'a> {
         }
         let repository = Repository::of(places);
         let mut policy = self.base_policy(&repository, &network.hidden_files(), !options.is_only_command);
-        for path in &options.readable {
-            view.grant(&mut policy, &ResolvedPath::new(path, &self.facts), Exposure::Read, Origin::Caller);
+        let (given, cwd) = (&options.fs_policy, ResolvedPath::already_real(permit.cwd()));
+        for (paths, exposure) in [(&given.writable, Exposure::Write), (&given.readable, Exposure::Read)] {
+            for path in paths.iter().map(|path| cwd.join(path, &self.facts)) {
+                view.grant(&mut policy, &path, exposure.clone(), Origin::Caller);
+            }
         }
         if permit.approver() == Approver::Person && !places.is_hosted() && !permit.needs().paths.is_empty() {
             view.add_approved(&mut policy, &permit.needs().paths);
@@ -207,7 +210,7 @@ impl<'a> Planner<'a> {
         if denies.is_empty() {
             return permissions.walls();
         }
-        let mut with_denies = crate::PermissionManager::clone(permissions);
+        let mut with_denies = hexward_core::permission::PermissionManager::clone(permissions);
         denies.iter().for_each(|rule| with_denies.load_rule(rule.clone(), &self.facts));
         with_denies.walls()
     }

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::SettingsError;
 
-pub(super) const SYNTAX: ParseOptions = ParseOptions {
+/// What hexward reads as JSON, in its own files and in those of hosts.
+pub const SYNTAX: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
     allow_loose_object_property_names: false,

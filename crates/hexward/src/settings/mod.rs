@@ -20,10 +20,13 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use always::save_allow_rules;
 use document::Document;
+#[doc(hidden)]
+pub use json::SYNTAX as JSON_SYNTAX;
 pub(crate) use keys::{Key, Role};
 use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
-pub use section::Section;
+pub(crate) use section::Section;
+#[doc(hidden)]
 pub use trust::{Pending, Review, Standing};
 use trust::{Pins, Versions};
 
@@ -32,6 +35,7 @@ use crate::facts::HostFacts;
 
 /// Every settings file that applies, with what may not apply yet taken out.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Settings {
     places: Places,
     folders: Folders,
@@ -67,7 +71,7 @@ impl Settings {
     }
 
     /// The key `path`, as in `sandbox.network`, from every file that has it, lowest rank first.
-    pub fn sections<'a, T: DeserializeOwned>(
+    pub(crate) fn sections<'a, T: DeserializeOwned>(
         &'a self,
         path: &'a str,
     ) -> Result<Vec<Section<'a, T>>, SettingsError> {
@@ -80,7 +84,7 @@ impl Settings {
     }
 
     /// The files that were named beyond the usual ones.
-    pub fn extra_files(&self) -> &[PathBuf] {
+    pub(crate) fn extra_files(&self) -> &[PathBuf] {
         &self.extra
     }
 

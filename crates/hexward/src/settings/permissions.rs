@@ -111,9 +111,7 @@ impl Settings {
 
     fn default_mode(&self, notices: &mut Vec<Notice>) -> Result<Mode, SettingsError> {
         const PATH: &str = "permissions.defaultMode";
-        let looseness = |mode| {
-            [Mode::Plan, Mode::Default, Mode::AcceptEdits].iter().take_while(|other| **other != mode).count()
-        };
+
         let mut chosen = Mode::Default;
         for section in self.sections::<String>(PATH)? {
             let mode: Mode = match section.value.parse() {
@@ -136,7 +134,7 @@ impl Settings {
                 let message =
                     format!("this file cannot select the mode {mode}; choose it in the host, or with --mode");
                 notices.push(section.document.notice(NoticeKind::Odd, json::keys(PATH), message));
-            } else if section.is_trusted() || looseness(mode) < looseness(chosen) {
+            } else if section.is_trusted() || mode.looseness() < chosen.looseness() {
                 chosen = mode;
             }
         }

@@ -11,7 +11,7 @@ use super::json::{self, Part};
 
 /// The value of one key in one file, after trust has been applied.
 #[derive(Debug)]
-pub struct Section<'a, T> {
+pub(crate) struct Section<'a, T> {
     /// The value.
     pub value: T,
     path: &'a str,
@@ -54,22 +54,22 @@ impl<'a, T: DeserializeOwned> Section<'a, T> {
 
 impl<T> Section<'_, T> {
     /// The file, with its kind and anchor.
-    pub fn source(&self) -> &Source {
+    pub(crate) fn source(&self) -> &Source {
         &self.document.source
     }
 
     /// False if the value is not vouched for, and so may only tighten.
-    pub fn is_trusted(&self) -> bool {
+    pub(crate) fn is_trusted(&self) -> bool {
         self.trusted
     }
 
     /// Whether the file no longer holds this, though its pinned version does. It may only tighten.
-    pub fn is_superseded(&self) -> bool {
+    pub(crate) fn is_superseded(&self) -> bool {
         self.document.superseded
     }
 
     /// An error at the key `below` this one (dotted, or empty). The message says what to do.
-    pub fn error(&self, below: &str, message: impl Into<String>) -> SettingsError {
+    pub(crate) fn error(&self, below: &str, message: impl Into<String>) -> SettingsError {
         self.document.error(json::keys(self.path).chain(json::keys(below)), message)
     }
 }

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 
 use hexward::audit::Actor;
 use hexward::permission::Level;
-use hexward::sandbox::{RunOptions, Stream};
+use hexward::sandbox::{FsPolicy, RunOptions, Stream};
 use hexward::{Action, Answer, Error, Guard, Permit, Places, SessionContext, SessionId, ToolCall};
 use rustix::fs::{Mode, OFlags};
 
@@ -132,9 +132,8 @@ fn execute(
     let snapshot = frame.and_then(|frame| frame.snapshot.clone()).filter(is_bash);
     // The snapshot's `rg` is a function that calls the client's own program.
     let program = places.var("CLAUDE_CODE_EXECPATH").map(PathBuf::from).filter(|program| program.is_file());
-    for path in [snapshot, program, tool_results, task_outputs()].into_iter().flatten() {
-        options = options.readable(path);
-    }
+    let shown = [snapshot, program, tool_results, task_outputs()].into_iter().flatten();
+    options = options.fs_policy(shown.fold(FsPolicy::new(), FsPolicy::readable));
     let cwd_note =
         session_tmp.join(format!(".hexward-cwd-{:016x}", getrandom::u64().map_err(io::Error::other)?));
     if let Some(frame) = frame {

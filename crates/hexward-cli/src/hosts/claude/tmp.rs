@@ -54,7 +54,7 @@ pub fn redirect(
     let written = Path::new(call.field(field)?);
     let session_tmp = guard.places().session_tmp(context.id());
     let moved = inside(&session_tmp, written)?;
-    let folders = guard.permissions().folders();
+    let folders = guard.checker().permissions().folders();
     let mut shared =
         std::iter::once(folders.worktree()).chain(folders.further()).flat_map(|folder| folder.spellings());
     let home = guard.places().home();

@@ -1,5 +1,6 @@
 //! Adds hexward's entries to the text of a host's settings and takes them out, leaving the rest as written.
 
+use hexward::internal::JSON_SYNTAX;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
@@ -134,18 +135,8 @@ fn prune(top: &CstObject, name: &str, before: &Value) {
 }
 
 fn parse(text: &str, host: Host) -> Result<(CstRootNode, CstObject), String> {
-    let options = ParseOptions {
-        allow_comments: host == Host::Gemini,
-        allow_loose_object_property_names: false,
-        allow_trailing_commas: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
-        allow_extended_string_escapes: false,
-    };
+    let options =
+        ParseOptions { allow_comments: host == Host::Gemini, allow_trailing_commas: false, ..JSON_SYNTAX };
     let root =
         CstRootNode::parse(text, &options).map_err(|error| format!("it is not valid JSON: {error}"))?;
     let top = root.object_value_or_create().ok_or("it is not a JSON object")?;

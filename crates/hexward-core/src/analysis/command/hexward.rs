@@ -6,10 +6,22 @@ use crate::analysis::{ArgKind, Nature};
 use crate::builtin::BuiltinDeny;
 
 /// What only a person may do. Each changes what the agent is allowed, or what is known of it.
-const OPERATOR_COMMANDS: &[&str] =
-    &["trust", "allow", "install", "uninstall", "init", "tenant", "serve", "mcp", "hook", "session-host"];
+const OPERATOR_COMMANDS: &[&str] = &[
+    "trust",
+    "allow",
+    "install",
+    "uninstall",
+    "init",
+    "tenant",
+    "serve",
+    "mcp",
+    "hook",
+    "session-host",
+    "sandbox-init",
+    "vm",
+];
 const FLAGS_WITH_VALUE: &[&str] =
-    &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen"];
+    &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen", "--accept-weaker"];
 /// The variables by which hexward finds its settings and its state.
 const PLACES: &[&str] = &["HOME=", "XDG_", "HEXWARD_", "CLAUDE_CONFIG_DIR="];
 
@@ -49,14 +61,18 @@ impl Walker<'_> {
             });
         let moves_places =
             self.state.steering.iter().any(|word| PLACES.iter().any(|place| word.starts_with(place)));
-        if has(&|word| word.starts_with("--settings")) || lifts_prompts || moves_places {
+        if has(&|word| word.starts_with("--settings") || word.starts_with("--accept-weaker"))
+            || lifts_prompts
+            || moves_places
+        {
             call.step.forbid(BuiltinDeny::OperatorCommand, "it starts hexward with other settings");
         }
         if own.iter().any(Value::may_be_flag) || first.is_some_and(Value::is_hidden) {
             self.hidden(&call.step.text);
         }
         match subcommand {
-            "rules" | "help" => call.step.nature = Nature::Reads,
+            "rules" | "help" | "completions" | "schema" => call.step.nature = Nature::Reads,
+            "man" if !has(&|word| word.starts_with('-')) => call.step.nature = Nature::Reads,
             "check" => call.step.args.iter_mut().skip(1).for_each(|arg| arg.kind = ArgKind::Message),
             "run" => {
                 let start = if end < call.args.len() { end + 1 } else { second?.0 };

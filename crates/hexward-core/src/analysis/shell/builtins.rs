@@ -1,6 +1,6 @@
 //! The builtins that change the shell's own state, or run text in it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 use std::rc::Rc;
 
 use hexward_shell::{Command, Test};
@@ -9,7 +9,7 @@ use super::value::is_name;
 use super::{HOLE, Origin, Outcome, Stream, Value, Walker, bounded, joined};
 use crate::analysis::{ArgKind, Effect, FileUse, Launcher, Step, Target};
 use crate::facts::{Entry, Facts};
-use crate::path::{Access, ResolvedPath};
+use crate::path::{Access, ResolvedPath, tidied};
 
 /// The operators of `test` whose operand is a file.
 const FILE_TESTS: &[&str] = &["-e", "-f", "-d", "-r", "-w", "-x", "-s", "-L", "-h", "-S", "-p", "-b", "-c"];
@@ -179,16 +179,7 @@ impl Walker<'_> {
         }
         if !physical && folder.known().is_some() && path.components().any(|part| part == Component::ParentDir)
         {
-            let logical = |cwd: &ResolvedPath| {
-                let tidy = cwd.written().join(path).components().fold(PathBuf::new(), |mut tidy, part| {
-                    match part {
-                        Component::ParentDir => drop(tidy.pop()),
-                        other => tidy.push(other),
-                    }
-                    tidy
-                });
-                cwd.join(tidy, &self.disk)
-            };
+            let logical = |cwd: &ResolvedPath| cwd.join(tidied(cwd.written(), path), &self.disk);
             return self.state.folders.iter().map(logical).collect();
         }
         bounded(self.paths(folder).unwrap_or_default())

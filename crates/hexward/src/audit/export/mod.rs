@@ -23,6 +23,7 @@ pub enum Format {
 
 impl Trail {
     /// Writes the records that the filter admits, and returns the files that could not be read in full.
+    #[doc(hidden)]
     pub fn export(
         &self,
         format: Format,

@@ -99,6 +99,7 @@ trait Sink {
 
 impl Trail {
     /// Sends what is new to every destination in the settings, side by side. Before the first record there is none.
+    #[doc(hidden)]
     pub fn forward(&self) -> Vec<Delivery> {
         let Ok(Some(key)) = self.store.existing_key() else { return Vec::new() };
         // A trail that was moved away meanwhile must not come back as a folder of cursors.
@@ -113,6 +114,7 @@ impl Trail {
     }
 
     /// Whether the settings name any destination.
+    #[doc(hidden)]
     pub fn has_destinations(&self) -> bool {
         !self.config.destinations.is_empty()
     }

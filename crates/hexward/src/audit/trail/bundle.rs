@@ -70,6 +70,7 @@ impl<W: Write> Packer<'_, W> {
 impl Trail {
     /// Writes these sessions, or with none named the whole trail with its ledger, as a bundle. It returns the
     /// verification made first: what is broken here is broken in the bundle too.
+    #[doc(hidden)]
     pub fn bundle(&self, sessions: &[String], out: impl Write) -> Result<Verification, AuditError> {
         let _held = self.hold_off_pruning();
         let verification = self.verify(&Verify { sessions: sessions.to_vec(), ..Verify::default() })?;
@@ -112,6 +113,7 @@ impl Trail {
     }
 
     /// Verifies a bundle from any machine. Of this trail it uses only the report of progress.
+    #[doc(hidden)]
     pub fn verify_bundle(&self, path: &Path, key: &PublicKey) -> Result<Verification, AuditError> {
         let file = File::open(path).map_err(AuditError::reading(path))?;
         let mut meter = self.meter(|| path.metadata().map_or(0, |metadata| metadata.len()));

@@ -57,6 +57,7 @@ impl Trail {
     }
 
     /// Takes retention and destinations from the settings.
+    #[doc(hidden)]
     pub fn with_settings(mut self, settings: &Settings) -> Result<Self, AuditError> {
         self.config = Config::from_settings(settings)?;
         self.store.append_only = self.config.append_only;
@@ -66,6 +67,7 @@ impl Trail {
 
     /// An operation that takes a while reports the bytes it has done and their total, a few times a second.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_progress(self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         Self { progress: Some(Arc::new(progress)), ..self }
     }

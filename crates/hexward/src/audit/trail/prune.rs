@@ -35,6 +35,7 @@ pub struct Pruning {
 
 impl Trail {
     /// Removes the sessions that ended more than `audit.retentionDays` ago. A dry run changes nothing.
+    #[doc(hidden)]
     pub fn prune(&self, dry_run: bool) -> Result<Pruning, AuditError> {
         self.prune_at(Timestamp::now(), dry_run)
     }
@@ -91,6 +92,7 @@ impl Trail {
 
     /// Takes a session that fails verification out of the trail, whatever its age, and notes its fault in the
     /// ledger. What is left of its log is kept at the returned path. `@ledger` starts a new ledger.
+    #[doc(hidden)]
     pub fn remove_damaged(&self, chain: &str) -> Result<std::path::PathBuf, AuditError> {
         if chain != LEDGER && chain.parse::<SessionId>().is_err() {
             return Err(AuditError::NoSuchSession(chain.to_owned()));

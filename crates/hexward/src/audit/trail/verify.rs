@@ -67,6 +67,7 @@ impl Trail {
     }
 
     /// Records an alert in the ledger for each broken chain that has not had one, and returns those alerts.
+    #[doc(hidden)]
     pub fn alert_on(&self, verification: &Verification) -> Result<Vec<Alert>, AuditError> {
         if verification.is_whole() || !matches!(self.store.existing_key(), Ok(Some(_))) {
             return Ok(Vec::new());

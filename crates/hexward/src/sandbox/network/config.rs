@@ -6,13 +6,13 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
-use hexward_core::permission::{Source, SourceKind};
+use hexward_core::permission::{PermissionManager, Source, SourceKind};
 use serde::Deserialize;
 
 use super::credential::{self, Entry};
 use super::wire::ParentProxy;
 use crate::settings::{Key, Role, SettingsError};
-use crate::{Action, PermissionManager, Places, Settings};
+use crate::{Action, Places, Settings};
 
 pub(crate) const KEYS: &[Key] = &[
     Key::new("sandbox.network.allowedDomains", Role::Grant).also_claude(),

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 
 use hexward_core::analysis::Reach;
 use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::permission::PermissionManager;
 use hexward_core::redact::Redactor;
 use serde_json::{Value, json};
 
@@ -32,7 +33,7 @@ pub use project::{ProjectHost, accept_project_hosts, project_hosts};
 use crate::audit::{AuditError, AuditLog, Event, Layer};
 use crate::hooks::{self, HookSystem};
 use crate::settings::SettingsError;
-use crate::{PermissionManager, Places, SessionContext, Settings};
+use crate::{Places, SessionContext, Settings};
 use config::Config;
 use credential::Entry;
 
@@ -94,9 +95,11 @@ impl Network {
         Ok(Self { places: settings.places().clone(), session, audit, hooks, config })
     }
 
-    /// Adds the embedding program's own rules.
+    /// Adds the embedding program's own rules. An administrator may have kept the allow-list to themselves.
     pub(crate) fn add_policy(&mut self, policy: &NetworkPolicy) {
-        self.config.policy.merge(policy);
+        let mut policy = policy.clone();
+        policy.retain_allowed(|_| !self.config.managed_only);
+        self.config.policy.merge(&policy);
     }
 
     /// Files that hold credentials, and that no command may read.

@@ -112,7 +112,7 @@ fn redirect(handler: &mut Value, program: &Path, copy: &Path, places: &Places) {
     let in_shell = if handler.get("args").is_some() {
         copy.to_string()
     } else {
-        format!("'{}'", copy.replace('\'', r"'\''"))
+        hexward_shell::quote(&copy).into_owned()
     };
     if let Some(Value::String(command)) = handler.get_mut("command") {
         *command = command

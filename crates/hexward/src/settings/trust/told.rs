@@ -10,7 +10,7 @@ use crate::{Places, files};
 impl Notice {
     /// Whether the user should be told now. It is true once for each occasion, and always for a restriction
     /// that is not in force.
-    pub fn take_turn(&self, places: &Places) -> bool {
+    pub(crate) fn take_turn(&self, places: &Places) -> bool {
         if self.kind == NoticeKind::NotEnforced {
             return true;
         }

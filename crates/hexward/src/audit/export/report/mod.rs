@@ -13,6 +13,7 @@ use crate::audit::{AuditError, Filter, Finding, Trail, Verify};
 impl Trail {
     /// Verifies the trail and writes a page about the records that the filter admits: counts, a timeline, alerts,
     /// and the latest records with each decision's chain. Returns the files that could not be read in full.
+    #[doc(hidden)]
     pub fn report(&self, filter: Filter, mut out: impl Write) -> Result<Vec<Finding>, AuditError> {
         let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
         let verification = self.verify(&Verify { sessions, ..Verify::default() })?;

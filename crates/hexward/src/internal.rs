@@ -1,0 +1,12 @@
+//! What hexward's own programs need of the library. It is no part of the public interface: any release may change it.
+
+pub use crate::audit::{Delivery, Format, Pruning, run_upkeep_in_child_processes};
+pub use crate::audit::{Extension, External, Storage};
+pub use crate::facts::HostFacts;
+pub use crate::guard::Checker;
+pub use crate::http;
+pub use crate::sandbox::Checkup;
+pub use crate::sandbox::network::{
+    AllowedHost, AllowedHosts, ProjectHost, accept_project_hosts, project_hosts, wire,
+};
+pub use crate::settings::{JSON_SYNTAX, Pending, Review, Settings, Standing};
