@@ -47,6 +47,8 @@ mod survey;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 #[cfg(target_os = "linux")]
+mod warden;
+#[cfg(target_os = "linux")]
 pub(crate) mod wasm;
 #[cfg(target_os = "linux")]
 mod workshop;

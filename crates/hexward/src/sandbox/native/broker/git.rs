@@ -1,159 +1,44 @@
-//! The broker's judgement of a name, with the allowances that let git work on its own files.
+//! The warden's judgement, applied to new names and to moves.
 
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
-use hexward_core::builtin::git_config;
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
-use hexward_core::sandbox::git::{is_sample_hook, pointer_target};
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, FileType};
 
-use super::open::{self, DRAFT};
-use super::resolve::Place;
-use super::{Broker, Outcome, Site, names, refuse};
-
-/// The largest file whose content the broker looks at.
-pub(super) const LARGEST_VETTED: u64 = 8 << 20;
+use super::{Broker, Outcome, Site, refuse};
+use crate::sandbox::warden::tree::{Place, content_of, mode_of};
 
 impl Broker {
-    /// What refuses an access in an allowed folder, before any allowance but the one for sample hooks.
-    pub(super) fn obstacle(&self, path: &Path, access: Access) -> Option<Obstacle> {
-        if path.file_name().is_some_and(|name| name.as_bytes().starts_with(DRAFT.as_bytes())) {
-            return Some(Obstacle::new(
-                "sandbox:reserved",
-                "the sandbox, which uses that name itself",
-                "Choose another.",
-            ));
-        }
-        let as_bare =
-            || self.policy.walls().judge(&self.in_bare_repository(path)?, access).map(Obstacle::from);
-        let obstacle = self.policy.judge(path, access).err().or_else(as_bare)?;
-        // Only the samples of the worktree's own hooks are mounted read-only, and git never rewrites those.
-        let is_sample =
-            obstacle.builtin == Some(GitHooks) && is_sample_hook(path) && !self.repository.owns(path);
-        (!is_sample).then_some(obstacle)
-    }
-
-    /// Git takes any folder with a `HEAD` for a repository. This is the path as it would be in a `.git`.
-    fn in_bare_repository(&self, path: &Path) -> Option<PathBuf> {
-        let is_telling = |name: &Path| {
-            ["config", "config.worktree", "commondir", "hooks"].iter().any(|known| name.ends_with(known))
-        };
-        let telling = path.ancestors().take(2).find(|name| is_telling(name))?;
-        let folder = telling.parent().filter(|folder| !is_in_git_folder(folder))?;
-        let is_plain_folder = !telling.ends_with("hooks") && telling != path;
-        self.tree.at(folder.join("HEAD")).ok()?.kind().filter(|kind| !kind.is_dir() && !is_plain_folder)?;
-        Some(Path::new("/.git").join(path.strip_prefix(folder).ok()?))
-    }
-
     /// Stops unless a thing of this kind may be put at the site.
     pub(super) fn require_new(&self, site: &Site, kind: FileType) -> Outcome<()> {
         let path = &site.place.path;
         self.require(site, Access::Write)?;
-        let obstacle = match kind {
-            _ if !site.is_walled => None,
-            _ if path.ends_with("HEAD") && site.place.kind().is_none_or(|present| present.is_dir()) => {
-                self.obstacle_to_new_repository(path)
-            }
-            FileType::Symlink => self.obstacle_to_symlink(path),
-            _ => None,
-        };
+        let obstacle = site.is_walled.then(|| self.warden.obstacle_to_new(&site.place, kind)).flatten();
         obstacle.map_or(Ok(()), |obstacle| Err(refuse(path, Access::Write, obstacle)))
-    }
-
-    /// A link on the way to a guarded place would let that place be filled under another name.
-    fn obstacle_to_symlink(&self, path: &Path) -> Option<Obstacle> {
-        let holds_git_folders = |folder: &Path| {
-            let is_in_git = folder
-                .parent()
-                .is_some_and(|above| above.ends_with(".git") || Some(above) == self.repository.common());
-            is_in_git && (folder.ends_with("modules") || folder.ends_with("worktrees"))
-        };
-        let guarded = path.ancestors().find(|folder| holds_git_folders(folder));
-        let anchored = || self.anchors.iter().map(PathBuf::as_path).find(|anchor| anchor.starts_with(path));
-        self.policy.barrier(guarded.or_else(anchored)?, Access::Write)
-    }
-
-    /// A new `HEAD` turns its folder into a repository, so what git would read there is vetted now.
-    fn obstacle_to_new_repository(&self, head: &Path) -> Option<Obstacle> {
-        let folder = head.parent().filter(|folder| !is_in_git_folder(folder))?;
-        let is_harmless = |name: &str| {
-            let Ok(place) = self.tree.at(folder.join(name)) else { return false };
-            match (name, place.kind()) {
-                ("hooks", Some(FileType::Directory)) => {
-                    let hooks = self.tree.open(&place.path, OFlags::DIRECTORY).and_then(names::entries);
-                    hooks.is_ok_and(|hooks| hooks.iter().all(|(hook, _)| is_sample_hook(hook.as_ref())))
-                }
-                (_, None | Some(FileType::Directory)) | ("hooks", Some(FileType::RegularFile)) => true,
-                // Written anew, since the command may still have the old file open.
-                _ => self.install_vetted(&place, content_of(&place).as_deref(), b"", mode_of(&place)).is_ok(),
-            }
-        };
-        let offender = ["config", "config.worktree", "commondir", "hooks"]
-            .into_iter()
-            .find(|name| !is_harmless(name))?;
-        let obstacle =
-            Obstacle::from(self.policy.walls().judge(&Path::new("/.git").join(offender), Access::Write)?);
-        Some(
-            obstacle
-                .because(&format!("git would take the folder for a repository, and use its `{offender}`")),
-        )
-    }
-
-    /// A nested repository may go, as long as nothing goes with it that a person set up to run.
-    pub(super) fn obstacle_to_removing(
-        &self,
-        path: &Path,
-        kind: FileType,
-        is_move: bool,
-    ) -> Option<Obstacle> {
-        if !is_move && self.repository.belongs_to_unseen_worktree(path) {
-            let grounds = "the sandbox: it belongs to a worktree that exists outside";
-            return Some(Obstacle::new(
-                "sandbox:other-worktree",
-                grounds,
-                "Ask a person to prune or remove that worktree.",
-            ));
-        }
-        let obstacle = self.obstacle(path, Access::Remove)?;
-        let may_go = match (obstacle.builtin, kind) {
-            _ if self.repository.owns(path) => false,
-            (Some(GitPointer | GitHooks), FileType::Directory)
-            | (Some(GitPointer), FileType::RegularFile) => true,
-            (Some(GitConfig), FileType::RegularFile) => {
-                let content = self.tree.at(path.into()).ok().and_then(|place| content_of(&place));
-                content.is_some_and(|content| git_config::vet(&content, b"").is_ok())
-            }
-            // An empty folder holds nothing to protect, if the command could have made it.
-            (Some(_), FileType::Directory) => !is_move && self.obstacle(path, Access::MakeFolder).is_none(),
-            _ => false,
-        };
-        (!may_go).then_some(obstacle)
     }
 
     /// Judges something that moves because a folder above it does.
     pub(super) fn require_carried(&self, old: &Path, new: &Path, kind: FileType) -> Outcome<()> {
-        let arriving = self.policy.judge(new, Access::Write).err();
+        let arriving = self.warden.policy.judge(new, Access::Write).err();
         let arriving =
-            arriving.or_else(|| self.obstacle_to_symlink(new).filter(|_| kind == FileType::Symlink));
-        let leaving = self.policy.judge(old, Access::Remove).err();
+            arriving.or_else(|| self.warden.obstacle_to_symlink(new).filter(|_| kind == FileType::Symlink));
+        let leaving = self.warden.policy.judge(old, Access::Remove).err();
         let git_kind = |obstacle: &Option<Obstacle>| {
             obstacle.as_ref()?.builtin.filter(|deny| matches!(deny, GitConfig | GitHooks | GitPointer))
         };
         // A nested repository is as well guarded in its new place as in its old one.
         if git_kind(&leaving).is_some()
             && git_kind(&leaving) == git_kind(&arriving)
-            && !self.repository.owns(old)
+            && !self.warden.repository.owns(old)
             && !(git_kind(&leaving) == Some(GitPointer)
                 && !kind.is_dir()
                 && self.is_pointer_led_astray(old, new))
         {
             return Ok(());
         }
-        if let Some(obstacle) = leaving.and_then(|_| self.obstacle_to_removing(old, kind, true)) {
+        if let Some(obstacle) = leaving.and_then(|_| self.warden.obstacle_to_removing(old, kind, true)) {
             return Err(refuse(old, Access::Remove, obstacle));
         }
         arriving.map_or(Ok(()), |obstacle| Err(refuse(new, Access::Write, obstacle)))
@@ -161,13 +46,13 @@ impl Broker {
 
     /// Git changes its configuration by renaming a lock file over it. `None` if this is no such rename.
     pub(super) fn replace_git_file(&self, from: &Place, to: &Place) -> Option<Outcome> {
-        let obstacle = self.obstacle(&to.path, Access::Write)?;
-        let is_plain = from.kind()?.is_file() && self.obstacle(&from.path, Access::Remove).is_none();
+        let obstacle = self.warden.obstacle(&to.path, Access::Write)?;
+        let is_plain = from.kind()?.is_file() && self.warden.obstacle(&from.path, Access::Remove).is_none();
         if !is_plain || !matches!(obstacle.builtin, Some(GitConfig | GitPointer)) {
             return None;
         }
         let old = content_of(to).unwrap_or_default();
-        Some(match self.install_vetted(to, content_of(from).as_deref(), &old, mode_of(from)) {
+        Some(match self.warden.install_vetted(to, content_of(from).as_deref(), &old, mode_of(from)) {
             Ok(()) => rustix::fs::unlinkat(&from.folder, from.name(), AtFlags::empty())
                 .map(|()| 0)
                 .map_err(Into::into),
@@ -175,67 +60,9 @@ impl Broker {
         })
     }
 
-    /// Writes one of git's own files if its content is harmless, and otherwise says what is wrong with it.
-    pub(super) fn install_vetted(
-        &self,
-        place: &Place,
-        content: Option<&[u8]>,
-        old: &[u8],
-        mode: Mode,
-    ) -> Result<(), String> {
-        let mut content = content.ok_or("its content cannot be read")?;
-        if place.path.ends_with(".git") || place.path.ends_with("commondir") {
-            self.vet_pointer(&place.path, content, old)?;
-        } else {
-            git_config::vet(content, old)?;
-        }
-        open::replace(place, &mut content, mode).map_err(|error| format!("it cannot be written: {error}"))
-    }
-
-    fn vet_pointer(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {
-        let is_walled = |target: &PathBuf| {
-            self.policy.grant_over(target).is_some_and(|(_, grant)| grant.exposure.writes_through())
-        };
-        let is_sound = self.guarded_target(file, content).filter(is_walled).is_some();
-        if (content == old && !old.is_empty()) || (is_sound && !self.repository.owns(file)) {
-            return Ok(());
-        }
-        Err("it would not lead to this repository's own, protected git folder".into())
-    }
-
-    /// Where a pointer leads, if that is a git folder of the worktree's repository or of one around the
-    /// pointer. The way there is then one that no command can turn elsewhere.
-    fn guarded_target(&self, file: &Path, content: &[u8]) -> Option<PathBuf> {
-        let target = pointer_target(file, content)?;
-        let is_common = |folder: &Path| self.repository.common() == Some(folder);
-        let repository = target.ancestors().find(|folder| folder.ends_with(".git") || is_common(folder))?;
-        let is_near = is_common(repository) || file.starts_with(repository.parent()?);
-        let is_guarded = |name| self.policy.barrier(&target.join(name), Access::Write).is_some();
-        (is_near && ["config", "commondir", "hooks/update"].into_iter().all(is_guarded)).then_some(target)
-    }
-
     /// A pointer that moves may come to lead through a name that a command can replace.
     fn is_pointer_led_astray(&self, old: &Path, new: &Path) -> bool {
-        let content = self.tree.at(old.into()).ok().and_then(|place| content_of(&place));
-        content.and_then(|content| self.guarded_target(new, &content)).is_none()
+        let content = self.warden.tree.at(old.into()).ok().and_then(|place| content_of(&place));
+        content.and_then(|content| self.warden.guarded_target(new, &content)).is_none()
     }
-}
-
-fn is_in_git_folder(path: &Path) -> bool {
-    // A branch may be called `config`, beside the `HEAD` of its remote or its log.
-    let is_refs_of_bare = |folder: &Path| {
-        (folder.ends_with("refs") || folder.ends_with("logs")) && folder.with_file_name("HEAD").is_file()
-    };
-    path.ancestors().any(|folder| folder.ends_with(".git") || is_refs_of_bare(folder))
-}
-
-/// The content of the regular file at a place, unless it is too large.
-pub(super) fn content_of(place: &Place) -> Option<Vec<u8>> {
-    let mut content = Vec::new();
-    open::open_regular(place).ok()?.take(LARGEST_VETTED + 1).read_to_end(&mut content).ok()?;
-    (content.len() as u64 <= LARGEST_VETTED).then_some(content)
-}
-
-fn mode_of(place: &Place) -> Mode {
-    Mode::from_raw_mode(place.found.map_or(0o644, |found| found.st_mode & 0o777))
 }

@@ -26,10 +26,12 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use self::request::{Named, Request};
-use self::resolve::{Astray, Place, Tree};
+use self::resolve::Astray;
 use self::staging::Staging;
 use crate::sandbox::report::Reporter;
 use crate::sandbox::survey::Repository;
+use crate::sandbox::warden::Warden;
+use crate::sandbox::warden::tree::{Place, Tree, open_plain};
 use crate::sys::seccomp::{Listener, Notification};
 
 /// How a call ends, unless the broker made it and it succeeded.
@@ -72,11 +74,7 @@ pub(super) struct Rules {
 
 pub(super) struct Broker {
     listener: Listener,
-    tree: Tree,
-    policy: FsPolicy,
-    /// The fixed places of the walls.
-    anchors: Vec<PathBuf>,
-    repository: Repository,
+    warden: Warden,
     private_folders: Vec<(PathBuf, OwnedFd)>,
     reporter: Arc<Reporter>,
     staging: Staging,
@@ -95,10 +93,12 @@ impl Broker {
         Self {
             listener: Listener::new(listener),
             private_folders: rules.private_folders.into_iter().filter_map(open).collect(),
-            tree,
-            anchors: rules.anchors,
-            policy: rules.policy,
-            repository: rules.repository,
+            warden: Warden {
+                tree,
+                policy: rules.policy,
+                anchors: rules.anchors,
+                repository: rules.repository,
+            },
             reporter,
             staging: Staging::default(),
             linked: HashSet::new(),
@@ -173,7 +173,7 @@ impl Broker {
 
     /// Finds the place, and stops unless it is one in which the broker acts.
     fn site(&self, thread: Pid, named: &Named, follow: bool, access: Access) -> Outcome<Site> {
-        match self.tree.find(thread, named, follow) {
+        match self.warden.tree.find(thread, named, follow) {
             Ok(place) => self.site_at(place, access),
             Err(Astray::Missing(path)) => {
                 // Where the host lacks the folder too, the kernel's "no such folder" is the whole truth.
@@ -187,7 +187,8 @@ impl Broker {
     }
 
     fn site_at(&self, mut place: Place, access: Access) -> Outcome<Site> {
-        let covering = self.policy.grant_over(&place.path).filter(|(_, grant)| grant.exposure.is_writable());
+        let covering =
+            self.warden.policy.grant_over(&place.path).filter(|(_, grant)| grant.exposure.is_writable());
         let Some((top, grant)) = covering else {
             let fails_anyway = match access {
                 Access::MakeFolder => place.found.is_some(),
@@ -206,14 +207,13 @@ impl Broker {
         // By the folder's own mount and no other, whatever has been renamed since the path was judged.
         let above = place.path.parent().and_then(|above| above.strip_prefix(top).ok()).ok_or(Stop::Pass)?;
         let within = ResolveFlags::BENEATH | ResolveFlags::NO_XDEV;
-        place.folder =
-            resolve::open_plain(private.as_fd(), &Path::new(".").join(above), OFlags::PATH, within)?;
+        place.folder = open_plain(private.as_fd(), &Path::new(".").join(above), OFlags::PATH, within)?;
         Ok(Site { place, is_walled: false })
     }
 
     fn explain_outside(&self, path: &Path, access: Access) {
         let is_kernels = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
-        if !is_kernels && let Err(obstacle) = self.policy.judge(path, access) {
+        if !is_kernels && let Err(obstacle) = self.warden.policy.judge(path, access) {
             self.reporter.refuse_file(path, access, &obstacle);
         }
     }
@@ -221,7 +221,7 @@ impl Broker {
     /// Stops unless the walls allow this access.
     fn require(&self, site: &Site, access: Access) -> Outcome<()> {
         let path = &site.place.path;
-        match self.obstacle(path, access).filter(|_| site.is_walled) {
+        match self.warden.obstacle(path, access).filter(|_| site.is_walled) {
             Some(obstacle) => Err(refuse(path, access, obstacle)),
             None => Ok(()),
         }

@@ -1,18 +1,19 @@
 //! Making, moving and removing names.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hexward_core::path::Access;
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::request::Named;
-use super::resolve::{self, Place};
+use super::resolve;
 use super::{Broker, Outcome, Site, Stop, refuse};
+use crate::sandbox::warden::tree::{Place, entries, open_plain};
 
 impl Broker {
     pub(super) fn make_folder(&mut self, thread: Pid, named: &Named, mode: Mode) -> Outcome {
@@ -70,12 +71,15 @@ impl Broker {
                 AtFlags::SYMLINK_FOLLOW,
             ));
         }
-        let from =
-            self.tree.find(thread, old, flags.contains(AtFlags::SYMLINK_FOLLOW)).map_err(|_| Stop::Pass)?;
+        let from = self
+            .warden
+            .tree
+            .find(thread, old, flags.contains(AtFlags::SYMLINK_FOLLOW))
+            .map_err(|_| Stop::Pass)?;
         let (found, kind) = from.found.zip(from.kind()).ok_or(Errno::NOENT)?;
         // A second name would be a way around the first one's wall. Programs copy when they are told this.
         let is_same_mount = self.top_of(&from.path) == self.top_of(&to.place.path);
-        if !is_same_mount || (to.is_walled && self.obstacle(&from.path, Access::Write).is_some()) {
+        if !is_same_mount || (to.is_walled && self.warden.obstacle(&from.path, Access::Write).is_some()) {
             return Err(Errno::XDEV.into());
         }
         self.require_new(&to, kind)?;
@@ -97,13 +101,15 @@ impl Broker {
         let place = &site.place;
         let kind = place.kind().ok_or(Errno::NOENT)?;
         if site.is_walled
-            && let Some(obstacle) = self.obstacle_to_removing(&place.path, kind, false)
+            && let Some(obstacle) = self.warden.obstacle_to_removing(&place.path, kind, false)
         {
             // Programs try these just in case. They would fail anywhere, and are no refusal.
             match (kind.is_dir(), flags.contains(AtFlags::REMOVEDIR)) {
                 (true, false) => return Err(Errno::ISDIR.into()),
                 (false, true) => return Err(Errno::NOTDIR.into()),
-                (true, true) if !entries(self.tree.open(&place.path, OFlags::DIRECTORY)?)?.is_empty() => {
+                (true, true)
+                    if !entries(self.warden.tree.open(&place.path, OFlags::DIRECTORY)?)?.is_empty() =>
+                {
                     return Err(Errno::NOTEMPTY.into());
                 }
                 _ => {}
@@ -153,15 +159,14 @@ impl Broker {
 
     /// Judges a move, and for a folder the move of everything in it.
     fn require_move(&self, from: &Place, kind: FileType, to: &Site) -> Outcome<()> {
-        if let Some(obstacle) = self.obstacle_to_removing(&from.path, kind, true) {
+        if let Some(obstacle) = self.warden.obstacle_to_removing(&from.path, kind, true) {
             return Err(refuse(&from.path, Access::Remove, obstacle));
         }
         self.require_new(to, kind)?;
         let mut pending: Vec<PathBuf> = kind.is_dir().then(PathBuf::new).into_iter().collect();
         while let Some(folder) = pending.pop() {
             let path = Path::new(from.name()).join(&folder);
-            let listing =
-                resolve::open_plain(from.folder.as_fd(), &path, OFlags::DIRECTORY, ResolveFlags::BENEATH)?;
+            let listing = open_plain(from.folder.as_fd(), &path, OFlags::DIRECTORY, ResolveFlags::BENEATH)?;
             for (name, kind) in entries(listing)? {
                 let below = folder.join(name);
                 self.require_carried(&from.path.join(&below), &to.place.path.join(&below), kind)?;
@@ -173,7 +178,7 @@ impl Broker {
 
     /// From outside the namespace the kernel would move or drop a mount point, so this refuses in its place.
     fn require_no_mount(&self, path: &Path) -> Outcome<()> {
-        if self.policy.has_grant_within(path) { Err(Errno::BUSY.into()) } else { Ok(()) }
+        if self.warden.policy.has_grant_within(path) { Err(Errno::BUSY.into()) } else { Ok(()) }
     }
 
     fn vacant_site(&self, thread: Pid, named: &Named, access: Access) -> Outcome<Site> {
@@ -182,7 +187,7 @@ impl Broker {
     }
 
     fn top_of(&self, path: &Path) -> Option<&Path> {
-        self.policy.grant_over(path).map(|(top, _)| top)
+        self.warden.policy.grant_over(path).map(|(top, _)| top)
     }
 }
 
@@ -221,22 +226,4 @@ fn nameless_file(thread: Pid, old: &Named, flags: AtFlags) -> Option<OwnedFd> {
     let entry = resolve::descriptor_entry(thread, number);
     let file = rustix::fs::open(entry, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
     rustix::fs::fstat(&file).is_ok_and(|found| found.st_nlink == 0).then_some(file)
-}
-
-/// The names in an open folder, with what each is.
-pub(super) fn entries(folder: OwnedFd) -> rustix::io::Result<Vec<(OsString, FileType)>> {
-    let mut listing = Dir::new(folder)?;
-    let mut found = Vec::new();
-    while let Some(entry) = listing.read().transpose()? {
-        let name = OsStr::from_bytes(entry.file_name().to_bytes());
-        let kind = match entry.file_type() {
-            _ if name == "." || name == ".." => continue,
-            FileType::Unknown => FileType::from_raw_mode(
-                rustix::fs::statat(listing.fd()?, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
-            ),
-            kind => kind,
-        };
-        found.push((name.to_owned(), kind));
-    }
-    Ok(found)
 }

@@ -1,22 +1,18 @@
 //! Opening a file for writing.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 
 use hexward_core::path::Access;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::request::Named;
-use super::resolve::Place;
 use super::{Broker, Outcome, Site, Stop};
+use crate::sandbox::warden::tree::{Place, open_regular, replace};
 use crate::sys::seccomp::Notification;
-
-/// Names that begin so are the broker's own drafts, and no command may touch one.
-pub(super) const DRAFT: &str = ".hexward-draft-";
 
 impl Broker {
     pub(super) fn open(&mut self, call: &Notification, named: &Named, flags: OFlags, mode: Mode) -> Outcome {
@@ -111,26 +107,4 @@ impl Broker {
         self.reporter.note_parted_link(&place.path);
         Ok(())
     }
-}
-
-/// Opens the regular file at a place for reading.
-pub(super) fn open_regular(place: &Place) -> rustix::io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::openat(&place.folder, place.name(), flags, Mode::empty())?);
-    file.metadata().is_ok_and(|found| found.is_file()).then_some(file).ok_or(Errno::INVAL)
-}
-
-/// Puts a new file at a place in one step. No command has ever had that file open.
-pub(super) fn replace(place: &Place, content: &mut impl Read, mode: Mode) -> rustix::io::Result<()> {
-    let draft = format!("{DRAFT}{}", rustix::thread::gettid().as_raw_pid());
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(rustix::fs::openat(&place.folder, &draft, flags, Mode::RUSR)?);
-    let done = io::copy(content, &mut file)
-        .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
-        .and_then(|_| rustix::fs::fchmod(&file, mode))
-        .and_then(|()| rustix::fs::renameat(&place.folder, &draft, &place.folder, place.name()));
-    if done.is_err() {
-        let _ = rustix::fs::unlinkat(&place.folder, &draft, AtFlags::empty());
-    }
-    done
 }

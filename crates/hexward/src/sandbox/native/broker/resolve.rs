@@ -5,35 +5,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::RawFd;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags, Stat};
+use rustix::fs::{FileType, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
 
 use super::request::Named;
+use crate::sandbox::warden::tree::{Place, Tree};
 
 /// The kernel gives up after as many links.
 const MOST_LINKS: usize = 40;
-
-pub(super) struct Place {
-    /// Absolute, as the sandbox sees it.
-    pub(super) path: PathBuf,
-    pub(super) folder: OwnedFd,
-    /// What is there now. A link is not followed.
-    pub(super) found: Option<Stat>,
-}
-
-impl Place {
-    pub(super) fn name(&self) -> &OsStr {
-        self.path.file_name().unwrap_or_default()
-    }
-
-    pub(super) fn kind(&self) -> Option<FileType> {
-        self.found.map(|found| FileType::from_raw_mode(found.st_mode))
-    }
-}
 
 /// Why a name leads to no place.
 pub(super) enum Astray {
@@ -49,27 +32,7 @@ impl From<Errno> for Astray {
     }
 }
 
-/// The sandbox's tree, seen from outside.
-pub(super) struct Tree {
-    pub(super) root: OwnedFd,
-}
-
 impl Tree {
-    pub(super) fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd> {
-        open_plain(self.root.as_fd(), path, flags, ResolveFlags::IN_ROOT)
-    }
-
-    /// The place at a path that is known to have no link in it.
-    pub(super) fn at(&self, path: PathBuf) -> Result<Place> {
-        let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let folder = self.open(above, OFlags::PATH | OFlags::DIRECTORY)?;
-        let found = match rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(Errno::NOENT) => None,
-            found => Some(found?),
-        };
-        Ok(Place { path, folder, found })
-    }
-
     pub(super) fn find(
         &self,
         thread: Pid,
@@ -155,14 +118,4 @@ pub(super) fn descriptor_entry(thread: Pid, number: RawFd) -> PathBuf {
 
 fn behind_descriptor(thread: Pid, number: RawFd) -> Option<PathBuf> {
     fs::read_link(descriptor_entry(thread, number)).ok().filter(|path| path.is_absolute())
-}
-
-/// Opens a path in which no link may stand.
-pub(super) fn open_plain(
-    from: BorrowedFd,
-    path: &Path,
-    flags: OFlags,
-    also: ResolveFlags,
-) -> Result<OwnedFd> {
-    rustix::fs::openat2(from, path, flags | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS | also)
 }

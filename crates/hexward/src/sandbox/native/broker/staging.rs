@@ -14,10 +14,9 @@ use hexward_core::sandbox::Obstacle;
 use rustix::fs::{AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, ResolveFlags};
 use rustix::process::Pid;
 
-use super::git::{LARGEST_VETTED, content_of};
-use super::resolve::{self, Place};
-use super::{Broker, Outcome, Site, Stop, open, refuse};
+use super::{Broker, Outcome, Site, Stop, refuse, resolve};
 use crate::sandbox::native::filter::STAGING_DESCRIPTORS;
+use crate::sandbox::warden::tree::{self, LARGEST_VETTED, Place, content_of};
 use crate::sys::seccomp::Notification;
 
 const MOST_DRAFTS: usize = 64;
@@ -57,7 +56,7 @@ impl Broker {
         mode: Mode,
     ) -> Option<Outcome> {
         let Place { path, .. } = &site.place;
-        let obstacle = self.obstacle(path, Access::Write)?;
+        let obstacle = self.warden.obstacle(path, Access::Write)?;
         let (is_new, replaces) = (site.place.found.is_none(), flags.contains(OFlags::TRUNC));
         let is_pointer = path.ends_with(".git") || path.ends_with("commondir");
         let purpose = match obstacle.builtin {
@@ -112,10 +111,10 @@ impl Broker {
         let length = draft.file.metadata().map_or(0, |found| found.len().min(LARGEST_VETTED + 1));
         let mut content = vec![0; length as usize];
         let is_whole = draft.file.read_exact_at(&mut content, 0).is_ok() && length <= LARGEST_VETTED;
-        let (content, place) = (is_whole.then_some(content), self.tree.at(draft.path.clone())?);
+        let (content, place) = (is_whole.then_some(content), self.warden.tree.at(draft.path.clone())?);
         let differs = || Err("git would change it".to_owned());
         let written = match (&draft.purpose, content) {
-            (Purpose::GitFile, content) => self.install_vetted(
+            (Purpose::GitFile, content) => self.warden.install_vetted(
                 &place,
                 content.as_deref(),
                 &content_of(&place).unwrap_or_default(),
@@ -125,7 +124,7 @@ impl Broker {
             (Purpose::CopyOf(original), Some(content))
                 if self.shows(original, &content) && place.found.is_none() =>
             {
-                return Ok(open::replace(&place, &mut content.as_slice(), draft.mode)?);
+                return Ok(tree::replace(&place, &mut content.as_slice(), draft.mode)?);
             }
             _ => differs(),
         };
@@ -139,7 +138,7 @@ impl Broker {
         place: &Place,
         obstacle: &Obstacle,
     ) -> Option<Outcome> {
-        let is_readable = open::open_regular(place).is_ok() && !place.path.iter().any(|name| name == ".git");
+        let is_readable = tree::open_regular(place).is_ok() && !place.path.iter().any(|name| name == ".git");
         (is_readable && self.staging.spared.len() < MOST_SPARED && is_git(thread)).then(|| {
             self.staging.spared.push((place.path.clone(), obstacle.clone()));
             Ok(0)
@@ -148,10 +147,9 @@ impl Broker {
 
     /// Removes a nested checkout's copy of a protected file or empty folder. `None` if it is no such copy.
     pub(super) fn remove_copy(&self, place: &Place) -> Option<Outcome> {
-        let original = self.original_of(&place.path)?;
+        let original = self.warden.original_of(&place.path)?;
         // By the host's own tree: the sandbox's may hide the file, or have its folder mounted read-only.
-        let folder =
-            resolve::open_plain(CWD, place.path.parent()?, OFlags::PATH, ResolveFlags::empty()).ok()?;
+        let folder = tree::open_plain(CWD, place.path.parent()?, OFlags::PATH, ResolveFlags::empty()).ok()?;
         let real = Place { path: place.path.clone(), folder, found: None };
         let flags = match place.kind()? {
             FileType::Directory if original.is_dir() => AtFlags::REMOVEDIR,
@@ -161,21 +159,16 @@ impl Broker {
         Some(rustix::fs::unlinkat(&real.folder, real.name(), flags).map(|()| 0).map_err(Into::into))
     }
 
-    /// As [`original_of`](Self::original_of), if git is the caller. Also notes checkouts that are new.
+    /// The original of a nested checkout's file, if git is the caller. Also notes checkouts that are new.
     pub(super) fn original_for_git(&mut self, thread: Pid, path: &Path) -> Option<PathBuf> {
         let top = path.ancestors().skip(1).find(|top| is_git(thread) && top.join(".git").exists())?;
-        self.repository.add_checkout(top);
-        self.original_of(path)
-    }
-
-    /// The worktree's own protected file of which `path`, in a nested checkout, is the counterpart.
-    fn original_of(&self, path: &Path) -> Option<PathBuf> {
-        let original = self.repository.counterpart_in_worktree(path)?;
-        self.obstacle(&original, Access::Write).map(|_| original)
+        self.warden.repository.add_checkout(top);
+        self.warden.original_of(path)
     }
 
     fn shows(&self, path: &Path, content: &[u8]) -> bool {
-        self.tree
+        self.warden
+            .tree
             .at(path.into())
             .ok()
             .and_then(|place| content_of(&place))
