@@ -1,1 +1,41 @@
-//! The agent that runs hexward's commands inside a container or virtual machine.
+//! The agent that runs hexward's commands inside a container or virtual machine, and its keeper on the host.
+//!
+//! The host dials the agent once for each command, over a Unix socket or vsock. [`wire`] carries the messages of
+//! [`protocol`], the command's streams and its network connections on that one connection.
+//!
+//! This crate serves hexward alone, and promises nothing to others.
+
+#![cfg(target_os = "linux")]
+#![forbid(unsafe_code)]
+
+mod agent;
+pub mod keeper;
+pub mod protocol;
+pub mod wire;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// The program `hexward-guest`.
+pub fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    let (verb, arguments): (_, Vec<OsString>) = (words.next().unwrap_or_default(), words.collect());
+    let outcome = match (verb.to_str().unwrap_or_default(), arguments.as_slice()) {
+        ("serve", [socket]) => agent::serve_in_container(Path::new(socket)).map(drop),
+        ("launch", []) => agent::launch::main(),
+        ("route", []) => agent::loopback::take_all_addresses(),
+        ("keep", []) => keeper::main(),
+        ("tied", program) => keeper::become_tied(program),
+        ("--version", []) => writeln!(io::stdout(), "hexward-guest {}", env!("CARGO_PKG_VERSION")),
+        _ => Err(io::Error::other("hexward starts this program itself; use `hexward run --backend NAME`")),
+    };
+    outcome.map_or_else(
+        |error| {
+            let _ = writeln!(io::stderr(), "hexward-guest: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

@@ -29,6 +29,8 @@ pub(crate) struct Call {
     pub slots: Arc<Semaphore>,
     /// Known once the sandbox exists.
     pub inside: OnceLock<Inside>,
+    /// In place of that, for a container or VM.
+    pub guest: OnceLock<crate::guest::Agent>,
     /// The session's policy, this command's grants, and what a person has allowed it since.
     policy: Mutex<Arc<NetworkPolicy>>,
     answers: watch::Sender<HashMap<Endpoint, Option<bool>>>,
@@ -49,6 +51,7 @@ impl Call {
             trust: crate::tls::Trust::new(terms.roots.clone()),
             slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             inside: OnceLock::new(),
+            guest: OnceLock::new(),
             policy: Mutex::new(Arc::new(policy)),
             answers: watch::Sender::default(),
             reports,

@@ -9,14 +9,14 @@ use hexward::sandbox::network::wire::Door;
 use hexward_core::net::Endpoint;
 use rustix::net::{SocketFlags, accept_with};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::{TcpListener, TcpStream, UdpSocket, UnixListener};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::watch;
 
 use crate::call::{Call, Caller};
 use crate::inside::Inside;
 use crate::relay::{self, Stream};
 use crate::tracked::Tracked;
-use crate::{dns, http, owner, socks};
+use crate::{dns, guest, http, owner, socks};
 
 /// Out of descriptors, a listener stays readable; without a pause it would spin.
 const AFTER_FAILURE: Duration = Duration::from_millis(50);
@@ -28,7 +28,7 @@ pub(crate) fn open(call: &Arc<Call>, pid: u32, doors: &[Door], descriptors: Vec<
         match door {
             Door::Dns => call.spawn(dns::serve(call.clone(), UdpSocket::from_std(socket.into())?)),
             Door::Proxy => listen(call, TcpListener::from_std(socket.into())?, None),
-            Door::UnixProxy => call.spawn(serve_unix(call.clone(), UnixListener::from_std(socket.into())?)),
+            Door::Guest => guest::open(call, socket)?,
             Door::Direct => {
                 let listener = TcpListener::from_std(socket.into())?;
                 let endpoint = listener.local_addr()?.into();
@@ -105,15 +105,7 @@ impl Drop for TcpDoor {
     }
 }
 
-/// Only one command can see this socket, so there is no need to ask whose a connection is.
-async fn serve_unix(call: Arc<Call>, listener: UnixListener) {
-    loop {
-        let (client, _) = next(|| listener.accept()).await;
-        call.spawn(proxy(Caller { call: call.clone(), own: true }, client));
-    }
-}
-
-async fn proxy(caller: Caller, client: impl Stream) -> io::Result<()> {
+pub(crate) async fn proxy(caller: Caller, client: impl Stream) -> io::Result<()> {
     let mut client = BufReader::new(client);
     match client.fill_buf().await?.first() {
         Some(&socks::VERSION) => socks::serve(caller, client).await,

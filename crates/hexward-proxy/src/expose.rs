@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
-use hexward::sandbox::network::wire::{NetworkOutcome, Report};
+use hexward::sandbox::network::wire::{Errand, NetworkOutcome, Report};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
@@ -58,10 +58,18 @@ async fn serve(session: Arc<Session>, listener: TcpListener, port: u16) {
 }
 
 async fn carry_in(call: Arc<Call>, visitor: TcpStream, port: u16) -> std::io::Result<()> {
-    let server = call.inside.get().ok_or(std::io::ErrorKind::NotConnected)?.connect(port).await?;
+    let server = match call.guest.get() {
+        Some(_) => None,
+        None => Some(call.inside.get().ok_or(std::io::ErrorKind::NotConnected)?.connect(port).await?),
+    };
     let outcome =
         NetworkOutcome::Allowed { matched_rule: "sandbox.network.exposePorts".into(), address: None };
     call.report_network("exposed", &format!("localhost:{port}"), outcome).await;
     visitor.set_nodelay(true)?;
-    relay::tunnel(server, visitor).await
+    if let Some(agent) = call.guest.get() {
+        agent.send(Errand::Visit(port), Some(visitor.into_std()?.into())).await;
+    } else if let Some(server) = server {
+        relay::tunnel(server, visitor).await?;
+    }
+    Ok(())
 }

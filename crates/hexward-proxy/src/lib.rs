@@ -16,6 +16,7 @@ mod dns;
 mod door;
 mod expose;
 mod gate;
+mod guest;
 mod http;
 mod inside;
 mod owner;

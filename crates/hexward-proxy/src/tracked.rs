@@ -8,15 +8,15 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
-pub(crate) struct Tracked {
-    pub client: TcpStream,
+pub(crate) struct Tracked<S = TcpStream> {
+    pub client: S,
     pub _slot: OwnedSemaphorePermit,
     /// A command can write to a direct connection and leave without an answer. Its end waits for this,
     /// which is held until the client has been read to its end.
     pub unread: Option<watch::Receiver<bool>>,
 }
 
-impl AsyncRead for Tracked {
+impl<S: AsyncRead + Unpin> AsyncRead for Tracked<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -31,7 +31,7 @@ impl AsyncRead for Tracked {
     }
 }
 
-impl AsyncWrite for Tracked {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Tracked<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,

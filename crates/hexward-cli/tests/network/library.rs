@@ -88,7 +88,7 @@ fn an_administrator_can_keep_the_list_to_themselves() {
 }
 
 #[test]
-fn the_proxy_serves_one_unix_socket_for_a_sandbox_that_it_cannot_enter() {
+fn the_proxy_serves_what_is_carried_out_of_a_sandbox_that_it_cannot_enter() {
     let world = World::new();
     let (listed, other) = (world.http(), world.http());
     let (control, theirs) = UnixStream::pair().unwrap();
@@ -100,10 +100,17 @@ fn the_proxy_serves_one_unix_socket_for_a_sandbox_that_it_cannot_enter() {
     let mut terms = Terms { version: wire::VERSION, ..Terms::default() };
     terms.policy.allow(listed.at("127.0.0.1").parse().unwrap(), "test");
     send(Order::Open(Box::new(terms)), &[]);
-    let door = UnixListener::bind(world.root.join("door")).unwrap();
-    send(Order::Doors { pid: 0, doors: vec![Door::UnixProxy] }, &[door.as_fd()]);
+    let listener = UnixListener::bind(world.root.join("door")).unwrap();
+    let (agent, door) = std::os::unix::net::UnixDatagram::pair().unwrap();
+    send(Order::Doors { pid: 0, doors: vec![Door::Guest] }, &[door.as_fd()]);
     let fetch = |site: String| {
-        world.sh(&format!("curl -s --unix-socket ../door --request-target http://{site}/ http://{site}/"))
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let arrival = wire::encode(&wire::Arrival::Connection { id: 4, to: None }).unwrap();
+                wire::send(agent.as_fd(), &arrival, &[listener.accept().unwrap().0.as_fd()]).unwrap();
+            });
+            world.sh(&format!("curl -s --unix-socket ../door --request-target http://{site}/ http://{site}/"))
+        })
     };
     assert_eq!(fetch(listed.at("127.0.0.1")), "anonymous");
     assert!(fetch(other.at("127.0.0.1")).starts_with("hexward: the sandbox refused"));

@@ -11,7 +11,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hexward::sandbox::network::wire::{NetworkOutcome, OWN_ADDRESS, Report};
+use hexward::sandbox::network::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
 use hexward_core::net::{Endpoint, HostName};
 use tokio::net::UdpSocket;
 
@@ -31,8 +31,8 @@ const PORTS_TO_ASK_ON: [u16; 3] = [22, 80, 443];
 pub(crate) struct Addresses(AtomicU32);
 
 impl Addresses {
-    fn next(&self) -> Ipv4Addr {
-        Ipv4Addr::from(OWN_ADDRESS.to_bits() + 1 + self.0.fetch_add(1, Ordering::Relaxed) % ADDRESSES)
+    fn next(&self, before_first: Ipv4Addr) -> Ipv4Addr {
+        Ipv4Addr::from(before_first.to_bits() + 1 + self.0.fetch_add(1, Ordering::Relaxed) % ADDRESSES)
     }
 }
 
@@ -52,12 +52,17 @@ pub(crate) async fn serve(call: Arc<Call>, socket: UdpSocket) -> io::Result<()> 
     let mut packet = [0; 1500];
     loop {
         let (length, client) = socket.recv_from(&mut packet).await?;
-        if let Some(query) = packet.get(..length).and_then(Query::parse) {
-            let reply = query.reply(answer(&call, &query).await);
+        if let Some(reply) = reply(&call, packet.get(..length).unwrap_or_default()).await {
             // One client that has gone must not end the service.
             let _ = socket.send_to(&reply, client).await;
         }
     }
+}
+
+/// The answer to a packet, if that is a query.
+pub(crate) async fn reply(call: &Arc<Call>, packet: &[u8]) -> Option<Vec<u8>> {
+    let query = Query::parse(packet)?;
+    Some(query.reply(answer(call, &query).await))
 }
 
 async fn answer(call: &Arc<Call>, query: &Query<'_>) -> Answer {
@@ -81,7 +86,7 @@ async fn answer(call: &Arc<Call>, query: &Query<'_>) -> Answer {
     if !may_ask {
         call.report_network("dns", &name, outcome).await;
     }
-    match address_for(call, &name, may_ask) {
+    match address_for(call, &name, may_ask).await {
         Ok(address) => Answer::Address(address),
         Err(error) => {
             call.report(Report::Trouble(format!("the sandbox cannot resolve {name}: {error}"))).await;
@@ -90,25 +95,28 @@ async fn answer(call: &Arc<Call>, query: &Query<'_>) -> Answer {
     }
 }
 
-fn address_for(call: &Arc<Call>, name: &HostName, may_ask: bool) -> io::Result<Ipv4Addr> {
-    let mut names = lock(&call.names.0);
-    if let Some(&address) = names.get(name) {
+/// A command's queries are answered one after another, so no name gets two.
+async fn address_for(call: &Arc<Call>, name: &HostName, may_ask: bool) -> io::Result<Ipv4Addr> {
+    if let Some(&address) = lock(&call.names.0).get(name) {
         return Ok(address);
     }
-    if names.len() >= MAX_NAMES {
+    if lock(&call.names.0).len() >= MAX_NAMES {
         return Err(io::Error::other(format!("one command may look up {MAX_NAMES} names")));
     }
-    let inside = call.inside.get().ok_or(io::ErrorKind::NotConnected)?;
-    let address = call.session.addresses.next();
+    let address = call.session.addresses.next(call.guest.get().map_or(OWN_ADDRESS, |_| GUEST_NAMES));
     for port in if may_ask { PORTS_TO_ASK_ON.to_vec() } else { call.policy().ports_of(name) } {
-        match inside.listen(SocketAddr::from((address, port))) {
+        if let Some(agent) = call.guest.get() {
+            agent.send(Errand::Listen((address, port).into()), None).await;
+            continue;
+        }
+        match call.inside.get().ok_or(io::ErrorKind::NotConnected)?.listen((address, port).into()) {
             Ok(listener) => door::listen(call, listener, Some(Endpoint::new(name.clone(), port))),
             // A server of the session has the port on every address.
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             Err(error) => return Err(error),
         }
     }
-    names.insert(name.clone(), address);
+    lock(&call.names.0).insert(name.clone(), address);
     Ok(address)
 }
 

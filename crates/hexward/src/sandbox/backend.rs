@@ -17,7 +17,7 @@ use super::execution::Control;
 use super::gvisor::Gvisor;
 use super::microvm::Microvm;
 use super::native::Native;
-use super::network::CallNetwork;
+use super::network::{CallNetwork, Wiring};
 use super::planner::Planner;
 use super::report::Reporter;
 use super::site::Site;
@@ -38,9 +38,9 @@ pub(super) trait Backend: Sync {
     /// What it can enforce on this machine.
     fn examine(&self, site: Site) -> Vec<Checkup>;
 
-    /// Whether its commands have sockets. If not, no door is opened and no credential lent.
-    fn has_network(&self) -> bool {
-        true
+    /// How its commands come to the proxy.
+    fn wiring(&self) -> Wiring {
+        Wiring::Namespace
     }
 
     /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
@@ -141,6 +141,7 @@ pub(super) fn select(name: Option<&str>) -> Result<&'static dyn Backend, Sandbox
 }
 
 pub(super) fn end_session(places: &Places, session: &SessionId) {
+    super::guest::end_session(places, session);
     BACKENDS.iter().for_each(|backend| backend.end_session(places, session));
 }
 

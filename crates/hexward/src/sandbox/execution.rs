@@ -16,6 +16,11 @@ pub(super) trait Control: Send + Sync {
 
     /// Signals every process in the sandbox.
     fn signal_all(&self, signal: Signal);
+
+    /// Whether the signals of this process's terminal reach the command by themselves.
+    fn hears_terminal(&self) -> bool {
+        true
+    }
 }
 
 /// How a command ended.

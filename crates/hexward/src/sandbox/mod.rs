@@ -25,6 +25,8 @@ mod configuration;
 #[cfg(target_os = "linux")]
 mod docker;
 #[cfg(target_os = "linux")]
+mod guest;
+#[cfg(target_os = "linux")]
 mod gvisor;
 #[cfg(target_os = "linux")]
 mod microvm;

@@ -49,7 +49,7 @@ fn listener_trial() -> Option<bool> {
     Some(ours.receive().is_some())
 }
 
-pub(super) fn explain_program(program: &OsStr, cause: Errno) -> SandboxError {
+pub(in crate::sandbox) fn explain_program(program: &OsStr, cause: Errno) -> SandboxError {
     let name = program.to_string_lossy();
     match cause {
         Errno::NOENT => SandboxError::new(

@@ -20,6 +20,7 @@ use rustix::io::Errno;
 use rustix::process::Signal;
 
 use self::broker::{Broker, Rules};
+pub(super) use self::diagnosis::explain_program;
 use self::filter::{Filter, Parts};
 use self::launch::wire::{Fault, Line, Message, Step};
 use self::launch::{FirstProcess, Identity, Launch, Launched};

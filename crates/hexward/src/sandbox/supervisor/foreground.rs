@@ -121,7 +121,8 @@ impl Loan {
 
     pub(super) fn pass_on_signals(&self, control: &dyn Control) {
         while let Some(arrival) = self.inbox.take() {
-            let has_reached_it = arrival.from_terminal && self.shares_terminal();
+            let is_one_job = self.shares_terminal() && control.hears_terminal();
+            let has_reached_it = arrival.from_terminal && is_one_job;
             match arrival.signal {
                 Signal::TSTP => {
                     if !has_reached_it {
@@ -134,7 +135,7 @@ impl Loan {
                         control.signal_all(Signal::CONT);
                     }
                 }
-                Signal::CONT if self.shares_terminal() => {}
+                Signal::CONT if is_one_job => {}
                 // When a terminal hangs up, only the session's leader is told.
                 signal if has_reached_it && signal != Signal::HUP => {}
                 signal => control.signal(signal),

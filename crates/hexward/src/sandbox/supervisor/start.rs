@@ -82,6 +82,7 @@ impl Starter<'_> {
                 permit,
                 CallOptions {
                     program: site.hexward(),
+                    wiring: backend.wiring(),
                     shared: !options.is_only_command,
                     credentials: std::mem::take(&mut options.credentials),
                     can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),

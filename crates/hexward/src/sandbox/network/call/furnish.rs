@@ -6,17 +6,19 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
 use super::super::wire::{self, Door};
+use super::guest::{self, GuestDoor};
 use super::{netlink, refusals};
 
 /// Above the range from which the kernel picks ports, and used by nothing well known.
 pub(super) const PROXY_PORT: u16 = 61080;
 /// Listed addresses beyond these are reached through the proxy variables only.
-const MAX_ADDRESSES: usize = 100;
+pub(super) const MAX_ADDRESSES: usize = 100;
 /// An address as IPv6, and a port.
 const ENTRY: usize = 18;
 /// The namespaces, the watcher, the proxy and the resolver.
@@ -32,11 +34,30 @@ pub(super) struct Furnishing {
 
 /// What was made.
 pub(super) struct Sockets {
-    pub user: OwnedFd,
-    pub net: OwnedFd,
+    pub reach: Reach,
     /// Sees refused connections, where the kernel offers that.
     pub watcher: Option<OwnedFd>,
     pub doors: Vec<(Door, OwnedFd)>,
+}
+
+/// How the network that they belong to is reached.
+pub(super) enum Reach {
+    Namespaces {
+        user: OwnedFd,
+        net: OwnedFd,
+    },
+    /// The far ends stay open, so that their closing is not taken for a knock.
+    Guest {
+        _door: Arc<GuestDoor>,
+    },
+}
+
+impl Sockets {
+    /// Where the connections that were refused since the last call were going.
+    pub fn refused(&self) -> Vec<SocketAddr> {
+        let read = if matches!(self.reach, Reach::Guest { .. }) { guest::refused } else { refusals::refused };
+        self.watcher.iter().flat_map(read).collect()
+    }
 }
 
 impl Furnishing {
@@ -64,7 +85,7 @@ impl Furnishing {
             made.next().zip(made.next()).ok_or_else(|| io::Error::other("its launcher ended early"))?;
         let watcher = if has_watcher == [1] { made.next() } else { None };
         let doors = [Door::Proxy, Door::Dns].into_iter().chain(std::iter::repeat(Door::Direct));
-        Ok(Sockets { user, net, watcher, doors: doors.zip(made).collect() })
+        Ok(Sockets { reach: Reach::Namespaces { user, net }, watcher, doors: doors.zip(made).collect() })
     }
 }
 

@@ -3,6 +3,7 @@
 mod broker;
 mod certificates;
 mod furnish;
+mod guest;
 mod link;
 mod loopback;
 mod netlink;
@@ -24,14 +25,27 @@ use super::wire::{self, Terms};
 use super::{Network, NetworkError, config, project};
 use crate::Permit;
 pub(crate) use furnish::furnish;
-use furnish::{Furnishing, PROXY_PORT};
+use furnish::{Furnishing, PROXY_PORT, Reach};
+pub(crate) use guest::GuestDoor;
+use guest::GuestPlumbing;
 use link::{Link, Origin};
 use loopback::Loopback;
 use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
 
 /// Where the sandbox shows the files that are hexward's own.
-const OWN_FOLDER: &str = "/run/hexward";
+const OWN_FOLDER: &str = hexward_guest::protocol::OWN_FOLDER;
+
+/// How a back end's commands come to the proxy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wiring {
+    /// By sockets that [`furnish`] makes in a network namespace of this kernel.
+    Namespace,
+    /// Carried by the agent in a container or VM.
+    Guest,
+    /// Not at all: they have no sockets.
+    Absent,
+}
 
 pub(crate) struct CallOptions {
     /// The `hexward` program, which is started as the host process.
@@ -41,6 +55,7 @@ pub(crate) struct CallOptions {
     pub credentials: Vec<CredentialHandle>,
     /// Whether a person is at a terminal.
     pub can_ask: bool,
+    pub wiring: Wiring,
 }
 
 /// The way to the person who watches a command.
@@ -83,7 +98,7 @@ impl Provisions {
     }
 
     /// Points the usual variables and the resolver at the command's own door.
-    fn lead_to(&mut self, door: Ipv4Addr) {
+    fn lead_to(&mut self, door: Ipv4Addr, resolver: Ipv4Addr) {
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
             self.set(name, format!("http://{door}:{PROXY_PORT}"));
         }
@@ -94,7 +109,7 @@ impl Provisions {
         let machine = machine.nodename().to_string_lossy();
         self.write("/etc/hosts", format!("127.0.0.1 localhost {machine}\n::1 localhost\n"));
         // Without the last line the resolver would also try each name below the machine's domain.
-        self.write("/etc/resolv.conf", format!("nameserver {door}\nsearch .\n"));
+        self.write("/etc/resolv.conf", format!("nameserver {resolver}\nsearch .\n"));
     }
 }
 
@@ -105,6 +120,8 @@ pub(crate) struct CallNetwork {
     loopback: Loopback,
     /// Ours, and the launcher's.
     channel: (UnixStream, UnixStream),
+    wiring: Wiring,
+    guest: Option<GuestPlumbing>,
     link: Link,
     reporter: Reporter,
 }
@@ -112,6 +129,10 @@ pub(crate) struct CallNetwork {
 impl Network {
     pub(crate) fn prepare(&self, permit: &Permit, options: CallOptions) -> Result<CallNetwork, NetworkError> {
         project::note_project(&self.places)?;
+        if options.wiring == Wiring::Absent {
+            return self.prepare_none(options);
+        }
+        let is_guest = options.wiring == Wiring::Guest;
         let mut grants = Grants::of(permit, &self.places);
         grants
             .policy
@@ -134,9 +155,15 @@ impl Network {
         // Its own address on the session's loopback, so that commands need not agree on ports.
         let [high, middle, low] = credential::random()?;
         let door = Ipv4Addr::new(127, high | 128, middle, low & 254);
-        provisions.lead_to(door);
+        provisions.lead_to(door, if is_guest { hexward_guest::protocol::RESOLVER } else { door });
+        let has_handles = !options.credentials.is_empty();
         self.lend_configured(options.credentials, &mut terms, &mut provisions)?;
+        let configured = terms.credentials.len();
         self.lend_logins(&grants, &reachable, &mut terms, &mut provisions)?;
+        let is_privileged = has_handles
+            || terms.credentials.len() > configured
+            || terms.ssh_agent.is_some()
+            || !terms.grants.allowed().is_empty();
         if !terms.credentials.is_empty() {
             terms.environment = project::host_environment(&self.places);
         }
@@ -150,7 +177,7 @@ impl Network {
         let at_once = !terms.credentials.is_empty()
             || terms.ssh_agent.is_some()
             || !terms.expose.is_empty()
-            || (options.shared && !addresses.is_empty());
+            || (options.shared && !is_guest && !addresses.is_empty());
         let folder = options.shared.then(|| self.places.session_dir(self.session.id()));
         let mut link = Link::new(Origin { program: options.program, folder: folder.clone() }, terms);
         let authority = match at_once {
@@ -163,6 +190,10 @@ impl Network {
             certificates::provide(&roots, authority.as_deref(), &mut provisions);
         }
 
+        let guest =
+            is_guest.then(|| GuestPlumbing::new((door, PROXY_PORT).into(), &addresses, is_privileged));
+        let guest = guest.transpose().map_err(NetworkError::at("prepare the sandbox's network"))?;
+        let folder = folder.filter(|_| !is_guest);
         let loopback = Loopback::find(folder).map_err(NetworkError::at("find the session's network"))?;
         let furnishing = Furnishing { fresh: loopback.namespaces().is_none(), door, addresses };
         Ok(CallNetwork {
@@ -172,6 +203,22 @@ impl Network {
             provisions,
             loopback,
             link,
+            wiring: options.wiring,
+            guest,
+        })
+    }
+
+    /// No door is opened and no credential lent.
+    fn prepare_none(&self, options: CallOptions) -> Result<CallNetwork, NetworkError> {
+        Ok(CallNetwork {
+            channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
+            withheld: self.config.withheld.clone(),
+            reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
+            provisions: Provisions::default(),
+            loopback: Loopback::default(),
+            link: Link::new(Origin { program: options.program, folder: None }, Terms::default()),
+            wiring: options.wiring,
+            guest: None,
         })
     }
 }
@@ -200,6 +247,11 @@ impl CallNetwork {
         self.channel.1.as_fd()
     }
 
+    /// What the agent's connection is joined to, with [`Wiring::Guest`].
+    pub(crate) fn guest(&self) -> Option<&Arc<GuestDoor>> {
+        self.guest.as_ref().map(|guest| &guest.door)
+    }
+
     pub(crate) fn env(&self) -> &[(String, String)] {
         &self.provisions.env
     }
@@ -215,11 +267,20 @@ impl CallNetwork {
 
     /// Takes over the sockets that the launcher has made. `pid` is an ancestor of all the command's processes.
     pub(crate) fn start(self, pid: u32, console: Arc<dyn Console>) -> Result<LiveNetwork, NetworkError> {
-        let Self { provisions, loopback, channel: (channel, launchers), link, reporter, .. } = self;
+        let Self {
+            provisions, loopback, channel: (channel, launchers), link, reporter, wiring, guest, ..
+        } = self;
+        if wiring == Wiring::Absent {
+            return Ok(LiveNetwork::default());
+        }
         drop(launchers);
         let starting = || {
-            let sockets = Furnishing::collect(&channel)?;
-            let membership = loopback.keep(&sockets.user, &sockets.net)?;
+            let sockets =
+                guest.map_or_else(|| Furnishing::collect(&channel), |guest| Ok(guest.into_sockets()))?;
+            let membership = match &sockets.reach {
+                Reach::Namespaces { user, net } => loopback.keep(user, net)?,
+                Reach::Guest { .. } => None,
+            };
             let mut reporter = reporter.speaking_to(console);
             provisions.notices.iter().for_each(|notice| reporter.tell(notice));
             LiveNetwork::start(pid, sockets, membership, link, reporter)

@@ -147,8 +147,8 @@ impl Speaker {
     pub fn refused_directly(&mut self, address: SocketAddr) -> io::Result<bool> {
         let endpoint = Endpoint::from(address);
         let is_own = address.ip().is_loopback() || address.ip() == OWN_ADDRESS;
-        if !is_own
-            && matches!(address.ip(), std::net::IpAddr::V4(at) if matches!(at.octets(), [198, 18..=19, ..]))
+        if address.ip() != OWN_ADDRESS
+            && matches!(address.ip(), std::net::IpAddr::V4(at) if matches!(at.octets(), [127 | 198, 18..=19, ..]))
         {
             return Ok(false);
         }

@@ -11,18 +11,18 @@ use std::thread::{self, JoinHandle};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::super::wire::{Order, Report};
-use super::furnish::Sockets;
+use super::furnish::{Reach, Sockets};
 use super::link::Link;
 use super::loopback::Membership;
-use super::refusals;
 use super::reporter::Speaker;
 
 const MAX_RESTARTS: u8 = 3;
 
 /// A running command's network. Its grants and stand-ins end when this is finished or dropped.
+#[derive(Default)]
 pub(crate) struct LiveNetwork {
-    stop: UnixStream,
-    thread: Option<JoinHandle<()>>,
+    /// With the socket that stops it.
+    thread: Option<(JoinHandle<()>, UnixStream)>,
 }
 
 impl LiveNetwork {
@@ -45,7 +45,7 @@ impl LiveNetwork {
                     .tell(&format!("the sandbox's network is closed for the rest of this command: {error}"));
             }
         })?;
-        Ok(Self { stop, thread: Some(thread) })
+        Ok(Self { thread: Some((thread, stop)) })
     }
 
     /// Returns when everything has been reported and recorded.
@@ -54,8 +54,8 @@ impl LiveNetwork {
 
 impl Drop for LiveNetwork {
     fn drop(&mut self) {
-        let _ = self.stop.shutdown(Shutdown::Both);
-        if let Some(thread) = self.thread.take() {
+        if let Some((thread, stop)) = self.thread.take() {
+            let _ = stop.shutdown(Shutdown::Both);
             let _ = thread.join();
         }
     }
@@ -89,7 +89,7 @@ impl Watch {
                 notices.iter().for_each(|notice| self.speaker.tell(notice));
                 self.hand_over()?;
             }
-            for address in self.sockets.watcher.iter().flat_map(refusals::refused) {
+            for address in self.sockets.refused() {
                 if !self.speaker.refused_directly(address)? && self.link.socket().is_some() {
                     self.link.send(&Order::Refused(address), &[])?;
                 }
@@ -136,7 +136,9 @@ impl Watch {
     fn hand_over(&self) -> io::Result<()> {
         let (doors, mut descriptors): (Vec<_>, Vec<_>) =
             self.sockets.doors.iter().map(|(door, socket)| (*door, socket.as_fd())).unzip();
-        descriptors.extend([self.sockets.user.as_fd(), self.sockets.net.as_fd()]);
+        if let Reach::Namespaces { user, net } = &self.sockets.reach {
+            descriptors.extend([user.as_fd(), net.as_fd()]);
+        }
         self.link.send(&Order::Doors { pid: self.pid, doors }, &descriptors)
     }
 

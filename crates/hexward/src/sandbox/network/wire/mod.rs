@@ -19,10 +19,13 @@ pub use channel::{Inbox, encode, receive, send};
 pub use outcome::{CredentialOutcome, NetworkOutcome};
 
 /// Raised when a message changes, since a session can outlast an upgrade.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The sandbox's own address. Names are answered with the addresses after it, a block kept for tests.
 pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+
+/// The same block for a guest, which may have no addresses but the loopback's.
+pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
 
 /// From the supervisor.
 #[derive(Serialize, Deserialize)]
@@ -54,12 +57,39 @@ pub enum Order {
 pub enum Door {
     /// Speaks HTTP and SOCKS5.
     Proxy,
-    /// The same on a Unix socket, for a sandbox whose network the host process cannot enter.
-    UnixProxy,
+    /// All the doors of a guest, whose network cannot be entered: packets of [`Arrival`] and [`Errand`].
+    Guest,
     /// Answers name look-ups.
     Dns,
     /// Stands at a listed address, and leads to that address outside.
     Direct,
+}
+
+/// What a guest's agent has carried out of it.
+#[derive(Serialize, Deserialize)]
+pub enum Arrival {
+    /// Comes with a socket.
+    Connection {
+        /// Its name in [`Errand::Reset`].
+        id: u32,
+        /// The address that it was made to, unless that is the proxy's.
+        to: Option<SocketAddr>,
+    },
+    /// A DNS message, and who sent it.
+    Query(SocketAddr, Vec<u8>),
+}
+
+/// What a guest's agent is to do.
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// Open a door at this address.
+    Listen(SocketAddr),
+    /// Give the sender of a query this answer.
+    Answer(SocketAddr, Vec<u8>),
+    /// Break off a connection that has been refused.
+    Reset(u32),
+    /// Connect the socket that comes with this to a port of the guest's loopback.
+    Visit(u16),
 }
 
 /// What one command may do.

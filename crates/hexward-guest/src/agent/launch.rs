@@ -1,0 +1,153 @@
+//! A command's first process, from its start to `execve`.
+//!
+//! Without `unsafe` nothing can run between a fork and an exec, so the agent starts itself again for this. The
+//! copy's standard input is a socket: it brings the command, and closes unanswered if the command starts.
+
+use std::convert::Infallible;
+use std::ffi::OsStr;
+use std::io::{self, IoSlice, IoSliceMut, IsTerminal, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::process::{Gid, Resource, Rlimit, Uid};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::at;
+use crate::protocol::{Failure, Process};
+
+const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+/// Another command could stop the copy.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What starts the copy, and the socket to it.
+pub(super) fn prepare() -> io::Result<(Command, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut copy = Command::new("/proc/self/exe");
+    copy.arg("launch").stdin(OwnedFd::from(theirs));
+    Ok((copy, ours))
+}
+
+/// Tells the copy what to become, and waits until it has.
+pub(super) fn order(mut line: UnixStream, process: &Process, streams: [OwnedFd; 3]) -> Result<(), Failure> {
+    let mut exchange = || {
+        let (mut space, streams) = ([MaybeUninit::uninit(); SPACE], streams.each_ref().map(AsFd::as_fd));
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&streams));
+        line.set_read_timeout(Some(PATIENCE))?;
+        line.set_write_timeout(Some(PATIENCE))?;
+        rustix::net::sendmsg(&line, &[IoSlice::new(b" ")], &mut control, SendFlags::NOSIGNAL)?;
+        line.write_all(&serde_json::to_vec(process)?)?;
+        line.shutdown(std::net::Shutdown::Write)?;
+        let mut answer = Vec::new();
+        line.read_to_end(&mut answer)?;
+        io::Result::Ok(serde_json::from_slice(&answer).ok())
+    };
+    exchange().map_err(at("start a process"))?.map_or(Ok(()), Err)
+}
+
+/// The copy's side. It returns only if the command cannot start.
+pub(crate) fn main() -> io::Result<()> {
+    let mut line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (process, streams) = receive(&mut line)?;
+    let Err(failure) = become_command(&process, &streams);
+    line.write_all(&serde_json::to_vec(&failure)?)
+}
+
+fn receive(line: &mut UnixStream) -> io::Result<(Process, [OwnedFd; 3])> {
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(&*line, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    let Some(RecvAncillaryMessage::ScmRights(streams)) = control.drain().next() else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    let streams = streams.collect::<Vec<_>>().try_into().map_err(|_| io::ErrorKind::InvalidInput)?;
+    let mut text = Vec::new();
+    line.read_to_end(&mut text)?;
+    Ok((serde_json::from_slice(&text)?, streams))
+}
+
+fn become_command(process: &Process, streams: &[OwnedFd; 3]) -> Result<Infallible, Failure> {
+    connect(streams).map_err(at("connect the command's streams"))?;
+    drop_privileges(process.user).map_err(at("give up privileges"))?;
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(process.umask as _));
+    let folder = Path::new(&process.folder);
+    std::env::set_current_dir(folder).map_err(at(format_args!("enter {}", folder.display())))?;
+    let (program, arguments) = process.arguments.split_first().ok_or(Failure::Program(libc::ENOENT))?;
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear();
+    if let Some(defaults) = &process.defaults {
+        command.envs(defaults.iter().cloned()).envs(std::env::vars_os());
+    }
+    command.envs(process.environment.iter().cloned());
+    apply_limits(process).map_err(at("apply the limits"))?;
+    let cause = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
+    // A folder on PATH that cannot be searched makes a missing program look like a forbidden one.
+    let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value);
+    Err(Failure::Program(if cause == libc::EACCES && is_missing(program, path) {
+        libc::ENOENT
+    } else {
+        cause
+    }))
+}
+
+fn is_missing(program: &OsStr, path: Option<&OsStr>) -> bool {
+    !program.as_encoded_bytes().contains(&b'/')
+        && !path.into_iter().flat_map(std::env::split_paths).any(|folder| folder.join(program).exists())
+}
+
+fn connect(streams @ [input, output, errors]: &[OwnedFd; 3]) -> rustix::io::Result<()> {
+    rustix::process::setsid()?;
+    streams.iter().find(|stream| stream.is_terminal()).map(rustix::process::ioctl_tiocsctty).transpose()?;
+    rustix::stdio::dup2_stdin(input)?;
+    rustix::stdio::dup2_stdout(output)?;
+    rustix::stdio::dup2_stderr(errors)
+}
+
+/// This process has one thread, so what holds for the thread holds for all of it.
+fn drop_privileges(user: Option<(u32, u32)>) -> rustix::io::Result<()> {
+    if rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SETPCAP) {
+        for bit in 0..64 {
+            match rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(
+                1 << bit,
+            )) {
+                Err(Errno::INVAL) => break,
+                removed => removed?,
+            }
+        }
+    }
+    if let Some((user, group)) = user {
+        rustix::thread::set_thread_groups(&[])?;
+        rustix::thread::set_thread_gid(Gid::from_raw(group))?;
+        rustix::thread::set_thread_uid(Uid::from_raw(user))?;
+    }
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(
+        None,
+        CapabilitySets { effective: none, permitted: none, inheritable: none },
+    )?;
+    rustix::thread::set_no_new_privs(true)
+}
+
+fn apply_limits(process: &Process) -> rustix::io::Result<()> {
+    // SIGXCPU says why; a second later SIGKILL ends a process that ignores it.
+    let limits = [
+        (Resource::Cpu, process.cpu_seconds, 1),
+        (Resource::Data, process.data_limit, 0),
+        (Resource::Nproc, process.process_limit, 0),
+    ];
+    for (resource, limit, grace) in limits {
+        let Some(limit) = limit else { continue };
+        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
+        let [current, maximum] = [limit, limit.saturating_add(grace)].map(|value| Some(value.min(ceiling)));
+        rustix::process::setrlimit(resource, Rlimit { current, maximum })?;
+    }
+    Ok(())
+}

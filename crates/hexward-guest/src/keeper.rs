@@ -1,0 +1,274 @@
+//! The keeper: a small process on the host that starts a container or VM, and sees to it that it is removed.
+//!
+//! Whoever uses the instance holds a lease, which is a connection to the keeper and so ends with its holder.
+//! The keeper's standard input is the first lease, and brings the [`Recipe`].
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, PidfdFlags, Signal};
+use serde::{Deserialize, Serialize};
+
+/// The keeper's socket, in the instance's folder.
+pub const SOCKET: &str = "keeper.sock";
+/// What the programs write, in the instance's folder.
+pub const LOG: &str = "log";
+
+/// Asks for a lease beside others.
+pub const SHARE: u8 = b's';
+/// Asks for the only lease.
+pub const TAKE: u8 = b't';
+/// Gives a lease. A connection that gets none is closed.
+pub const GRANTED: u8 = b'y';
+/// From the first holder: the instance has booted, and others may have it.
+pub const READY: u8 = b'r';
+/// Gives no more leases, and ends the instance after the last.
+pub const RETIRE: u8 = b'o';
+/// Ends the instance now.
+pub const END: u8 = b'e';
+/// Tells the holders that the instance is ending. The end of the log follows.
+pub const ENDING: u8 = b'x';
+
+const LOG_TAIL: u64 = 2000;
+const AWAIT_PATIENCE: Duration = Duration::from_secs(60);
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How an instance is made and removed. Everything runs in its folder.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Recipe {
+    /// Started in order. When one ends, the instance does.
+    pub programs: Vec<Program>,
+    /// All the variables of the programs and of the cleanup.
+    pub environment: Vec<(OsString, OsString)>,
+    /// How long the programs have to end by themselves once their standard input is closed.
+    pub grace: Duration,
+    /// Commands that are run at the end, unless every program ended by itself with success.
+    pub cleanup: Vec<Vec<OsString>>,
+    /// Further folders to remove at the end.
+    pub leftovers: Vec<PathBuf>,
+}
+
+/// One process of an instance.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Program {
+    /// Its path and arguments.
+    pub arguments: Vec<OsString>,
+    /// It is started once this exists.
+    pub awaits: Option<PathBuf>,
+    /// Whether the kernel is to kill it if the keeper is killed.
+    pub is_tied: bool,
+}
+
+/// The first line on the first lease.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Commission {
+    /// What to keep.
+    pub recipe: Recipe,
+    /// How long to keep it without a lease.
+    pub keep_warm: Duration,
+    /// Whether the first lease is the only one while it lasts.
+    pub is_taken: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Silent,
+    /// Has asked with this byte, and is answered once the instance is ready.
+    Asking(u8),
+    Holding(u8),
+    /// Waits for the instance to be gone.
+    Watching,
+}
+
+struct Keeper {
+    clients: Vec<(UnixStream, Standing)>,
+    children: Vec<(Child, OwnedFd)>,
+    is_ready: bool,
+    is_retired: bool,
+}
+
+/// Keeps the instance whose folder is the working folder.
+pub(crate) fn main() -> io::Result<()> {
+    let _ = rustix::process::setsid();
+    let (folder, mut first) =
+        (std::env::current_dir()?, UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut line = Vec::new();
+    BufReader::new(&first).read_until(b'\n', &mut line)?;
+    let Commission { recipe, keep_warm, is_taken } = serde_json::from_slice(&line)?;
+    // A folder that is not locked has lost its keeper.
+    let presence = File::open(".")?;
+    presence.lock_shared()?;
+    let (mut log, listener) =
+        (File::options().create(true).append(true).open(LOG)?, UnixListener::bind(SOCKET)?);
+    let _ = first.write_all(&[GRANTED]);
+
+    let clients = vec![(first, Standing::Holding(if is_taken { TAKE } else { SHARE }))];
+    let mut keeper = Keeper { clients, children: Vec::new(), is_ready: false, is_retired: false };
+    let started = recipe.programs.iter().try_for_each(|program| keeper.start(program, &recipe, &log));
+    if let Err(error) = started.and_then(|()| keeper.lend(&listener, keep_warm)) {
+        let _ = writeln!(log, "{error}");
+    }
+    drop(listener);
+    keeper.take_down(&recipe);
+    recipe.leftovers.iter().chain([&folder]).for_each(|folder| remove(folder));
+    Ok(())
+}
+
+/// Becomes a program that the kernel kills when the keeper has gone.
+pub(crate) fn become_tied(arguments: &[OsString]) -> io::Result<()> {
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    let (program, arguments) = arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    Err(naming(program, Command::new(program).args(arguments).exec()))
+}
+
+impl Keeper {
+    fn start(&mut self, program: &Program, recipe: &Recipe, log: &File) -> io::Result<()> {
+        let since = Instant::now();
+        while let Some(path) = program.awaits.as_ref().filter(|path| !path.exists()) {
+            if since.elapsed() > AWAIT_PATIENCE || self.ready(&[], Some(Duration::from_millis(2))).is_none() {
+                return Err(io::Error::other(format!("{} did not appear", path.display())));
+            }
+        }
+        let tie = program.is_tied.then(|| ["/proc/self/exe", "tied"].map(OsString::from));
+        let words: Vec<_> = tie.into_iter().flatten().chain(program.arguments.iter().cloned()).collect();
+        self.children.push(spawn(&words, recipe, Some(log))?);
+        Ok(())
+    }
+
+    /// Returns when the instance is to end.
+    fn lend(&mut self, listener: &UnixListener, keep_warm: Duration) -> io::Result<()> {
+        let mut last_used = Instant::now();
+        loop {
+            let is_held = self.clients.iter().any(|(_, standing)| matches!(standing, Standing::Holding(_)));
+            let left = keep_warm.saturating_sub(last_used.elapsed());
+            if !is_held && (left.is_zero() || self.is_retired || !self.is_ready) {
+                return Ok(());
+            }
+            // Only now, so that the last holder sees its connection close when the instance is gone.
+            self.clients.retain(|(_, standing)| *standing != Standing::Watching);
+            let clients = self.clients.iter().map(|(client, _)| client.as_fd());
+            let awaited: Vec<_> = clients.chain([listener.as_fd()]).collect();
+            let Some(ready) = self.ready(&awaited, (!is_held).then_some(left)) else { return Ok(()) };
+            if is_held {
+                last_used = Instant::now();
+            }
+            for ((client, standing), _) in
+                self.clients.iter_mut().zip(&ready).filter(|(_, is_ready)| **is_ready)
+            {
+                let mut word = [0];
+                match (client.read(&mut word).unwrap_or(0), word) {
+                    (1, [END]) => return Ok(()),
+                    (1, [READY]) => self.is_ready = true,
+                    (1, [RETIRE]) => self.is_retired = true,
+                    (1, [wish @ (SHARE | TAKE)]) => *standing = Standing::Asking(wish),
+                    _ => *standing = Standing::Watching,
+                }
+            }
+            self.answer();
+            if ready.last() == Some(&true) {
+                self.clients.push((listener.accept()?.0, Standing::Silent));
+            }
+        }
+    }
+
+    fn answer(&mut self) {
+        let held = |(_, standing): &(_, Standing)| {
+            if let Standing::Holding(how) = standing { Some(*how) } else { None }
+        };
+        let mut held = self.clients.iter().find_map(held);
+        for (client, standing) in self.clients.iter_mut().filter(|_| self.is_ready) {
+            let Standing::Asking(wish) = *standing else { continue };
+            let is_free = !self.is_retired && held.is_none_or(|held| held == SHARE && wish == SHARE);
+            *standing = Standing::Watching;
+            if is_free && client.write_all(&[GRANTED]).is_ok() {
+                (*standing, held) = (Standing::Holding(wish), Some(wish));
+            }
+        }
+    }
+
+    /// Which of `awaited` are readable, or `None` if a program has ended.
+    fn ready(&self, awaited: &[BorrowedFd<'_>], patience: Option<Duration>) -> Option<Vec<bool>> {
+        let all = awaited.iter().copied().chain(self.children.iter().map(|(_, exit)| exit.as_fd()));
+        let mut ready = readable(all, patience);
+        (!ready.split_off(awaited.len()).contains(&true)).then_some(ready)
+    }
+
+    fn take_down(&mut self, recipe: &Recipe) {
+        // Those who wait for a lease can make another instance meanwhile.
+        self.clients.retain(|(_, standing)| !matches!(standing, Standing::Asking(_)));
+        let farewell = [&[ENDING][..], &log_tail(Path::new(LOG))].concat();
+        self.clients.iter_mut().for_each(|(client, _)| drop(client.write_all(&farewell)));
+        self.children.iter_mut().for_each(|(child, _)| drop(child.stdin.take()));
+        let endings: Vec<bool> =
+            self.children.drain(..).rev().map(|child| finish(child, recipe.grace)).collect();
+        for words in recipe.cleanup.iter().filter(|_| endings.contains(&false)) {
+            let _ = spawn(words, recipe, None).map(|child| finish(child, CLEANUP_PATIENCE));
+        }
+    }
+}
+
+/// The end of an instance's log.
+pub fn log_tail(log: &Path) -> Vec<u8> {
+    let mut tail = Vec::new();
+    let _ = File::open(log).and_then(|mut log| {
+        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL)))?;
+        log.take(LOG_TAIL).read_to_end(&mut tail)
+    });
+    tail
+}
+
+/// Also returns a descriptor that becomes readable when the program ends.
+fn spawn(words: &[OsString], recipe: &Recipe, log: Option<&File>) -> io::Result<(Child, OwnedFd)> {
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let output = || log.map_or(Ok(Stdio::null()), |log| log.try_clone().map(Stdio::from));
+    let mut command = Command::new(program);
+    command.args(arguments).env_clear().envs(recipe.environment.iter().cloned()).process_group(0);
+    command.stdin(Stdio::piped()).stdout(output()?).stderr(output()?);
+    let mut child = command.spawn().map_err(|error| naming(program, error))?;
+    let exit = rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty());
+    let exit = exit.inspect_err(|_| drop(child.kill()))?;
+    Ok((child, exit))
+}
+
+/// Whether the program ends by itself, with success. Otherwise its group is killed.
+fn finish((mut child, exit): (Child, OwnedFd), patience: Duration) -> bool {
+    if readable([exit.as_fd()].into_iter(), Some(patience)) != [true] {
+        let _ = (rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL), child.kill());
+    }
+    child.wait().is_ok_and(|status| status.success())
+}
+
+fn readable<'a>(descriptors: impl Iterator<Item = BorrowedFd<'a>>, patience: Option<Duration>) -> Vec<bool> {
+    let mut polled: Vec<_> = descriptors.map(|one| PollFd::from_borrowed_fd(one, PollFlags::IN)).collect();
+    let patience = patience.and_then(|time| Timespec::try_from(time).ok());
+    let _ = rustix::io::retry_on_intr(|| rustix::event::poll(&mut polled, patience.as_ref()));
+    polled.iter().map(|polled| !polled.revents().is_empty()).collect()
+}
+
+fn naming(program: &OsStr, error: io::Error) -> io::Error {
+    io::Error::other(format!("cannot start {}: {error}", program.display()))
+}
+
+/// Removes a folder in which some folders have no permissions, and some empty ones are root's.
+pub fn remove(folder: &Path) {
+    if fs::remove_dir(folder).is_ok() || !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return;
+    }
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if fs::remove_file(&path).is_err() {
+            remove(&path);
+        }
+    }
+    let _ = fs::remove_dir(folder);
+}
