@@ -44,8 +44,3 @@ pub use permission::manager::{PermissionManager, PermissionRule};
 pub use places::{Places, PlacesError};
 #[doc(hidden)]
 pub use settings::Settings;
-
-/// The manual's examples are compiled with the doc tests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct Manual;
