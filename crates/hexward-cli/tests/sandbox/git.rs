@@ -191,3 +191,26 @@ fn git_has_the_users_identity_and_none_of_their_tokens() {
     );
     assert_hidden(&project, "cat ~/.gitconfig; git config github.token", "");
 }
+
+#[test]
+fn a_hidden_file_that_the_project_will_not_ignore_comes_with_a_way_around_it() {
+    let project = Project::with_settings(json!({"permissions": {"deny": ["Read(*.pem)"]}}));
+    project.sh("mkdir sub; echo '!*.pem' >.gitignore; echo x | tee \"sub/it's [a].pem\" >work");
+    let ran = project.confined("git add -A");
+    let advice = ran.stderr.lines().find(|line| line.contains("git cannot stage sub/it's [a].pem"));
+    let advised = advice.and_then(|line| line.split('`').nth(1)).unwrap_or_else(|| panic!("{ran:#?}"));
+    project.works(&format!("cd sub; {advised}"));
+    assert_eq!(project.sh("git diff --cached --name-only"), ".gitignore\nwork");
+}
+
+#[test]
+fn a_remote_in_a_folder_outside_is_explained() {
+    let project = Project::new();
+    project
+        .sh("git clone -q --bare . ../origin.git; git remote add origin ../origin.git; git fetch -q origin");
+    let ran = project.confined("git fetch origin");
+    assert!(
+        ran.stderr.contains(&format!("refused reading {}/origin.git", project.root.display())),
+        "{ran:#?}"
+    );
+}
