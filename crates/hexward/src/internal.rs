@@ -9,4 +9,4 @@ pub use crate::sandbox::Checkup;
 pub use crate::sandbox::network::{
     AllowedHost, AllowedHosts, ProjectHost, accept_project_hosts, project_hosts, wire,
 };
-pub use crate::settings::{JSON_SYNTAX, Pending, Review, Settings, Standing};
+pub use crate::settings::{JSON_SYNTAX, Pending, Review, Settings, Standing, schema};

@@ -12,11 +12,11 @@ use crate::failure::Failure;
 
 const EXAMPLES: &str = "\
 Examples:
-  hexward allow api.example.com        ports 80 and 443, in this project
-  hexward allow localhost:5432         a server on this machine
-  hexward allow -g '*.example.com'     in every project
+  hexward allow api.example.com     # ports 80 and 443, in this project
+  hexward allow localhost:5432      # a server on this machine
+  hexward allow -g '*.example.com'  # in every project
   hexward allow --remove api.example.com
-  hexward allow                        what has been allowed";
+  hexward allow                     # what has been allowed";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

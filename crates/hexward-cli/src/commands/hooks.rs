@@ -14,6 +14,9 @@ use crate::failure::{Failure, REFUSED, tell};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
+#[command(after_help = "Examples:
+  hexward hooks
+  hexward hooks --event PreToolUse --json")]
 pub struct Args {
     /// List only this event's hooks
     #[arg(long)]
@@ -31,7 +34,7 @@ pub struct Args {
 enum Verb {
     /// Raise an extension event, and print its data as the hooks leave it
     #[command(
-        after_help = "Example:\n  hexward hooks raise Extension1 deployed --data '{\"to\": \"staging\"}'"
+        after_help = "Examples:\n  hexward hooks raise Extension1 deployed --data '{\"to\": \"staging\"}'"
     )]
     Raise(Raise),
 }

@@ -54,6 +54,11 @@ const STARTER: &str = r#"// hexward's policy for this project. `deny` and `ask` 
 "#;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward init && hexward trust
+  hexward init --print
+
+`hexward policy` has ready policies for a person, a team and an organisation.")]
 pub struct Args {
     /// Print the policy instead of writing .hexward/settings.json
     #[arg(long)]

@@ -3,13 +3,18 @@
 mod allow;
 mod audit;
 mod check;
+mod completions;
 mod doctor;
+#[cfg(test)]
+mod examples;
 mod hook;
 mod hooks;
 mod init;
 mod install;
+mod man;
 mod mcp;
 mod options;
+mod policy;
 mod rules;
 mod run;
 mod serve;
@@ -17,15 +22,23 @@ mod session_host;
 mod tenant;
 mod trust;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::failure::{FAILED, Failure};
 
 /// Decides, sandboxes and records the tool calls of AI agents.
 #[derive(Parser)]
 #[command(name = "hexward", version)]
+#[command(after_help = "Examples:
+  hexward install claude          # guard Claude Code; or codex, or gemini
+  hexward run -- cargo test       # decide a command, run it in the sandbox, record it
+  hexward check -- 'git push -f'  # explain a decision
+  hexward audit show --since 1h   # what was done, and who allowed it
+
+`hexward help COMMAND` has each command's options and examples.")]
 enum Command {
     /// Decide a command, run it in the sandbox, and record it
     Run(run::Args),
@@ -41,9 +54,14 @@ enum Command {
     Allow(allow::Args),
     /// Write a starter policy for this project
     Init(init::Args),
+    /// Print a ready policy: minimal, professional or enterprise
+    Policy(policy::Args),
     /// Guard Claude Code, Codex or Gemini CLI
     Install(install::Args),
     /// Take out what `install` put in
+    #[command(after_help = "Examples:
+  hexward uninstall claude
+  sudo hexward uninstall codex --managed")]
     Uninstall(install::UninstallArgs),
     /// Guard an MCP server
     Mcp(mcp::Args),
@@ -56,7 +74,20 @@ enum Command {
     /// Say what this machine can enforce, and how to mend what it cannot
     Doctor(doctor::Args),
     /// Answer one hook call of a host; `install` sets this up
+    #[command(after_help = "Examples:
+  hexward hook claude <payload.json")]
     Hook(hook::Args),
+    /// Print the JSON Schema of a settings file, for editors
+    #[command(after_help = "Examples:
+  hexward schema >settings.schema.json")]
+    Schema,
+    /// Print a shell's completions
+    Completions(completions::Args),
+    /// Print the manual page
+    #[command(after_help = "Examples:
+  hexward man | man -l -
+  hexward man >~/.local/share/man/man1/hexward.1")]
+    Man,
     #[command(hide = true)]
     SessionHost(session_host::Args),
 }
@@ -77,6 +108,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Trust(args) => trust::run(args),
         Command::Allow(args) => allow::run(args),
         Command::Init(args) => init::run(args),
+        Command::Policy(args) => print(args.text()),
         Command::Install(args) => install::run(args),
         Command::Uninstall(args) => install::uninstall(args),
         Command::Mcp(args) => mcp::run(args),
@@ -85,6 +117,14 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Tenant(args) => tenant::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
+        Command::Schema => print(format!("{:#}\n", hexward::internal::schema())),
+        Command::Completions(args) => print(args.script(&Command::command())),
+        Command::Man => print(man::page(Command::command())?),
         Command::SessionHost(args) => session_host::run(args),
     }
+}
+
+fn print(text: impl AsRef<[u8]>) -> Result<ExitCode, Failure> {
+    io::stdout().write_all(text.as_ref())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -13,6 +13,10 @@ use super::options::PolicyArgs;
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward rules
+  hexward rules --settings draft.json  # as they would be with this file
+  hexward rules --json | jq '.rules[] | select(.fault)'")]
 pub struct Args {
     /// Print them as JSON
     #[arg(long)]

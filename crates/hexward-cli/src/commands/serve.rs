@@ -46,6 +46,8 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Chore {
     /// Bring a PostgreSQL database up to date, as its owner
+    #[command(after_help = "Examples:
+  hexward serve migrate --database \"$OWNER_URL\" --role hexward")]
     Migrate {
         /// The role that the service connects as, which gets no right to change a record
         #[arg(long, value_name = "NAME")]
@@ -54,6 +56,8 @@ enum Chore {
         storage: StorageArgs,
     },
     /// Print the OpenAPI document
+    #[command(after_help = "Examples:
+  hexward serve openapi >openapi.json")]
     Openapi,
 }
 

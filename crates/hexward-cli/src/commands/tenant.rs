@@ -27,7 +27,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Add a tenant, and print its first token
+    #[command(after_help = "Examples:
+  hexward tenant add acme --worktree /srv/acme >acme.token")]
     Add {
+        /// The tenant's name
         name: String,
         #[command(flatten)]
         profile: ProfileArgs,
@@ -35,36 +38,67 @@ enum Command {
         token: TokenArgs,
     },
     /// Change a tenant; a list that is given replaces the old one
+    #[command(after_help = "Examples:
+  hexward tenant set acme --settings acme.json --rate 200")]
     Set {
+        /// The tenant's name
         name: String,
         #[command(flatten)]
         profile: ProfileArgs,
     },
     /// List the tenants
+    #[command(after_help = "Examples:
+  hexward tenant list --json")]
     List {
         /// Print all about them as JSON
         #[arg(long)]
         json: bool,
     },
     /// Shut a tenant out; its records and worktrees stay
-    Remove { name: String },
+    #[command(after_help = "Examples:
+  hexward tenant remove acme")]
+    Remove {
+        /// The tenant's name
+        name: String,
+    },
     /// Issue a token, and print it
+    #[command(after_help = "Examples:
+  hexward tenant token acme --role approver --user on-call --expires 30d")]
     Token {
+        /// The tenant's name
         name: String,
         #[command(flatten)]
         token: TokenArgs,
     },
     /// List a tenant's tokens
+    #[command(after_help = "Examples:
+  hexward tenant tokens acme")]
     Tokens {
+        /// The tenant's name
         name: String,
         /// Print them as JSON
         #[arg(long)]
         json: bool,
     },
     /// Revoke a token, by the id that `tokens` shows
-    Revoke { name: String, id: String },
+    #[command(after_help = "Examples:
+  hexward tenant revoke acme ID")]
+    Revoke {
+        /// The tenant's name
+        name: String,
+        /// The token's id
+        id: String,
+    },
     /// Verify a tenant's audit chains, or every tenant's; status 1 if one is broken
-    Verify { name: Option<String> },
+    #[command(after_help = "Examples:
+  hexward tenant verify acme")]
+    Verify {
+        /// The tenant's name
+        name: Option<String>,
+        /// Print one JSON object for each tenant
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -125,7 +159,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
         Command::Tokens { name, json } => list_tokens(&mut out, &registry, &name, json)?,
         Command::Revoke { name, id } => drop(registry.revoke(&registry.tenant(&name)?, &id)?),
-        Command::Verify { name } => return verify(&mut out, &registry, name),
+        Command::Verify { name, json } => return verify(&mut out, &registry, name, json),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -197,7 +231,12 @@ fn list_tokens(out: &mut impl Write, registry: &Registry, name: &str, as_json: b
     Ok(())
 }
 
-fn verify(out: &mut impl Write, registry: &Registry, name: Option<String>) -> Result<ExitCode, Failure> {
+fn verify(
+    out: &mut impl Write,
+    registry: &Registry,
+    name: Option<String>,
+    as_json: bool,
+) -> Result<ExitCode, Failure> {
     let names = match name {
         Some(name) => vec![name],
         None => registry.tenants()?.into_iter().map(|tenant| tenant.name).collect(),
@@ -205,7 +244,15 @@ fn verify(out: &mut impl Write, registry: &Registry, name: Option<String>) -> Re
     let mut status = ExitCode::SUCCESS;
     for name in names {
         let verification = registry.verify(&name)?;
-        if verification.is_whole() {
+        let is_whole = verification.is_whole();
+        if !is_whole {
+            status = ExitCode::FAILURE;
+        }
+        if as_json {
+            writeln!(out, "{}", json!({ "tenant": name, "whole": is_whole, "verification": verification }))?;
+            continue;
+        }
+        if is_whole {
             writeln!(
                 out,
                 "{name}: {} records in {} sessions are whole",
@@ -214,7 +261,6 @@ fn verify(out: &mut impl Write, registry: &Registry, name: Option<String>) -> Re
         }
         for finding in &verification.findings {
             writeln!(out, "{name}: {finding}")?;
-            status = ExitCode::FAILURE;
         }
     }
     Ok(status)

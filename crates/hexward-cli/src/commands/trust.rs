@@ -14,7 +14,11 @@ use crate::failure::{Failure, tell};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
-#[command(after_help = "Until a project's file is pinned, only its deny and ask rules apply.")]
+#[command(after_help = "Examples:
+  hexward trust        # shows what would be granted, and asks
+  hexward trust --yes  # in a script
+
+Until a project's file is pinned, only its deny and ask rules apply.")]
 pub struct Args {
     /// Pin without asking
     #[arg(long, short)]

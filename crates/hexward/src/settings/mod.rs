@@ -8,6 +8,7 @@ mod location;
 mod permissions;
 mod problem;
 mod protection;
+mod schema;
 mod section;
 mod trust;
 
@@ -25,6 +26,8 @@ pub use json::SYNTAX as JSON_SYNTAX;
 pub(crate) use keys::{Key, Role};
 use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
+#[doc(hidden)]
+pub use schema::schema;
 pub(crate) use section::Section;
 #[doc(hidden)]
 pub use trust::{Pending, Review, Standing};

@@ -14,9 +14,13 @@ use super::{Site, failure, name_skipped};
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit export --format csv --since 30d -o calls.csv
+  hexward audit export --format bundle -o trail.bundle")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// What to write
     #[arg(long, value_enum, default_value = "jsonl")]
     format: Shape,
     /// Write to this file instead of standard output
@@ -37,6 +41,8 @@ enum Shape {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit report --since 7d -o report.html")]
 pub struct ReportArgs {
     #[command(flatten)]
     selection: Selection,

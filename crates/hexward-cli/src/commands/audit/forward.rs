@@ -16,6 +16,9 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit forward
+  hexward audit forward --follow  # as a service")]
 pub struct Args {
     /// Go on sending records as they are written, and wait out any outage
     #[arg(long, short)]

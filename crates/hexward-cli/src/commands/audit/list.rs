@@ -12,6 +12,9 @@ use super::{Site, name_skipped, to_the_second};
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit list --since 7d
+  hexward audit list --json")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,

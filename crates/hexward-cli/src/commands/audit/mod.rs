@@ -10,7 +10,7 @@ mod show;
 mod upkeep;
 mod verify;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -25,7 +25,7 @@ Examples:
   hexward audit show --since 1h --decision deny
   hexward audit report -o report.html
   hexward audit export --format bundle -o trail.bundle
-  hexward audit verify --bundle trail.bundle --key \"$(hexward audit key)\"")]
+  hexward audit verify --bundle trail.bundle --key laptop.pub")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -51,6 +51,8 @@ enum Action {
     /// Remove the sessions that ended more than `audit.retentionDays` ago
     Prune(prune::Args),
     /// Print the public key that checks this trail's heads and bundles
+    #[command(after_help = "Examples:
+  hexward audit key >laptop.pub")]
     Key,
     /// Started by hexward itself, so that no call waits for forwarding or pruning
     #[command(hide = true)]
@@ -87,7 +89,13 @@ struct Site {
 impl Site {
     /// Reading needs no settings, so it works when those are broken, which is when a log is most wanted.
     fn trail(&self) -> Trail {
-        Trail::new(&self.places).with_progress(progress::reporter())
+        let draws_bar = io::stderr().is_terminal() && !self.has_dumb_terminal();
+        Trail::new(&self.places).with_progress(progress::reporter(draws_bar))
+    }
+
+    /// Such a terminal shows escape sequences as they are.
+    fn has_dumb_terminal(&self) -> bool {
+        self.places.var("TERM").is_some_and(|name| name == "dumb")
     }
 
     fn configured_trail(&self) -> Result<(Trail, Settings), Failure> {

@@ -9,6 +9,9 @@ use super::{Site, counted};
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit prune --dry-run
+  hexward audit prune --damaged fix-login")]
 pub struct Args {
     /// Say what would be removed, and change nothing
     #[arg(long, short = 'n')]

@@ -17,6 +17,10 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 const FAINT: &str = "2";
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit show --since 1h --decision deny
+  hexward audit show --follow
+  hexward audit show fix-login --verbose  # one session, with what each level said")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
@@ -35,7 +39,7 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     // Lines that scroll by are progress enough.
     let is_terminal = io::stdout().is_terminal();
     let trail = if is_terminal { Trail::new(&site.places) } else { site.trail() };
-    let has_colour = is_terminal && site.places.var("NO_COLOR").is_none();
+    let has_colour = is_terminal && site.places.var("NO_COLOR").is_none() && !site.has_dumb_terminal();
     let mut view = View { verbose: args.verbose, has_colour, session: None, subject: String::new() };
     let mut reader = trail.reader(args.selection.filter());
     let mut out = BufWriter::new(io::stdout().lock());

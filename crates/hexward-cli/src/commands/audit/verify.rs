@@ -14,6 +14,10 @@ use super::{Site, counted};
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  hexward audit verify
+  hexward audit verify --bundle trail.bundle --key laptop.pub
+  hexward audit verify --heads from-siem.log")]
 pub struct Args {
     /// Only these sessions
     #[arg(value_name = "SESSION")]
