@@ -1,4 +1,4 @@
-//! Showing text that came from an agent.
+//! Text that came from an agent.
 
 use std::borrow::Cow;
 
@@ -26,6 +26,25 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// JSON text with U+FFFD for each half of a surrogate pair, which JavaScript writes wherever it has cut a string short.
+pub fn with_whole_characters(text: &str) -> Cow<'_, str> {
+    let unit_at = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended = Cow::Borrowed(text);
+    let mut from = 0;
+    while let Some(found) = text.get(from..).and_then(|rest| rest.find('\\')) {
+        let at = from + found;
+        from = match (unit_at(at), unit_at(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at + 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+                at + 6
+            }
+            _ => at + 2,
+        };
+    }
+    mended
+}
+
 /// Control characters, and the invisible marks that reorder or break a line.
 fn acts_on_display(character: char) -> bool {
     character.is_control()
@@ -40,6 +59,13 @@ mod tests {
     fn escapes_and_reordering_marks_are_spelled_out() {
         assert_eq!(printable("a\x1b[2J\nb\u{202e}"), "a\\u{1b}[2J\\nb\\u{202e}");
         assert_eq!(printable("文档 café"), "文档 café");
+    }
+
+    #[test]
+    fn only_half_pairs_are_replaced() {
+        assert_eq!(with_whole_characters(r#""\ud83d\ude00 \\ud83d""#), r#""\ud83d\ude00 \\ud83d""#);
+        assert_eq!(with_whole_characters(r#""\ud83d\ud83d\ude00\ude00""#), r#""\ufffd\ud83d\ude00\ufffd""#);
+        assert_eq!(with_whole_characters("\\é\\"), "\\é\\");
     }
 
     #[test]

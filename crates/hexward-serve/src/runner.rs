@@ -72,9 +72,7 @@ impl<'a> Runner<'a> {
         let _counted = self.request.service.metrics.running.count();
         let options = options.stdin(Pipe::Null).stdout(Pipe::Piped).stderr(Pipe::Piped);
         let mut execution = self.scene.guard.sandbox()?.wrap_execution(permit, options)?;
-        let variables =
-            self.scene.guard.places().vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let redactor = &Redactor::new().with_environment(variables);
+        let redactor = &self.scene.guard.places().redactor();
         thread::scope(|scope| {
             let (open, closed) = mpsc::channel::<()>();
             let pumps = [("stdout", execution.take_stdout()), ("stderr", execution.take_stderr())].map(

@@ -191,3 +191,26 @@ pub fn json_lines(text: &str) -> Vec<Value> {
         .map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}")))
         .collect()
 }
+
+/// Declares a test area's own kind of [`Scratch`], to which the area adds its methods.
+#[macro_export]
+macro_rules! scratch_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        pub struct $name(pub $crate::Scratch);
+
+        impl $name {
+            pub fn new() -> Self {
+                Self($crate::Scratch::new(env!("CARGO_BIN_EXE_hexward")))
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = $crate::Scratch;
+
+            fn deref(&self) -> &$crate::Scratch {
+                &self.0
+            }
+        }
+    };
+}

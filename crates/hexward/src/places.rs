@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{env, fs, io};
 
 use hexward_core::call::SessionId;
+use hexward_core::redact::Redactor;
 
 /// The folders cannot be found.
 #[derive(Debug, thiserror::Error)]
@@ -126,6 +127,29 @@ impl Places {
     #[doc(hidden)]
     pub fn vars(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0.variables.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// Knows the values of the environment's secret variables, as well as the usual shapes of secrets.
+    #[doc(hidden)]
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new()
+            .with_environment(self.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str())))
+    }
+
+    /// A program on `PATH` that the agent cannot have supplied: an active virtual environment puts a folder of the
+    /// worktree there. `further` are the other folders that the agent may write.
+    #[doc(hidden)]
+    pub fn trusted_program(&self, name: &str, further: &[PathBuf]) -> Option<PathBuf> {
+        let is_outside = |path: &Path| {
+            !path.starts_with(self.worktree()) && !further.iter().any(|folder| path.starts_with(folder))
+        };
+        let leads_outside = |path: &Path| fs::canonicalize(path).is_ok_and(|real| is_outside(&real));
+        let mut folders = env::split_paths(self.var("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
+        folders.find_map(|folder| {
+            let program = folder.join(name);
+            let is_candidate = folder.is_absolute() && is_outside(&folder) && program.is_file();
+            (is_candidate && leads_outside(&folder) && leads_outside(&program)).then_some(program)
+        })
     }
 
     /// The user's home folder.

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use hexward_core::call::SessionId;
+use hexward_core::text::with_whole_characters;
 use serde_json::{Map, Value};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -27,8 +28,8 @@ impl Payload {
         if read.map_err(|error| format!("the host's payload cannot be read: {error}"))? as u64 > MAX_BYTES {
             return Err(format!("the host's payload is larger than {} MB", MAX_BYTES >> 20));
         }
-        mend_lone_surrogates(&mut bytes);
-        let mut fields: Map<String, Value> = serde_json::from_slice(&bytes).map_err(malformed)?;
+        let text = with_whole_characters(str::from_utf8(&bytes).map_err(malformed)?);
+        let mut fields: Map<String, Value> = serde_json::from_str(&text).map_err(malformed)?;
         if fields.contains_key("cursor_version") {
             return Ok(None);
         }
@@ -64,40 +65,4 @@ impl Payload {
 
 fn malformed(problem: impl std::fmt::Display) -> String {
     format!("the host's payload is malformed: {problem}")
-}
-
-/// JavaScript hosts cut long output in the middle of a character, and escape the half that is left. Such
-/// a half becomes U+FFFD, as it does when they pass the text to the system.
-fn mend_lone_surrogates(json: &mut [u8]) {
-    let unit = |json: &[u8], at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut at = 0;
-    while let Some(offset) = json.get(at..).and_then(|rest| rest.iter().position(|&byte| byte == b'\\')) {
-        at += offset;
-        match unit(json, at) {
-            Some(0xD800..0xDC00) if matches!(unit(json, at + 6), Some(0xDC00..0xE000)) => at += 10,
-            Some(0xD800..0xE000) => {
-                json.iter_mut().skip(at + 2).zip(b"fffd").for_each(|(old, new)| *old = *new)
-            }
-            _ => {}
-        }
-        at += 2;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_halves_of_characters_are_mended() {
-        let mut json = br#""\ud83d\ude00 \ud83d \ude00 \\ud83d \u00e9 \ud83d""#.to_vec();
-        mend_lone_surrogates(&mut json);
-        assert_eq!(
-            serde_json::from_slice::<String>(&json).unwrap(),
-            "😀 \u{fffd} \u{fffd} \\ud83d é \u{fffd}"
-        );
-    }
 }

@@ -69,7 +69,11 @@ pub(super) fn before(session: &Session, mut payload: Payload) -> Result<Answer, 
             let tickets = Tickets::of(session.places(), context.id());
             tickets.set_project(session.places().cwd())?;
             let ticket = caller.ticket(session, decision.call(), attention);
-            tickets.issue(&Ticket { answers: Some(answers), needs: grants::needs(&decision), ..ticket })?;
+            tickets.issue(&Ticket {
+                answers: Some(answers),
+                needs: Some(decision.needs().clone()),
+                ..ticket
+            })?;
         }
     }
     answer.effect = Effect::Gate(opinion, input);

@@ -128,9 +128,7 @@ impl Results<'_> {
     }
 
     fn redactor(&self) -> Redactor {
-        let guard = self.0.guard();
-        let variables = guard.places().vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        Redactor::new().with_environment(variables)
+        self.0.guard().places().redactor()
     }
 }
 

@@ -1,33 +1,20 @@
 //! A scratch home with an audit trail in it.
 
 use std::fs;
-use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Child;
 
 use hexward::audit::{Actor, AuditLog, Event, Layer};
 use hexward::{Places, Settings};
-use hexward_testkit::{Ran, Scratch, json_lines};
+use hexward_testkit::{Ran, json_lines};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 pub const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
 
-pub struct Site(pub Scratch);
-
-impl Deref for Site {
-    type Target = Scratch;
-
-    fn deref(&self) -> &Scratch {
-        &self.0
-    }
-}
+hexward_testkit::scratch_type!(Site);
 
 impl Site {
-    pub fn new() -> Self {
-        Self(Scratch::new(HEXWARD))
-    }
-
     /// With a session `s` of that many records, and a session `other` that nobody touches.
     pub fn with_records(count: usize) -> Self {
         let site = Self::new();

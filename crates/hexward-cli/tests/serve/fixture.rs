@@ -2,16 +2,13 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use hexward_testkit::{Scratch, wait_until};
+use hexward_testkit::wait_until;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-
-pub const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -62,22 +59,12 @@ impl Drop for Daemon {
     }
 }
 
-/// The operator's machine.
-pub struct Site(pub Scratch);
-
-impl Deref for Site {
-    type Target = Scratch;
-
-    fn deref(&self) -> &Scratch {
-        &self.0
-    }
+hexward_testkit::scratch_type! {
+    /// The operator's machine.
+    Site
 }
 
 impl Site {
-    pub fn new() -> Self {
-        Self(Scratch::new(HEXWARD))
-    }
-
     pub fn worktree(&self, tenant: &str) -> PathBuf {
         self.root.join(tenant)
     }

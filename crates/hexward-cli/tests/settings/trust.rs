@@ -190,3 +190,17 @@ fn without_a_terminal_nothing_is_pinned_unasked() {
     assert!(ran.status == 125 && ran.stderr.contains("--yes"), "{ran:?}");
     assert_eq!(bash(&place, "make"), "ask");
 }
+
+#[test]
+fn no_git_from_the_worktree_is_run_to_learn_what_git_tracks() {
+    let mut place = scratch();
+    place.write(".venv/bin/git", place.fill("#!/bin/sh\n: >{H}/ran\n"));
+    place.sh("chmod +x .venv/bin/git; ln -s {W}/.venv/bin {H}/bin; touch a; git add a");
+    place.write_json(".claude/settings.local.json", &json!({ "permissions": { "allow": ["Bash(make)"] } }));
+    place.set_var("PATH", place.fill(".venv/bin:{W}/.venv/bin:{H}/bin:/usr/bin:/bin"));
+    assert_eq!(bash(&place, "make"), "allow");
+    bash(&place, "rm a");
+    assert!(!place.path("{H}/ran").exists());
+    place.sh("git");
+    assert!(place.path("{H}/ran").exists());
+}

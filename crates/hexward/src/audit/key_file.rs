@@ -9,11 +9,16 @@ use super::chain::{Digest, SecretKey};
 use crate::files;
 
 const LABEL: &str = "hexward-audit-secret-1 ";
+/// How the label of every format starts.
+const FAMILY: &str = "hexward-audit-secret-";
 
 pub(super) fn read(path: &Path) -> Result<Option<SecretKey>, AuditError> {
     let Some(text) = files::read_if_present(path).map_err(AuditError::reading(path))? else {
         return Ok(None);
     };
+    if text.starts_with(FAMILY.as_bytes()) && !text.starts_with(LABEL.as_bytes()) {
+        return Err(AuditError::LaterFormat(path.to_owned()));
+    }
     let seed = text.trim_ascii_end().strip_prefix(LABEL.as_bytes()).and_then(Digest::from_hex);
     seed.map(|seed| Some(SecretKey::from_seed(seed.0))).ok_or_else(|| AuditError::Key(path.to_owned()))
 }

@@ -11,7 +11,6 @@ use std::sync::OnceLock;
 use hexward_core::analysis::Analysis;
 use hexward_core::call::ToolCall;
 use hexward_core::classifier::{Class, SecondOpinion, Verdict};
-use hexward_core::redact::Redactor;
 
 use crate::settings::{Key, Role, SettingsError};
 use crate::{Places, Settings};
@@ -55,9 +54,7 @@ impl SecondOpinion for Endpoint {
 impl Endpoint {
     fn ask(&self, call: &ToolCall, analysis: &Analysis, sandboxed: bool) -> Result<Verdict, String> {
         let key = self.api_key()?;
-        let variables =
-            self.places.vars().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
-        let redactor = Redactor::new().with_environment(variables).with_values(key);
+        let redactor = self.places.redactor().with_values(key);
         let question = protocol::question(&self.config.model, call, analysis, sandboxed, &redactor)?;
         let answer = self.post(&question.to_string(), key)?;
         protocol::verdict(&answer, &redactor).ok_or_else(|| "its answer could not be understood".to_owned())

@@ -15,18 +15,20 @@ use crate::Places;
 const MOST_PICKED: &str = "--max-count=1000";
 
 /// Git, as run in one folder.
-pub(super) struct Git<'a> {
+pub(crate) struct Git<'a> {
     places: &'a Places,
+    /// The allowed folders beyond the worktree.
+    further: &'a [PathBuf],
     folder: &'a Path,
     top: &'a Path,
 }
 
 impl<'a> Git<'a> {
     /// `None` if no repository is around the path, which need not exist.
-    pub(super) fn around(path: &'a Path, places: &'a Places) -> Option<Self> {
+    pub(crate) fn around(path: &'a Path, places: &'a Places, further: &'a [PathBuf]) -> Option<Self> {
         let folder = path.ancestors().find(|folder| folder.is_dir())?;
         let top = folder.ancestors().find(|top| top.join(".git").exists())?;
-        Some(Self { places, folder, top })
+        Some(Self { places, further, folder, top })
     }
 
     /// What git prints, if it succeeds.
@@ -34,12 +36,7 @@ impl<'a> Git<'a> {
         let is_passed = |name: &OsStr| {
             ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"].iter().any(|passed| name == *passed)
         };
-        // A relative entry or one in the worktree would let the agent supply git itself.
-        let search = std::env::split_paths(self.places.var("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
-        let mut programs =
-            search.filter(|folder| folder.is_absolute() && !folder.starts_with(self.places.worktree()));
-        let git = programs.find_map(|folder| Some(folder.join("git")).filter(|git| git.is_file()))?;
-        let output = Command::new(git)
+        let output = Command::new(self.places.trusted_program("git", self.further)?)
             .args(["--no-pager", "-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"])
             .args(args)
             .current_dir(self.folder)
@@ -62,6 +59,12 @@ impl<'a> Git<'a> {
                 || self
                     .ask(["--literal-pathspecs", "ls-files", "--", text])
                     .is_some_and(|tracked| tracked.is_empty()))
+    }
+
+    /// Whether the index has the file, in any case of letters. `None` if git does not say.
+    pub(crate) fn lists(&self, file: &Path) -> Option<bool> {
+        let below = file.strip_prefix(self.folder).ok()?.to_str()?;
+        self.ask(["ls-files", "--", &format!(":(literal,icase){below}")]).map(|listed| !listed.is_empty())
     }
 
     pub(super) fn ignored(&self) -> Vec<PathBuf> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use hexward_core::facts::{Arrival, Entry, Facts, Tracking};
 use hexward_core::path::Folders;
 
-use self::git::Git;
+pub(crate) use self::git::Git;
 pub(crate) use self::tools::{KEYS, tools};
 use crate::{Places, SessionContext, ToolCall};
 
@@ -23,18 +23,14 @@ const LARGEST_TEXT: u64 = 8 << 20;
 pub struct HostFacts {
     places: Places,
     session_tmp: Option<PathBuf>,
-    /// For a tenant, the only folders whose content may be looked at.
-    fence: Option<Vec<PathBuf>>,
+    /// The allowed folders beyond the worktree, once a policy has named them.
+    further: Vec<PathBuf>,
 }
 
 impl HostFacts {
     /// The machine as a program outside the sandbox sees it.
     pub fn new(places: &Places) -> Self {
-        Self {
-            places: places.clone(),
-            session_tmp: None,
-            fence: places.is_hosted().then(|| vec![places.worktree().to_path_buf()]),
-        }
+        Self { places: places.clone(), session_tmp: None, further: Vec::new() }
     }
 
     /// The machine as the sandbox shows it, with `session_tmp` as `/tmp`.
@@ -43,41 +39,42 @@ impl HostFacts {
         Self { session_tmp: Some(session_tmp), ..self }
     }
 
-    /// The machine as this call will see it. A tenant's fence widens from the worktree to all the allowed folders.
+    /// The machine as this call will see it.
     pub(crate) fn for_call(
         places: &Places,
         folders: &Folders,
         call: &ToolCall,
         context: &SessionContext,
     ) -> Self {
-        let mut facts = Self::new(places);
-        let further = folders.further().iter().map(|folder| folder.real().to_path_buf());
-        facts.fence.iter_mut().for_each(|fence| fence.extend(further.clone()));
-        facts.session_tmp =
-            (call.is_shell() && context.sandboxed()).then(|| places.session_tmp(context.id()));
-        facts
+        Self {
+            places: places.clone(),
+            session_tmp: (call.is_shell() && context.sandboxed()).then(|| places.session_tmp(context.id())),
+            further: folders.further().iter().map(|folder| folder.real().to_path_buf()).collect(),
+        }
+    }
+
+    fn allowed_folders(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(self.places.worktree()).chain(self.further.iter().map(PathBuf::as_path))
     }
 
     /// The path on the host, unless it is a neighbour's: not even its names may show in a reason.
     fn open_to_view<'a>(&self, path: &'a Path) -> Option<Cow<'a, Path>> {
         let path = self.on_host(path);
-        let is_open = |fence: &Vec<PathBuf>| {
-            fence.iter().chain(&self.session_tmp).any(|folder| path.starts_with(folder))
-        };
-        self.fence.as_ref().is_none_or(is_open).then_some(path)
+        let mut open = self.allowed_folders().chain(self.session_tmp.as_deref());
+        (!self.places.is_hosted() || open.any(|folder| path.starts_with(folder))).then_some(path)
     }
 
     fn git<T>(&self, around: &Path, ask: impl FnOnce(Git<'_>) -> Option<T>) -> Option<T> {
         // Git's answers are paths on the host, so it is not asked about the sandbox's own `/tmp`.
         self.open_to_view(around).filter(|on_host| *on_host == around)?;
-        ask(Git::around(around, &self.places)?)
+        ask(Git::around(around, &self.places, &self.further)?)
     }
 
     fn on_host<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
         let is_kept =
             |kept: &Path| kept.starts_with("/tmp") && (path.starts_with(kept) || kept.starts_with(path));
         match (&self.session_tmp, path.strip_prefix("/tmp")) {
-            (Some(tmp), Ok(below)) if !is_kept(self.places.worktree()) && !is_kept(self.places.home()) => {
+            (Some(tmp), Ok(below)) if !self.allowed_folders().chain([self.places.home()]).any(is_kept) => {
                 tmp.join(below).into()
             }
             _ => path.into(),

@@ -33,12 +33,10 @@ impl Guard {
     /// A call of `Read`, `Write` or `Edit`, ready to be decided. Shell commands have a `/tmp` of their own,
     /// so a path there is pointed at what they left.
     pub fn file_call(&self, tool: &str, mut input: Value) -> ToolCall {
-        if let Some(Value::String(name)) = input.get_mut("file_path").filter(|_| self.session().sandboxed()) {
-            let (places, path) = (self.places(), Path::new(name));
-            let is_kept = [places.worktree(), places.home()].iter().any(|kept| path.starts_with(kept));
-            if let (Ok(below), false) = (path.strip_prefix("/tmp"), is_kept) {
-                *name = places.session_tmp(self.session().id()).join(below).to_string_lossy().into_owned();
-            }
+        if let Some(Value::String(name)) = input.get_mut("file_path").filter(|_| self.session().sandboxed())
+            && let Some(moved) = self.checker().permissions().folders().in_session_tmp(Path::new(name))
+        {
+            *name = moved.to_string_lossy().into_owned();
         }
         ToolCall::new(tool, input)
     }

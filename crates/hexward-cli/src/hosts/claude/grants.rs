@@ -1,19 +1,12 @@
 //! What a person's yes opens in the sandbox.
 
 use hexward::Decision;
-use hexward::permission::Needs;
 use hexward_core::analysis::Reach;
 use hexward_core::text::printable;
 
-/// What the call needs beyond the sandbox, unless it is denied.
-pub fn needs(decision: &Decision) -> Option<Needs> {
-    // Only a permit shows them. This one is dropped unused.
-    decision.permit_from_host().map(|permit| permit.needs().clone())
-}
-
 /// A sentence to append to the question; nothing if the command needs no more than every command has.
 pub fn of_a_yes(decision: &Decision) -> Option<String> {
-    let needs = needs(decision)?;
+    let needs = decision.needs();
     let reaches = needs.reaches.iter().filter_map(|reach| match reach {
         Reach::Host { host, port } => Some(format!("reaching {host}:{port}")),
         Reach::GitRemote(Some(name)) => Some(format!("using the git remote {name} as you")),

@@ -16,7 +16,7 @@ use rustix::fs::{Mode, OFlags};
 
 use super::frame::Frame;
 use super::ticket::{Attention, Ticket, Tickets};
-use super::{grants, tmp};
+use super::tmp;
 use crate::failure::{Failure, REFUSED, tell};
 use crate::hosts::Host;
 
@@ -48,7 +48,13 @@ pub fn run(text: &OsStr) -> Result<ExitCode, Failure> {
     // The client sets this variable for hooks and servers only. A Bash call may inherit it all the same, so the
     // frame has to be missing too. The agent has a say in neither.
     if std::env::var_os("CLAUDE_PROJECT_DIR").is_some() && !Frame::may_be(&text.to_string_lossy()) {
-        return Err(Command::new("bash").args(["--norc", "-c"]).arg(text).exec().into());
+        let bash = Places::current().ok().and_then(|here| here.trusted_program("bash", &[]));
+        return Err(Command::new(bash.unwrap_or_else(|| "/bin/bash".into()))
+            .arg0("bash")
+            .args(["--norc", "-c"])
+            .arg(text)
+            .exec()
+            .into());
     }
     let text =
         text.to_str().ok_or_else(|| Failure::new("the command is not UTF-8, so it cannot be checked"))?;
@@ -99,7 +105,7 @@ fn permit(
         // Typed by the user after `!`, rewritten by another hook, or hexward's hook is switched off.
         None => guard.decide(&ToolCall::bash(command), context)?.decision,
     };
-    let attention = ticket.zip(grants::needs(&decision)).map(|(ticket, needs)| ticket.attention_for(&needs));
+    let attention = ticket.map(|ticket| ticket.attention_for(decision.needs()));
     let answer = match attention.unwrap_or(Attention::None) {
         Attention::Prompted => Answer::Once,
         Attention::None if decision.level() == Level::Ask && decision.action() == Action::Ask => {

@@ -53,17 +53,7 @@ pub fn redirect(
     };
     let written = Path::new(call.field(field)?);
     let session_tmp = guard.places().session_tmp(context.id());
-    let moved = inside(&session_tmp, written)?;
-    let folders = guard.checker().permissions().folders();
-    let mut shared =
-        std::iter::once(folders.worktree()).chain(folders.further()).flat_map(|folder| folder.spellings());
-    let home = guard.places().home();
-    let lies_in = |folder: &Path| {
-        folder != Path::new("/tmp") && folder.starts_with("/tmp") && written.starts_with(folder)
-    };
-    if lies_in(&session_tmp) || lies_in(home) || shared.any(lies_in) {
-        return None;
-    }
+    let moved = guard.checker().permissions().folders().in_session_tmp(written)?;
     if written.symlink_metadata().is_ok() && moved.symlink_metadata().is_err() {
         return None;
     }

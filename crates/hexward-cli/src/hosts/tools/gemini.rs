@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Renames, Translation, text};
 use crate::hosts::payload::Payload;
+use crate::mcp::name::spelled;
 
 const FOLDER: Renames = &[("dir_path", "path")];
 
@@ -35,8 +36,8 @@ pub fn translate(name: &str, input: Value, payload: &Payload) -> Result<Translat
     if let Some(context) = payload.fields.get("mcp_context").filter(|context| !context.is_null()) {
         let name = format!(
             "mcp__{}__{}",
-            mcp_name(text(context, "server_name")?),
-            mcp_name(text(context, "tool_name")?)
+            spelled(text(context, "server_name")?),
+            spelled(text(context, "tool_name")?)
         );
         return Ok(Translation::one(&name, input, &[], cwd));
     }
@@ -117,14 +118,7 @@ fn path_as_used(written: &str, cwd: &Path) -> PathBuf {
 }
 
 fn without_parents(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        if part == std::path::Component::ParentDir {
-            tidy.pop();
-        } else {
-            tidy.push(part);
-        }
-        tidy
-    })
+    hexward_core::path::tidied(Path::new(""), path)
 }
 
 /// As JavaScript's `decodeURIComponent`, which gives up on any `%` that starts no escape.
@@ -168,9 +162,4 @@ fn reads(input: &Value, cwd: &Path) -> Result<Vec<ToolCall>, String> {
     };
     let calls: Vec<_> = entries.map(call).collect();
     if calls.is_empty() { Err("read_many_files names no file in `include`".into()) } else { Ok(calls) }
-}
-
-/// As Claude Code spells a server or tool in a rule.
-fn mcp_name(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

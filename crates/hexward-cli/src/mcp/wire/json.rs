@@ -1,6 +1,5 @@
 //! Parsing JSON while watching for what parsers disagree on.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt;
 
@@ -20,25 +19,6 @@ pub fn parse(text: &str) -> serde_json::Result<Parsed> {
     let value = Watchful(&repeated_key).deserialize(&mut parser)?;
     parser.end()?;
     Ok(Parsed { value, repeated_key: repeated_key.into_inner() })
-}
-
-/// JavaScript writes half a surrogate pair wherever it has cut a string short. Each becomes U+FFFD.
-pub fn with_whole_characters(text: &str) -> Cow<'_, str> {
-    let unit_at = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let mut mended = Cow::Borrowed(text);
-    let mut from = 0;
-    while let Some(found) = text.get(from..).and_then(|rest| rest.find('\\')) {
-        let at = from + found;
-        from = match (unit_at(at), unit_at(at + 6)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => at + 12,
-            (Some(0xd800..=0xdfff), _) => {
-                mended.to_mut().replace_range(at..at + 6, "\\ufffd");
-                at + 6
-            }
-            _ => at + 2,
-        };
-    }
-    mended
 }
 
 #[derive(Clone, Copy)]
@@ -107,12 +87,5 @@ mod tests {
     fn a_key_repeats_however_it_is_spelled_and_at_any_depth() {
         assert_eq!(parse(r#"[{"a": {"name": 1, "n\u0061me": 2}}]"#).unwrap().repeated_key.unwrap(), "name");
         assert_eq!(parse(r#"{"a": {"a": 1}, "b": {"a": 2}}"#).unwrap().repeated_key, None);
-    }
-
-    #[test]
-    fn only_half_pairs_are_replaced() {
-        assert_eq!(with_whole_characters(r#""\ud83d\ude00 \\ud83d""#), r#""\ud83d\ude00 \\ud83d""#);
-        assert_eq!(with_whole_characters(r#""\ud83d\ud83d\ude00\ude00""#), r#""\ufffd\ud83d\ude00\ufffd""#);
-        assert_eq!(with_whole_characters("\\é\\"), "\\é\\");
     }
 }

@@ -153,7 +153,7 @@ impl Message {
 
     fn read(text: &str, from: Peer) -> Result<Self, Malformed> {
         let fault = |code, problem| Malformed { code, problem, outline: Outline::of(text.as_bytes()).into() };
-        let text = json::with_whole_characters(text.trim_ascii());
+        let text = hexward_core::text::with_whole_characters(text.trim_ascii());
         let parsed =
             json::parse(&text).map_err(|error| fault(PARSE_ERROR, format!("is not JSON ({error})")))?;
         let message = match parsed.repeated_key {

@@ -66,11 +66,15 @@ impl Pins {
         else {
             return Ok(FolderPins::none(folder));
         };
-        let pins: FolderPins =
-            serde_json::from_slice(&bytes).map_err(|error| fault(format!("are damaged ({error})")))?;
-        if pins.version > FORMAT {
-            return Err(fault("were written by a newer hexward".to_owned()));
-        }
+        let pins = match serde_json::from_slice::<FolderPins>(&bytes) {
+            Ok(pins) if pins.version == FORMAT => pins,
+            other => {
+                refuse_later_format(&file, &bytes)?;
+                let why =
+                    other.err().map_or_else(|| "no known version".to_owned(), |error| error.to_string());
+                return Err(fault(format!("are damaged ({why})")));
+            }
+        };
         if pins.files.values().any(|pin| pin.sha256 != digest(pin.content.as_bytes())) {
             return Err(fault("do not fit their hashes".to_owned()));
         }
@@ -79,6 +83,9 @@ impl Pins {
 
     pub(super) fn save(&self, folder: &Path, pins: &FolderPins) -> Result<(), SettingsError> {
         let file = self.file_for(folder);
+        if let Ok(Some(before)) = files::read_if_present(&file) {
+            refuse_later_format(&file, &before)?;
+        }
         let saved = serde_json::to_vec_pretty(pins)
             .map_err(Into::into)
             .and_then(|bytes| files::replace(&file, &bytes));
@@ -93,6 +100,21 @@ impl Pins {
 
     fn file_for(&self, folder: &Path) -> PathBuf {
         self.store.join(digest(folder.as_os_str().as_encoded_bytes()) + ".json")
+    }
+}
+
+/// A later format may have any shape, and is neither read nor replaced.
+fn refuse_later_format(file: &Path, bytes: &[u8]) -> Result<(), SettingsError> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_slice(bytes) {
+        Ok(Versioned { version }) if version > FORMAT => {
+            let message = "a later hexward wrote these pins; upgrade hexward, or remove this file and run `hexward trust`";
+            Err(SettingsError::new(file, None, message))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use super::pins::{digest, store_of};
 use super::programs::stamp;
+use crate::facts::Git;
 use crate::{Places, files};
 
 /// True only if git is known not to track the file. Git is asked again only after its index has changed.
@@ -21,22 +21,11 @@ pub(in crate::settings) fn is_untracked(file: &Path, places: &Places) -> bool {
     if files::read_text(&memo).is_some_and(|seen| seen == index) {
         return true;
     }
-    let untracked = file.strip_prefix(places.worktree()).is_ok_and(|below| git_lists_nothing(below, places));
+    let untracked =
+        Git::around(places.worktree(), places, &[]).and_then(|git| git.lists(file)) == Some(false);
     if untracked {
         // Without the memo, git is only asked again.
         let _ = files::replace(&memo, index.as_bytes());
     }
     untracked
-}
-
-fn git_lists_nothing(file: &Path, places: &Places) -> bool {
-    let listed = Command::new("git")
-        .args(["-c", "core.fsmonitor=false", "ls-files", "--"])
-        .arg(format!(":(literal,icase){}", file.display()))
-        .current_dir(places.worktree())
-        .env_clear()
-        .envs(places.vars().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"GIT_")))
-        .stdin(Stdio::null())
-        .output();
-    listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
 }
