@@ -134,6 +134,22 @@ impl Scratch {
         self.write(name, self.fill(&format!("{value:#}")))
     }
 
+    /// Puts back files that an earlier release wrote. The snapshot is a JSON object of names and their lines.
+    /// `{sha256 PATH}` in a name stands for the digest of that path.
+    pub fn restore(&self, snapshot: &str) {
+        let files: BTreeMap<String, Vec<String>> =
+            serde_json::from_str(&self.fill(snapshot)).expect("the snapshot maps names to lines");
+        for (name, lines) in files {
+            self.write(&self.with_digest(&name), lines.join("\n"));
+        }
+    }
+
+    fn with_digest(&self, name: &str) -> String {
+        let Some((before, rest)) = name.split_once("{sha256 ") else { return name.to_owned() };
+        let (path, after) = rest.split_once('}').expect("the brace is closed");
+        format!("{before}{:.64}{after}", Ran::of(&mut self.command("sha256sum"), path).ok())
+    }
+
     /// Writes the user's own hexward settings, which need no trust.
     pub fn user_settings(&self, settings: &Value) {
         self.write_json("{H}/.config/hexward/settings.json", settings);

@@ -32,3 +32,11 @@ fn its_bundle_verifies() {
     let (bundle, key) = (format!("{FIXTURE}/trail.bundle"), format!("{FIXTURE}/public-key"));
     assert_eq!(Site::new().findings(&["--bundle", &bundle, "--key", &key]), json!([]));
 }
+
+#[test]
+fn a_key_of_a_later_format_is_refused() {
+    let site = restored();
+    site.write("{H}/.local/state/hexward/audit-state/key", "hexward-audit-secret-2 new\n");
+    let ran = site.audit(&["verify"]);
+    assert!(ran.status != 0 && format!("{ran:?}").contains("upgrade"), "{ran:#?}");
+}

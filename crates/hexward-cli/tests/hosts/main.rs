@@ -8,6 +8,7 @@ mod clients;
 mod codex;
 mod doctor;
 mod failures;
+mod format_1;
 mod gemini;
 mod init;
 mod install;

@@ -123,3 +123,14 @@ fn a_damaged_or_newer_store_stops_the_call_and_is_left_alone() {
         assert_eq!(std::fs::read_to_string(&file).unwrap(), content);
     }
 }
+
+/// Never regenerate the snapshot: add another beside it.
+#[test]
+fn an_approval_stored_by_the_first_release_still_counts() {
+    let scratch = open_project();
+    scratch.restore(include_str!("format-1.json"));
+    describe(&scratch, "Other.");
+    assert_refused(&Client::ready(&scratch).call("echo", json!({})), CHANGED);
+    describe(&scratch, "Does it.");
+    assert_eq!(text(&Client::ready(&scratch).call("echo", json!({}))), "ran echo");
+}

@@ -8,6 +8,7 @@ mod calls;
 mod clients;
 mod database;
 mod fixture;
+mod format_1;
 mod isolation;
 mod kubernetes;
 mod operator;

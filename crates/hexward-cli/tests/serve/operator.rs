@@ -4,7 +4,6 @@ use std::fs;
 
 use hexward_testkit::Ran;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::fixture::{Site, World, text};
 
@@ -87,41 +86,4 @@ fn metrics_count_requests_and_decisions() {
     ] {
         assert!(text(&metrics).lines().any(|found| found == line), "{line} in {}", text(&metrics));
     }
-}
-
-/// A tenant and a token as the first release stored them: the kind, the id and the object.
-pub fn first_format(site: &Site, token: &str) -> [(&'static str, &'static str, Value); 2] {
-    let profile = json!({
-        "worktrees": [site.work], "settings": null, "backend": null, "variables": {}, "hook_origins": [],
-        "rate": 0, "concurrency": 32, "approval_seconds": 300,
-    });
-    let (time, rule) = (
-        "2026-01-01T00:00:00.000Z",
-        json!({ "id": "r", "action": "deny", "pattern": "Bash(ls)", "reason": null }),
-    );
-    let tenant = json!({ "name": "old", "profile": profile, "added_at": time, "removed_at": null, "rules": [rule], "hooks": [] });
-    let info = json!({
-        "id": "1", "tenant": "old", "user": "ci", "role": "agent", "issued_at": time,
-        "expires_at": "2999-01-01T00:00:00.000Z", "revoked_at": null,
-    });
-    [
-        ("tenants", "old", tenant),
-        ("tokens", "1", json!({ "info": info, "sha256": hex::encode(Sha256::digest(token)) })),
-    ]
-}
-
-#[test]
-fn the_first_format_is_read_and_a_later_one_is_refused() {
-    let (site, token) = (Site::new(), "hxw_old_1_text");
-    let root = "{H}/.local/state/hexward/service";
-    site.write(&format!("{root}/format"), "1\n");
-    for (kind, id, object) in first_format(&site, token) {
-        site.write_json(
-            &format!("{root}/objects/old/{kind}/{id}.json"),
-            &json!({ "revision": 1, "object": object }),
-        );
-    }
-    assert_eq!(site.serve(&[]).client(token).action("ls"), "deny");
-    site.write(&format!("{root}/format"), "2\n");
-    assert_fails(site.run(&["tenant", "list"]), "upgrade hexward");
 }

@@ -7,11 +7,12 @@ use std::{fs, thread};
 
 use hexward_testkit::{Ran, wait_until};
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::database::Database;
 use crate::fixture::{Client, Site, World, bash, repository, text, with};
-use crate::operator::{assert_fails, first_format};
+use crate::operator::assert_fails;
 use crate::{routes, runs};
 
 /// Checks that go on until they are told to stop, and what was acknowledged of them.
@@ -172,7 +173,7 @@ fn migrations_keep_what_is_stored_and_tls_checks_the_server() {
     let mut first =
         "CREATE SCHEMA hexward; CREATE TABLE hexward.migrations AS SELECT 1 AS version;".to_owned();
     first += &fs::read_to_string(repository().join("crates/hexward-serve/migrations/1-objects.sql")).unwrap();
-    for (kind, id, object) in first_format(&site, token) {
+    for (kind, id, object) in first_objects(&site, token) {
         first += &format!("INSERT INTO hexward.{kind} VALUES ('old', '{id}', 1, '{object}');");
     }
     database.sql("owner", &first).ok();
@@ -190,4 +191,25 @@ fn migrations_keep_what_is_stored_and_tls_checks_the_server() {
 
     database.sql("owner", "INSERT INTO hexward.migrations VALUES (99)").ok();
     assert_fails(site.run(&["tenant", "list"]), "a later hexward");
+}
+
+/// A tenant and a token in a database that is one migration behind: the kind, the id and the object.
+fn first_objects(site: &Site, token: &str) -> [(&'static str, &'static str, Value); 2] {
+    let profile = json!({
+        "worktrees": [site.work], "settings": null, "backend": null, "variables": {}, "hook_origins": [],
+        "rate": 0, "concurrency": 32, "approval_seconds": 300,
+    });
+    let (time, rule) = (
+        "2026-01-01T00:00:00.000Z",
+        json!({ "id": "r", "action": "deny", "pattern": "Bash(ls)", "reason": null }),
+    );
+    let tenant = json!({ "name": "old", "profile": profile, "added_at": time, "removed_at": null, "rules": [rule], "hooks": [] });
+    let info = json!({
+        "id": "1", "tenant": "old", "user": "ci", "role": "agent", "issued_at": time,
+        "expires_at": "2999-01-01T00:00:00.000Z", "revoked_at": null,
+    });
+    [
+        ("tenants", "old", tenant),
+        ("tokens", "1", json!({ "info": info, "sha256": hex::encode(Sha256::digest(token)) })),
+    ]
 }

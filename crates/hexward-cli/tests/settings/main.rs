@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod batch;
+mod format_1;
 mod prompt;
 mod reading;
 mod rules;

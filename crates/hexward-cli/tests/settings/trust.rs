@@ -172,17 +172,6 @@ fn a_damaged_pin_refuses_until_it_is_made_afresh() {
 }
 
 #[test]
-fn a_pin_of_format_1_is_read() {
-    let place = scratch();
-    let pin = r#"{"version": 1, "folder": "{W}/.claude", "files": {"settings.json": {"programs": [],
-        "sha256": "SUM", "content": "{\"permissions\":{\"deny\":[\"Read(.env)\"]}}"}}}"#;
-    let sum = |text: &str| place.sh(&format!("printf %s '{text}' | sha256sum | cut -c-64"));
-    let pin = place.fill(pin).replace("SUM", &sum(r#"{"permissions":{"deny":["Read(.env)"]}}"#));
-    place.write(&format!("{{H}}/.local/state/hexward/trust/pins/{}.json", sum("{W}/.claude")), pin);
-    assert_eq!(file(&place, "Read", ".env"), "deny");
-}
-
-#[test]
 fn without_a_terminal_nothing_is_pinned_unasked() {
     let place = scratch();
     permissions(&place, CLAUDE, json!({ "allow": ["Bash(make)"] }));
