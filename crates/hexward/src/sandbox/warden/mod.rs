@@ -2,6 +2,7 @@
 //!
 //! The native broker asks it about each system call, and the microVM about each change that comes back.
 
+mod moves;
 pub(super) mod tree;
 
 use std::os::unix::ffi::OsStrExt;
@@ -79,7 +80,10 @@ impl Warden {
 
     /// A new `HEAD` turns its folder into a repository, so what git would read there is vetted now.
     fn obstacle_to_new_repository(&self, head: &Path) -> Option<Obstacle> {
-        let folder = head.parent().filter(|folder| !is_in_git_folder(folder))?;
+        self.obstacle_to_repository(head.parent().filter(|folder| !is_in_git_folder(folder))?)
+    }
+
+    fn obstacle_to_repository(&self, folder: &Path) -> Option<Obstacle> {
         let is_harmless = |name: &str| {
             let Ok(place) = self.tree.at(folder.join(name)) else { return false };
             match (name, place.kind()) {

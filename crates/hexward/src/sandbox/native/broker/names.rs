@@ -1,19 +1,19 @@
 //! Making, moving and removing names.
 
 use std::ffi::OsString;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use hexward_core::path::Access;
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::request::Named;
 use super::resolve;
 use super::{Broker, Outcome, Site, Stop, refuse};
-use crate::sandbox::warden::tree::{Place, entries, open_plain};
+use crate::sandbox::warden::tree::{Place, entries};
 
 impl Broker {
     pub(super) fn make_folder(&mut self, thread: Pid, named: &Named, mode: Mode) -> Outcome {
@@ -159,21 +159,8 @@ impl Broker {
 
     /// Judges a move, and for a folder the move of everything in it.
     fn require_move(&self, from: &Place, kind: FileType, to: &Site) -> Outcome<()> {
-        if let Some(obstacle) = self.warden.obstacle_to_removing(&from.path, kind, true) {
-            return Err(refuse(&from.path, Access::Remove, obstacle));
-        }
-        self.require_new(to, kind)?;
-        let mut pending: Vec<PathBuf> = kind.is_dir().then(PathBuf::new).into_iter().collect();
-        while let Some(folder) = pending.pop() {
-            let path = Path::new(from.name()).join(&folder);
-            let listing = open_plain(from.folder.as_fd(), &path, OFlags::DIRECTORY, ResolveFlags::BENEATH)?;
-            for (name, kind) in entries(listing)? {
-                let below = folder.join(name);
-                self.require_carried(&from.path.join(&below), &to.place.path.join(&below), kind)?;
-                pending.extend(kind.is_dir().then_some(below));
-            }
-        }
-        Ok(())
+        let refusal = self.warden.obstacle_to_move(from, kind, &to.place)?;
+        refusal.map_or(Ok(()), |refusal| Err(Stop::Refuse(Box::new(refusal))))
     }
 
     /// From outside the namespace the kernel would move or drop a mount point, so this refuses in its place.
