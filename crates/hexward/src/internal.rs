@@ -10,3 +10,12 @@ pub use crate::sandbox::network::{
     AllowedHost, AllowedHosts, ProjectHost, accept_project_hosts, project_hosts, wire,
 };
 pub use crate::settings::{JSON_SYNTAX, Pending, Review, Settings, Standing, schema};
+
+/// What the WebAssembly runner shares with the hexward that starts it.
+#[cfg(target_os = "linux")]
+pub mod wasm {
+    pub use crate::sandbox::wasm::{
+        Call, Channel, Ending, Limits, Listed, Message, Name, Order, Reply, Status, Text, Time, VERSION,
+        close_files_but,
+    };
+}

@@ -5,3 +5,5 @@
 mod suite;
 
 mod native;
+#[cfg(feature = "wasm")]
+mod wasm;

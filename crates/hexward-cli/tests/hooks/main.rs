@@ -10,6 +10,8 @@ mod events;
 mod example;
 mod http;
 mod settings;
+#[cfg(all(target_os = "linux", feature = "wasm"))]
+mod wasm;
 
 use hexward::guard::Builder;
 use hexward::{Decision, Guard, Places, ToolCall};

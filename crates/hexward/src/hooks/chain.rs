@@ -49,7 +49,7 @@ impl Chain {
         }
         let event = self.input.event;
         let started = Instant::now();
-        let result = hook.call(&self.input, &system.shared.places);
+        let result = hook.call(&self.input, &system.shared);
         let (decision, reason) = match &result {
             Ok(Reply { action: Some(action), reason, .. }) => (action.as_str(), reason.as_deref()),
             Ok(_) => ("pass", None),

@@ -1,7 +1,7 @@
 //! Hooks that are programs.
 
-use std::io::ErrorKind;
-use std::process::Command;
+use std::io::{self, ErrorKind};
+use std::process::{Command, Output};
 use std::time::Duration;
 
 use hexward_core::text::shortened;
@@ -41,24 +41,33 @@ impl CommandLine {
         command.env_clear().envs(places.vars()).envs(PROJECT_VARIABLES.map(|name| (name, places.worktree())));
         // Not the call's folder: the agent chooses that, and could put its own `./check.sh` there.
         command.current_dir(places.worktree());
+        converse(input, limit, |payload| {
+            process::run(command, payload, limit)
+                .map_err(|error| io::Error::new(error.kind(), format!("it could not be run: {error}")))
+        })
+    }
+}
 
-        let payload = format!("{}\n", input.payload);
-        let output =
-            process::run(command, payload.as_bytes(), limit).map_err(|error| match error.kind() {
-                ErrorKind::TimedOut => timed_out(limit),
-                _ => format!("it could not be run: {error}"),
-            })?;
-        let stderr = String::from_utf8_lossy(output.stderr.trim_ascii());
-        match output.status.code() {
-            Some(0) => Reply::parse(input.event, &output.stdout),
-            Some(REFUSES) if stderr.is_empty() => {
-                let printed = Reply::parse(input.event, &output.stdout).ok().and_then(|reply| reply.reason);
-                Ok(Reply::deny(printed.unwrap_or_default()))
-            }
-            Some(REFUSES) => Ok(Reply::deny(stderr)),
-            _ if stderr.is_empty() => Err(format!("it ended with {}", output.status)),
-            _ => Err(format!("it ended with {}: {}", output.status, shortened(&stderr, 400))),
+/// Hands the payload to `run`, and reads the answer from the streams and the exit status.
+pub(super) fn converse(
+    input: &HookInput,
+    limit: Duration,
+    run: impl FnOnce(&[u8]) -> io::Result<Output>,
+) -> Result<Reply, String> {
+    let output = run(format!("{}\n", input.payload).as_bytes()).map_err(|error| match error.kind() {
+        ErrorKind::TimedOut => timed_out(limit),
+        _ => error.to_string(),
+    })?;
+    let stderr = String::from_utf8_lossy(output.stderr.trim_ascii());
+    match output.status.code() {
+        Some(0) => Reply::parse(input.event, &output.stdout),
+        Some(REFUSES) if stderr.is_empty() => {
+            let printed = Reply::parse(input.event, &output.stdout).ok().and_then(|reply| reply.reason);
+            Ok(Reply::deny(printed.unwrap_or_default()))
         }
+        Some(REFUSES) => Ok(Reply::deny(stderr)),
+        _ if stderr.is_empty() => Err(format!("it ended with {}", output.status)),
+        _ => Err(format!("it ended with {}: {}", output.status, shortened(&stderr, 400))),
     }
 }
 

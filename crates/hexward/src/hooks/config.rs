@@ -1,6 +1,8 @@
 //! The `hooks` section of hexward's settings: Claude Code's shape, plus `priority` and `veto`.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,7 +13,7 @@ use super::condition::Condition;
 use super::hook::{Handler, Voice};
 use super::http::Endpoint;
 use super::matcher::Matcher;
-use super::{Event, Hook, InvalidHook};
+use super::{Event, Hook, InvalidHook, WasmModule};
 use crate::settings::{Key, Role, Section, Settings, SettingsError};
 
 pub(crate) const KEYS: &[Key] = &[Key::new("hooks", Role::Guard)];
@@ -39,6 +41,12 @@ struct Entry {
     headers: BTreeMap<String, String>,
     #[serde(default)]
     allowed_env_vars: Vec<String>,
+    module: Option<PathBuf>,
+    allow_read: Option<Vec<PathBuf>>,
+    allow_write: Option<Vec<PathBuf>>,
+    fuel: Option<NonZeroU64>,
+    #[serde(rename = "memoryMB")]
+    memory_mb: Option<NonZeroU64>,
     #[serde(rename = "if")]
     condition: Option<String>,
     timeout: Option<f64>,
@@ -62,6 +70,7 @@ struct Entry {
 enum Kind {
     Command,
     Http,
+    Wasm,
 }
 
 /// The hooks of every file, the highest rank first.
@@ -109,7 +118,14 @@ impl Entry {
     }
 
     fn bare(&self) -> Result<Hook, InvalidHook> {
+        let confines =
+            self.allow_read.is_some() || self.allow_write.is_some() || self.fuel.or(self.memory_mb).is_some();
         match self.kind {
+            Kind::Wasm => self.module().map(Hook::wasm),
+            // Its author would take it for confined.
+            _ if confines || self.module.is_some() => Err(invalid(
+                "only a `wasm` hook has `module`, `allowRead`, `allowWrite`, `fuel` and `memoryMB`; remove them",
+            )),
             Kind::Command => {
                 let command = self.command.as_ref().filter(|command| !command.trim().is_empty());
                 let command = command.ok_or_else(|| invalid("a command hook needs a `command`; add one"))?;
@@ -128,6 +144,18 @@ impl Entry {
                 Ok(Hook::new(endpoint.name(), Handler::Http(endpoint)))
             }
         }
+    }
+
+    fn module(&self) -> Result<WasmModule, InvalidHook> {
+        let path = self.module.as_ref().filter(|path| !path.as_os_str().is_empty() && self.command.is_none());
+        let mut module =
+            WasmModule::new(path.ok_or_else(|| invalid("a wasm hook needs a `module`, and no `command`"))?);
+        module = self.args.iter().flatten().fold(module, WasmModule::arg);
+        module = self.allow_read.iter().flatten().fold(module, WasmModule::readable);
+        module = self.allow_write.iter().flatten().fold(module, WasmModule::writable);
+        module = self.allowed_env_vars.iter().fold(module, WasmModule::pass_env);
+        module = self.fuel.into_iter().fold(module, WasmModule::fuel);
+        Ok(self.memory_mb.into_iter().fold(module, WasmModule::memory_mb))
     }
 }
 

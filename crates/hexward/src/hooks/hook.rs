@@ -10,12 +10,12 @@ use hexward_core::permission::Action;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::command::CommandLine;
+use super::command::{self, CommandLine};
 use super::condition::Condition;
 use super::http::Endpoint;
 use super::matcher::Matcher;
-use super::{Event, InvalidHook, Reply};
-use crate::Places;
+use super::{Event, InvalidHook, Reply, Shared, WasmModule};
+use crate::sandbox::run_hook_module;
 
 const DEFAULT_PRIORITY: i32 = 50;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -82,6 +82,7 @@ pub(super) enum Handler {
     Callback(Arc<Callback>),
     Command(CommandLine),
     Http(Endpoint),
+    Wasm(WasmModule),
 }
 
 impl Hook {
@@ -103,6 +104,13 @@ impl Hook {
     pub fn http(url: &str) -> Result<Self, InvalidHook> {
         let endpoint = Endpoint::new(url)?;
         Ok(Self::new(endpoint.name(), Handler::Http(endpoint)))
+    }
+
+    /// A WebAssembly module that reads the payload and answers as a command does.
+    ///
+    /// The program `hexward-wasm` runs it, and is looked for beside the `hexward` on `PATH`.
+    pub fn wasm(module: WasmModule) -> Self {
+        Self::new(module.name(), Handler::Wasm(module))
     }
 
     pub(super) fn new(name: String, handler: Handler) -> Self {
@@ -142,11 +150,15 @@ impl Hook {
     }
 
     /// Runs it. An error says, after the hook's name, what went wrong.
-    pub(super) fn call(&self, input: &HookInput, places: &Places) -> Result<Reply, String> {
+    pub(super) fn call(&self, input: &HookInput, shared: &Shared) -> Result<Reply, String> {
+        let places = &shared.places;
         let reply = match &self.handler {
             Handler::Callback(callback) => call_on_thread(callback, input, self.timeout),
             Handler::Command(command) => command.call(input, places, self.timeout),
             Handler::Http(endpoint) => endpoint.call(input, places, self.timeout),
+            Handler::Wasm(module) => command::converse(input, self.timeout, |payload| {
+                run_hook_module(module, payload, (places, &shared.extra_settings), self.timeout)
+            }),
         }?;
         let reply = match self.voice {
             Voice::Full => reply,
@@ -173,6 +185,7 @@ impl Hook {
                 Handler::Callback(_) => "callback",
                 Handler::Command(_) => "command",
                 Handler::Http(_) => "http",
+                Handler::Wasm(_) => "wasm",
             },
             name: self.name.clone(),
             matcher: self.matcher.text().map(str::to_owned),
@@ -213,9 +226,9 @@ pub(super) fn timed_out(limit: Duration) -> String {
 pub struct HookDescriptor {
     /// What it subscribes to.
     pub event: Event,
-    /// `callback`, `command`, `http` or `built-in`.
+    /// `callback`, `command`, `http`, `wasm` or `built-in`.
     pub kind: &'static str,
-    /// Its name, command or address.
+    /// Its name, command, address or module.
     pub name: String,
     /// What it is limited to.
     pub matcher: Option<String>,

@@ -30,8 +30,10 @@ mod process;
 mod programs;
 mod reply;
 mod session;
+mod wasm;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -47,10 +49,11 @@ pub use self::hook::{Hook, HookDescriptor, HookInput};
 pub use self::outcome::{Notes, Outcome, PostOutcome, PreOutcome};
 pub(crate) use self::programs::programs;
 pub use self::reply::Reply;
+pub use self::wasm::WasmModule;
 use crate::audit::{self, AuditLog, Layer};
 use crate::{Error, Places, Settings};
 
-const MAX_ANSWER_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_ANSWER_BYTES: u64 = 64 << 20;
 
 /// A hook's event, matcher or address cannot be understood.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -74,6 +77,8 @@ pub struct HookSystem {
 
 struct Shared {
     places: Places,
+    /// The settings files beyond the usual ones.
+    extra_settings: Vec<PathBuf>,
     /// In the order in which they run.
     subscriptions: Mutex<Vec<Subscription>>,
     host_fields: Mutex<Map<String, Value>>,
@@ -90,8 +95,12 @@ impl HookSystem {
     /// The hooks in hexward's own settings. Each call of one is recorded in `log`.
     #[doc(hidden)]
     pub fn from_settings(settings: &Settings, places: &Places, log: Option<AuditLog>) -> Result<Self, Error> {
-        let shared =
-            Shared { places: places.clone(), subscriptions: Mutex::default(), host_fields: Mutex::default() };
+        let shared = Shared {
+            places: places.clone(),
+            extra_settings: settings.extra_files().into(),
+            subscriptions: Mutex::default(),
+            host_fields: Mutex::default(),
+        };
         let system = Self { shared: Arc::new(shared), log };
         system.reload(settings)?;
         Ok(system)

@@ -21,7 +21,7 @@ const SCRIPT_ENDINGS: &[&str] =
 /// How far `sh -c 'sh -c ...'` is followed.
 const MAX_DEPTH: usize = 4;
 
-/// The files that a `hooks` section runs: programs named by a path, and the scripts given to interpreters.
+/// The files that a `hooks` section runs: modules, programs named by a path, and scripts given to interpreters.
 /// They need not exist. Programs found on `PATH`, and files that a hook only reads or writes, are left out.
 pub(crate) fn programs(hooks: &Value, places: &Places) -> Vec<PathBuf> {
     fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {
@@ -31,6 +31,8 @@ pub(crate) fn programs(hooks: &Value, places: &Places) -> Vec<PathBuf> {
     let groups = hooks.as_object().into_iter().flatten().flat_map(|(_, groups)| items(Some(groups)));
     let mut last = None;
     for handler in groups.flat_map(|group| items(group.get("hooks"))) {
+        let module = handler.get("module").and_then(Value::as_str);
+        finder.found.extend(module.map(|module| super::wasm::locate(module.as_ref(), places)));
         let Some(command) = handler.get("command").and_then(Value::as_str) else { continue };
         // This runs for every call, and an install repeats one command under each of a host's events.
         if last.replace((command, handler.get("args"))) == Some((command, handler.get("args"))) {

@@ -55,6 +55,11 @@ pub(crate) mod wasm;
 #[cfg(target_os = "linux")]
 mod workshop;
 
+#[cfg(not(target_os = "linux"))]
+pub(crate) use unsupported::run_hook_module;
+#[cfg(target_os = "linux")]
+pub(crate) use wasm::run_hook_module;
+
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
 pub use guarantee::Guarantee;

@@ -81,7 +81,10 @@ impl Reporter {
     }
 
     pub(super) fn reach_limit(&self, key: &str) {
-        let rule = format!("sandbox.limits.{key}");
+        self.reach_limit_of(&format!("sandbox.limits.{key}"));
+    }
+
+    pub(super) fn reach_limit_of(&self, rule: &str) {
         let message = format!(
             "the command ran into the sandbox's limit {rule}. Make it need less, or ask a person to raise that."
         );

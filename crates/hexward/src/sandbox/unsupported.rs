@@ -29,3 +29,12 @@ pub(super) fn examine(_: &SandboxManager) -> Vec<Checkup> {
     let advice = Some("Run the agent in a Linux virtual machine.".into());
     vec![Checkup { subject: "system", message: NEEDS_LINUX.into(), advice, is_fatal: true }]
 }
+
+pub(crate) fn run_hook_module(
+    _: &crate::hooks::WasmModule,
+    _: &[u8],
+    _: (&Places, &[std::path::PathBuf]),
+    _: std::time::Duration,
+) -> std::io::Result<std::process::Output> {
+    Err(std::io::Error::other("WebAssembly hooks need Linux"))
+}

@@ -1,5 +1,7 @@
 //! The settings under `sandbox.wasm`.
 
-use crate::settings::Key;
+use crate::settings::{Key, Role};
 
-pub(super) const KEYS: &[Key] = &[];
+pub(in crate::sandbox) const FUEL: &str = "sandbox.wasm.fuel";
+
+pub(super) const KEYS: &[Key] = &[Key::new(FUEL, Role::Restriction)];

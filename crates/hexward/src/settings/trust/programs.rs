@@ -109,6 +109,10 @@ fn redirect(handler: &mut Value, program: &Path, copy: &Path, places: &Places) {
     }
     let names_it = |word: &str| runs_it(&json!({ "type": "command", "command": word }));
     let copy = copy.to_string_lossy();
+    if let Some(module) = handler.get_mut("module") {
+        *module = copy.as_ref().into();
+        return;
+    }
     let in_shell = if handler.get("args").is_some() {
         copy.to_string()
     } else {
