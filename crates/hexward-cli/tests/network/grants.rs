@@ -103,6 +103,17 @@ fn a_persons_yes_grants_what_the_call_names_and_a_mode_does_not() {
     assert_refused(&world.inside(&format!("curl -fsS {url}")), "hexward allow");
 }
 
+#[test]
+fn a_yes_to_localhost_leaves_the_port_to_the_calls_own_server() {
+    let (world, port) = (World::new(), crate::fixture::free_port());
+    world.write("page", "its own");
+    let script = format!(
+        "python3 -m http.server -b 127.0.0.1 {port} & curl -fs --retry 30 --retry-delay 1 --retry-connrefused 127.0.0.1:{port}/page"
+    );
+    let approved = world.on_terminal("[N]o: ", "y", &["run", "--", "bash", "-c", &script]).ok();
+    assert!(approved.contains("Allow?") && approved.contains("its own"), "{approved}");
+}
+
 /// A registry with one crate, and a project that depends on it.
 fn with_crate(world: &mut World, server: &Server) {
     let cargo = std::path::Path::new(env!("CARGO")).parent().unwrap();

@@ -24,7 +24,8 @@ pub(super) struct Grants {
 }
 
 impl Grants {
-    pub fn of(permit: &Permit, places: &Places) -> Self {
+    /// `host_ports` lists the ports on which the host has a server.
+    pub fn of(permit: &Permit, places: &Places, host_ports: fn() -> Vec<u16>) -> Self {
         let mut grants = Self::default();
         let reaches = &permit.needs().reaches;
         if reaches.is_empty() {
@@ -35,6 +36,8 @@ impl Grants {
         let own = Own::read(places);
         let remotes = project::remotes(places, permit.cwd());
         let trusted = |remote: &Remote| by_person || own.has_remote(remote);
+        // A granted port is taken inside. With no server of the host's on it, the call means one of its own.
+        let is_sessions = |at: &Endpoint| at.host().is_loopback() && !host_ports().contains(&at.port());
         let why = |what: &str| {
             format!("{what}, granted by {}", if by_person { "a person's yes" } else { "the approval" })
         };
@@ -61,6 +64,7 @@ impl Grants {
                 Reach::Host { host, port } => {
                     if let Some(endpoint) =
                         super::endpoint(host, *port).filter(|at| by_person || own.has_package_host(at))
+                        && !is_sessions(&endpoint)
                     {
                         grants.add(true, &endpoint, why("a host that the call names"));
                     }

@@ -133,7 +133,7 @@ impl Network {
             return self.prepare_none(options);
         }
         let is_guest = options.wiring == Wiring::Guest;
-        let mut grants = Grants::of(permit, &self.places);
+        let mut grants = Grants::of(permit, &self.places, refusals::host_ports);
         grants
             .policy
             .retain_allowed(|pattern| !self.config.managed_only && config::may_grant(&self.places, pattern));
