@@ -118,3 +118,16 @@ fn without_the_sandbox_ordinary_work_asks() {
         .mode("accept_edits")
         .expect("allow mkdir a && cp try.py a\n ask cargo test\n ask rm -r src\n ask echo x > \"$F\"");
 }
+
+#[test]
+fn a_folder_that_ignores_itself_whole_is_build_output() {
+    project()
+        .files("cache/v/a partly/a.log partly/work.rs")
+        .after("echo '*' >cache/.gitignore; printf '.gitignore\\n*.log\\n' >partly/.gitignore")
+        .expect(
+            "
+            allow rm -rf cache
+            ask   rm -rf partly
+            ",
+        );
+}

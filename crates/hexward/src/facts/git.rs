@@ -54,11 +54,13 @@ impl<'a> Git<'a> {
         let Some(text) = path.to_str() else { return false };
         // A pattern that ends in a slash matches a missing name only if that is said to be a folder.
         let as_folder = (!path.exists()).then(|| format!("{text}/"));
-        self.ask(["check-ignore", "--", text].into_iter().chain(as_folder.as_deref())).is_some()
-            && (!path.is_dir()
-                || self
-                    .ask(["--literal-pathspecs", "ls-files", "--", text])
-                    .is_some_and(|tracked| tracked.is_empty()))
+        // Tools' caches ignore themselves, with a `.gitignore` of their own that covers all.
+        let own_list = path.join(".gitignore");
+        let names = as_folder.as_deref().into_iter().chain(own_list.to_str().filter(|_| own_list.is_file()));
+        let unignored =
+            ["--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--", text];
+        self.ask(["check-ignore", "--", text].into_iter().chain(names)).is_some()
+            && (!path.is_dir() || self.ask(unignored).is_some_and(|files| files.is_empty()))
     }
 
     /// Whether the index has the file, in any case of letters. `None` if git does not say.
