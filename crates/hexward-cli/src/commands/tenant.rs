@@ -10,7 +10,7 @@ use hexward_serve::{Profile, Registry, Role, Tenant};
 use serde_json::{Value, json};
 
 use super::serve::{StorageArgs, seconds};
-use crate::failure::Failure;
+use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -207,6 +207,9 @@ fn list_tenants(out: &mut impl Write, registry: &Registry, as_json: bool) -> Res
             json!({ "name": tenant.name, "added_at": tenant.added_at, "profile": tenant.profile, "state_home": state_home.to_string_lossy() })
         };
         return Ok(writeln!(out, "{:#}", tenants.iter().map(one).collect::<Value>())?);
+    }
+    if tenants.is_empty() {
+        tell("there is no tenant yet; `hexward tenant add NAME --worktree DIR` adds one");
     }
     for Tenant { name, profile, .. } in &tenants {
         let worktrees: Vec<_> = profile.worktrees.iter().map(|folder| folder.to_string_lossy()).collect();

@@ -53,7 +53,7 @@ fn professional_tightens_at_once_grants_once_trusted_and_holds_in_ci() {
     let denied = "
         deny git -C . push -f origin main
         deny git commit -nm wip
-        deny apt-get install jq
+        deny sudo apt-get install jq
         deny cat .env.production";
     assert_decides(&scratch, Mode::Default, &format!("ask npm ci {denied}"));
     scratch.run(&["trust", "--yes"]).ok();
