@@ -19,6 +19,9 @@ const ARCHIVES: &[(&str, &str)] = &[
     ("util", "-l:libutil.a"),
 ];
 
+/// The standard library does without these unless they are linked in, and then forks to start a program.
+const WEAKLY_USED: &[&str] = &["gnu_get_libc_version", "posix_spawn_file_actions_addchdir_np"];
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=HEXWARD_LINK_DYNAMICALLY");
     let variable = |name| env::var(name).unwrap_or_default();
@@ -34,15 +37,16 @@ fn main() -> io::Result<()> {
     for (library, archives) in ARCHIVES {
         fs::write(folder.join(format!("lib{library}.so")), format!("GROUP({archives})\n"))?;
     }
-    let plain = vec![format!("-L{}", folder.display()), "-static-pie".to_owned()];
-    // Packed relocations are read faster, but need glibc 2.36.
-    let packed = [plain.as_slice(), &["-Wl,-z,pack-relative-relocs".to_owned()]].concat();
-    match [packed, plain].into_iter().find(|arguments| makes_working_program(&folder, arguments)) {
-        Some(arguments) => arguments.iter().for_each(|word| println!("cargo::rustc-link-arg-bins={word}")),
-        None => println!(
+    // A fixed address spares each start the rewriting of some eighty pages of pointers.
+    let mut arguments = vec![format!("-L{}", folder.display()), "-static".to_owned(), "-no-pie".to_owned()];
+    arguments.extend(WEAKLY_USED.iter().map(|symbol| format!("-Wl,-u,{symbol}")));
+    if makes_working_program(&folder, &arguments) {
+        arguments.iter().for_each(|word| println!("cargo::rustc-link-arg-bins={word}"));
+    } else {
+        println!(
             "cargo::warning=glibc's static libraries (glibc-static) are missing, so hexward will start more \
              slowly, and its guest agent will not run in other images"
-        ),
+        );
     }
     Ok(())
 }
