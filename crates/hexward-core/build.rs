@@ -47,10 +47,14 @@ fn main() -> Result<(), Box<dyn error::Error>> {
     };
     let index: Vec<_> = names.iter().map(|(name, number)| (keep(name), number)).collect();
     let bodies: Vec<_> = entries.iter().map(|(_, body)| keep(body)).collect();
+    let first_eight =
+        |name: &str| name.bytes().chain([0; 8]).take(8).fold(0, |start, byte| start << 8 | u64::from(byte));
+    let starts: Vec<u64> = names.iter().map(|(name, _)| first_eight(name)).collect();
     let code = format!(
         "static TEXT: &str = {text:?};\n\
-         static NAMES: [(Span, u16); {}] = {index:?};\n\
-         const ENTRIES: usize = {};\n\
+         static NAMES: [(Span, u16); {0}] = {index:?};\n\
+         static STARTS: [u64; {0}] = {starts:?};\n\
+         const ENTRIES: usize = {1};\n\
          static BODIES: [Span; ENTRIES] = {bodies:?};\n",
         index.len(),
         bodies.len(),

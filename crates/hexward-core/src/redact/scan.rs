@@ -74,6 +74,10 @@ pub(super) fn scan(bytes: &[u8], values: &[Arc<str>], more: bool) -> Findings {
     let mut found = Findings { secrets: Vec::new(), decided: bytes.len() };
     let mut index = 0;
     while let Some(byte) = input.at(index) {
+        if !matches!(byte, b':' | b'=' | b'-') && !shapes::may_open(byte, input.at(index + 1)) {
+            index += 1;
+            continue;
+        }
         let finding = match byte {
             b':' if input.from(index).starts_with(b"://") => assignment::url_password(input, index + 3),
             b':' | b'=' => assignment::after_separator(input, index),

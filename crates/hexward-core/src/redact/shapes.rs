@@ -77,9 +77,14 @@ static OPENINGS: [u128; 256] = {
     table
 };
 
+#[inline]
+pub(super) fn may_open(first: u8, second: Option<u8>) -> bool {
+    let seconds = OPENINGS.get(usize::from(first)).zip(second);
+    seconds.and_then(|(seconds, second)| seconds.checked_shr(second.into())).is_some_and(|bits| bits & 1 == 1)
+}
+
 pub(super) fn token(input: Input<'_>, start: usize) -> Option<Finding> {
-    let seconds = OPENINGS.get(usize::from(input.at(start)?))?;
-    if seconds.checked_shr(input.at(start + 1)?.into())? & 1 == 0 || !starts_word(input, start) {
+    if !starts_word(input, start) {
         return None;
     }
     let text = input.from(start);

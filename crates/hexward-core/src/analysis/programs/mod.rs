@@ -57,7 +57,7 @@ impl Tools {
 
     /// Whether some entry's name starts with `start`, which ends in a space.
     fn continues(&self, start: &str) -> bool {
-        let next = NAMES.get(NAMES.partition_point(|(name, _)| piece(*name) < start));
+        let next = first_from(start);
         next.is_some_and(|(name, _)| piece(*name).starts_with(start))
             || self.described.keys().any(|name| name.starts_with(start))
     }
@@ -74,12 +74,22 @@ impl Tools {
     }
 }
 
+/// The first name that does not sort before `wanted`. Most steps of the search compare only eight bytes.
+fn first_from(wanted: &str) -> Option<&'static (Span, u16)> {
+    let mut start = [0; 8];
+    start.iter_mut().zip(wanted.bytes()).for_each(|(to, from)| *to = from);
+    let start = u64::from_be_bytes(start);
+    let first = STARTS.partition_point(|other| *other < start);
+    let alike = STARTS.get(first..)?.iter().take_while(|other| **other == start).count();
+    NAMES.get(first + NAMES.get(first..first + alike)?.partition_point(|(name, _)| piece(*name) < wanted))
+}
+
 fn piece((start, end): Span) -> &'static str {
     TEXT.get(start as usize..end as usize).unwrap_or_default()
 }
 
 fn built_in(name: &str) -> Option<&'static Entry> {
-    let (_, number) = NAMES.get(NAMES.binary_search_by(|(other, _)| piece(*other).cmp(name)).ok()?)?;
+    let (_, number) = first_from(name).filter(|(found, _)| piece(*found) == name)?;
     let (body, parsed) = BODIES.get(usize::from(*number)).zip(PARSED.get(usize::from(*number)))?;
     parsed.get_or_init(|| Entry::parse(piece(*body), &built_in).ok().map(Box::new)).as_deref()
 }
