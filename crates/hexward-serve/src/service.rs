@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
+use crate::http::Lanes;
 use crate::metrics::Metrics;
 use crate::model::{Presented, Tenant, Token, TokenInfo};
 use crate::problem::Problem;
@@ -23,6 +24,7 @@ pub(crate) struct Service {
     pub(crate) guards: Guards,
     pub(crate) quotas: Quotas,
     pub(crate) metrics: Metrics,
+    pub(crate) lanes: Lanes,
     stop: AtomicU8,
 }
 
@@ -37,8 +39,8 @@ pub(crate) struct Caller {
 
 impl Service {
     pub(crate) fn new(registry: Registry) -> Self {
-        let (guards, quotas, metrics, stop) = Default::default();
-        Self { registry, guards, quotas, metrics, stop }
+        let (guards, quotas, metrics, lanes, stop) = Default::default();
+        Self { registry, guards, quotas, metrics, lanes, stop }
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {

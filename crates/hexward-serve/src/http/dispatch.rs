@@ -1,5 +1,5 @@
 //! From a request to its handler. Sockets are served asynchronously, so a slow client costs no thread; handlers
-//! may block, so each runs on a thread of its own.
+//! may block, so they run on other threads.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -61,16 +61,24 @@ async fn call(
     if !route.has_body() {
         input = head.uri.query().unwrap_or_default().into();
     }
-    let (service, id, (respond, response)) = (Arc::clone(service), id.to_owned(), oneshot::channel());
-    spawn_blocking(move || {
+    // With a database, every request waits.
+    let is_brief = route.operation == "check" && admitted.is_none() && service.registry.is_embedded();
+    let (shared, id, (respond, response)) = (Arc::clone(service), id.to_owned(), oneshot::channel());
+    let handle = move || {
         let (caller, _upload) = admitted.unzip();
-        match caller.map_or_else(|| service.authenticate(&bearer), Ok) {
-            Ok(caller) => route.serve(Request::new(service, caller, id, respond), &input),
+        match caller.map_or_else(|| shared.authenticate(&bearer), Ok) {
+            Ok(caller) => route.serve(Request::new(shared, caller, id, respond), &input),
             Err(problem) => drop(respond.send(problem.into())),
         }
-    });
+    };
+    let answered = if is_brief {
+        service.lanes.run(handle, response).await
+    } else {
+        spawn_blocking(handle);
+        response.await
+    };
     // A handler that panics never answers.
-    response.await.map_err(|_| Problem::fault())
+    answered.map_err(|_| Problem::fault())
 }
 
 fn bearer(head: &Parts) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 mod body;
 mod dispatch;
+mod lanes;
 mod public;
 mod tls;
 
@@ -15,6 +16,7 @@ use std::{fs, io, thread};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+pub(crate) use lanes::Lanes;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;

@@ -68,6 +68,10 @@ impl Registry {
         self.lodging(tenant).state_home()
     }
 
+    pub(crate) fn is_embedded(&self) -> bool {
+        self.shared.is_none()
+    }
+
     pub(crate) fn lodging<'a>(&'a self, tenant: &'a Tenant) -> Lodging<'a> {
         Lodging { operator: &self.operator, tenant }
     }
