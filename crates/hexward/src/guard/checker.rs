@@ -100,6 +100,11 @@ impl Checker {
         Ok(self.permissions.check_permission(call, context, &evidence))
     }
 
+    /// Whether no hook and no second opinion hears of a check.
+    pub fn decides_alone(&self) -> bool {
+        self.second_opinion.is_none() && !self.hooks().wants(crate::hooks::Event::PreToolUse)
+    }
+
     /// The session as it was opened. Adjust a clone for a call in another folder or mode.
     pub fn session(&self) -> &SessionContext {
         &self.wiring.session

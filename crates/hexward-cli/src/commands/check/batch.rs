@@ -1,21 +1,27 @@
 //! `hexward check --batch`: one line out for each line in, whatever that line holds.
 
-use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
-use hexward::guard::Builder;
+use hexward::internal::Checker;
 use hexward::permission::Level;
-use hexward::{Checker, Decision, Mode, Places, ToolCall};
+use hexward::{Builder, Mode, SessionContext, ToolCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::failure::{FAILED, Failure, tell};
+use super::projects::Projects;
+use crate::failure::{FAILED, Failure};
 
 const LONGEST_LINE: u64 = 64 << 20;
-const MOST_FOLDERS: usize = 256;
+/// How many lines a thread takes at a time.
+const SHARE: usize = 16;
+const MOST_AT_ONCE: usize = 1024;
+const MOST_THREADS: usize = 4;
 
 #[derive(Deserialize)]
 struct Line {
@@ -27,27 +33,83 @@ struct Line {
     sandboxed: Option<bool>,
 }
 
+/// A line that has been understood, or why it has not.
+type Question = Result<(Arc<Checker>, ToolCall, SessionContext), String>;
+
 pub fn run(builder: Builder) -> Result<ExitCode, Failure> {
-    let mut projects =
-        Projects { start: Places::current()?, builder, by_folder: HashMap::new(), broken: false };
-    let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
+    let mut projects = Projects::new(builder)?;
+    let mut input = BufReader::with_capacity(1 << 18, io::stdin().lock());
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let mut line = Vec::new();
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let (mut line, mut questions) = (Vec::new(), Vec::new());
     while read_line(&mut input, &mut line)? {
-        let decided = catch_unwind(AssertUnwindSafe(|| projects.decide(&line)));
-        match decided.unwrap_or_else(|_| Err("hexward failed on this call; please report it".to_owned())) {
-            Ok(decision) => serde_json::to_writer(&mut output, &decision),
-            Err(why) => serde_json::to_writer(&mut output, &refusal(&why)),
-        }
-        .map_err(io::Error::from)?;
-        output.write_all(b"\n")?;
-        // A caller may wait for this answer before it sends the next line.
-        if !input.buffer().contains(&b'\n') {
+        questions.push(caught(|| understand(&line, &mut projects)));
+        // A caller may wait for these answers before it sends the next line.
+        if questions.len() >= MOST_AT_ONCE || !input.buffer().contains(&b'\n') {
+            answer_all(&questions, threads, &mut output)?;
             output.flush()?;
+            questions.clear();
         }
     }
-    output.flush()?;
-    Ok(if projects.broken { ExitCode::from(FAILED) } else { ExitCode::SUCCESS })
+    Ok(if projects.has_broken_settings() { ExitCode::from(FAILED) } else { ExitCode::SUCCESS })
+}
+
+fn understand(line: &[u8], projects: &mut Projects) -> Question {
+    if line.len() as u64 >= LONGEST_LINE {
+        return Err("the line is longer than 64 MB".to_owned());
+    }
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    let line: Line = serde_json::from_slice(line)
+        .map_err(|error| format!("{error}; a line is one JSON object with tool_name, tool_input and cwd"))?;
+    let (checker, cwd) = projects.around(&line.cwd)?;
+    let session = checker.session().clone();
+    let mode = line.mode.unwrap_or(session.mode());
+    let session = session.with_cwd(cwd).with_mode(mode).with_sandbox(line.sandboxed == Some(true));
+    Ok((checker, ToolCall::new(line.tool_name, line.tool_input), session))
+}
+
+/// Answers in order. Lines are decided side by side unless a hook or a second opinion could notice that.
+fn answer_all(questions: &[Question], threads: usize, output: &mut impl Write) -> io::Result<()> {
+    let is_alone = questions.iter().flatten().all(|(checker, ..)| checker.decides_alone());
+    if !is_alone || questions.len() <= SHARE {
+        return questions.iter().try_for_each(|question| answer(question, output));
+    }
+    let shares: Vec<_> = questions.chunks(SHARE).map(|share| (share, OnceLock::new())).collect();
+    let next = AtomicUsize::new(0);
+    let work = || {
+        while let Some((share, answers)) = shares.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let mut text = Vec::with_capacity(SHARE << 10);
+            let written = share.iter().try_for_each(|question| answer(question, &mut text));
+            answers.get_or_init(|| written.map(|()| text));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(shares.len()) {
+            // Deciding recurses within bounds that assume a main thread's stack. Without a thread it is only slower.
+            let _ = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work);
+        }
+        work();
+    });
+    shares.into_iter().try_for_each(|(_, answers)| {
+        output.write_all(&answers.into_inner().ok_or_else(|| io::Error::other("a line was not decided"))??)
+    })
+}
+
+fn answer(question: &Question, output: &mut impl Write) -> io::Result<()> {
+    let decide = || {
+        let (checker, call, session) = question.as_ref()?;
+        checker.check(call, session).map_err(|error| error.to_string())
+    };
+    match caught(decide) {
+        Ok(ruling) => serde_json::to_writer(&mut *output, &ruling.decision),
+        Err(why) => serde_json::to_writer(&mut *output, &refusal(&why)),
+    }?;
+    output.write_all(b"\n")
+}
+
+fn caught<T>(step: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(step))
+        .unwrap_or_else(|_| Err("hexward failed on this call; please report it".to_owned()))
 }
 
 /// Keeps only the start of a line that is too long, which then does not parse.
@@ -66,66 +128,4 @@ fn refusal(why: &str) -> Value {
     let rest = (1..7).map(|level| json!({ "level": level, "action": null, "matched_rule": null }));
     let chain: Vec<Value> = std::iter::once(first).chain(rest).collect();
     json!({ "action": "deny", "level": Level::Builtin, "matched_rule": rule, "reason": reason, "chain": chain })
-}
-
-/// The policies of the folders that the lines name.
-struct Projects {
-    start: Places,
-    builder: Builder,
-    by_folder: HashMap<PathBuf, Result<Checker, String>>,
-    /// Whether some settings could not be read.
-    broken: bool,
-}
-
-impl Projects {
-    fn decide(&mut self, line: &[u8]) -> Result<Decision, String> {
-        if line.len() as u64 >= LONGEST_LINE {
-            return Err("the line is longer than 64 MB".to_owned());
-        }
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let line: Line = serde_json::from_slice(line).map_err(|error| {
-            format!("{error}; a line is one JSON object with tool_name, tool_input and cwd")
-        })?;
-        let cwd = self.start.cwd().join(&line.cwd);
-        let checker = self.checker_for(&cwd)?;
-        let session = checker.session().clone();
-        let mode = line.mode.unwrap_or(session.mode());
-        let session = session.with_cwd(cwd).with_mode(mode).with_sandbox(line.sandboxed == Some(true));
-        checker
-            .check(&ToolCall::new(line.tool_name, line.tool_input), &session)
-            .map(|ruling| ruling.decision)
-            .map_err(|error| error.to_string())
-    }
-
-    fn checker_for(&mut self, cwd: &Path) -> Result<&Checker, String> {
-        if !self.by_folder.contains_key(cwd) {
-            let opened = self.open(cwd);
-            if self.by_folder.len() >= MOST_FOLDERS {
-                self.by_folder.clear();
-            }
-            self.by_folder.insert(cwd.to_owned(), opened);
-        }
-        self.by_folder.get(cwd).map_or(Err(String::new()), |opened| opened.as_ref().map_err(String::clone))
-    }
-
-    /// A call that has wandered off stays under the policy of the repository in which the batch runs.
-    /// Only a folder of an unrelated repository brings its own.
-    fn open(&mut self, cwd: &Path) -> Result<Checker, String> {
-        let there = self.start.starting_in(cwd).map_err(|error| error.to_string())?;
-        let is_repository = |places: &Places| places.worktree().join(".git").exists();
-        let is_nested =
-            there.worktree() != self.start.worktree() && there.cwd().starts_with(self.start.worktree());
-        let stays = is_repository(&self.start) && (is_nested || !is_repository(&there));
-        let places = if stays { self.start.clone() } else { there };
-        let checker = self.builder.clone().places(places).checker().map_err(|error| {
-            self.broken = true;
-            tell(&error);
-            error.to_string()
-        })?;
-        let is_told = |other: &Checker| other.places().worktree() == checker.places().worktree();
-        if !self.by_folder.values().flatten().any(is_told) {
-            checker.notices().iter().for_each(tell);
-        }
-        Ok(checker)
-    }
 }

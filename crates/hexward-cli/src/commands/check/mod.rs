@@ -1,6 +1,7 @@
 //! `hexward check`: explains a decision, and runs nothing but hooks.
 
 mod batch;
+mod projects;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
