@@ -11,6 +11,10 @@ use std::process::ExitCode;
 use failure::Failure;
 
 fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if std::env::args_os().skip(1).eq(["sandbox-init"]) {
+        return Failure::status_of(|| match hexward::internal::sandbox_init()? {});
+    }
     hexward::audit::run_upkeep_in_child_processes();
     Failure::status_of(|| hosts::intercept().map_or_else(commands::run, Ok))
 }

@@ -19,3 +19,5 @@ pub mod wasm {
         close_files_but,
     };
 }
+#[cfg(target_os = "linux")]
+pub use crate::sandbox::sandbox_init;

@@ -11,7 +11,11 @@ use super::options::PolicyArgs;
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
-#[command(after_help = "The status is 1 if commands cannot run or a host is not guarded, and otherwise 0.")]
+#[command(after_help = "Examples:
+  hexward doctor
+  hexward doctor --backend docker
+
+The status is 1 if commands cannot run or a host is not guarded, and otherwise 0.")]
 pub struct Args {
     /// Examine this back end instead of the configured one
     #[arg(long, value_name = "NAME")]

@@ -16,6 +16,7 @@ use crate::terminal::Terminal;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   hexward run -- cargo test
+  hexward run --backend docker -- make
   hexward run --mode plan -- bash -c 'git log | head'
 
 The status is the command's own, or: 124 time limit, 125 hexward failed, 126 refused, 127 not found.")]
@@ -55,6 +56,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     if is_one_off {
         guard.start_session()?;
     }
+    let is_quoted_whole =
+        matches!(args.command.as_slice(), [only] if only.as_encoded_bytes().contains(&b' '));
     let ending = match guard.authorize(&ToolCall::exec(args.command), guard.session()) {
         Ok(permit) => execute(&guard, permit, is_one_off, args.accept_weaker)?,
         Err(Error::Refused(decision)) => {
@@ -64,6 +67,9 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
         Err(error) => return Err(error.into()),
     };
+    if is_quoted_whole && matches!(ending, Err(127)) {
+        tell("`run` takes a program and its arguments; for shell text, use `hexward run -- bash -c 'TEXT'`");
+    }
     if is_one_off {
         guard.end_session()?;
     }

@@ -4,6 +4,8 @@
 #[macro_use]
 mod suite;
 
+mod bubblewrap;
+mod filtered;
 mod native;
 #[cfg(feature = "wasm")]
 mod wasm;

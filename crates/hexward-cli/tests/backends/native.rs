@@ -11,6 +11,10 @@ impl Engine for Native {
     const NAME: &str = "native";
     const GUEST: Guest = Guest::Host;
 
+    fn unenforced() -> Vec<&'static str> {
+        crate::suite::limits_without_cgroup()
+    }
+
     fn start(_: &mut Scratch) -> (Self, Value) {
         (Self, json!({}))
     }

@@ -4,39 +4,15 @@ use hexward_testkit::Ran;
 
 use crate::fixture::{CANARY, HEXWARD, Project};
 
-/// Runs its arguments under a filter. With `-DLISTEN` that has the one listener which a process tree may have;
-/// without, it refuses new user namespaces as a container does.
-const WRAPPER: &str = r#"
-    #define _GNU_SOURCE
-    #include <errno.h>
-    #include <linux/filter.h>
-    #include <linux/seccomp.h>
-    #include <sched.h>
-    #include <sys/prctl.h>
-    #include <sys/syscall.h>
-    #include <unistd.h>
-    int main(int count, char **words) {
-        struct sock_filter steps[] = {
-            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, LISTEN ? -1 : SYS_clone, 0, 3),
-            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 16), BPF_JUMP(BPF_JMP | BPF_JSET, CLONE_NEWUSER, 0, 1),
-            BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-        };
-        struct sock_fprog filter = {6, steps};
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-        int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, LISTEN ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0, &filter);
-        if (LISTEN) dup(listener);
-        return execv(words[1], words + 1);
-    }"#;
-
-fn wrapped(project: &Project, listens: bool) -> impl Fn(&[&str]) -> Ran {
-    let wrapper = project.compile("../wrapper", &format!("#define LISTEN {}\n{WRAPPER}", u8::from(listens)));
+fn wrapped(project: &Project, lack: &str) -> impl Fn(&[&str]) -> Ran {
+    let wrapper = project.compile("../wrapper", &format!("#define {lack}\n{}", include_str!("filtered.c")));
     move |arguments| Ran::of(project.command(&wrapper).arg(HEXWARD).args(arguments), "")
 }
 
 #[test]
 fn without_user_namespaces_nothing_runs_and_the_message_says_why() {
     let project = Project::new();
-    let hexward = wrapped(&project, false);
+    let hexward = wrapped(&project, "NO_NAMESPACES");
     let ran = hexward(&["run", "--mode", "accept_all", "--", "touch", "ran"]);
     assert!(
         ran.status == 125 && ran.stderr.contains("user namespaces") && !project.path("ran").exists(),
@@ -51,7 +27,7 @@ fn without_user_namespaces_nothing_runs_and_the_message_says_why() {
 fn without_the_broker_mounts_hold_and_new_offenders_are_moved_aside() {
     let project = Project::new();
     project.sh("mkdir -p n/.claude; echo {} >n/.claude/settings.json; ln .claude/skills/a.md twin; git add -A; git commit -qm n");
-    let hexward = wrapped(&project, true);
+    let hexward = wrapped(&project, "NO_LISTENER");
     let script = project.veiled(
         "echo a >a; git add -A; git commit -qm a; git init -q sub; cat .env
         echo x >>.claude/settings.json; echo x >>twin; mv .claude parked; mv n m; git config core.fsmonitor x

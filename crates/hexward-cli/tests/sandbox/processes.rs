@@ -22,6 +22,8 @@ pub fn jobs_are_gone(project: &Project) -> bool {
     project.holds("flock -n README true")
 }
 
+const WITHOUT_CGROUP: [&str; 2] = ["memory-limit", "process-limit"];
+
 pub const JOB: &str = "exec 9<README; flock 9; setsid sleep 600 >/dev/null 2>&1 & echo started";
 
 #[test]
@@ -88,7 +90,9 @@ fn nothing_outlives_the_command() {
 
 #[test]
 fn nothing_is_left_when_hexward_is_killed() {
-    let project = Project::with_settings(json!({"sandbox": {"limits": {"processes": 50}}}));
+    let project = Project::with_settings(
+        json!({"sandbox": {"limits": {"processes": 50}, "acceptWeaker": WITHOUT_CGROUP}}),
+    );
     let (mut child, mut output) =
         started(project.confined_with(&[], &format!("echo x >/tmp/a; {JOB}; sleep 600")));
     assert!(!jobs_are_gone(&project));
@@ -142,9 +146,14 @@ fn each_limit_holds_and_is_named() {
         ("memoryMB", 64, "python3 -c 'b\"x\" * (200 << 20)'", None),
         ("processes", 10, &format!("python3 -c '{fork}'"), Some(1)),
     ] {
-        let project = Project::with_settings(json!({"sandbox": {"limits": {key: value}}}));
+        let project = Project::with_settings(
+            json!({"sandbox": {"limits": {key: value}, "acceptWeaker": WITHOUT_CGROUP}}),
+        );
         let ran = project.confined(script);
-        let cannot_hold = ran.stderr.contains("does not hold for root");
+        let cannot_hold = project
+            .recorded("warn")
+            .iter()
+            .any(|record| record.to_string().contains("does not hold for root"));
         assert!(
             cannot_hold || (ran.status != 0 && status.is_none_or(|status| status == ran.status)),
             "{ran:#?}"

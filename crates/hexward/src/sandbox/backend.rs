@@ -69,7 +69,11 @@ pub(super) struct Job<'a> {
     pub(super) is_only_command: bool,
     /// The user's choice of guarantees that may be weaker.
     pub(super) accepted: Vec<Guarantee>,
+    /// If no back end was named, another may take the default's place. This says and records which, and why.
+    pub(super) on_substitution: Option<&'a Announcer<'a>>,
 }
+
+pub(super) type Announcer<'a> = dyn Fn(&'static str, &str) -> Result<(), SandboxError> + 'a;
 
 impl Job<'_> {
     /// Refuses the start unless the user has accepted each shortfall by name, and records those.
@@ -127,8 +131,10 @@ pub(super) enum Progress {
     Gone,
 }
 
-/// The back end of this name, or the default.
-pub(super) fn select(name: Option<&str>) -> Result<&'static dyn Backend, SandboxError> {
+/// The back end that is named, or else the default, or the one that took its place earlier in the session.
+pub(super) fn select(site: Site) -> Result<&'static dyn Backend, SandboxError> {
+    let name = site.manager.config.backend.as_deref();
+    let name = name.or_else(|| super::bubblewrap::has_substituted(site).then(|| Bubblewrap.name()));
     let found = BACKENDS.iter().find(|backend| name.is_none_or(|name| name == backend.name()));
     found.copied().ok_or_else(|| {
         let known: Vec<&str> = BACKENDS.iter().map(|backend| backend.name()).collect();
@@ -147,8 +153,9 @@ pub(super) fn end_session(places: &Places, session: &SessionId) {
 
 /// The back end's own checks, and what the user should know about this worktree.
 pub(super) fn examine(manager: &SandboxManager) -> Vec<Checkup> {
-    let mut checkups = match select(manager.config.backend.as_deref()) {
-        Ok(backend) => backend.examine(Site { manager, is_own_program: false }),
+    let site = Site { manager, is_own_program: false };
+    let mut checkups = match select(site) {
+        Ok(backend) => backend.examine(site),
         Err(error) => return vec![Checkup::fatal("back end", error.message, "Correct sandbox.backend.")],
     };
     let worktree = manager.places().worktree();

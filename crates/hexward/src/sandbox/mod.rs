@@ -60,6 +60,9 @@ pub(crate) use unsupported::run_hook_module;
 #[cfg(target_os = "linux")]
 pub(crate) use wasm::run_hook_module;
 
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use bubblewrap::sandbox_init;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
 pub use guarantee::Guarantee;

@@ -39,8 +39,9 @@ impl Workshop {
         Some(workshop)
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.path
+    /// The work folder of the overlay that has this layer.
+    pub(super) fn folder_for(&self, layer: &Path) -> PathBuf {
+        self.path.join(layer.file_name().unwrap_or_default())
     }
 }
 

@@ -45,6 +45,12 @@ pub(crate) fn restrict_mount(mount: BorrowedFd, attributes: MountAttrFlags, recu
         .map(drop)
 }
 
+/// The user namespace that owns another namespace.
+pub(crate) fn owner_of_namespace(namespace: BorrowedFd) -> Result<OwnedFd> {
+    // SAFETY: this request takes no argument.
+    new_descriptor(unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) })
+}
+
 /// Has a socket receive only the packets that `program` accepts.
 pub(crate) fn attach_socket_filter(socket: BorrowedFd, program: &[libc::sock_filter]) -> io::Result<()> {
     let program = filter_program(program)?;

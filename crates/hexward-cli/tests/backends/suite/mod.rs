@@ -9,6 +9,8 @@ mod rig;
 pub mod terms;
 pub mod work;
 
+use std::sync::OnceLock;
+
 use hexward_testkit::Scratch;
 use serde_json::Value;
 
@@ -42,10 +44,22 @@ pub trait Engine: Sized {
     /// Settings under `sandbox` that name an engine which is not there, and words that the remedy must have.
     fn missing() -> Option<(Value, &'static str)>;
 
+    /// A program through which hexward is started.
+    fn wrapper(&self) -> Option<&std::path::Path> {
+        None
+    }
+
     /// Its containers, machines and the like that still exist for this scratch home.
     fn leftovers(&self, _: &Scratch) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// The limits that need a cgroup which this user cannot make.
+pub fn limits_without_cgroup() -> Vec<&'static str> {
+    static REPORT: OnceLock<String> = OnceLock::new();
+    let report = REPORT.get_or_init(|| Scratch::new(HEXWARD).run(&["doctor", "--backend", "native"]).stdout);
+    ["memory-limit", "process-limit"].into_iter().filter(|name| report.contains(name)).collect()
 }
 
 /// Makes one test of each case, with the given attributes.

@@ -79,7 +79,8 @@ impl<E: Engine> Rig<E> {
 
     /// `hexward run` on this back end, up to and with its `--`.
     pub fn runner(&self, options: &[&str]) -> Command {
-        let mut command = self.hexward();
+        let mut command = self.command(self.engine.wrapper().unwrap_or(HEXWARD.as_ref()));
+        command.args(self.engine.wrapper().map(|_| HEXWARD));
         command.args(["run", "--mode", "accept_all", "--backend", E::NAME]).args(options).arg("--");
         command
     }

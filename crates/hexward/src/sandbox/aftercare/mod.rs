@@ -59,6 +59,10 @@ impl Aftercare {
         Ok(Self { policy, before: guarded, quarantine: state.join("quarantine"), ledger })
     }
 
+    pub(super) fn begin_alone(job: &mut Job) -> Result<Self, SandboxError> {
+        Self::begin(job)
+    }
+
     /// Moves aside what the command has put at guarded names.
     pub(super) fn inspect(&self, reporter: &Reporter) {
         for (path, _) in guarded_things(&self.policy).difference(&self.before) {

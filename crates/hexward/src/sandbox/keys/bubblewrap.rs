@@ -1,5 +1,7 @@
 //! The settings under `sandbox.bubblewrap`.
 
-use crate::settings::Key;
+use crate::settings::{Key, Role};
 
-pub(super) const KEYS: &[Key] = &[];
+pub(in crate::sandbox) const PROGRAM: &str = "sandbox.bubblewrap.program";
+
+pub(super) const KEYS: &[Key] = &[Key::new(PROGRAM, Role::Grant).personal()];

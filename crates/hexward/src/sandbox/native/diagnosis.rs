@@ -11,16 +11,17 @@ use std::sync::OnceLock;
 use hexward_core::sandbox::ResourceLimits;
 use rustix::io::Errno;
 
+use super::errand::Errand;
 use super::filter::{Filter, Parts};
+use super::launch::Launch;
 use super::launch::mounts::{Action, Entry};
 use super::launch::wire::{Fault, Line, Message, Step};
-use super::launch::{Identity, Launch};
-use super::layout::Layout;
+use super::layout;
 use super::limits::Enforcement;
 use super::rights::Landlock;
+use crate::sandbox::backend::Shortfall;
 use crate::sandbox::error::{NOT_FOUND, REFUSED};
 use crate::sandbox::{Checkup, SandboxError};
-use crate::sys::process::Image;
 use crate::sys::{self, seccomp};
 
 /// Whether a command's filter can have a listener.
@@ -65,7 +66,12 @@ pub(in crate::sandbox) fn explain_program(program: &OsStr, cause: Errno) -> Sand
     }
 }
 
-pub(super) fn explain(fault: Fault, mounts: &[Entry], arguments: &[OsString], cwd: &Path) -> SandboxError {
+pub(in crate::sandbox) fn explain(
+    fault: Fault,
+    mounts: &[Entry],
+    arguments: &[OsString],
+    cwd: &Path,
+) -> SandboxError {
     match fault.step {
         Step::Program => {
             explain_program(arguments.first().map_or(OsStr::new(""), OsString::as_os_str), fault.cause)
@@ -149,19 +155,21 @@ fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: b
     }
 }
 
-pub(super) fn examine() -> Vec<Checkup> {
+pub(super) fn namespaces() -> Checkup {
+    let works = "user, mount, process, network and IPC namespaces and the system-call filter work";
+    match trial() {
+        Ok(()) => Checkup::sound("namespaces", works),
+        Err((problem, advice)) => Checkup::fatal("namespaces", problem, advice),
+    }
+}
+
+/// What the kernel offers inside the namespaces, whoever makes those.
+pub(in crate::sandbox) fn walls() -> Vec<Checkup> {
     let landlock = Landlock(sys::landlock::version());
     let either = |holds: bool, subject, sound: &str, weak: &str, advice: &str| {
         if holds { Checkup::sound(subject, sound) } else { Checkup::weak(subject, weak, advice) }
     };
     let mut checkups = vec![
-        match trial() {
-            Ok(()) => Checkup::sound(
-                "namespaces",
-                "user, mount, process, network and IPC namespaces and the system-call filter work",
-            ),
-            Err((problem, advice)) => Checkup::fatal("namespaces", problem, advice),
-        },
         either(
             landlock.is_usable(),
             "Landlock",
@@ -173,7 +181,7 @@ pub(super) fn examine() -> Vec<Checkup> {
             landlock.is_usable() && can_listen(),
             "broker",
             "protected names hold before they exist, and git can change its own harmless configuration",
-            "cannot run, so new protected files are moved aside after a command and git cannot change its configuration",
+            "cannot run, so new protected files are moved aside after a command instead of refused",
             "It needs Linux 5.19 with Landlock, and no other seccomp listener around hexward.",
         ),
         either(
@@ -186,12 +194,14 @@ pub(super) fn examine() -> Vec<Checkup> {
     ];
     let mut limits = ResourceLimits::default();
     (limits.memory_mb, limits.processes) = (NonZeroU64::new(1024), NonZeroU64::new(1024));
-    let enforcement = Enforcement::new(limits);
+    let shortfalls = Enforcement::new(limits).shortfalls.into_iter();
+    let shortfalls: Vec<_> =
+        shortfalls.map(|Shortfall(name, why)| format!("`{name}` must be accepted: {why}")).collect();
     checkups.push(either(
-        enforcement.shortfalls.is_empty(),
+        shortfalls.is_empty(),
         "limits",
         "memory and processes can be limited",
-        &enforcement.shortfalls.join("; "),
+        &shortfalls.join("; "),
         "Start hexward in a delegated cgroup, as `systemd-run --user --scope -p Delegate=yes` gives.",
     ));
     checkups
@@ -200,23 +210,9 @@ pub(super) fn examine() -> Vec<Checkup> {
 /// Builds a sandbox with nothing in it.
 fn trial() -> Result<(), (String, &'static str)> {
     let null = fs::File::open("/dev/null").map_err(|error| (format!("/dev/null: {error}"), "Mount /dev."))?;
-    let launch = Launch {
-        joined: None,
-        network_channel: None,
-        identity: Identity::current(),
-        mounts: Layout::bare().mounts,
-        rights: None,
-        filter: Filter::new(Parts { broker: false, strict: false, unscoped_group: false }),
-        control_groups: &[],
-        limits: Vec::new(),
-        streams: [null.as_fd(); 3],
-        shares_terminal: false,
-        keeps_background: false,
-        folder: c"/".into(),
-        program_candidates: vec![c"/.sandbox/program".into()],
-        image: Image::new(Vec::new(), Vec::new()),
-        image_as_script: Image::new(Vec::new(), Vec::new()),
-    };
+    let program = "/.sandbox/program";
+    let launch =
+        Launch { mounts: layout::bare(program), ..Errand::trial(program).launch([null.as_fd(); 3], &[]) };
     launch.start().map(drop).map_err(|fault| describe(fault, &launch.mounts))
 }
 

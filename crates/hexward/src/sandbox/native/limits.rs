@@ -2,26 +2,51 @@
 
 use std::ffi::CString;
 use std::fs;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hexward_core::sandbox::ResourceLimits;
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::process::{Resource, Rlimit};
+use serde::{Deserialize, Serialize};
+
+use crate::sandbox::Guarantee;
+use crate::sandbox::backend::Shortfall;
 
 const HIERARCHIES: &str = "/sys/fs/cgroup";
 
 /// A group made for one command.
-pub(super) struct ControlGroup {
-    pub(super) parent: OwnedFd,
-    pub(super) name: CString,
+pub(crate) struct ControlGroup {
     /// A process joins by writing `0` here.
-    pub(super) members: OwnedFd,
+    pub(crate) members: OwnedFd,
+    /// None in a process that has only been given the way to join.
+    place: Option<Place>,
+}
+
+struct Place {
+    parent: OwnedFd,
+    name: CString,
     path: PathBuf,
 }
 
 impl ControlGroup {
+    pub(crate) fn borrowed(members: OwnedFd) -> Self {
+        Self { members, place: None }
+    }
+
+    /// The descriptor that [`remove`](Self::remove) needs.
+    pub(crate) fn parent(&self) -> Option<BorrowedFd<'_>> {
+        self.place.as_ref().map(|place| place.parent.as_fd())
+    }
+
+    /// Allocates nothing, and works from any mount namespace.
+    pub(crate) fn remove(&self) {
+        if let Some(Place { parent, name, .. }) = &self.place {
+            let _ = rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR);
+        }
+    }
+
     /// Makes a group for `controller` with `limit` in whichever of `limit_files` this kernel has.
     fn new(controller: &str, limit_files: &[&str], limit: u64, further: &[(&str, u64)]) -> Option<Self> {
         static MADE: AtomicU32 = AtomicU32::new(0);
@@ -37,14 +62,17 @@ impl ControlGroup {
         }
         let members = rustix::fs::open(path.join("cgroup.procs"), flags | OFlags::WRONLY, Mode::empty());
         match (is_limited, members, CString::new(name)) {
-            (true, Ok(members), Ok(name)) => Some(Self { parent, name, members, path }),
+            (true, Ok(members), Ok(name)) => {
+                Some(Self { members, place: Some(Place { parent, name, path }) })
+            }
             _ => fs::remove_dir(&path).ok().and(None),
         }
     }
 
     /// Whether a counter of this name, in any of the group's event files, is above zero.
     fn has_counted(&self, files: &[&str], counter: &str) -> bool {
-        let texts = files.iter().filter_map(|file| fs::read_to_string(self.path.join(file)).ok());
+        let texts =
+            files.iter().filter_map(|file| fs::read_to_string(self.place.as_ref()?.path.join(file)).ok());
         let is_counted =
             |line: &str| line.split_once(' ').is_some_and(|(name, count)| name == counter && count != "0");
         texts.into_iter().any(|text| text.lines().any(is_counted))
@@ -53,7 +81,7 @@ impl ControlGroup {
 
 impl Drop for ControlGroup {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.path);
+        self.remove();
     }
 }
 
@@ -79,48 +107,59 @@ fn delegated_parent(controller: &str) -> Option<PathBuf> {
     own.ancestors().take(2).find(hands_down).map(Path::to_path_buf)
 }
 
+/// The limits that each process gets for itself.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(in crate::sandbox) struct PerProcess {
+    cpu_seconds: Option<u64>,
+    data_bytes: Option<u64>,
+    processes: Option<u64>,
+}
+
+impl PerProcess {
+    pub(super) fn resources(self) -> Vec<(Resource, Rlimit)> {
+        // SIGXCPU says why; a second later SIGKILL ends a process that ignores it.
+        let limits = [
+            (Resource::Cpu, self.cpu_seconds, 1),
+            (Resource::Data, self.data_bytes, 0),
+            (Resource::Nproc, self.processes, 0),
+        ];
+        let set = limits.into_iter().filter_map(|(resource, current, grace)| {
+            Some((resource, Rlimit { current, maximum: Some(current?.saturating_add(grace)) }))
+        });
+        set.collect()
+    }
+}
+
 /// How the limits of one command are enforced.
 #[derive(Default)]
-pub(super) struct Enforcement {
-    pub(super) groups: Vec<ControlGroup>,
-    pub(super) per_process: Vec<(Resource, Rlimit)>,
-    /// What is weaker than was asked for.
-    pub(super) shortfalls: Vec<&'static str>,
+pub(in crate::sandbox) struct Enforcement {
+    pub(in crate::sandbox) groups: Vec<ControlGroup>,
+    pub(super) per_process: PerProcess,
+    pub(in crate::sandbox) shortfalls: Vec<Shortfall>,
 }
 
 impl Enforcement {
-    pub(super) fn new(limits: ResourceLimits) -> Self {
+    pub(in crate::sandbox) fn new(limits: ResourceLimits) -> Self {
         let mut enforcement = Self::default();
-        let exactly = |value| Rlimit { current: Some(value), maximum: Some(value) };
-        if let Some(seconds) = limits.cpu_seconds.map(u64::from) {
-            // SIGXCPU says why; a second later SIGKILL ends a process that ignores it.
-            let limit = Rlimit { current: Some(seconds), maximum: Some(seconds.saturating_add(1)) };
-            enforcement.per_process.push((Resource::Cpu, limit));
-        }
+        enforcement.per_process.cpu_seconds = limits.cpu_seconds.map(u64::from);
         if let Some(bytes) = limits.memory_mb.map(|size| size.get().saturating_mul(1 << 20)) {
             let no_swap = [("memory.swap.max", 0), ("memory.memsw.limit_in_bytes", bytes)];
-            if !enforcement.keep(ControlGroup::new(
-                "memory",
-                &["memory.max", "memory.limit_in_bytes"],
-                bytes,
-                &no_swap,
-            )) {
-                enforcement.per_process.push((Resource::Data, exactly(bytes)));
-                enforcement.shortfalls.push(
-                    "no memory cgroup is delegated to this user, so memoryMB limits each process's own data, \
-                     and neither their sum nor shared memory",
-                );
+            let files = ["memory.max", "memory.limit_in_bytes"];
+            if !enforcement.keep(ControlGroup::new("memory", &files, bytes, &no_swap)) {
+                enforcement.per_process.data_bytes = Some(bytes);
+                let why = "no memory cgroup is delegated to this user, so memoryMB limits each process's own data, \
+                    and neither their sum nor shared memory";
+                enforcement.shortfalls.push(Shortfall(Guarantee::MemoryLimit, why.into()));
             }
         }
         if let Some(count) = limits.processes.map(u64::from)
             && !enforcement.keep(ControlGroup::new("pids", &["pids.max"], count, &[]))
         {
             // The sandbox's first process counts too.
-            enforcement.per_process.push((Resource::Nproc, exactly(count.saturating_add(1))));
+            enforcement.per_process.processes = Some(count.saturating_add(1));
             if rustix::process::geteuid().is_root() {
-                enforcement
-                    .shortfalls
-                    .push("no pids cgroup can be made, and without one `processes` does not hold for root");
+                let why = "no pids cgroup can be made, and without one `processes` does not hold for root";
+                enforcement.shortfalls.push(Shortfall(Guarantee::ProcessLimit, why.into()));
             }
         }
         enforcement
@@ -131,9 +170,9 @@ impl Enforcement {
     }
 
     /// The keys of the limits that the command ran into, as far as the kernel tells.
-    pub(super) fn reached(&self, status: i32) -> Vec<&'static str> {
+    pub(in crate::sandbox) fn reached(&self, status: i32) -> Vec<&'static str> {
         let counted = |files, counter| self.groups.iter().any(|group| group.has_counted(files, counter));
-        let has_cpu_limit = self.per_process.iter().any(|(resource, _)| *resource == Resource::Cpu);
+        let has_cpu_limit = self.per_process.cpu_seconds.is_some();
         let tests = [
             ("cpuSeconds", has_cpu_limit && [-libc::SIGXCPU, 128 + libc::SIGXCPU].contains(&status)),
             ("memoryMB", counted(&["memory.events", "memory.oom_control"], "oom_kill")),

@@ -2,8 +2,13 @@
 
 use std::ffi::CString;
 use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
 
 use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
+
+use super::layout::relative;
+use crate::sandbox::mounts::{Content, Mount};
 
 const EXECUTE: u64 = 1 << 0;
 const WRITE_FILE: u64 = 1 << 1;
@@ -18,7 +23,7 @@ const CONNECT: u64 = 1 << 16;
 const SCOPE_SIGNALS: u64 = 1 << 1;
 
 /// The kernel's Landlock version.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Landlock(pub(super) u32);
 
 impl Landlock {
@@ -37,7 +42,7 @@ impl Landlock {
 }
 
 /// What may be done at and below a path, beyond reading.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Use {
     Anything,
     /// Only what the broker cannot do on the command's behalf.
@@ -46,6 +51,40 @@ pub(super) enum Use {
     },
     Devices,
     Connect,
+}
+
+/// Who may write where.
+pub(super) struct Usage {
+    pub(super) uses: Vec<(CString, Use)>,
+    /// Private folders with an allowed folder somewhere below. Landlock's rights flow downwards and would
+    /// cover that too, so the broker writes in these as well.
+    pub(super) brokered: Vec<PathBuf>,
+}
+
+impl Usage {
+    pub(super) fn of(mounts: &[Mount], has_broker: bool) -> Self {
+        let mut uses = vec![(c"dev".into(), Use::Devices), (c"dev/shm".into(), Use::Anything)];
+        let mut brokered = Vec::new();
+        let is_allowed = |mount: &&Mount| mount.content == Content::Host { writable: true };
+        for mount in mounts {
+            let holds_allowed =
+                || mounts.iter().filter(is_allowed).any(|inner| inner.path.starts_with(mount.path));
+            let usage = match mount.content {
+                Content::Borrowed(_) => Use::Connect,
+                // A single file has no names to guard, and takes none of a folder's rights.
+                Content::Host { writable: true } if !mount.is_folder() => Use::Devices,
+                Content::Host { writable: true } if has_broker => Use::Brokered { any_socket: false },
+                Content::Private(_) | Content::Layered(_) if has_broker && holds_allowed() => {
+                    brokered.push(mount.path.into());
+                    Use::Brokered { any_socket: true }
+                }
+                Content::Host { writable: true } | Content::Private(_) | Content::Layered(_) => Use::Anything,
+                _ => continue,
+            };
+            uses.push((relative(mount.path), usage));
+        }
+        Self { uses, brokered }
+    }
 }
 
 pub(super) struct Rights {

@@ -1,6 +1,7 @@
 //! The hook events and records that mark a command's start and end.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use hexward_core::sandbox::{Origin, Plan};
@@ -19,7 +20,9 @@ pub(super) struct Notary {
     hooks: HookSystem,
     session: SessionContext,
     command: String,
-    backend: String,
+    backend: &'static str,
+    /// The back end that took the first one's place.
+    substitute: Arc<OnceLock<&'static str>>,
     /// Places on the host that an agent need not learn, and what stands for each.
     host_paths: [(PathBuf, &'static str); 3],
     began: Instant,
@@ -29,7 +32,7 @@ impl Notary {
     pub(super) fn new(
         manager: &SandboxManager,
         permit: &Permit,
-        backend: &str,
+        backend: &'static str,
     ) -> Result<Self, SandboxError> {
         let places = manager.places();
         Ok(Self {
@@ -37,7 +40,8 @@ impl Notary {
             hooks: manager.hooks.clone(),
             session: manager.session.clone().with_cwd(permit.cwd()),
             command: permit.call().field("command").unwrap_or_default().into(),
-            backend: backend.into(),
+            backend,
+            substitute: Arc::default(),
             host_paths: [
                 (places.state_dir().into(), "<hexward's state>"),
                 (places.cache_dir().into(), "<hexward's cache>"),
@@ -58,7 +62,7 @@ impl Notary {
 
     /// Records what the command gets, before it starts. Outside the sandbox it has no plan.
     pub(super) fn record_start(&self, plan: Option<&Plan>) -> Result<(), SandboxError> {
-        let mut context = json!({"event": "start", "backend": self.backend, "command": self.command});
+        let mut context = json!({"event": "start", "backend": self.backend(), "command": self.command});
         if let (Some(plan), Value::Object(fields)) = (plan, &mut context) {
             let named = plan
                 .fs_policy
@@ -72,6 +76,17 @@ impl Notary {
             fields.insert("limits".into(), json!(plan.resource_limits));
         }
         Ok(self.log.append(event("start", context))?)
+    }
+
+    /// The start that was recorded has not come about, and this back end is given the same plan.
+    pub(super) fn record_substitution(&self, backend: &'static str) -> Result<(), SandboxError> {
+        let _ = self.substitute.set(backend);
+        let context = json!({"event": "start", "backend": backend, "in_place_of": self.backend, "command": self.command});
+        Ok(self.log.append(event("start", context))?)
+    }
+
+    fn backend(&self) -> &'static str {
+        self.substitute.get().unwrap_or(&self.backend)
     }
 
     pub(super) fn record_end(&self, ended: Result<Exit, SandboxError>) -> Result<Exit, SandboxError> {
@@ -89,7 +104,7 @@ impl Notary {
         // If the log is what failed, the error says so already.
         let _ = self.log.append(event(
             decision,
-            json!({"event": "error", "backend": self.backend, "reason": error.message}),
+            json!({"event": "error", "backend": self.backend(), "reason": error.message}),
         ));
         let known = self.host_paths.iter().filter(|(path, _)| path.parent().is_some());
         let scrubbed = known
@@ -101,7 +116,8 @@ impl Notary {
 
     fn raise(&self, event: Event, mut payload: Value) -> Result<Option<crate::hooks::Outcome>, SandboxError> {
         if let Value::Object(fields) = &mut payload {
-            fields.extend([("command".into(), json!(self.command)), ("backend".into(), json!(self.backend))]);
+            fields
+                .extend([("command".into(), json!(self.command)), ("backend".into(), json!(self.backend()))]);
         }
         let raised = self.hooks.wants(event).then(|| self.hooks.raise(event, payload, &self.session));
         raised.transpose().map_err(SandboxError::failed)

@@ -32,16 +32,17 @@ impl Supervisor {
         manner: Manner,
     ) -> Result<(Self, [Option<File>; 3]), SandboxError> {
         let is_listed = permit.analysis().steps.iter().any(|step| manager.config.runs_outside(step));
-        let backend = backend::select(manager.config.backend.as_deref())?;
+        let site = Site { manager, is_own_program: !matches!(manner, Manner::Thread) };
+        let backend = backend::select(site)?;
         let backend = (!is_listed || permit.approver() != Approver::Person).then_some(backend);
         let notary = Notary::new(manager, permit, backend.map_or("outside", |backend| backend.name()))?;
-        let starter = Starter { manager, permit, notary: notary.clone(), backend, is_listed };
+        let starter = Starter { site, permit, notary: notary.clone(), backend, is_listed };
         starter.start(options, manner).map_err(|error| notary.record_error(error))
     }
 }
 
 struct Starter<'a> {
-    manager: &'a SandboxManager,
+    site: Site<'a>,
     permit: &'a Permit,
     notary: Notary,
     /// None for a command that runs outside.
@@ -55,7 +56,8 @@ impl Starter<'_> {
         mut options: RunOptions,
         manner: Manner,
     ) -> Result<(Supervisor, [Option<File>; 3]), SandboxError> {
-        let Self { manager, permit, notary, .. } = self;
+        let Self { site, permit, notary, .. } = self;
+        let manager = site.manager;
         let (places, config) = (manager.places(), &manager.config);
         let arguments = planner::arguments(permit, &options, config.profile)?;
         notary.ask_hooks()?;
@@ -65,8 +67,7 @@ impl Starter<'_> {
         let streams = streams.map_err(SandboxError::at("connect the command's streams"))?;
         let errors = streams.errors.try_clone().map_err(SandboxError::at("connect the command's streams"))?;
         let reporter = Arc::new(Reporter::new(manager.log()?.clone(), errors));
-        let (in_foreground, is_own_program) =
-            (matches!(manner, Manner::Foreground), !matches!(manner, Manner::Thread));
+        let in_foreground = matches!(manner, Manner::Foreground);
         let lend = || in_foreground.then(|| Loan::begin(streams.has_terminal())).transpose();
         let lifelines = lifelines(manager, &options, manner)?;
         let (running, loan, live) = if let Some(backend) = self.backend {
@@ -77,7 +78,6 @@ impl Starter<'_> {
                 ));
             }
             let planner = Planner::new(manager);
-            let site = Site { manager, is_own_program };
             let call = network.prepare(
                 permit,
                 CallOptions {
@@ -98,6 +98,10 @@ impl Starter<'_> {
                 streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
             }
             let loan = lend()?;
+            let announce = |substitute, why: &str| {
+                reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
+                notary.record_substitution(substitute)
+            };
             let running = backend.start(Job {
                 site,
                 plan,
@@ -113,6 +117,7 @@ impl Starter<'_> {
                 all_sockets: config.all_sockets,
                 is_only_command: options.is_only_command,
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
+                on_substitution: config.backend.is_none().then_some(&announce),
             })?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;

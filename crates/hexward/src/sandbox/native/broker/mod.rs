@@ -68,7 +68,7 @@ pub(super) struct Rules {
     pub(super) policy: FsPolicy,
     pub(super) anchors: Vec<PathBuf>,
     pub(super) repository: Repository,
-    /// See [`Layout::brokered`](super::layout::Layout::brokered).
+    /// See [`Usage::brokered`](super::rights::Usage::brokered).
     pub(super) private_folders: Vec<PathBuf>,
 }
 

@@ -26,7 +26,7 @@ pub(super) fn main(launch: &Launch, line: &Line, root: BorrowedFd) -> i32 {
 fn confine<'a>(launch: &'a Launch, line: &Line, root: BorrowedFd) -> std::result::Result<&'a CStr, Fault> {
     connect_streams(launch).map_err(Step::Streams.failed())?;
     apply_limits(launch).map_err(Step::Limits.failed())?;
-    drop_privileges().map_err(Step::Privileges.failed())?;
+    drop_privileges(launch).map_err(Step::Privileges.failed())?;
     // Without capabilities from here on, so that these see what the command will see.
     rustix::process::chdir(&launch.folder).map_err(Step::Folder.failed())?;
     let program = find_program(launch).map_err(Step::Program.failed())?;
@@ -66,7 +66,7 @@ fn apply_limits(launch: &Launch) -> Result<()> {
     Ok(())
 }
 
-fn drop_privileges() -> Result<()> {
+fn renounce_capabilities() -> Result<()> {
     // Otherwise root would get every capability back from `execve`.
     let never_again = CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED;
     rustix::thread::set_capabilities_secure_bits(never_again)?;
@@ -75,6 +75,13 @@ fn drop_privileges() -> Result<()> {
             Err(Errno::INVAL) => break,
             removed => removed?,
         }
+    }
+    Ok(())
+}
+
+fn drop_privileges(launch: &Launch) -> Result<()> {
+    if !launch.is_enclosed {
+        renounce_capabilities()?;
     }
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(

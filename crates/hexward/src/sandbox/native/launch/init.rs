@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus};
 
@@ -23,26 +23,17 @@ pub(super) fn main(launch: &Launch, line: &Line, kept: &[i32]) -> i32 {
     line.send(Message::Empty, &[]);
     // The supervisor still needs the mounts and the control groups, until it hangs up or is killed.
     while line.receive().is_some() {}
-    for group in launch.control_groups {
-        let _ = rustix::fs::unlinkat(&group.parent, &group.name, AtFlags::REMOVEDIR);
-    }
+    launch.control_groups.iter().for_each(|group| group.remove());
     0
 }
 
 fn start(launch: &Launch, line: &Line, kept: &[i32]) -> std::result::Result<(Pid, Inbox), Fault> {
     // First, because a copy of another sandbox's line would keep that sandbox alive.
     process::close_all_but(kept).map_err(Step::Streams.failed())?;
-    if launch.joined.is_none() {
-        map_identity(launch).map_err(Step::Identity.failed())?;
-    }
-    // Needs the capabilities of the new user namespace, and the host's /proc.
-    if let Some(channel) = launch.network_channel {
-        let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
-        crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())?;
-    }
-    let users_mask = rustix::process::umask(Mode::empty());
-    let root = mounts::enter_new_root(&launch.mounts)?;
-    rustix::process::umask(users_mask);
+    let root = match launch.is_enclosed {
+        true => mounts::locate(rustix::fs::CWD, c"/").map_err(Step::Root.failed())?,
+        false => enclose(launch)?,
+    };
     // This process's memory is the supervisor's, secrets included. After the id maps, which need it dumpable.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .map_err(Step::Privileges.failed())?;
@@ -57,6 +48,22 @@ fn start(launch: &Launch, line: &Line, kept: &[i32]) -> std::result::Result<(Pid
     let borrowed = launch.streams.iter().chain(&launch.network_channel).map(AsRawFd::as_raw_fd);
     borrowed.chain(0..3).for_each(process::close_in_clone);
     Ok((command.map_err(Step::Limits.failed())?, children))
+}
+
+/// Returns the new root.
+fn enclose(launch: &Launch) -> std::result::Result<OwnedFd, Fault> {
+    if launch.joined.is_none() {
+        map_identity(launch).map_err(Step::Identity.failed())?;
+    }
+    // Needs the capabilities of the new user namespace, and the host's /proc.
+    if let Some(channel) = launch.network_channel {
+        let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
+        crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())?;
+    }
+    let users_mask = rustix::process::umask(Mode::empty());
+    let root = mounts::enter_new_root(&launch.mounts)?;
+    rustix::process::umask(users_mask);
+    Ok(root)
 }
 
 /// Inside, the user has the same ids as outside, so that files keep their owner.

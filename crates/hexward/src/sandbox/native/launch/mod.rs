@@ -9,8 +9,8 @@
 
 mod command;
 mod init;
-pub(super) mod mounts;
-pub(super) mod wire;
+pub(crate) mod mounts;
+pub(crate) mod wire;
 
 use std::ffi::CString;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
@@ -30,12 +30,14 @@ use crate::sys::signal::Signals;
 const ALWAYS_NEW: i32 = libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS;
 
 /// Everything that the new processes need.
-pub(super) struct Launch<'a> {
+pub(crate) struct Launch<'a> {
     /// The session's user and network namespaces, if another of its commands keeps them.
     pub(super) joined: Option<(BorrowedFd<'a>, BorrowedFd<'a>)>,
     pub(super) network_channel: Option<BorrowedFd<'a>>,
     pub(super) identity: Identity,
     pub(super) mounts: Vec<mounts::Entry>,
+    /// Another program has made the namespaces and the mounts, and has dropped every capability.
+    pub(super) is_enclosed: bool,
     pub(super) rights: Option<Rights>,
     pub(super) filter: Filter,
     pub(super) control_groups: &'a [ControlGroup],
@@ -66,9 +68,9 @@ impl Identity {
 }
 
 /// The sandbox's first process. Dropping this ends the sandbox and waits until it has gone.
-pub(super) struct FirstProcess {
-    pub(super) pid: Pid,
-    pub(super) line: Arc<Line>,
+pub(crate) struct FirstProcess {
+    pub(crate) pid: Pid,
+    pub(crate) line: Arc<Line>,
 }
 
 impl Drop for FirstProcess {
@@ -79,10 +81,10 @@ impl Drop for FirstProcess {
 }
 
 /// A command whose walls stand.
-pub(super) struct Launched {
-    pub(super) first: FirstProcess,
-    pub(super) root: OwnedFd,
-    pub(super) listener: Option<OwnedFd>,
+pub(crate) struct Launched {
+    pub(crate) first: FirstProcess,
+    pub(crate) root: OwnedFd,
+    pub(crate) listener: Option<OwnedFd>,
 }
 
 impl Launch<'_> {
@@ -111,6 +113,13 @@ impl Launch<'_> {
             (_, Some(Err(fault))) => Err(fault),
             _ => Err(Step::Namespaces.failed()(Errno::CHILD)),
         }
+    }
+
+    /// Makes this process the first of a sandbox whose namespaces and mounts stand already.
+    pub(crate) fn take_over(mut self, line: &Line) -> ! {
+        self.is_enclosed = true;
+        Signals::ALL.become_mask();
+        std::process::exit(init::main(&self, line, &self.kept_descriptors(line)))
     }
 
     fn make_child(&self, line: &Line) -> Result<Pid, Errno> {
@@ -143,8 +152,10 @@ impl Launch<'_> {
     }
 
     fn kept_descriptors(&self, line: &Line) -> Vec<RawFd> {
-        let groups =
-            self.control_groups.iter().flat_map(|group| [group.parent.as_fd(), group.members.as_fd()]);
+        let groups = self
+            .control_groups
+            .iter()
+            .flat_map(|group| group.parent().into_iter().chain([group.members.as_fd()]));
         let all = self.streams.into_iter().chain(self.network_channel).chain(groups).chain([line.as_fd()]);
         let mut numbers: Vec<RawFd> = all.map(|descriptor| descriptor.as_raw_fd()).collect();
         numbers.sort_unstable();

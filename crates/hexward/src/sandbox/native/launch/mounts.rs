@@ -87,7 +87,7 @@ fn pivot(root: BorrowedFd) -> Result<()> {
 }
 
 /// Opens a path without following any link: an earlier command may have planted one in a folder it could write.
-pub(super) fn locate(from: BorrowedFd, path: &CStr) -> Result<OwnedFd> {
+pub(crate) fn locate(from: BorrowedFd, path: &CStr) -> Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     rustix::fs::openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
@@ -114,7 +114,7 @@ fn carry_out(root: BorrowedFd, entry: &Entry) -> Result<()> {
     }
 }
 
-fn make_folder(folder: BorrowedFd, name: &CStr, mode: Mode) -> Result<()> {
+pub(crate) fn make_folder(folder: BorrowedFd, name: &CStr, mode: Mode) -> Result<()> {
     match rustix::fs::mkdirat(folder, name, mode) {
         Err(Errno::EXIST) => {
             let found = rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?;

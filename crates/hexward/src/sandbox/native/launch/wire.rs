@@ -149,6 +149,12 @@ impl Line {
     }
 }
 
+impl From<OwnedFd> for Line {
+    fn from(end: OwnedFd) -> Self {
+        Self(end)
+    }
+}
+
 impl AsFd for Line {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()

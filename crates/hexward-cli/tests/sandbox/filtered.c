@@ -1,0 +1,40 @@
+// Runs its arguments under a seccomp filter that makes this machine lack something:
+//   NO_LISTENER    the filter has the one listener that a process tree may have
+//   NO_NAMESPACES  new user namespaces are refused, as in a container
+//   ONLY_BWRAP     they are refused to hexward, whose clones ask for no SIGCHLD, and not to bwrap
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifdef NO_LISTENER
+enum { CALL = -1, FLAGS = SECCOMP_FILTER_FLAG_NEW_LISTENER };
+#else
+enum { CALL = SYS_clone, FLAGS = 0 };
+#endif
+#ifdef ONLY_BWRAP
+enum { EXEMPT = CSIGNAL };
+#else
+enum { EXEMPT = 0 };
+#endif
+
+int main(int count, char **words) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 16),
+        BPF_JUMP(BPF_JMP | BPF_JSET, EXEMPT, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JSET, CLONE_NEWUSER, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, FLAGS, &filter);
+    if (FLAGS) dup(listener);
+    return execv(words[1], words + 1);
+}

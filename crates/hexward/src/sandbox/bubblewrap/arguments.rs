@@ -1,0 +1,231 @@
+//! The mount list as bwrap's options.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::num::NonZeroU64;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use hexward_core::sandbox::FsPolicy;
+use rustix::fs::{CWD, MemfdFlags, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use super::program::Program;
+use crate::sandbox::SandboxError;
+use crate::sandbox::mounts::{Content, Ground, Mount};
+use crate::sandbox::native::enclosure::Blueprint;
+use crate::sandbox::native::launch::mounts::make_folder;
+use crate::sandbox::native::layout::{ROOTS_PROC_FILES, text};
+use crate::sandbox::site::Site;
+use crate::sandbox::warden::tree::open_plain;
+
+/// Where the sandbox shows the `hexward` program.
+pub(super) const INIT: &str = "/.sandbox/init";
+/// Beyond this many, sources are named by path, so as to stay within the limit on open files.
+const MOST_DESCRIPTORS: usize = 256;
+
+pub(super) struct Arguments<'a> {
+    program: &'a Program,
+    /// Each ends with a NUL, as `--args` reads them.
+    pub(super) words: Vec<u8>,
+    /// Those that the words name.
+    pub(super) descriptors: Vec<OwnedFd>,
+    /// An empty file with no permission at all.
+    blank: PathBuf,
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn new(program: &'a Program, site: Site, joins_network: bool) -> Result<Self, SandboxError> {
+        let blank = site.places().state_dir().join("sandbox/blank");
+        if blank.symlink_metadata().is_err() {
+            // If another command has just made it, so much the better; bwrap reports any other fault.
+            let _ = File::options().write(true).create_new(true).mode(0).open(&blank);
+        }
+        let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new(), blank };
+        // Named, because in a session's namespace bwrap may find itself to be root.
+        let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+        let identity = format!("--unshare-user --uid {} --gid {}", user.as_raw(), group.as_raw());
+        arguments.add(&identity, &[]);
+        arguments.add("--unshare-pid --unshare-ipc --unshare-uts --as-pid-1 --cap-drop ALL --chdir /", &[]);
+        if !joins_network {
+            arguments.add("--unshare-net", &[]);
+        }
+        let init = Some(site.hexward())
+            .filter(|program| program.is_file())
+            .map_or_else(|| site.sibling("hexward"), Ok)?;
+        arguments.add("--ro-bind", &[&init, INIT.as_ref()]);
+        arguments.add("--dev /dev --proc /proc", &[]);
+        if user.is_root() {
+            let blank = arguments.blank.clone();
+            let files = ROOTS_PROC_FILES.iter().map(|name| Path::new("/proc").join(name));
+            files.filter(|file| file.exists()).for_each(|file| arguments.add("--ro-bind", &[&blank, &file]));
+        }
+        Ok(arguments)
+    }
+
+    /// What a dynamically linked `hexward` needs.
+    pub(super) fn with_system_only(mut self) -> Self {
+        for folder in ["/usr", "/lib", "/lib64", "/nix/store"].map(Path::new) {
+            self.add("--ro-bind-try", &[folder, folder]);
+        }
+        self
+    }
+
+    pub(super) fn with_blueprint(mut self, blueprint: &Blueprint) -> Result<Self, SandboxError> {
+        self.add_memory(Path::new("/dev/shm"), blueprint.job.plan.resource_limits.memory_mb);
+        if let Some(terminal) = &blueprint.terminal {
+            self.add("--dev-bind", &[terminal, Path::new("/dev/console")]);
+        }
+        for mount in &blueprint.mounts {
+            self.add_mount(mount, blueprint).map_err(|cause| {
+                SandboxError::failed(format_args!(
+                    "the sandbox cannot set up {}: {cause}",
+                    mount.path.display()
+                ))
+            })?;
+        }
+        let is_sealed =
+            |mount: &&Mount| matches!(mount.content, Content::Scaffold | Content::Hidden { is_folder: true });
+        for mount in blueprint.mounts.iter().filter(is_sealed).filter(|mount| !has_vanished(mount)) {
+            self.add("--remount-ro", &[mount.path]);
+        }
+        self.add("--remount-ro /", &[]);
+        Ok(self)
+    }
+
+    fn add_mount(&mut self, mount: &Mount, blueprint: &Blueprint) -> io::Result<()> {
+        let (path, plan) = (mount.path, &blueprint.job.plan);
+        if has_vanished(mount) {
+            return Ok(());
+        }
+        if let Some(Content::Private(Some(kept))) = base_of(mount, &blueprint.mounts) {
+            clear_the_way(kept, mount)?;
+        }
+        match mount.content {
+            Content::Host { writable } | Content::Again { writable } => self.bind(path, mount, writable)?,
+            Content::Borrowed(source) => self.bind(source, mount, false)?,
+            Content::Private(Some(kept)) => self.bind(kept, mount, true)?,
+            Content::Private(None) => self.add_memory(path, plan.resource_limits.memory_mb),
+            Content::Layered(layer) => {
+                match blueprint.workshop.filter(|_| self.program.offers("--overlay")) {
+                    Some(workshop) => {
+                        self.add("--overlay-src", &[path]);
+                        self.add("--overlay", &[layer, &workshop.folder_for(layer), path]);
+                    }
+                    None => self.bind(layer, mount, true)?,
+                }
+            }
+            Content::Text { content, executable } => {
+                let (place, is_hosts) = match mount.ground {
+                    Ground::Host => end_of_links(path, &plan.fs_policy),
+                    ground => (path.into(), ground == Ground::Private),
+                };
+                if is_hosts && mount.ground == Ground::Host && !place.is_file() {
+                    return Ok(());
+                }
+                let (mode, how) =
+                    (if executable { 755 } else { 644 }, if is_hosts { "ro-bind-data" } else { "file" });
+                let number = self.keep(in_memory(content)?.into());
+                self.add(&format!("--perms 0{mode} --{how} {number}"), &[&place]);
+            }
+            Content::Link(target) => self.add("--symlink", &[target, path]),
+            Content::Hidden { is_folder: false } => self.add("--ro-bind", &[&self.blank.clone(), path]),
+            Content::Hidden { is_folder: true } => self.add("--perms 0000 --tmpfs", &[path]),
+            Content::Scaffold => self.add("--tmpfs", &[path]),
+        }
+        Ok(())
+    }
+
+    /// bwrap follows links, and a command may have planted one. So the source is opened here, without.
+    fn bind(&mut self, source: &Path, mount: &Mount, writable: bool) -> io::Result<()> {
+        let opened = match open_plain(CWD, source, OFlags::PATH, ResolveFlags::empty()) {
+            Err(Errno::NOENT) => return Ok(()),
+            opened => opened?,
+        };
+        let option = if writable { "--bind" } else { "--ro-bind" };
+        if self.program.offers("--bind-fd") && self.descriptors.len() < MOST_DESCRIPTORS {
+            let number = self.keep(opened);
+            self.add(&format!("{option}-fd {number}"), &[mount.path]);
+        } else {
+            self.add(option, &[source, mount.path]);
+        }
+        Ok(())
+    }
+
+    fn add_memory(&mut self, path: &Path, size_mb: Option<NonZeroU64>) {
+        if let Some(size) = size_mb.filter(|_| self.program.offers("--size")) {
+            self.add(&format!("--size {}", size.get().min(1 << 40) << 20), &[]);
+        }
+        self.add("--perms 1777 --tmpfs", &[path]);
+    }
+
+    fn keep(&mut self, descriptor: OwnedFd) -> i32 {
+        let number = descriptor.as_raw_fd();
+        self.descriptors.push(descriptor);
+        number
+    }
+
+    fn add(&mut self, options: &str, paths: &[&Path]) {
+        for word in options.split(' ').map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str())) {
+            self.words.extend(word.as_bytes().iter().chain([&0]));
+        }
+    }
+}
+
+/// bwrap would make the mount point, in a folder of the host's.
+fn has_vanished(mount: &Mount) -> bool {
+    mount.ground == Ground::Host && mount.path.symlink_metadata().is_err()
+}
+
+fn base_of<'a>(mount: &Mount, mounts: &[Mount<'a>]) -> Option<Content<'a>> {
+    let is_base = |other: &&Mount| other.path == mount.base;
+    (mount.ground == Ground::Private).then(|| mounts.iter().find(is_base))?.map(|base| base.content)
+}
+
+/// Replaces whatever an earlier command has left on the way to a mount point in a private folder.
+fn clear_the_way(kept: &Path, mount: &Mount) -> io::Result<()> {
+    let below = mount.path.strip_prefix(mount.base).map_err(io::Error::other)?;
+    let folders = if mount.is_folder() { below } else { below.parent().unwrap_or(below) };
+    let open =
+        |from: &dyn AsFd, path: &Path| open_plain(from.as_fd(), path, OFlags::PATH, ResolveFlags::empty());
+    let mut folder = open(&CWD, kept)?;
+    for name in folders {
+        make_folder(folder.as_fd(), &text(name), 0o755.into())?;
+        folder = open(&folder, name.as_ref())?;
+    }
+    match kept.join(below) {
+        link if link.is_symlink() => fs::remove_file(link),
+        _ => Ok(()),
+    }
+}
+
+/// bwrap cannot mount on a link, as `/etc/resolv.conf` often is. This is where that leads in the sandbox, and
+/// whether the place is in a folder of the host's.
+fn end_of_links(path: &Path, policy: &FsPolicy) -> (PathBuf, bool) {
+    let mut place = path.to_path_buf();
+    for _ in 0..8 {
+        let Ok(target) = place.read_link() else { break };
+        place.pop();
+        for component in target.components() {
+            match component {
+                Component::ParentDir => drop(place.pop()),
+                name => place.push(name),
+            }
+        }
+        if policy.grant_over(&place).is_none_or(|(_, grant)| !grant.exposure.is_hosts()) {
+            return (place, false);
+        }
+    }
+    (place, true)
+}
+
+/// A file with this content, to be read from its start.
+pub(super) fn in_memory(content: &[u8]) -> io::Result<File> {
+    let mut file = File::from(rustix::fs::memfd_create(c"hexward", MemfdFlags::CLOEXEC)?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}
