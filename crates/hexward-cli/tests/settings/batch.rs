@@ -75,3 +75,23 @@ fn a_call_that_wanders_off_keeps_its_projects_policy() {
         ["deny", "ask", "allow", "ask"]
     );
 }
+
+fn numbered(count: usize) -> Vec<Value> {
+    (0..count).map(|n| json!({"tool_name": "Bash", "tool_input": {"command": format!("tool{n}")}})).collect()
+}
+
+#[test]
+fn a_long_batch_is_answered_in_order() {
+    for (n, answer) in scratch().check(&numbered(2500)).iter().enumerate() {
+        assert!(answer["reason"].as_str().unwrap().contains(&format!("`tool{n}`")), "{n}: {answer}");
+    }
+}
+
+#[test]
+fn hooks_hear_of_a_batch_in_order() {
+    let place = scratch();
+    let hook = json!({"type": "command", "command": "grep -o 'tool[0-9][0-9]*' >>{H}/heard"});
+    place.user_settings(&json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}));
+    place.check(&numbered(40));
+    assert_eq!(place.read("{H}/heard"), (0..40).map(|n| format!("tool{n}\n")).collect::<String>());
+}
