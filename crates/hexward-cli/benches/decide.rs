@@ -1,4 +1,4 @@
-//! How the cost of a decision grows with the command and with the rules: `cargo bench --bench decide`.
+//! How the cost of a decision grows with the command: `cargo bench --bench decide`.
 //!
 //! Each figure comes from `hexward check --batch`, less what the same batch costs with a trivial command.
 
@@ -9,14 +9,6 @@ use std::time::Instant;
 
 use hexward_testkit::Scratch;
 use serde_json::json;
-
-const EVERYDAY: &[&str] = &[
-    "git status && git diff --stat | tail -5",
-    "sed -n '1,80p' src/main.rs",
-    "cd src && grep -rn 'fn main' . | head -20",
-    "cargo test --workspace 2>&1 | tail -30",
-    "git add -A && git commit -m 'Fix the parser'",
-];
 
 /// Microseconds for each decision, and the process's peak memory in KB.
 #[derive(Clone, Copy)]
@@ -51,18 +43,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         )?;
     }
 
-    let plain = cost(&scratch, EVERYDAY, 2000)?;
-    writeln!(
-        out,
-        "everyday command: x{:.1} of deciding `true` ({:.0} µs)",
-        plain.time / idle.time,
-        plain.time
-    )?;
-    let rules = |verb: &str| -> Vec<_> {
-        (0..2500).flat_map(|n| [format!("Bash(git {verb}{n}:*)"), format!("Bash({verb}{n} run:*)")]).collect()
-    };
-    scratch.user_settings(&json!({"permissions": {"allow": rules("allowed"), "deny": rules("denied")}}));
-    writeln!(out, "with 10,000 rules: x{:.1} of none", cost(&scratch, EVERYDAY, 2000)?.time / plain.time)?;
     Ok(())
 }
 

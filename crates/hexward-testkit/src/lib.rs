@@ -4,6 +4,8 @@
 
 pub mod manual;
 
+pub mod timing;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
