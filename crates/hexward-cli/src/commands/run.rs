@@ -41,6 +41,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
+    let options = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
+    #[cfg(target_os = "linux")]
+    let options = options.head_start(args.backend.as_deref());
+    let mut options = args.accept_weaker.into_iter().fold(options, RunOptions::accept_weaker);
     let ask =
         |decision: &_| Terminal::open().map_or(Answer::Nobody, |mut terminal| terminal.approve(decision));
     let mut builder = args.policy.builder().mode(args.mode).asker(ask);
@@ -54,12 +58,13 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let guard = builder.open()?;
     guard.news().iter().for_each(tell);
     if is_one_off {
+        options = options.only_command();
         guard.start_session()?;
     }
     let is_quoted_whole =
         matches!(args.command.as_slice(), [only] if only.as_encoded_bytes().contains(&b' '));
     let ending = match guard.authorize(&ToolCall::exec(args.command), guard.session()) {
-        Ok(permit) => execute(&guard, permit, is_one_off, args.accept_weaker)?,
+        Ok(permit) => execute(&guard, permit, options)?,
         Err(Error::Refused(decision)) => {
             let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };
             tell(format_args!("{lead}: {}", Redactor::new().text(&decision.to_string())));
@@ -82,18 +87,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 /// How the command ended, or the status that says why it did not start.
-fn execute(
-    guard: &Guard,
-    permit: Permit,
-    is_one_off: bool,
-    accepted: Vec<Guarantee>,
-) -> Result<Result<Exit, u8>, Failure> {
+fn execute(guard: &Guard, permit: Permit, options: RunOptions) -> Result<Result<Exit, u8>, Failure> {
     let call = permit.call().clone();
-    let redacted = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
-    let mut options = accepted.into_iter().fold(redacted, RunOptions::accept_weaker);
-    if is_one_off {
-        options = options.only_command();
-    }
     let ending = guard.sandbox()?.run_in_foreground(permit, options);
     if let Ok(exit) = ending {
         guard.finish(&call, json!({"exit_code": exit.code()}), guard.session())?;

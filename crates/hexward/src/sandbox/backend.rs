@@ -69,6 +69,7 @@ pub(super) struct Job<'a> {
     pub(super) is_only_command: bool,
     /// The user's choice of guarantees that may be weaker.
     pub(super) accepted: Vec<Guarantee>,
+    pub(super) head_start: Option<super::native::HeadStart>,
     /// If no back end was named, another may take the default's place. This says and records which, and why.
     pub(super) on_substitution: Option<&'a Announcer<'a>>,
 }

@@ -39,6 +39,8 @@ pub struct RunOptions {
     pub(super) is_long_lived: bool,
     pub(super) is_only_command: bool,
     pub(super) background_owner: Option<u32>,
+    #[cfg(target_os = "linux")]
+    pub(super) head_start: Option<super::native::HeadStart>,
 }
 
 impl RunOptions {
@@ -63,6 +65,14 @@ impl RunOptions {
     pub fn stderr(mut self, stream: Stream) -> Self {
         self.streams[2] = stream;
         self
+    }
+
+    /// Begins a sandbox now, to be ready when the call has been decided, unless `backend` cannot use one.
+    #[doc(hidden)]
+    #[cfg(target_os = "linux")]
+    pub fn head_start(self, backend: Option<&str>) -> Self {
+        let is_of_use = backend.is_none_or(|name| name == "native");
+        Self { head_start: is_of_use.then(super::native::HeadStart::begin).flatten(), ..self }
     }
 
     /// Has bash run `BEFORE eval 'COMMAND' AFTER`, as a host does to keep its shell's state between calls.

@@ -14,7 +14,8 @@ fn pid(number: i64) -> Result<Pid> {
     Pid::from_raw(number as i32).ok_or(Errno::SRCH)
 }
 
-fn exit(status: i32) -> ! {
+/// Ends this process, which is a copy, without running anything of the original's.
+pub(crate) fn exit(status: i32) -> ! {
     // SAFETY: ends the process without running anything of the parent's.
     unsafe { libc::_exit(status) }
 }
@@ -40,12 +41,20 @@ pub(crate) fn tie_to_this_thread(command: &mut std::process::Command) {
     unsafe { command.pre_exec(tie) };
 }
 
+/// As [`clone`], but `child` may allocate. Fails with `BUSY` if there are other threads.
+pub(crate) fn clone_alone(flags: c_int, child: impl FnOnce() -> i32) -> Result<Pid> {
+    check_alone()?;
+    clone(flags, || std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).unwrap_or(125))
+}
+
+fn check_alone() -> Result<()> {
+    let threads = std::fs::read_dir("/proc/self/task").map_err(|_| Errno::NOENT)?.count();
+    if threads == 1 { Ok(()) } else { Err(Errno::BUSY) }
+}
+
 /// Runs `child` in a full copy of this process. Fails with `BUSY` if there are other threads. Allocates.
 pub(crate) fn fork_alone(child: impl FnOnce() -> i32) -> Result<Pid> {
-    let threads = std::fs::read_dir("/proc/self/task").map_err(|_| Errno::NOENT)?.count();
-    if threads != 1 {
-        return Err(Errno::BUSY);
-    }
+    check_alone()?;
     // SAFETY: this is the only thread, so the copy holds no lock that nobody will release.
     match checked(unsafe { libc::fork() })? {
         0 => exit(std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).unwrap_or(125)),
@@ -105,6 +114,13 @@ pub(crate) fn close_in_clone(number: RawFd) {
 pub(crate) fn own_umask() -> Result<()> {
     // SAFETY: only unsharing the descriptor table could invalidate what other threads own.
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::FS) }
+}
+
+/// Gives this process mounts, a network, IPC and a host name of its own.
+pub(crate) fn own_namespaces() -> Result<()> {
+    let namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
+    // SAFETY: only unsharing the descriptor table could invalidate what other threads own.
+    unsafe { rustix::thread::unshare_unsafe(namespaces) }
 }
 
 /// Copies another process's memory at `address` into `buffer`, and says how much was readable.

@@ -105,7 +105,9 @@ fn describe(fault: Fault, mounts: &[Entry]) -> (String, &'static str) {
             format!("the sandbox needs user namespaces, and this process may not use them ({cause})"),
             namespace_advice(),
         ),
-        (_, _, Some(Entry { action: Action::Filesystem(filesystem), .. })) if filesystem.kind == c"proc" => {
+        (_, _, Some(Entry { action: Action::Filesystem(filesystem), .. }))
+            if *filesystem.kind == *c"proc" =>
+        {
             (format!("the sandbox cannot mount its own /proc ({cause})"), IN_CONTAINER)
         }
         (_, _, Some(entry)) => {

@@ -91,7 +91,7 @@ impl Errand {
             network_channel: None,
             identity: Identity::current(),
             mounts: Vec::new(),
-            is_enclosed: false,
+            has_renounced: false,
             rights: Rights::new(self.landlock, &self.uses, streams, self.all_sockets),
             filter: Filter::new(Parts {
                 broker: self.has_broker,

@@ -16,6 +16,7 @@ use crate::sandbox::workshop::Workshop;
 
 /// Where the files lie that are mounted over others.
 const STAND_INS: &str = "/.sandbox";
+const DEVICE: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 const DEVICE_LINKS: &[(&str, &str)] = &[
     ("fd", "/proc/self/fd"),
@@ -28,9 +29,22 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 pub(crate) const ROOTS_PROC_FILES: &[&str] =
     &["keys", "timer_list", "slabinfo", "vmallocinfo", "kpageflags", "kpagecount"];
 
-pub(super) fn entries(blueprint: &Blueprint) -> Vec<Entry> {
+/// What every sandbox begins with, whatever its plan.
+pub(super) fn common() -> Vec<Entry> {
     let mut layout = Layout::new();
-    layout.add_kernel_folders(blueprint.terminal.as_deref(), blueprint.job.plan.resource_limits.memory_mb);
+    layout.add_kernel_folders();
+    layout.mounts
+}
+
+/// What follows [`common`] in this sandbox.
+pub(super) fn particular(blueprint: &Blueprint) -> Vec<Entry> {
+    let mut layout = Layout::new();
+    layout.folders.insert("/dev".into());
+    if let Some(terminal) = &blueprint.terminal {
+        // Programs find their terminal's name by searching /dev.
+        layout.mount(Path::new("/dev/console"), bind(text(terminal), DEVICE), false);
+    }
+    layout.mount(Path::new("/dev/shm"), in_memory(blueprint.job.plan.resource_limits.memory_mb), true);
     blueprint.mounts.iter().for_each(|mount| layout.add(mount, blueprint));
     for scaffold in blueprint.mounts.iter().filter(|mount| mount.content == Content::Scaffold) {
         layout.push(scaffold.path, Action::Seal, true);
@@ -41,7 +55,7 @@ pub(super) fn entries(blueprint: &Blueprint) -> Vec<Entry> {
 /// Only the kernel's own folders, and an empty program to find.
 pub(super) fn bare(program: &str) -> Vec<Entry> {
     let mut layout = Layout::new();
-    layout.add_kernel_folders(None, None);
+    layout.add_kernel_folders();
     layout.add_text(Path::new(program), b"", true);
     layout.mounts
 }
@@ -59,9 +73,8 @@ impl<'a> Layout<'a> {
         Self { mounts: Vec::new(), folders: BTreeSet::new(), base: Path::new("/"), ground: Ground::Own }
     }
 
-    fn add_kernel_folders(&mut self, terminal: Option<&Path>, memory_mb: Option<NonZeroU64>) {
+    fn add_kernel_folders(&mut self) {
         let (stand_ins, dev) = (Path::new(STAND_INS), Path::new("/dev"));
-        let device = MountAttrFlags::MOUNT_ATTR_NOSUID | MountAttrFlags::MOUNT_ATTR_RDONLY;
         self.make_folders(stand_ins);
         self.push(&stand_ins.join("file"), Action::File(Vec::new(), Mode::empty()), false);
         self.push(&stand_ins.join("folder"), Action::Folder(Mode::empty()), false);
@@ -75,18 +88,13 @@ impl<'a> Layout<'a> {
             );
         }
         for name in DEVICES {
-            self.mount(&dev.join(name), bind(text(dev.join(name)), device), false);
-        }
-        if let Some(terminal) = terminal {
-            // Programs find their terminal's name by searching /dev.
-            self.mount(&dev.join("console"), bind(text(terminal), device), false);
+            self.mount(&dev.join(name), bind(text(dev.join(name)), DEVICE), false);
         }
         for (name, target) in DEVICE_LINKS {
             self.push(&dev.join(name), Action::Link(text(target)), false);
         }
         let terminals = filesystem(c"devpts", &[(c"ptmxmode", c"666")], MountAttrFlags::MOUNT_ATTR_NOSUID);
         self.mount(&dev.join("pts"), terminals, true);
-        self.mount(&dev.join("shm"), in_memory(memory_mb), true);
     }
 
     fn add(&mut self, mount: &Mount<'a>, blueprint: &Blueprint) {
@@ -160,9 +168,9 @@ fn bind(source: CString, attributes: MountAttrFlags) -> Action {
     Action::Bind { source, attributes }
 }
 
-fn filesystem(kind: &'static CStr, options: &[(&'static CStr, &CStr)], attributes: MountAttrFlags) -> Action {
-    let options = options.iter().map(|(key, value)| (*key, (*value).to_owned())).collect();
-    Action::Filesystem(Filesystem { kind, options, attributes })
+fn filesystem(kind: &CStr, options: &[(&CStr, &CStr)], attributes: MountAttrFlags) -> Action {
+    let options = options.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect();
+    Action::Filesystem(Filesystem { kind: kind.into(), options, attributes })
 }
 
 fn in_memory(size_mb: Option<NonZeroU64>) -> Action {
@@ -172,7 +180,7 @@ fn in_memory(size_mb: Option<NonZeroU64>) -> Action {
 
 fn overlay(hosts: &Path, layer: &Path, workshop: Option<&Workshop>) -> Action {
     let work = workshop.map(|workshop| workshop.folder_for(layer)).unwrap_or_default();
-    let options = vec![
+    let options = [
         (c"lowerdir", text(hosts)),
         (c"upperdir", text(layer)),
         (c"workdir", text(work)),
@@ -181,7 +189,11 @@ fn overlay(hosts: &Path, layer: &Path, workshop: Option<&Workshop>) -> Action {
         (c"volatile", CString::default()),
     ];
     Action::Overlay {
-        overlay: Filesystem { kind: c"overlay", options, attributes: INERT },
+        overlay: Filesystem {
+            kind: c"overlay".into(),
+            options: options.map(|(key, value)| (key.into(), value)).into(),
+            attributes: INERT,
+        },
         private_layer: text(layer),
     }
 }

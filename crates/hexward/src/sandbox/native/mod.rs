@@ -14,6 +14,7 @@ use std::os::fd::AsFd;
 
 pub(super) use self::diagnosis::explain_program;
 use self::enclosure::Blueprint;
+pub(super) use self::launch::HeadStart;
 use self::launch::wire::Step;
 use self::launch::{Launch, Launched};
 use super::backend::{Backend, Job, Running};
@@ -27,8 +28,9 @@ impl Backend for Native {
         "native"
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
-        enclosure::start(job, self.name(), build)
+    fn start(&self, mut job: Job) -> Result<Box<dyn Running>, SandboxError> {
+        let head_start = job.head_start.take();
+        enclosure::start(job, self.name(), |blueprint| build(blueprint, head_start))
     }
 
     fn examine(&self, site: Site) -> Vec<Checkup> {
@@ -38,13 +40,22 @@ impl Backend for Native {
     }
 }
 
-fn build(blueprint: &Blueprint) -> Result<Launched, SandboxError> {
+fn build(blueprint: &Blueprint, head_start: Option<HeadStart>) -> Result<Launched, SandboxError> {
     let job = blueprint.job;
+    let (joined, channel) = (job.network.namespaces(), job.network.channel());
+    let (mounts, streams) = (layout::particular(blueprint), job.streams.each_ref().map(AsFd::as_fd));
+    // It has a network of its own, and no way to remove a control group.
+    let head_start = head_start.filter(|_| joined.is_none() && blueprint.groups.is_empty());
+    if let Some(launched) =
+        head_start.and_then(|begun| begun.finish(&blueprint.errand, &mounts, streams, channel))
+    {
+        return launched.map_err(|fault| diagnosis::explain(fault, &mounts, job.arguments, job.cwd));
+    }
     let launch = Launch {
-        joined: job.network.namespaces(),
-        network_channel: Some(job.network.channel()),
-        mounts: layout::entries(blueprint),
-        ..blueprint.errand.launch(job.streams.each_ref().map(AsFd::as_fd), blueprint.groups)
+        joined,
+        network_channel: Some(channel),
+        mounts: [layout::common(), mounts].concat(),
+        ..blueprint.errand.launch(streams, blueprint.groups)
     };
     launch.start().or_else(|fault| {
         // Up to these steps nothing of the job has been used.

@@ -24,7 +24,9 @@ use serde_json::{Value, json};
 
 pub use allowed::{AllowedHost, AllowedHosts};
 #[cfg(target_os = "linux")]
-pub(crate) use call::{CallNetwork, CallOptions, Console, Content, GuestDoor, LiveNetwork, Wiring, furnish};
+pub(crate) use call::{
+    CallNetwork, CallOptions, Console, Content, GuestDoor, LiveNetwork, Wiring, furnish, set_up_loopback,
+};
 pub(crate) use config::KEYS;
 pub use credential::CredentialHandle;
 pub(crate) use project::note_project;

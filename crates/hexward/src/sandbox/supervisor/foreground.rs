@@ -54,6 +54,7 @@ fn run_with_background(
     let supervise = || {
         drop(ours.take());
         let _ = rustix::process::setsid();
+        let options = options.head_start(manager.config.backend.as_deref());
         let answer = |ended: Result<Exit, SandboxError>| {
             let ended = ended
                 .map(|exit| (exit.status, exit.timed_out))

@@ -116,6 +116,7 @@ impl Starter<'_> {
                 keeps_background: options.background_owner.is_some(),
                 all_sockets: config.all_sockets,
                 is_only_command: options.is_only_command,
+                head_start: options.head_start.take(),
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
                 on_substitution: config.backend.is_none().then_some(&announce),
             })?;

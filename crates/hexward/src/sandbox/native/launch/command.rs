@@ -66,7 +66,7 @@ fn apply_limits(launch: &Launch) -> Result<()> {
     Ok(())
 }
 
-fn renounce_capabilities() -> Result<()> {
+pub(super) fn renounce_capabilities() -> Result<()> {
     // Otherwise root would get every capability back from `execve`.
     let never_again = CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED;
     rustix::thread::set_capabilities_secure_bits(never_again)?;
@@ -80,7 +80,7 @@ fn renounce_capabilities() -> Result<()> {
 }
 
 fn drop_privileges(launch: &Launch) -> Result<()> {
-    if !launch.is_enclosed {
+    if !launch.has_renounced {
         renounce_capabilities()?;
     }
     let none = CapabilitySet::empty();

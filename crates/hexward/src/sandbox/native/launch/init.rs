@@ -11,12 +11,17 @@ use rustix::io::{Errno, Result};
 use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions, WaitStatus};
 
 use super::wire::{Fault, Line, Message, Step};
-use super::{Launch, command, mounts};
+use super::{Identity, Launch, command, mounts};
 use crate::sys::signal::{Inbox, Signals};
 use crate::sys::{self, process};
 
-pub(super) fn main(launch: &Launch, line: &Line, kept: &[i32]) -> i32 {
-    match start(launch, line, kept) {
+/// `enclose` brings this process into the finished root, and returns that.
+pub(super) fn main(
+    launch: &Launch,
+    line: &Line,
+    enclose: impl FnOnce() -> std::result::Result<OwnedFd, Fault>,
+) -> i32 {
+    match enclose().and_then(|root| start(launch, line, root)) {
         Ok((command, children)) => watch(launch, line, command, &children),
         Err(fault) => line.send(Message::Failed(fault), &[]),
     }
@@ -27,13 +32,7 @@ pub(super) fn main(launch: &Launch, line: &Line, kept: &[i32]) -> i32 {
     0
 }
 
-fn start(launch: &Launch, line: &Line, kept: &[i32]) -> std::result::Result<(Pid, Inbox), Fault> {
-    // First, because a copy of another sandbox's line would keep that sandbox alive.
-    process::close_all_but(kept).map_err(Step::Streams.failed())?;
-    let root = match launch.is_enclosed {
-        true => mounts::locate(rustix::fs::CWD, c"/").map_err(Step::Root.failed())?,
-        false => enclose(launch)?,
-    };
+fn start(launch: &Launch, line: &Line, root: OwnedFd) -> std::result::Result<(Pid, Inbox), Fault> {
     // This process's memory is the supervisor's, secrets included. After the id maps, which need it dumpable.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .map_err(Step::Privileges.failed())?;
@@ -50,31 +49,37 @@ fn start(launch: &Launch, line: &Line, kept: &[i32]) -> std::result::Result<(Pid
     Ok((command.map_err(Step::Limits.failed())?, children))
 }
 
-/// Returns the new root.
-fn enclose(launch: &Launch) -> std::result::Result<OwnedFd, Fault> {
+/// Builds all the walls, in namespaces that have just been made. Returns the new root.
+pub(super) fn enclose_afresh(launch: &Launch, kept: &[i32]) -> std::result::Result<OwnedFd, Fault> {
+    // First, because a copy of another sandbox's line would keep that sandbox alive.
+    process::close_all_but(kept).map_err(Step::Streams.failed())?;
     if launch.joined.is_none() {
-        map_identity(launch).map_err(Step::Identity.failed())?;
+        map_identity(&launch.identity).map_err(Step::Identity.failed())?;
     }
+    enclose(launch, mounts::empty_root().map_err(Step::Root.failed())?)
+}
+
+/// Completes a root that is not this process's yet, and enters it.
+pub(super) fn enclose(launch: &Launch, root: OwnedFd) -> std::result::Result<OwnedFd, Fault> {
     // Needs the capabilities of the new user namespace, and the host's /proc.
     if let Some(channel) = launch.network_channel {
         let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
         crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())?;
     }
-    let users_mask = rustix::process::umask(Mode::empty());
-    let root = mounts::enter_new_root(&launch.mounts)?;
-    rustix::process::umask(users_mask);
+    mounts::fill(root.as_fd(), &launch.mounts)?;
+    mounts::enter(root.as_fd()).map_err(Step::Root.failed())?;
     Ok(root)
 }
 
 /// Inside, the user has the same ids as outside, so that files keep their owner.
-fn map_identity(launch: &Launch) -> Result<()> {
+pub(super) fn map_identity(identity: &Identity) -> Result<()> {
     let write = |path: &CStr, text: &[u8]| {
         let file: OwnedFd = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
         rustix::io::write(file, text).map(drop)
     };
     write(c"/proc/self/setgroups", b"deny")?;
-    write(c"/proc/self/uid_map", launch.identity.users.as_bytes())?;
-    write(c"/proc/self/gid_map", launch.identity.groups.as_bytes())
+    write(c"/proc/self/uid_map", identity.users.as_bytes())?;
+    write(c"/proc/self/gid_map", identity.groups.as_bytes())
 }
 
 fn watch(launch: &Launch, line: &Line, command: Pid, children: &Inbox) {

@@ -8,6 +8,7 @@
 //! and no helper program is needed.
 
 mod command;
+mod head_start;
 mod init;
 pub(crate) mod mounts;
 pub(crate) mod wire;
@@ -20,6 +21,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+pub(crate) use self::head_start::HeadStart;
 use self::wire::{Fault, Line, Message, Step};
 use super::filter::Filter;
 use super::limits::ControlGroup;
@@ -36,8 +38,8 @@ pub(crate) struct Launch<'a> {
     pub(super) network_channel: Option<BorrowedFd<'a>>,
     pub(super) identity: Identity,
     pub(super) mounts: Vec<mounts::Entry>,
-    /// Another program has made the namespaces and the mounts, and has dropped every capability.
-    pub(super) is_enclosed: bool,
+    /// The first process has lost the means to regain a capability already.
+    pub(super) has_renounced: bool,
     pub(super) rights: Option<Rights>,
     pub(super) filter: Filter,
     pub(super) control_groups: &'a [ControlGroup],
@@ -117,30 +119,35 @@ impl Launch<'_> {
 
     /// Makes this process the first of a sandbox whose namespaces and mounts stand already.
     pub(crate) fn take_over(mut self, line: &Line) -> ! {
-        self.is_enclosed = true;
+        self.has_renounced = true;
         Signals::ALL.become_mask();
-        std::process::exit(init::main(&self, line, &self.kept_descriptors(line)))
+        let kept = self.kept_descriptors(line);
+        std::process::exit(init::main(&self, line, || {
+            process::close_all_but(&kept).map_err(Step::Streams.failed())?;
+            mounts::locate(rustix::fs::CWD, c"/").map_err(Step::Root.failed())
+        }))
     }
 
     fn make_child(&self, line: &Line) -> Result<Pid, Errno> {
         let kept = self.kept_descriptors(line);
         // No handler of the embedding program may run in a copy.
         let _blocked = Signals::ALL.block();
+        let first = || init::main(self, line, || init::enclose_afresh(self, &kept));
         let Some((user, network)) = self.joined else {
             let namespaces = ALWAYS_NEW | libc::CLONE_NEWUSER | libc::CLONE_NEWNET;
-            return process::clone(namespaces, || init::main(self, line, &kept));
+            return process::clone(namespaces, first);
         };
         // Only a process without threads can join a user namespace, so a copy does, and makes its own sibling.
         process::clone(0, || {
             let born = Line::pair().and_then(|(gate, opener)| {
                 move_into_link_name_space(user, Some(LinkNameSpaceType::User))?;
                 move_into_link_name_space(network, Some(LinkNameSpaceType::Network))?;
-                let first = process::clone(ALWAYS_NEW | libc::CLONE_PARENT, || {
+                let pid = process::clone(ALWAYS_NEW | libc::CLONE_PARENT, || {
                     // Nothing of the first process may reach the supervisor before its id does.
                     gate.receive();
-                    init::main(self, line, &kept)
+                    first()
                 })?;
-                line.send(Message::Born(first), &[]);
+                line.send(Message::Born(pid), &[]);
                 opener.hang_up();
                 Ok(())
             });

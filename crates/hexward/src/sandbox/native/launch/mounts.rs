@@ -9,12 +9,13 @@ use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
     UnmountFlags,
 };
+use serde::{Deserialize, Serialize};
 
 use super::wire::{Fault, Step};
 use crate::sys;
 
 /// One thing to do at a path of the new root.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// The path's folder, relative to the new root.
     pub(crate) folder: CString,
@@ -24,16 +25,17 @@ pub(crate) struct Entry {
     pub(crate) may_vanish: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Action {
-    Folder(Mode),
-    File(Vec<u8>, Mode),
+    Folder(#[serde(with = "ModeBits")] Mode),
+    File(Vec<u8>, #[serde(with = "ModeBits")] Mode),
     /// An empty file to mount something on, unless there is one.
     MountPoint,
     Link(CString),
     /// Mounts `source`: a host path if it is absolute, otherwise one in the new root.
     Bind {
         source: CString,
+        #[serde(with = "AttributeBits")]
         attributes: MountAttrFlags,
     },
     Filesystem(Filesystem),
@@ -46,40 +48,62 @@ pub(crate) enum Action {
     Seal,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Filesystem {
-    pub(crate) kind: &'static CStr,
+    pub(crate) kind: CString,
     /// An empty value makes the option a flag.
-    pub(crate) options: Vec<(&'static CStr, CString)>,
+    pub(crate) options: Vec<(CString, CString)>,
+    #[serde(with = "AttributeBits")]
     pub(crate) attributes: MountAttrFlags,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Mode")]
+struct ModeBits(#[serde(getter = "Mode::bits")] u32);
+
+impl From<ModeBits> for Mode {
+    fn from(bits: ModeBits) -> Self {
+        Self::from_bits_retain(bits.0)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "MountAttrFlags")]
+struct AttributeBits(#[serde(getter = "MountAttrFlags::bits")] u32);
+
+impl From<AttributeBits> for MountAttrFlags {
+    fn from(bits: AttributeBits) -> Self {
+        Self::from_bits_retain(bits.0)
+    }
 }
 
 pub(crate) const INERT: MountAttrFlags =
     MountAttrFlags::MOUNT_ATTR_NOSUID.union(MountAttrFlags::MOUNT_ATTR_NODEV);
 pub(crate) const READ_ONLY: MountAttrFlags = INERT.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 
-/// Builds the new root from `entries` and makes it this process's. The host's tree is then out of reach.
-pub(super) fn enter_new_root(entries: &[Entry]) -> std::result::Result<OwnedFd, Fault> {
-    let root = empty_root().map_err(Step::Root.failed())?;
+/// Carries out `entries` in the new root.
+pub(super) fn fill(root: BorrowedFd, entries: &[Entry]) -> std::result::Result<(), Fault> {
+    let users_mask = rustix::process::umask(Mode::empty());
     for (position, entry) in entries.iter().enumerate() {
-        match carry_out(root.as_fd(), entry) {
+        match carry_out(root, entry) {
             Err(Errno::NOENT) if entry.may_vanish => {}
             done => done.map_err(|cause| Fault { step: Step::Mount, entry: position, cause })?,
         }
     }
-    pivot(root.as_fd()).map_err(Step::Root.failed())?;
-    Ok(root)
+    rustix::process::umask(users_mask);
+    Ok(())
 }
 
-/// Mounts an empty folder over `/`. Absolute paths still lead into the host's tree until [`pivot`].
-fn empty_root() -> Result<OwnedFd> {
+/// Mounts an empty folder over `/`. Absolute paths still lead into the host's tree until [`enter`].
+pub(super) fn empty_root() -> Result<OwnedFd> {
     rustix::mount::mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     let root = new_filesystem(c"tmpfs", [(c"mode", c"755")].into_iter(), INERT)?;
     rustix::mount::move_mount(&root, c"", CWD, c"/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
     Ok(root)
 }
 
-fn pivot(root: BorrowedFd) -> Result<()> {
+/// Makes the new root this process's. The host's tree is then out of reach.
+pub(super) fn enter(root: BorrowedFd) -> Result<()> {
     sys::restrict_mount(root, READ_ONLY, false)?;
     rustix::process::fchdir(root)?;
     rustix::process::pivot_root(c".", c".")?;
@@ -150,8 +174,8 @@ fn copy_of(root: BorrowedFd, source: &CStr, attributes: MountAttrFlags) -> Resul
 
 impl Filesystem {
     fn create(&self) -> Result<OwnedFd> {
-        let options = self.options.iter().map(|(key, value)| (*key, value.as_c_str()));
-        new_filesystem(self.kind, options, self.attributes)
+        let options = self.options.iter().map(|(key, value)| (key.as_c_str(), value.as_c_str()));
+        new_filesystem(&self.kind, options, self.attributes)
     }
 }
 

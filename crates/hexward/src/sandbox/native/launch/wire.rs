@@ -56,6 +56,8 @@ impl Step {
 pub(crate) enum Message {
     /// From the process that joined the session's namespaces: the id of the first process.
     Born(Pid),
+    /// From a process with a head start: it waits for its order.
+    Ready,
     Failed(Fault),
     /// The walls stand. Comes with the sandbox's root folder and, under a broker, the filter's listener.
     Confined,
@@ -77,6 +79,7 @@ impl Message {
             Self::Confined => [2, 0, 0, 0],
             Self::Ended(status) => [3, status, 0, 0],
             Self::Empty => [6, 0, 0, 0],
+            Self::Ready => [7, 0, 0, 0],
             Self::Signal(signal) => [4, signal.as_raw(), 0, 0],
             Self::SignalAll(signal) => [5, signal.as_raw(), 0, 0],
         }
@@ -95,6 +98,7 @@ impl Message {
             [4, signal, ..] => Self::Signal(Signal::from_named_raw(signal)?),
             [5, signal, ..] => Self::SignalAll(Signal::from_named_raw(signal)?),
             [6, ..] => Self::Empty,
+            [7, ..] => Self::Ready,
             _ => return None,
         })
     }

@@ -12,7 +12,8 @@ const LOOPBACK: [u8; 4] = 1_u32.to_ne_bytes();
 const HEADER: usize = 16;
 const INET: u8 = libc::AF_INET as u8;
 
-pub(super) fn set_up_loopback() -> io::Result<()> {
+/// A second call changes nothing.
+pub(crate) fn set_up_loopback() -> io::Result<()> {
     let socket = net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, None)?;
     let up = libc::IFF_UP.to_ne_bytes();
     request(&socket, libc::RTM_SETLINK, [&[0; 4], &LOOPBACK, &up, &up])?;
@@ -45,7 +46,7 @@ fn request(socket: &OwnedFd, kind: u16, parts: [&[u8]; 4]) -> io::Result<()> {
     net::recv(socket, &mut answer, RecvFlags::empty())?;
     let [.., a, b, c, d] = answer;
     match i32::from_ne_bytes([a, b, c, d]) {
-        0 => Ok(()),
+        status if status == 0 || status == -libc::EEXIST => Ok(()),
         negative => Err(io::Error::from_raw_os_error(-negative)),
     }
 }

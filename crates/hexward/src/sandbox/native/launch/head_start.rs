@@ -1,0 +1,92 @@
+//! A first process that is made before there is a command for it.
+//!
+//! Making namespaces and the kernel's own folders takes as long as deciding and planning a call, and needs
+//! neither. So the process does that meanwhile, on another processor, and then waits to be told the rest.
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+
+use super::mounts::{self, Entry};
+use super::wire::{Fault, Line, Message, Step};
+use super::{FirstProcess, Identity, Launched, command, init};
+use crate::sandbox::native::errand::Errand;
+use crate::sandbox::native::layout;
+use crate::sandbox::network::{set_up_loopback, wire};
+use crate::sys::process;
+use crate::sys::signal::Signals;
+
+/// Its copy of the host's mounts must not be older than this, as it would be after a person was asked.
+const LIFE: Duration = Duration::from_millis(250);
+
+/// A `native` sandbox, half built. Dropping it leaves nothing behind.
+pub(crate) struct HeadStart {
+    /// First, so that a process which still waits for its order ends before it is waited for.
+    orders: UnixStream,
+    first: FirstProcess,
+    began: Instant,
+}
+
+impl HeadStart {
+    /// `None` if this process has threads or may not make namespaces. An ordinary launch will then say why.
+    pub(crate) fn begin() -> Option<Self> {
+        let ((line, their_line), (orders, their_orders)) = (Line::pair().ok()?, UnixStream::pair().ok()?);
+        let (identity, began) = (Identity::current(), Instant::now());
+        let _blocked = Signals::ALL.block();
+        let first = || serve(&identity, &their_line, &their_orders).unwrap_or(1);
+        let pid = process::clone_alone(libc::CLONE_NEWUSER | libc::CLONE_NEWPID, first).ok()?;
+        Some(Self { orders, first: FirstProcess { pid, line: line.into() }, began })
+    }
+
+    /// Has it carry out `mounts`, which follow [`layout::common`], and start the command. `None` if it could
+    /// not get that far, in which case nothing has been used.
+    pub(in crate::sandbox::native) fn finish(
+        self,
+        errand: &Errand,
+        mounts: &[Entry],
+        [input, output, errors]: [BorrowedFd; 3],
+        network_channel: BorrowedFd,
+    ) -> Option<Result<Launched, Fault>> {
+        let order = postcard::to_stdvec(&(errand, mounts)).ok().filter(|_| self.began.elapsed() < LIFE)?;
+        let (Message::Ready, _) = self.first.line.receive()? else { return None };
+        wire::send(self.orders.as_fd(), &order, &[input, output, errors, network_channel]).ok()?;
+        let Self { orders, first, .. } = self;
+        drop(orders);
+        Some(match first.line.receive() {
+            Some((Message::Confined, [Some(root), listener])) => Ok(Launched { first, root, listener }),
+            Some((Message::Failed(fault), _)) => Err(fault),
+            _ => Err(Step::Root.failed()(Errno::CHILD)),
+        })
+    }
+}
+
+fn serve(identity: &Identity, line: &Line, orders: &UnixStream) -> Option<i32> {
+    let mut kept = [line.as_fd().as_raw_fd(), orders.as_raw_fd()];
+    kept.sort_unstable();
+    process::close_all_but(&kept).ok()?;
+    init::map_identity(identity).ok()?;
+    process::own_namespaces().ok()?;
+    set_up_loopback().ok()?;
+    let root = mounts::empty_root().ok()?;
+    mounts::fill(root.as_fd(), &layout::common()).ok()?;
+    command::renounce_capabilities().ok()?;
+    line.send(Message::Ready, &[]);
+
+    let (order, [input, output, errors, network_channel]) = receive(orders)?;
+    let (errand, mounts): (Errand, _) = postcard::from_bytes(&order).ok()?;
+    let mut launch = errand.launch([input.as_fd(), output.as_fd(), errors.as_fd()], &[]);
+    (launch.mounts, launch.network_channel) = (mounts, Some(network_channel.as_fd()));
+    launch.has_renounced = true;
+    // The first process closes these itself, by number.
+    process::exit(init::main(&launch, line, || init::enclose(&launch, root)))
+}
+
+fn receive(orders: &UnixStream) -> Option<(Vec<u8>, [OwnedFd; 4])> {
+    let (mut order, mut descriptors, mut piece) = (Vec::new(), Vec::new(), [0; 8192]);
+    while let count @ 1.. = wire::receive(orders.as_fd(), &mut piece, &mut descriptors).ok()? {
+        order.extend_from_slice(piece.get(..count)?);
+    }
+    Some((order, descriptors.try_into().ok()?))
+}
