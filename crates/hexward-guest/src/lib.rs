@@ -11,6 +11,7 @@
 mod agent;
 pub mod keeper;
 pub mod protocol;
+pub mod vm;
 pub mod wire;
 
 use std::ffi::OsString;
@@ -26,6 +27,8 @@ pub fn main() -> ExitCode {
         ("serve", [socket]) => agent::serve_in_container(Path::new(socket)).map(drop),
         ("launch", []) => agent::launch::main(),
         ("route", []) => agent::loopback::take_all_addresses(),
+        ("vm", _) => vm::init(),
+        ("vm-agent", []) => vm::agent(),
         ("keep", []) => keeper::main(),
         ("tied", program) => keeper::become_tied(program),
         ("--version", []) => writeln!(io::stdout(), "hexward-guest {}", env!("CARGO_PKG_VERSION")),

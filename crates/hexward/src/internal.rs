@@ -6,6 +6,8 @@ pub use crate::facts::HostFacts;
 pub use crate::guard::Checker;
 pub use crate::http;
 pub use crate::sandbox::Checkup;
+#[cfg(target_os = "linux")]
+pub use crate::sandbox::microvm::image::ImageRecipe;
 pub use crate::sandbox::network::{
     AllowedHost, AllowedHosts, ProjectHost, accept_project_hosts, project_hosts, wire,
 };

@@ -21,6 +21,7 @@ mod serve;
 mod session_host;
 mod tenant;
 mod trust;
+mod vm;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -71,6 +72,8 @@ enum Command {
     Serve(serve::Args),
     /// Manage the tenants and tokens of the service
     Tenant(tenant::Args),
+    /// Build the image of the `firecracker` back end
+    Vm(vm::Args),
     /// Say what this machine can enforce, and how to mend what it cannot
     Doctor(doctor::Args),
     /// Answer one hook call of a host; `install` sets this up
@@ -126,6 +129,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Audit(args) => audit::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Tenant(args) => tenant::run(args),
+        Command::Vm(args) => vm::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Schema => print(format!("{:#}\n", hexward::internal::schema())),

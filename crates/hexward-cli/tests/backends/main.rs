@@ -6,6 +6,7 @@ mod suite;
 
 mod bubblewrap;
 mod filtered;
+mod microvm;
 mod native;
 #[cfg(feature = "wasm")]
 mod wasm;

@@ -16,3 +16,4 @@ mod policy;
 mod replicas;
 mod routes;
 mod runs;
+mod vm;

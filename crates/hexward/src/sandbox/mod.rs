@@ -29,7 +29,7 @@ mod guest;
 #[cfg(target_os = "linux")]
 mod gvisor;
 #[cfg(target_os = "linux")]
-mod microvm;
+pub(crate) mod microvm;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]

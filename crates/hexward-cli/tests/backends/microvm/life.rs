@@ -1,0 +1,48 @@
+//! What a command is in the machine, and when the machine ends.
+
+use hexward_testkit::{Ran, wait_until};
+use serde_json::json;
+
+use super::Microvm;
+use super::image::processes;
+use crate::suite::{Engine, Rig};
+
+const BOOT: &str = "cat /proc/sys/kernel/random/boot_id";
+
+#[test]
+#[ignore = "needs QEMU and a kernel; run scripts/test-services"]
+fn commands_have_no_privilege_and_the_machine_lasts_for_its_session() {
+    let rig = Rig::<Microvm>::new();
+    let first = rig.warm(BOOT).ok();
+    assert_ne!(first.trim(), rig.sh(BOOT));
+    let ran = rig.warm(
+        "id; grep -E 'CapEff|NoNewPrivs' /proc/self/status | tr -d '\t'; ls /sys/class/net; bash -c -- 'echo $0' shell
+        exec 2>/dev/null; for attempt in 'kill 1' 'cat /init' 'touch /bin/x' 'touch /x' 'cat /proc/1/environ' 'unshare -U true' \
+        'touch /run/hexward/x' 'mv {W} {W}2'; do $attempt && echo $attempt; done; true",
+    );
+    let expected = "uid=1000(agent) gid=1000(agent)\nCapEff:0000000000000000\nNoNewPrivs:1\nlo\nshell\n";
+    assert_eq!(ran.ok(), expected);
+    assert_eq!(rig.warm(BOOT).ok(), first);
+
+    // Other walls, another machine.
+    rig.configure(json!({"filesystem": {"denyRead": [rig.path("README")]}}));
+    let ran = rig.warm(&format!("{BOOT}; cat README"));
+    assert!(ran.stdout.len() == first.len() && ran.stdout != first && ran.status == 1, "{ran:#?}");
+    wait_until("the older machine has gone", || processes(&rig.home, "qemu").len() == 1);
+
+    let end = json!({"hook_event_name": "SessionEnd", "session_id": "warm", "cwd": rig.work});
+    Ran::of(rig.hexward().args(["hook", "claude"]), end.to_string()).ok();
+    wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
+}
+
+#[test]
+#[ignore = "needs QEMU and a kernel; run scripts/test-services"]
+fn qemu_is_never_fallen_to() {
+    let rig = Rig::<Microvm>::new();
+    rig.configure(json!({"firecracker": {"launcher": "firecracker", "program": "/nowhere/firecracker"}}));
+    let ran = rig.warm("true");
+    assert!(ran.status == 125 && ran.stderr.contains("install firecracker and jailer"), "{ran:#?}");
+    rig.configure(json!({"acceptWeaker": []}));
+    let ran = rig.warm("true");
+    assert!(ran.status == 126 && ran.stderr.contains("--accept-weaker jailer"), "{ran:#?}");
+}

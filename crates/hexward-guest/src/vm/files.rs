@@ -1,0 +1,205 @@
+//! The guest's copy of the granted folders: taking the host's changes, and giving its own.
+//!
+//! This runs as root among files that commands own, so it never follows a link.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
+use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime, clock_settime};
+
+use super::USER;
+use super::scan::{self, Stamp};
+use super::wire::{self, Change, Kind, LONGEST_PATH, Reply, Request, Scope};
+
+const MOST_DISPLACED: usize = 20;
+const BUFFER: usize = 64 << 10;
+
+/// How each path stood when it last came from the host or went to it.
+#[derive(Default)]
+pub(super) struct Files {
+    known: HashMap<PathBuf, Stamp>,
+    /// The folders among them that may be the image's own.
+    ways: HashSet<PathBuf>,
+}
+
+impl Files {
+    /// Answers one request.
+    pub(super) fn serve(&mut self, from: impl Read, to: impl Write) -> io::Result<()> {
+        let (mut from, mut to) =
+            (BufReader::with_capacity(BUFFER, from), BufWriter::with_capacity(BUFFER, to));
+        let reply = match wire::receive_note(&mut from)? {
+            Request::Take { now, afresh } => {
+                follow_clock(now);
+                if afresh {
+                    self.clear();
+                }
+                self.take(&mut from)?
+            }
+            Request::Give(scope) => self.give(&scope, &mut to)?,
+        };
+        wire::send_note(&reply, &mut to)?;
+        to.flush()?;
+        // The host hangs up first: a vsock device may drop what is under way when the guest does.
+        from.read(&mut [0]).map(drop)
+    }
+
+    fn clear(&mut self) {
+        for (path, _) in self.known.drain().filter(|(path, _)| !self.ways.contains(path)) {
+            let _ = remove(&path);
+        }
+    }
+
+    fn take(&mut self, from: &mut impl Read) -> io::Result<Reply> {
+        let mut reply = Reply::default();
+        while let Some(change) = Change::receive(from)? {
+            let (path, present) = (&change.path, Stamp::at(&change.path));
+            let is_own_work = |stamp: &Stamp| stamp.owner == USER && self.known.get(path) != Some(stamp);
+            if present.filter(is_own_work).is_some_and(|stamp| stamp.kind != Kind::Folder)
+                && reply.displaced.len() < MOST_DISPLACED
+            {
+                reply.displaced.push(path.to_string_lossy().into());
+            }
+            // After a failure the content is still read, so that the list can go on.
+            let (mut made, mut target) = (make(&change, present), Vec::new());
+            wire::receive_content(from, |chunk| {
+                match &mut made {
+                    Ok(Some(file)) => file.write_all(chunk).unwrap_or_else(|error| made = Err(error)),
+                    Ok(None) => target.extend(chunk),
+                    Err(_) => {}
+                }
+                Ok(())
+            })?;
+            if let Err(error) = made.and_then(|file| finish(&change, file, &target)) {
+                reply.error.get_or_insert_with(|| format!("{}: {error}", path.display()));
+            }
+            if change.kind == Kind::Way {
+                self.ways.insert(path.clone());
+            }
+            match Stamp::at(path) {
+                Some(stamp) => self.known.insert(change.path, stamp),
+                None => self.known.remove(path),
+            };
+        }
+        Ok(reply)
+    }
+
+    fn give(&mut self, scope: &Scope, to: &mut impl Write) -> io::Result<Reply> {
+        let (mut reply, mut seen) = (Reply::default(), HashSet::new());
+        let roots = scope.roots.iter().map(PathBuf::from);
+        let mut pending: Vec<_> =
+            roots.filter_map(|root| Stamp::at(&root).map(|stamp| (root, stamp))).collect();
+        while let Some((path, stamp)) = pending.pop() {
+            let known = self.known.get(&path);
+            // What is root's and not known is the image's, or a stand-in that a command has moved.
+            if (known.is_none() && stamp.owner != USER) || !seen.insert(path.clone()) {
+                continue;
+            }
+            if scope.skipped.iter().any(|skipped| path.as_os_str() == skipped) {
+                continue;
+            }
+            if path.as_os_str().len() > LONGEST_PATH {
+                reply.error.get_or_insert_with(|| "a path is too long".into());
+                continue;
+            }
+            // If it has just gone or turned into something else, the next exchange finds that.
+            if known != Some(&stamp)
+                && let Ok(mut content) = stamp.content(&path)
+            {
+                stamp.change(&path).send(&mut content, to)?;
+                self.known.insert(path.clone(), stamp);
+            }
+            if stamp.kind == Kind::Folder {
+                let entries = scan::list(&path).unwrap_or_default().into_iter();
+                let entries = entries.map(|(name, stamp)| (path.join(name), stamp));
+                pending.extend(entries.filter(|(path, stamp)| {
+                    !scan::is_unshared(path, stamp.kind, &scope.unshared) || self.known.contains_key(path)
+                }));
+            }
+        }
+        let is_gone = |path: &PathBuf| {
+            !seen.contains(path)
+                && scope.roots.iter().any(|root| path.starts_with(root))
+                && Stamp::at(path).is_none()
+        };
+        for (path, _) in self.known.extract_if(|path, _| is_gone(path)) {
+            Change::plain(path, Kind::Gone).send(&mut io::empty(), to)?;
+        }
+        Change::send_end(to).map(|()| reply)
+    }
+}
+
+/// Clears the path and makes the new thing, unless that is a link. Returns a file that wants its content.
+fn make(change: &Change, present: Option<Stamp>) -> io::Result<Option<File>> {
+    let is_folder = matches!(change.kind, Kind::Folder | Kind::Way);
+    if is_folder && present.is_some_and(|stamp| stamp.kind == Kind::Folder) {
+        return Ok(None);
+    }
+    remove(&change.path)?;
+    let new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    if is_folder {
+        let (folder, name) = place(&change.path)?;
+        rustix::fs::mkdirat(folder, name, Mode::RWXU)?;
+    } else if change.kind == Kind::File {
+        let (folder, name) = place(&change.path)?;
+        return Ok(Some(rustix::fs::openat(folder, name, new, Mode::empty())?.into()));
+    }
+    Ok(None)
+}
+
+fn finish(change: &Change, file: Option<File>, target: &[u8]) -> io::Result<()> {
+    let owner = if change.is_sealed { 0 } else { USER };
+    let (user, group) = (Some(Uid::from_raw(owner)), Some(Gid::from_raw(owner)));
+    let made = match (change.kind, file) {
+        (Kind::Gone, _) => return Ok(()),
+        (Kind::Link, _) => {
+            let (folder, name) = place(&change.path)?;
+            rustix::fs::symlinkat(OsStr::from_bytes(target), &folder, name)?;
+            return Ok(rustix::fs::chownat(folder, name, user, group, AtFlags::SYMLINK_NOFOLLOW)?);
+        }
+        (_, Some(file)) => {
+            let time = Timespec { tv_sec: change.modified.0, tv_nsec: change.modified.1 };
+            rustix::fs::futimens(&file, &Timestamps { last_access: time, last_modification: time })?;
+            file.into()
+        }
+        (_, None) => scan::open(&change.path, OFlags::DIRECTORY)?,
+    };
+    if change.kind == Kind::Way {
+        return Ok(rustix::fs::fchmod(
+            &made,
+            Mode::from_raw_mode(rustix::fs::fstat(&made)?.st_mode | 0o755),
+        )?);
+    }
+    rustix::fs::fchmod(&made, Mode::from_raw_mode(change.mode))?;
+    Ok(rustix::fs::fchown(made, user, group)?)
+}
+
+fn remove(path: &Path) -> io::Result<()> {
+    let Ok((folder, name)) = place(path) else { return Ok(()) };
+    match rustix::fs::unlinkat(&folder, name, AtFlags::empty()) {
+        Err(Errno::ISDIR) => {
+            fs::remove_dir_all(Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        Ok(()) | Err(Errno::NOENT) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn place(path: &Path) -> Result<(OwnedFd, &OsStr), Errno> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+    Ok((scan::open(folder, OFlags::PATH | OFlags::DIRECTORY)?, name))
+}
+
+/// Build tools compare the times of the host's files with the guest's clock, which boots up to a second behind.
+fn follow_clock((tv_sec, tv_nsec): (i64, i64)) {
+    let own = clock_gettime(ClockId::Realtime);
+    if (own.tv_sec, own.tv_nsec) < (tv_sec, tv_nsec) || own.tv_sec > tv_sec.saturating_add(5) {
+        let _ = clock_settime(ClockId::Realtime, Timespec { tv_sec, tv_nsec });
+    }
+}

@@ -1,0 +1,93 @@
+//! Reaching a port of the guest through the Unix socket that the launcher offers.
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hexward_guest::vm::scan;
+use rustix::fs::OFlags;
+
+use crate::sandbox::guest::Lease;
+
+/// For a boot under emulation on a busy machine, and for each step of an exchange.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// For all of an exchange, so that a guest cannot hold hexward by sending a byte now and then.
+const LONGEST_EXCHANGE: Duration = Duration::from_secs(15 * 60);
+const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
+
+/// Tries until the guest listens, or the machine ends.
+pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<UnixStream> {
+    let since = Instant::now();
+    loop {
+        match connect(socket, port) {
+            Ok(connection) => return Ok(connection),
+            Err(_) if since.elapsed() > PATIENCE => return Err(io::Error::other("it does not answer")),
+            Err(_) if machine.ends_within((since.elapsed() / 50).max(Duration::from_millis(2))) => {
+                return Err(io::Error::other("it has ended"));
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+fn connect(socket: &Path, port: u32) -> io::Result<UnixStream> {
+    // The jail is Firecracker's to write, so a link there is not followed. This also keeps the name short.
+    let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let socket = scan::open(&folder.canonicalize()?.join(name), OFlags::PATH)?;
+    let mut connection = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
+    connection.set_read_timeout(Some(PATIENCE))?;
+    connection.write_all(format!("CONNECT {port}\n").as_bytes())?;
+    // Byte by byte, since what follows is the guest's.
+    let mut answer = Vec::new();
+    while !answer.ends_with(b"\n") && answer.len() < LONGEST_ANSWER {
+        let mut byte = [0];
+        connection.read_exact(&mut byte)?;
+        answer.extend(byte);
+    }
+    connection.set_read_timeout(None)?;
+    (answer.starts_with(b"OK ") && answer.ends_with(b"\n"))
+        .then_some(connection)
+        .ok_or(io::ErrorKind::InvalidData.into())
+}
+
+/// A connection on which nothing waits for ever.
+pub(super) struct Exchange {
+    connection: UnixStream,
+    since: Instant,
+}
+
+impl Exchange {
+    pub(super) fn on(connection: UnixStream) -> io::Result<Self> {
+        connection.set_read_timeout(Some(PATIENCE))?;
+        connection.set_write_timeout(Some(PATIENCE))?;
+        Ok(Self { connection, since: Instant::now() })
+    }
+
+    fn step<T>(&mut self, step: impl FnOnce(&mut UnixStream) -> io::Result<T>) -> io::Result<T> {
+        let late = || io::Error::other("the guest takes too long");
+        if self.since.elapsed() > LONGEST_EXCHANGE {
+            return Err(late());
+        }
+        step(&mut self.connection)
+            .map_err(|error| if error.kind() == io::ErrorKind::WouldBlock { late() } else { error })
+    }
+}
+
+impl Read for Exchange {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.step(|connection| connection.read(buffer))
+    }
+}
+
+impl Write for Exchange {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // A guest that has gone must not raise SIGPIPE in the program that embeds hexward.
+        self.step(|connection| Ok(rustix::net::send(connection, bytes, rustix::net::SendFlags::NOSIGNAL)?))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
