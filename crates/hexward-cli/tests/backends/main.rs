@@ -4,6 +4,7 @@
 #[macro_use]
 mod suite;
 
+mod aftercare;
 mod bubblewrap;
 mod filtered;
 mod microvm;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hexward_core::analysis::Step;
 use hexward_core::sandbox::Plan;
 use hexward_core::text::printable;
 
@@ -56,6 +57,8 @@ pub(super) struct Job<'a> {
     pub(super) plan: Plan,
     pub(super) survey: Survey,
     pub(super) arguments: &'a [OsString],
+    /// The commands that the call's text shows.
+    pub(super) steps: &'a [Step],
     pub(super) cwd: &'a Path,
     pub(super) places: &'a Places,
     pub(super) streams: &'a [OwnedFd; 3],
@@ -150,6 +153,7 @@ pub(super) fn select(site: Site) -> Result<&'static dyn Backend, SandboxError> {
 pub(super) fn end_session(places: &Places, session: &SessionId) {
     super::guest::end_session(places, session);
     BACKENDS.iter().for_each(|backend| backend.end_session(places, session));
+    super::aftercare::end_session(places, session);
 }
 
 /// The back end's own checks, and what the user should know about this worktree.

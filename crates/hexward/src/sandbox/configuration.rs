@@ -8,17 +8,37 @@ use hexward_core::builtin::git_config;
 use hexward_core::facts::Facts;
 use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::sandbox::git::harmless_lines;
-use hexward_core::sandbox::{Exposure, FsPolicy, Origin, scrub};
+use hexward_core::sandbox::{Exposure, FsPolicy, Origin, Plan, scrub};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use super::survey::{Survey, settings_in};
 use crate::Places;
 
 const OWN_FOLDER: &str = "/run/hexward/git";
+const IGNORE_FILE: &str = "/run/hexward/git/ignore";
 const SYSTEM_FILES: &[&str] = &["/etc/pip.conf", "/etc/npmrc", "/etc/uv/uv.toml", "/etc/environment"];
 /// Git's own bound on includes.
 const DEEPEST_INCLUDE: usize = 10;
 const LARGEST: u64 = 1 << 20;
+
+/// Adds lines to the ignore file that the plan gives git.
+pub(super) fn also_ignore(plan: &mut Plan, lines: &[u8]) {
+    let Some(home) = plan.environment.get(std::ffi::OsStr::new("HOME")).filter(|_| !lines.is_empty()) else {
+        return;
+    };
+    let setting = format!("[core]\n\texcludesFile = {IGNORE_FILE}\n");
+    for (file, more) in
+        [(PathBuf::from(IGNORE_FILE), lines), (PathBuf::from(home).join(".gitconfig"), setting.as_bytes())]
+    {
+        let (text, origin) =
+            match plan.fs_policy.grant_over(&file).map(|(_, grant)| (&grant.exposure, &grant.origin)) {
+                Some((Exposure::Text(text), origin)) => (text.as_slice(), origin.clone()),
+                _ => (b"".as_slice(), Origin::Session),
+            };
+        let text = Exposure::Text([text, more].concat());
+        plan.fs_policy.grant(file, text, origin);
+    }
+}
 
 /// Puts copies of configuration files into a policy.
 pub(super) struct Copier<'a> {
@@ -79,7 +99,11 @@ impl<'a> Copier<'a> {
         };
         let users = self.read(&ignore_file, local.is_some()).unwrap_or_default();
         let is_needed = !users.is_empty() || !survey.ignored.is_empty();
-        let shown = is_needed.then(|| self.show([&users, b"\n".as_slice(), &survey.ignored].concat()));
+        let shown = is_needed.then(|| {
+            let lines = [&users, b"\n".as_slice(), &survey.ignored].concat();
+            self.policy.grant(IGNORE_FILE, Exposure::Text(lines), Origin::Session);
+            IGNORE_FILE
+        });
         text.extend(shown.iter().map(|path| format!("[core]\n\texcludesFile = {path}\n")));
         self.policy.grant(own, Exposure::Text(text.into()), Origin::Toolchain);
         local.and(shown).map(|path| format!("'core.excludesfile={path}'"))

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::Path;
 
+use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, FsPolicy, Origin};
 
 use super::survey::{Finding, Survey};
@@ -165,6 +166,21 @@ impl<'a> List<'a> {
     }
 }
 
+/// Whether a hidden file stays hidden when a folder above it is renamed. A rename out of a pinned folder fails as if
+/// that were another disk, so none is pinned without need.
+fn may_move_with(policy: &FsPolicy, path: &Path, finding: &Finding, folder: &Path) -> bool {
+    let Ok(below) = path.strip_prefix(folder) else { return false };
+    let elsewhere = Path::new("moved/away").join(below);
+    let top = policy.grant_over(path).map_or(folder, |(top, _)| top);
+    match finding {
+        Finding::Socket => true,
+        Finding::HiddenFile | Finding::Committed { .. } => policy
+            .barrier(&top.join(elsewhere), Access::Read)
+            .is_some_and(|obstacle| obstacle.builtin.is_none()),
+        _ => false,
+    }
+}
+
 fn nodes<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: bool) -> BTreeMap<&'a Path, Node<'a>> {
     let mut nodes: BTreeMap<_, _> =
         policy.grants().map(|(path, grant)| (path, Node::Granted(&grant.exposure))).collect();
@@ -185,7 +201,7 @@ fn nodes<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: bool) -> BTre
             .ancestors()
             .skip(1)
             .take_while(|folder| allowed.is_some_and(|(top, _)| folder.starts_with(top)));
-        for folder in above {
+        for folder in above.filter(|folder| !may_move_with(policy, path, finding, folder)) {
             nodes.entry(folder).or_insert(Node::Pinned);
         }
     }

@@ -107,6 +107,7 @@ impl Starter<'_> {
                 plan,
                 survey,
                 arguments: &arguments,
+                steps: &permit.analysis().steps,
                 cwd: permit.cwd(),
                 places,
                 streams: &streams.inner,

@@ -3,6 +3,7 @@
 //! A mount can only cover what is there, and drops off when the host replaces it, so this is done afresh for
 //! every command.
 
+mod again;
 mod committed;
 mod repository;
 mod system;
@@ -23,8 +24,10 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::again::Trail;
 pub(crate) use self::repository::{Repository, settings_in};
-use self::walk::{Search, Sighting};
+use self::walk::Search;
+pub(crate) use self::walk::{Sighting, find_by_inode};
 
 /// A protected folder is searched for links up to this many entries.
 const MOST_IN_PROTECTED_FOLDER: usize = 5000;
@@ -56,6 +59,7 @@ pub(crate) struct Survey {
     pub(crate) manifests: BTreeSet<String>,
     /// Lines for git's ignore file, so that it never tries to add a hidden file.
     pub(crate) ignored: Vec<u8>,
+    pub(crate) trail: Trail,
 }
 
 /// What a survey needs besides the policy.
@@ -154,10 +158,12 @@ impl Surveyor<'_> {
         }
         let (walls, around) = (self.policy.walls().clone(), self.around);
         let search = Search {
-            is_notable: &|name| walls.may_name(name) || view::is_manifest(name),
+            is_notable: &|name| again::is_notable(&walls, name),
             memory: &around.memory_for("walk", tree),
             fingerprint: &around.fingerprint,
         };
+        self.survey.trail.trees.push((tree.into(), search.memory.into()));
+        self.survey.trail.fingerprint.clone_from(&around.fingerprint);
         walk::walk(tree, &search, &mut |sighting| match sighting {
             Sighting::Closed(path) => self.survey.findings.insert(path, Finding::HiddenFolder).is_some(),
             Sighting::Notable(path) => {
@@ -167,6 +173,7 @@ impl Surveyor<'_> {
                 } else if name == ".git" {
                     path.parent().into_iter().for_each(|top| self.survey.repository.add_checkout(top));
                 }
+                self.survey.trail.notable.push(path.clone());
                 self.examine(&path)
             }
         });

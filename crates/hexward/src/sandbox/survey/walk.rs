@@ -18,7 +18,7 @@ use rustix::io::Errno;
 const WORTH_REMEMBERING: usize = 1000;
 /// A folder that changed this recently could change again within the same tick of a coarse clock.
 const SETTLING_SECONDS: i64 = 2;
-const FORMAT: &[u8] = b"hexward walk 1\n";
+const FORMAT: &[u8] = b"hexward walk 2\n";
 
 const FOLDER: u8 = b'd';
 const NOTABLE: u8 = b'n';
@@ -33,7 +33,7 @@ pub(super) struct Search<'a> {
 }
 
 /// What a walk meets.
-pub(super) enum Sighting {
+pub(crate) enum Sighting {
     /// A notable name, or a socket.
     Notable(PathBuf),
     /// A folder that cannot be listed, though a command might change its mode and look.
@@ -149,7 +149,7 @@ fn parse<'a>(stored: &'a [u8], fingerprint: &[u8]) -> Option<HashMap<&'a [u8], &
 }
 
 /// Every entry below `top` for which `matches` holds, given its inode number. It remembers nothing.
-pub(super) fn find_by_inode(top: &Path, matches: &dyn Fn(u64) -> bool) -> Vec<PathBuf> {
+pub(crate) fn find_by_inode(top: &Path, matches: &dyn Fn(u64) -> bool) -> Vec<PathBuf> {
     use std::os::unix::fs::DirEntryExt;
     let (mut pending, mut found) = (vec![top.to_path_buf()], Vec::new());
     while let Some(folder) = pending.pop() {

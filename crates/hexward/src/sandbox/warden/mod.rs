@@ -83,7 +83,7 @@ impl Warden {
         self.obstacle_to_repository(head.parent().filter(|folder| !is_in_git_folder(folder))?)
     }
 
-    fn obstacle_to_repository(&self, folder: &Path) -> Option<Obstacle> {
+    pub(super) fn obstacle_to_repository(&self, folder: &Path) -> Option<Obstacle> {
         let is_harmless = |name: &str| {
             let Ok(place) = self.tree.at(folder.join(name)) else { return false };
             match (name, place.kind()) {
@@ -155,7 +155,7 @@ impl Warden {
         tree::replace(place, &mut content, mode).map_err(|error| format!("it cannot be written: {error}"))
     }
 
-    fn vet_pointer(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {
+    pub(super) fn vet_pointer(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {
         let is_walled = |target: &PathBuf| {
             self.policy.grant_over(target).is_some_and(|(_, grant)| grant.exposure.writes_through())
         };
