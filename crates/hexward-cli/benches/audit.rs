@@ -9,8 +9,9 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use hexward::Places;
 use hexward::audit::{Actor, AuditLog, Event, Layer};
-use hexward::{Places, Settings};
+use hexward::internal::Settings;
 use hexward_testkit::Scratch;
 use serde_json::json;
 

@@ -15,6 +15,6 @@ fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq(["sandbox-init"]) {
         return Failure::status_of(|| match hexward::internal::sandbox_init()? {});
     }
-    hexward::audit::run_upkeep_in_child_processes();
+    hexward::internal::run_upkeep_in_child_processes();
     Failure::status_of(|| hosts::intercept().map_or_else(commands::run, Ok))
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hexward::sandbox::network::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
+use hexward::internal::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
 use hexward_core::net::{Endpoint, NetworkPolicy};
 use tokio::sync::{Semaphore, mpsc, watch};
 

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hexward::sandbox::network::wire::Door;
+use hexward::internal::wire::Door;
 use hexward_core::net::Endpoint;
 use rustix::net::{SocketFlags, accept_with};
 use tokio::io::{AsyncBufReadExt, BufReader};

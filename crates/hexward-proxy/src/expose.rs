@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 
-use hexward::sandbox::network::wire::{Errand, NetworkOutcome, Report};
+use hexward::internal::wire::{Errand, NetworkOutcome, Report};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 

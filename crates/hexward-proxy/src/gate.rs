@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hexward::sandbox::network::wire::NetworkOutcome;
+use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;

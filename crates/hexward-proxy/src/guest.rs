@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward::sandbox::network::wire::{self, Arrival, Errand, Inbox};
+use hexward::internal::wire::{self, Arrival, Errand, Inbox};
 use hexward_core::net::Endpoint;
 use tokio::io::Interest;
 use tokio::net::UnixStream;

@@ -3,6 +3,8 @@
 //! A command's supervisor starts this process when the command first needs it, and hands over sockets that
 //! lie in the sandbox's network namespace. The process ends when the last such command does.
 //!
+//! This crate is a part of hexward and promises nothing: any release may change it.
+//!
 //! A connection comes in by a `door`, is put down to a command by `owner`, is judged and connected by `gate`,
 //! and is then carried by `relay`: untouched, or through `http` where a stand-in may have to be swapped.
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use hexward::sandbox::network::wire::NetworkOutcome;
+use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::{Endpoint, HostName};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hexward::sandbox::network::wire::{self, AgentRelay, CredentialOutcome};
+use hexward::internal::wire::{self, AgentRelay, CredentialOutcome};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 

@@ -6,7 +6,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use hexward::audit::{External, Storage, Verification, Verify};
+use hexward::audit::{Verification, Verify};
+use hexward::internal::{External, Storage};
 use hexward::{Places, SessionId};
 use serde::Deserialize;
 

@@ -1,17 +1,23 @@
 //! What hexward's own programs need of the library. It is no part of the public interface: any release may change it.
 
-pub use crate::audit::{Delivery, Format, Pruning, run_upkeep_in_child_processes};
-pub use crate::audit::{Extension, External, Storage};
+pub use crate::audit::export::Format;
+pub use crate::audit::external::{Extension, External, Storage};
+pub use crate::audit::forward::Delivery;
+pub use crate::audit::trail::Pruning;
+pub use crate::audit::upkeep::run_upkeep_in_child_processes;
 pub use crate::facts::HostFacts;
 pub use crate::guard::Checker;
-pub use crate::http;
-pub use crate::sandbox::Checkup;
+pub use crate::http::{agent as http_agent, tls_provider};
+pub use crate::sandbox::manager::Checkup;
 #[cfg(target_os = "linux")]
 pub use crate::sandbox::microvm::image::ImageRecipe;
 pub use crate::sandbox::network::{
     AllowedHost, AllowedHosts, ProjectHost, accept_project_hosts, project_hosts, wire,
 };
-pub use crate::settings::{JSON_SYNTAX, Pending, Review, Settings, Standing, schema};
+pub use crate::settings::Settings;
+pub use crate::settings::json::SYNTAX as JSON_SYNTAX;
+pub use crate::settings::schema::schema;
+pub use crate::settings::trust::{Pending, Review, Standing};
 
 /// What the WebAssembly runner shares with the hexward that starts it.
 #[cfg(target_os = "linux")]

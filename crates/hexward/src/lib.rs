@@ -15,14 +15,11 @@
 pub mod audit;
 mod classifier;
 mod error;
-#[doc(hidden)]
-pub mod facts;
+mod facts;
 mod files;
-#[doc(hidden)]
-pub mod guard;
+mod guard;
 pub mod hooks;
-#[doc(hidden)]
-pub mod http;
+mod http;
 #[doc(hidden)]
 pub mod internal;
 pub mod permission;
@@ -34,13 +31,10 @@ pub mod settings;
 mod sys;
 
 pub use error::Error;
-#[doc(hidden)]
-pub use guard::Checker;
-#[doc(inline)]
+
 pub use guard::{Answer, BashOutput, Builder, Guard, Ruling};
 pub use hexward_core::call::{InvalidSessionId, SessionContext, SessionId, ToolCall};
 pub use hexward_core::permission::{Action, Decision, Mode, Permit};
 pub use permission::manager::{PermissionManager, PermissionRule};
 pub use places::{Places, PlacesError};
-#[doc(hidden)]
-pub use settings::Settings;
+use settings::Settings;

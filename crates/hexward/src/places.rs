@@ -136,20 +136,24 @@ impl Places {
             .with_environment(self.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str())))
     }
 
-    /// A program on `PATH` that the agent cannot have supplied: an active virtual environment puts a folder of the
-    /// worktree there. `further` are the other folders that the agent may write.
+    /// The folders of `PATH` in which the agent cannot have put a program: an active virtual environment lists one in
+    /// the worktree. `further` are the other folders that the agent may write.
+    pub(crate) fn trusted_folders(&self, further: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+        env::split_paths(self.var("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")))
+            .filter(move |folder| folder.is_absolute() && self.is_out_of_reach(folder, further))
+    }
+
+    /// A program in one of those folders, unless it is a link to the agent's.
     #[doc(hidden)]
     pub fn trusted_program(&self, name: &str, further: &[PathBuf]) -> Option<PathBuf> {
-        let is_outside = |path: &Path| {
-            !path.starts_with(self.worktree()) && !further.iter().any(|folder| path.starts_with(folder))
-        };
-        let leads_outside = |path: &Path| fs::canonicalize(path).is_ok_and(|real| is_outside(&real));
-        let mut folders = env::split_paths(self.var("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")));
-        folders.find_map(|folder| {
-            let program = folder.join(name);
-            let is_candidate = folder.is_absolute() && is_outside(&folder) && program.is_file();
-            (is_candidate && leads_outside(&folder) && leads_outside(&program)).then_some(program)
-        })
+        let mut programs = self.trusted_folders(further).map(|folder| folder.join(name));
+        programs.find(|program| program.is_file() && self.is_out_of_reach(program, further))
+    }
+
+    fn is_out_of_reach(&self, path: &Path, further: &[PathBuf]) -> bool {
+        let writable = || further.iter().map(PathBuf::as_path).chain([self.worktree(), self.cache_dir()]);
+        let is_outside = |path: &Path| !writable().any(|folder| path.starts_with(folder));
+        is_outside(path) && fs::canonicalize(path).is_ok_and(|real| is_outside(&real))
     }
 
     /// The user's home folder.

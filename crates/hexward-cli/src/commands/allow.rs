@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::sandbox::network::{AllowedHosts, accept_project_hosts, project_hosts};
+use hexward::internal::{AllowedHosts, accept_project_hosts, project_hosts};
 use hexward_core::net::{Endpoint, HostError, HostPattern};
 use hexward_core::text::printable;
 

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::sandbox::network::{ProjectHost, project_hosts};
+use hexward::internal::{ProjectHost, project_hosts};
 use hexward_core::text::printable;
 use serde_json::Value;
 

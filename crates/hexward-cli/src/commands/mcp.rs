@@ -8,9 +8,8 @@ use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 
 use hexward::audit::{Actor, Event, Layer};
-use hexward::guard::Guard;
 use hexward::sandbox::{FsPolicy, RunOptions};
-use hexward::{Error, Mode, Places, SessionId};
+use hexward::{Error, Guard, Mode, Places, SessionId};
 use hexward_core::text::printable;
 use serde_json::json;
 

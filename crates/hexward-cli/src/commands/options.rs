@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hexward::guard::Builder;
+use hexward::Builder;
 
 /// Where the policy comes from.
 #[derive(clap::Args)]

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::sandbox::network::{accept_project_hosts, project_hosts};
-use hexward::settings::{Review, Standing};
+use hexward::internal::{Review, Standing, accept_project_hosts, project_hosts};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
 

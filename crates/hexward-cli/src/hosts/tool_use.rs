@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use hexward::audit::{self, Layer};
-use hexward::guard::Ruling;
 use hexward::permission::Level;
-use hexward::{Action, Decision, Error, SessionContext, ToolCall};
+use hexward::{Action, Decision, Error, Ruling, SessionContext, ToolCall};
 use serde_json::{Value, json};
 
 use super::answer::{Answer, Effect, Opinion};

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
+use hexward::Guard;
 use hexward::audit::{Event, Layer};
-use hexward::guard::Guard;
 use hexward::hooks::Notes;
 use hexward_core::text::printable;
 use serde_json::json;

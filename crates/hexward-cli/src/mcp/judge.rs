@@ -6,9 +6,8 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::Instant;
 
-use hexward::guard::{Answer, Ruling};
 use hexward::hooks::{Event, Hook, Reply};
-use hexward::{Action, Error};
+use hexward::{Action, Answer, Error, Ruling};
 use hexward_core::redact::Redactor;
 use hexward_core::text::{printable, shortened};
 use serde_json::{Value, json};

@@ -1,7 +1,6 @@
 //! The form that asks a person about a call, and what their answer means.
 
-use hexward::Decision;
-use hexward::guard::Answer;
+use hexward::{Answer, Decision};
 use hexward_core::redact::Redactor;
 use hexward_core::text::{printable, shortened};
 use serde_json::{Value, json};

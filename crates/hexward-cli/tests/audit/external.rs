@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
-use hexward::Settings;
-use hexward::audit::{Actor, AuditLog, Extension, External, Fault, Storage};
+use hexward::audit::{Actor, AuditLog, Fault};
+use hexward::internal::{Extension, External, Settings, Storage};
 
 use crate::site::{Site, decision};
 

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Child;
 
+use hexward::Places;
 use hexward::audit::{Actor, AuditLog, Event, Layer};
-use hexward::{Places, Settings};
+use hexward::internal::Settings;
 use hexward_testkit::{Ran, json_lines};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

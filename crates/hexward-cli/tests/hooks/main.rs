@@ -13,8 +13,7 @@ mod settings;
 #[cfg(all(target_os = "linux", feature = "wasm"))]
 mod wasm;
 
-use hexward::guard::Builder;
-use hexward::{Decision, Guard, Places, ToolCall};
+use hexward::{Builder, Decision, Guard, Places, ToolCall};
 use hexward_testkit::Scratch;
 use serde_json::{Value, json};
 

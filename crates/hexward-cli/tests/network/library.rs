@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
-use hexward::sandbox::network::wire::{self, Door, Inbox, Order, Report, Terms};
+use hexward::internal::wire::{self, Door, Inbox, Order, Report, Terms};
 use hexward::sandbox::{NetworkPolicy, RunOptions, Stream};
 use hexward::{Answer, Guard, Places, ToolCall};
 use serde_json::json;

@@ -7,7 +7,7 @@ mod vault;
 
 use std::sync::Mutex;
 
-use hexward::sandbox::network::wire::{Binding, Source};
+use hexward::internal::wire::{Binding, Source};
 use hexward_core::net::Endpoint;
 use tokio::sync::OnceCell;
 

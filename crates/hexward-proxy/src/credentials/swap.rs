@@ -5,7 +5,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hexward::sandbox::network::wire::{Binding, CredentialOutcome, Source};
+use hexward::internal::wire::{Binding, CredentialOutcome, Source};
 use hexward_core::net::{Endpoint, HostName};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;

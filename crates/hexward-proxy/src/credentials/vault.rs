@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::path::Path;
 
-use hexward::sandbox::network::wire::VaultSecret;
+use hexward::internal::wire::VaultSecret;
 use http_body_util::{BodyExt, Limited};
 use hyper::header::HOST;
 use hyper::{Request, StatusCode, Uri};

@@ -11,7 +11,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hexward::sandbox::network::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
+use hexward::internal::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
 use hexward_core::net::{Endpoint, HostName};
 use tokio::net::UdpSocket;
 

@@ -9,7 +9,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hexward::sandbox::network::wire::NetworkOutcome;
+use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::{Endpoint, HostName};
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};

@@ -4,7 +4,7 @@ use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hexward::sandbox::network::wire::ParentProxy;
+use hexward::internal::wire::ParentProxy;
 use hexward_core::net::Endpoint;
 use hyper::Request;
 use hyper::header::{HOST, PROXY_AUTHORIZATION};

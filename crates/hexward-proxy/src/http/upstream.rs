@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Mutex;
 
-use hexward::sandbox::network::wire::Report;
+use hexward::internal::wire::Report;
 use hyper::StatusCode;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;

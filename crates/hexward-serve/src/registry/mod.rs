@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hexward::audit::{Actor, AuditLog, Event, Layer, Verification};
-use hexward::guard::Builder;
-use hexward::{Guard, Places, SessionId, Settings};
+use hexward::internal::Settings;
+use hexward::{Builder, Guard, Places, SessionId};
 use serde_json::Value;
 
 use crate::Error;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hexward::audit::AuditLog;
-use hexward::facts::HostFacts;
+use hexward::internal::HostFacts;
 use hexward::{Action, Guard};
 use hexward_core::permission::{PermissionManager, PermissionRule, Source, SourceKind};
 use serde_json::json;

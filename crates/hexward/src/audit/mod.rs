@@ -7,33 +7,24 @@ mod chain;
 mod config;
 mod error;
 mod event;
-mod export;
-mod external;
-mod forward;
+pub(crate) mod export;
+pub(crate) mod external;
+pub(crate) mod forward;
 mod key_file;
 mod log;
 mod notify;
 mod queue;
 mod record;
 mod store;
-mod trail;
-mod upkeep;
+pub(crate) mod trail;
+pub(crate) mod upkeep;
 
 pub use alert::{Alert, AlertKind};
 pub use chain::{Fault, PublicKey};
 pub(crate) use config::KEYS;
 pub use error::AuditError;
 pub use event::{Actor, Event, Layer};
-#[doc(hidden)]
-pub use export::Format;
-#[doc(hidden)]
-pub use external::{Extension, External, Storage};
-#[doc(hidden)]
-pub use forward::Delivery;
+pub(crate) use external::External;
 pub use log::AuditLog;
 pub use record::{Filter, Record};
-#[doc(hidden)]
-pub use trail::Pruning;
 pub use trail::{Finding, Reader, Trail, Verification, Verify};
-#[doc(hidden)]
-pub use upkeep::run_upkeep_in_child_processes;

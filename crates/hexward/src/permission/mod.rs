@@ -5,5 +5,3 @@
 pub(crate) mod manager;
 
 pub use hexward_core::permission::{Approver, ChainStep, Level, Needs, RuleError, Scope, UnknownMode};
-#[doc(hidden)]
-pub use hexward_core::permission::{HookAnswer, Lint, LintKind, Source, SourceKind};

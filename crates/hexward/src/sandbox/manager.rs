@@ -51,7 +51,6 @@ pub struct CommandValidation {
 /// One thing that this machine can or cannot enforce.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Checkup {
     /// What was examined.
     pub subject: &'static str,

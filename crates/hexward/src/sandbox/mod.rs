@@ -8,9 +8,8 @@ mod error;
 mod execution;
 mod guarantee;
 pub(crate) mod keys;
-mod manager;
-#[doc(hidden)]
-pub mod network;
+pub(crate) mod manager;
+pub(crate) mod network;
 mod options;
 mod policies;
 
@@ -69,8 +68,9 @@ pub use guarantee::Guarantee;
 pub use hexward_core::net::HostError;
 pub use hexward_core::path::Access;
 pub use hexward_core::sandbox::ResourceLimits;
-pub use manager::{Checkup, CommandValidation, PathValidation, SandboxManager};
-#[doc(inline)]
+use manager::Checkup;
+pub use manager::{CommandValidation, PathValidation, SandboxManager};
+
 pub use network::CredentialHandle;
 pub use options::{RunOptions, Stream};
 pub use policies::{FsPolicy, NetworkPolicy};

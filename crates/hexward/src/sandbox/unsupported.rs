@@ -1,6 +1,8 @@
 //! On other systems than Linux calls are decided and recorded, and none runs in a sandbox.
 
-use super::{Checkup, Execution, Exit, FsPolicy, RunOptions, SandboxError, SandboxManager};
+use hexward_core::sandbox::FsPolicy;
+
+use super::{Checkup, Execution, Exit, RunOptions, SandboxError, SandboxManager};
 use crate::{Permit, Places, SessionId};
 
 const NEEDS_LINUX: &str = "the sandbox needs Linux";

@@ -2,15 +2,15 @@
 
 mod always;
 mod document;
-mod json;
+pub(crate) mod json;
 mod keys;
 mod location;
 mod permissions;
 mod problem;
 mod protection;
-mod schema;
+pub(crate) mod schema;
 mod section;
-mod trust;
+pub(crate) mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,16 +21,10 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use always::save_allow_rules;
 use document::Document;
-#[doc(hidden)]
-pub use json::SYNTAX as JSON_SYNTAX;
 pub(crate) use keys::{Key, Role};
 use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
-#[doc(hidden)]
-pub use schema::schema;
 pub(crate) use section::Section;
-#[doc(hidden)]
-pub use trust::{Pending, Review, Standing};
 use trust::{Pins, Versions};
 
 use crate::Places;

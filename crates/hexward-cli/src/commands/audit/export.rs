@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hexward::audit::Format;
+use hexward::internal::Format;
 use hexward_core::text::printable;
 
 use super::selection::Selection;

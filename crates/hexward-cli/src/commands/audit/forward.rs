@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hexward::audit::Delivery;
+use hexward::internal::Delivery;
 use hexward_core::text::printable;
 
 use super::{Site, counted};

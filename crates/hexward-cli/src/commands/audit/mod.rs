@@ -14,8 +14,9 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use hexward::Places;
 use hexward::audit::{AuditError, Finding, Trail};
-use hexward::{Places, Settings};
+use hexward::internal::Settings;
 
 use crate::failure::{Failure, tell};
 

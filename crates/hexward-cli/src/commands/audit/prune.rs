@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hexward::audit::Pruning;
+use hexward::internal::Pruning;
 
 use super::{Site, counted};
 use crate::failure::Failure;

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use hexward::audit::{Actor, Alert, AuditLog};
 use hexward::hooks::{Event, HookSystem};
-use hexward::{SessionContext, SessionId, Settings};
+use hexward::internal::Settings;
+use hexward::{SessionContext, SessionId};
 use serde_json::Value;
 
 use super::Site;

@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use hexward::permission::{HookAnswer, Needs};
+use hexward::hooks::HookAnswer;
+use hexward::permission::Needs;
 use hexward::{Mode, Places, SessionId, ToolCall};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

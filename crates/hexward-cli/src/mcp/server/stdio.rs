@@ -10,10 +10,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hexward::guard::{Answer, Guard};
 use hexward::permission::Level;
 use hexward::sandbox::{Execution, RunOptions, Stream};
-use hexward::{Error, Mode, ToolCall};
+use hexward::{Answer, Error, Guard, Mode, ToolCall};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

@@ -10,7 +10,6 @@ mod config;
 mod credential;
 mod grants;
 mod project;
-#[doc(hidden)]
 pub mod wire;
 
 use std::io;

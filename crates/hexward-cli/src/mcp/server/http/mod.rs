@@ -64,7 +64,7 @@ impl HttpServer {
                 .ok_or_else(|| Failure::new("--url takes an address that starts with https:// or http://"))?,
             headers: headers.iter().map(|header| headers::given(header, places)).collect::<Result<_, _>>()?,
             inbox,
-            agent: hexward::http::agent(None),
+            agent: hexward::internal::http_agent(None),
             idle: Mutex::default(),
             flights: Mutex::default(),
             session: Mutex::default(),
