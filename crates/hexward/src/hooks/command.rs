@@ -1,5 +1,6 @@
 //! Hooks that are programs.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::{Command, Output};
 use std::time::Duration;
@@ -27,7 +28,8 @@ impl CommandLine {
     pub(super) fn call(&self, input: &HookInput, places: &Places, limit: Duration) -> Result<Reply, String> {
         let mut command = match self {
             Self::Shell(text) => {
-                let mut command = Command::new("bash");
+                let mut command =
+                    Command::new(places.trusted_program("bash", &[]).unwrap_or_else(|| "/bin/bash".into()));
                 // Bash reads ~/.bashrc even here if it takes its caller for a remote shell.
                 command.args(["--norc", "-c", text]);
                 command
@@ -39,6 +41,7 @@ impl CommandLine {
             }
         };
         command.env_clear().envs(places.vars()).envs(PROJECT_VARIABLES.map(|name| (name, places.worktree())));
+        command.envs(search_path(places).map(|folders| ("PATH", folders)));
         // Not the call's folder: the agent chooses that, and could put its own `./check.sh` there.
         command.current_dir(places.worktree());
         converse(input, limit, |payload| {
@@ -46,6 +49,12 @@ impl CommandLine {
                 .map_err(|error| io::Error::new(error.kind(), format!("it could not be run: {error}")))
         })
     }
+}
+
+/// `PATH` without the folders in which an agent could put a `jq` of its own, to be run outside the sandbox.
+fn search_path(places: &Places) -> Option<OsString> {
+    let safe = places.trusted_folders(&[]);
+    std::env::join_paths(safe.chain(["/usr/bin".into(), "/bin".into()])).ok()
 }
 
 /// Hands the payload to `run`, and reads the answer from the streams and the exit status.

@@ -39,7 +39,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hexward_core::call::{SessionContext, ToolCall};
 pub use hexward_core::permission::HookAnswer;
-use hexward_core::redact::Redactor;
 use serde_json::{Map, Value, json};
 
 use self::chain::Chain;
@@ -191,9 +190,7 @@ impl HookSystem {
             chain.notes.context.extend(objections);
             outcome = PostOutcome { changed: output != outcome.output, output, notes: chain.notes };
         }
-        let variables =
-            self.shared.places.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        let redactor = Redactor::new().with_environment(variables);
+        let redactor = self.shared.places.redactor();
         for text in &mut outcome.notes.context {
             *text = redactor.text(text).into_owned();
         }
