@@ -41,18 +41,33 @@ struct Ask<'a> {
     decision: &'a Decision,
 }
 
-/// Decides a call, and has a person answer if it asks.
+/// Decides a call, and has a person answer if it asks. After a wait, `scene` is as things stand by then.
 pub(crate) fn settle(
     request: &Request,
-    scene: &Scene,
+    scene: &mut Scene,
     call: &ToolCall,
     patience: &Patience,
 ) -> Result<Settled, Problem> {
-    let decision = request.service.decide(scene, call)?;
+    let Request { service, caller, .. } = request;
+    let mut decision = service.decide(scene, call)?;
+    let (ask, mut has_waited) = (Ask { request, scene, decision: &decision }, false);
     let (answer, unanswered) = match decision.action() {
-        Action::Ask => Ask { request, scene, decision: &decision }.put(patience)?,
+        Action::Ask => ask.put(patience, &mut has_waited)?,
         _ => (Answer::Nobody, None),
     };
+    // Rules, hooks, the mode and the files may all have changed meanwhile, and no yes lifts a deny.
+    if has_waited && answer == Answer::Once {
+        let approved = ask.digest();
+        *scene = service.scene_afresh(caller, scene)?;
+        decision = service.decide(scene, call)?;
+        if decision.action() != Action::Deny
+            && (Ask { request, scene, decision: &decision }).digest() != approved
+        {
+            return Err(Problem::conflict(
+                "the call has come to mean something else while it waited; send it again",
+            ));
+        }
+    }
     let permit = match scene.guard.settle(&decision, answer, &scene.context) {
         Ok(permit) => Ok(permit),
         Err(hexward::Error::Refused(_)) => Err(Scene::refusal(&decision, unanswered.as_deref())),
@@ -63,12 +78,15 @@ pub(crate) fn settle(
 
 impl Ask<'_> {
     /// The answer, and why it is not yes.
-    fn put(&self, patience: &Patience) -> Result<(Answer, Option<String>), Problem> {
+    fn put(&self, patience: &Patience, has_waited: &mut bool) -> Result<(Answer, Option<String>), Problem> {
         let Request { service, caller, .. } = self.request;
         self.request.last_a_while()?;
         let id = match &patience.approval {
             Some(id) => self.own(id)?,
-            None if self.has_approver()? => self.raise()?,
+            None if self.has_approver()? => {
+                *has_waited = true;
+                self.raise()?
+            }
             None => return Ok((Answer::Nobody, Some("the tenant has no approver to ask".into()))),
         };
         let _counted = service.metrics.waiting.count();
@@ -81,7 +99,10 @@ impl Ask<'_> {
                 State::Waiting | State::Approved if self.is_abandoned()? => {
                     self.close(&approval, State::Withdrawn)?;
                 }
-                State::Waiting => thread::sleep(POLL),
+                State::Waiting => {
+                    *has_waited = true;
+                    thread::sleep(POLL);
+                }
                 State::Approved if self.close(&approval, State::Used)? => return Ok((Answer::Once, None)),
                 State::Approved => {}
                 State::Used => {

@@ -133,3 +133,27 @@ fn an_ask_that_nobody_waits_for_is_still_closed_on_record_across_a_restart() {
         wait_until(decision, || approver.records().iter().any(|record| record["decision"] == decision));
     }
 }
+
+#[test]
+fn a_deny_that_is_added_while_an_ask_waits_holds() {
+    let world = World::new(&[]);
+    let deny =
+        |pattern| drop(world.admin.post("/v1/rules", json!({ "action": "deny", "pattern": pattern })).ok());
+    let run_after = |command: &str, meanwhile: &dyn Fn()| {
+        thread::scope(|scope| {
+            let running = scope.spawn(|| world.agent.run(command));
+            let ask = world.approver.next_ask();
+            meanwhile();
+            world.approver.approve(&ask);
+            running.join().unwrap()
+        })
+    };
+    let ran = run_after("touch made", &|| deny("Bash(touch made)"));
+    assert!(ran["exit_code"] == 126 && text(&ran["stderr"]).contains("Bash(touch made)"), "{ran}");
+    assert!(!world.file("made").exists());
+
+    // The sandbox is built from the new rules too.
+    std::fs::write(world.file("write.sh"), "echo x >guarded").unwrap();
+    let ran = run_after("touch other; sh write.sh", &|| deny("Edit(guarded)"));
+    assert!(world.file("other").exists() && !world.file("guarded").exists(), "{ran}");
+}

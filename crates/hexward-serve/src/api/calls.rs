@@ -129,8 +129,8 @@ pub(super) fn check(request: &Request, call: Call) -> Result<Verdict, Problem> {
 }
 
 pub(super) fn authorize(request: &Request, input: CallToAuthorize) -> Result<Authorization, Problem> {
-    let (scene, call) = input.call.staged(request)?;
-    let Settled { decision, permit } = settle(request, &scene, &call, &input.patience)?;
+    let (mut scene, call) = input.call.staged(request)?;
+    let Settled { decision, permit } = settle(request, &mut scene, &call, &input.patience)?;
     let tool_input = decision.call().tool_input().clone();
     Ok(Authorization {
         allowed: permit.is_ok(),

@@ -72,9 +72,9 @@ fn perform(
     tool: &str,
     input: Value,
 ) -> Result<(Value, Remarks), Problem> {
-    let scene = request.service.scene(&request.caller, &target.at)?;
-    let Settled { decision, permit } =
-        settle(request, &scene, &scene.guard.file_call(tool, input), &target.patience)?;
+    let mut scene = request.service.scene(&request.caller, &target.at)?;
+    let call = scene.guard.file_call(tool, input);
+    let Settled { decision, permit } = settle(request, &mut scene, &call, &target.patience)?;
     let permit = permit.map_err(|why| Problem::refused(decision, why))?;
     match scene.guard.perform(permit, &scene.context) {
         Ok(outcome) => Ok((outcome.output, outcome.notes.into())),

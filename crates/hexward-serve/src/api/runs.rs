@@ -81,11 +81,11 @@ pub(super) struct Runs {
 
 pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Problem> {
     let Request { service, caller, .. } = request;
-    let scene = service.scene(caller, &command.at)?;
+    let mut scene = service.scene(caller, &command.at)?;
     // Taken before anybody is asked, so that no yes is spent on a command that then finds no room.
     request.last_a_while()?;
     let Settled { decision, permit } =
-        settle(request, &scene, &ToolCall::bash(command.command), &command.patience)?;
+        settle(request, &mut scene, &ToolCall::bash(command.command), &command.patience)?;
     let call = decision.call().clone();
     let (stdout, stderr, remarks) = Default::default();
     let mut result = RunResult {

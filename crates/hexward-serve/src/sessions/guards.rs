@@ -10,7 +10,7 @@ use hexward::{Action, Guard};
 use hexward_core::permission::{PermissionManager, PermissionRule, Source, SourceKind};
 use serde_json::json;
 
-use crate::model::{Alert, Session, TenantRule, Time, new_id};
+use crate::model::{Alert, Session, Tenant, TenantRule, Time, TokenInfo, new_id};
 use crate::service::{Caller, Service};
 use crate::{Error, locked};
 
@@ -56,17 +56,22 @@ impl Service {
         {
             return Ok(Arc::clone(&opened.guard));
         }
-        let guard = Arc::new(self.open_guard(caller, session)?);
+        let guard = Arc::new(self.open_guard(&caller.tenant, &caller.token, session)?);
         *slot =
             Some(Opened { guard: Arc::clone(&guard), at: Instant::now(), tenant_revision: caller.revision });
         Ok(guard)
     }
 
-    fn open_guard(&self, caller: &Caller, session: &Session) -> Result<Guard, Error> {
-        let (registry, tenant) = (&self.registry, &caller.tenant);
+    pub(super) fn open_guard(
+        &self,
+        tenant: &Tenant,
+        token: &TokenInfo,
+        session: &Session,
+    ) -> Result<Guard, Error> {
+        let registry = &self.registry;
         let places = registry.lodging(tenant).places_in(&session.worktree)?;
         let builder = registry.builder(tenant, places.clone())?;
-        let mut guard = builder.session(session.id.clone()).actor(caller.token.actor()).open()?;
+        let mut guard = builder.session(session.id.clone()).actor(token.actor()).open()?;
         guard.news().iter().for_each(|notice| crate::tell(format_args!("tenant {}: {notice}", tenant.name)));
 
         let secrets = registry.secret_files.iter().map(|file| TenantRule {

@@ -58,11 +58,18 @@ impl Service {
             return Err(Problem::conflict("this session has ended; open a new one with POST /v1/sessions"));
         }
         let guard = self.guard(caller, &session)?;
-        // The tenant's mode may have become stricter since the session was opened.
-        let holds = session.mode_granted || !is_looser(&guard, session.mode, Mode::Default);
-        let ceiling = if holds { session.mode } else { Mode::Default };
+        let ceiling = ceiling(&guard, &session);
         let mode = at.mode.map_or(Ok(ceiling), |wanted| within(caller, &guard, wanted, ceiling))?;
         Ok(Scene { context: guard.session().clone().with_cwd(cwd).with_mode(mode), guard })
+    }
+
+    /// The same scene under the tenant's present rules and settings, for a request that has lasted a while.
+    pub(crate) fn scene_afresh(&self, caller: &Caller, earlier: &Scene) -> Result<Scene, Problem> {
+        let session = self.session(caller, earlier.context.id().as_str())?;
+        let guard = self.open_guard(&self.registry.tenant(&caller.tenant.name)?, &caller.token, &session)?;
+        let ceiling = ceiling(&guard, &session);
+        let mode = within(caller, &guard, earlier.context.mode(), ceiling).unwrap_or(ceiling);
+        Ok(Scene { context: earlier.context.clone().with_mode(mode), guard: guard.into() })
     }
 
     pub(crate) fn decide(&self, scene: &Scene, call: &ToolCall) -> Result<Decision, Problem> {
@@ -200,6 +207,12 @@ fn locate<'a>(worktrees: &'a [PathBuf], cwd: Option<&Path>) -> Result<(&'a Path,
     found().ok_or_else(|| {
         Problem::forbidden("that is no folder in the worktree; name one that is, or leave it out")
     })
+}
+
+/// The tenant's mode may have become stricter since the session was opened.
+fn ceiling(guard: &Guard, session: &Session) -> Mode {
+    let holds = session.mode_granted || !is_looser(guard, session.mode, Mode::Default);
+    if holds { session.mode } else { Mode::Default }
 }
 
 fn within(caller: &Caller, guard: &Guard, wanted: Mode, ceiling: Mode) -> Result<Mode, Problem> {
