@@ -24,12 +24,22 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+#[cfg(target_os = "linux")]
+use hexward::internal::tls_provider;
+
 pub use api::openapi;
 pub use error::Error;
 pub use http::{Server, ServerOptions};
 pub use model::{Profile, Role, Tenant, Time, TokenInfo};
 pub use registry::{Registry, Storage};
 pub use store::migrate;
+
+/// Elsewhere the library uses the system's TLS, which cannot serve these connections.
+#[cfg(not(target_os = "linux"))]
+#[expect(deprecated, reason = "as on Linux")]
+fn tls_provider() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
 
 /// No code under this crate's locks panics halfway through a change.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

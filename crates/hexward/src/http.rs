@@ -1,22 +1,18 @@
 //! The blocking HTTP client of hooks, second opinions, Vault and forwarders.
+//!
+//! On Linux TLS is rustls with ring. That needs a C compiler for its target, so elsewhere it is the system's own.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls_native_certs::CertificateResult;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// A client that trusts the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 /// It follows no redirect, since requests carry tokens, and an error status is an answer like any other.
 pub fn agent(timeout: impl Into<Option<Duration>>) -> ureq::Agent {
-    let roots = rustls_native_certs::load_native_certs().certs;
-    let roots: Vec<Certificate<'static>> =
-        roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(tls_provider())
-        .root_certs(RootCerts::Specific(Arc::new(roots)))
-        .build();
     let config = ureq::Agent::config_builder()
-        .tls_config(tls)
+        .tls_config(trusting(&rustls_native_certs::load_native_certs()))
         .timeout_global(timeout.into())
         .max_redirects(0)
         .http_status_as_error(false)
@@ -24,7 +20,19 @@ pub fn agent(timeout: impl Into<Option<Duration>>) -> ureq::Agent {
     config.build().into()
 }
 
-/// The cryptography of every TLS connection that hexward makes or accepts.
+/// TLS that trusts these authorities and no other.
+pub(crate) fn trusting(authorities: &CertificateResult) -> TlsConfig {
+    let roots = authorities.certs.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+    let builder = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
+    #[cfg(target_os = "linux")]
+    let builder = builder.unversioned_rustls_crypto_provider(tls_provider());
+    #[cfg(not(target_os = "linux"))]
+    let builder = builder.provider(ureq::tls::TlsProvider::NativeTls);
+    builder.build()
+}
+
+/// The cryptography of every TLS connection that hexward makes or accepts on Linux.
+#[cfg(target_os = "linux")]
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange; aws-lc has, and adds minutes to every install"

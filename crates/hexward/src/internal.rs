@@ -7,7 +7,9 @@ pub use crate::audit::trail::Pruning;
 pub use crate::audit::upkeep::run_upkeep_in_child_processes;
 pub use crate::facts::HostFacts;
 pub use crate::guard::Checker;
-pub use crate::http::{agent as http_agent, tls_provider};
+pub use crate::http::agent as http_agent;
+#[cfg(target_os = "linux")]
+pub use crate::http::tls_provider;
 pub use crate::sandbox::manager::Checkup;
 #[cfg(target_os = "linux")]
 pub use crate::sandbox::microvm::image::ImageRecipe;

@@ -26,7 +26,7 @@ impl Tls {
     pub(super) fn new() -> Result<Self, Error> {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        let config = rustls::ClientConfig::builder_with_provider(hexward::internal::tls_provider())
+        let config = rustls::ClientConfig::builder_with_provider(crate::tls_provider())
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::Database(error.to_string()))?
             .with_root_certificates(roots)

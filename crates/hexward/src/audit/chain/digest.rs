@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::sha256::Context;
+
 /// A hash, a seal or a chain's random origin.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub(crate) struct Digest(pub(crate) [u8; 32]);
@@ -77,11 +79,11 @@ pub(super) fn deserialize_hex<'de, D: Deserializer<'de>, const N: usize>(
 
 /// SHA-256 over several pieces.
 #[derive(Clone)]
-pub(crate) struct Hasher(ring::digest::Context);
+pub(crate) struct Hasher(Context);
 
 impl Hasher {
     pub(crate) fn new() -> Self {
-        Self(ring::digest::Context::new(&ring::digest::SHA256))
+        Self(Context::new())
     }
 
     pub(crate) fn update(&mut self, bytes: &[u8]) {

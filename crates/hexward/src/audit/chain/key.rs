@@ -6,10 +6,10 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
-use ring::hmac;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::digest::{Digest, deserialize_hex, from_lower_hex};
+use super::sha256::Mac;
 use crate::audit::AuditError;
 
 /// What a seal is for. Each purpose has a key of its own, so one kind of seal never passes as another.
@@ -22,16 +22,16 @@ pub(crate) enum Purpose {
 #[derive(Clone)]
 pub(crate) struct SecretKey {
     seed: [u8; 32],
-    record_seal: hmac::Key,
-    head_seal: hmac::Key,
+    record_seal: Mac,
+    head_seal: Mac,
     /// Deriving it costs as much as a signature, and readers never need it.
     signing: OnceLock<SigningKey>,
 }
 
 impl SecretKey {
     pub(crate) fn from_seed(seed: [u8; 32]) -> Self {
-        let root = hmac::Key::new(hmac::HMAC_SHA256, &seed);
-        let derive = |label: &[u8]| hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&root, label).as_ref());
+        let root = Mac::new(&seed);
+        let derive = |label: &[u8]| Mac::new(&Digest::from_slice(root.sign(label).as_ref()).0);
         Self {
             seed,
             record_seal: derive(b"hexward audit 1 record seal"),
@@ -49,18 +49,18 @@ impl SecretKey {
     }
 
     pub(crate) fn seal(&self, purpose: Purpose, content: &Digest) -> Digest {
-        Digest::from_slice(hmac::sign(self.sealing(purpose), &content.0).as_ref())
+        Digest::from_slice(self.sealing(purpose).sign(&content.0).as_ref())
     }
 
     pub(crate) fn has_sealed(&self, purpose: Purpose, content: &Digest, seal: &Digest) -> bool {
-        hmac::verify(self.sealing(purpose), &content.0, &seal.0).is_ok()
+        self.sealing(purpose).has_signed(&content.0, &seal.0)
     }
 
     fn signing(&self) -> &SigningKey {
         self.signing.get_or_init(|| SigningKey::from_bytes(&self.seed))
     }
 
-    fn sealing(&self, purpose: Purpose) -> &hmac::Key {
+    fn sealing(&self, purpose: Purpose) -> &Mac {
         match purpose {
             Purpose::Record => &self.record_seal,
             Purpose::Head => &self.head_seal,

@@ -1,11 +1,10 @@
 //! Splunk's HTTP Event Collector, OTLP logs as JSON, and the webhook for alerts.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use hexward_core::text::printable;
 use serde_json::{Value, json};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::TlsConfig;
 use url::Url;
 
 use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
@@ -36,12 +35,8 @@ impl Collector {
             token(destination, places)?
                 .map(|token| ("Authorization".to_owned(), format!("{scheme} {token}"))),
         );
-        let tls = destination.ca_file.as_ref().map(|_| authorities(destination)).transpose()?.map(|roots| {
-            let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-            let builder =
-                TlsConfig::builder().unversioned_rustls_crypto_provider(crate::http::tls_provider());
-            builder.root_certs(RootCerts::Specific(Arc::new(roots))).build()
-        });
+        let roots = destination.ca_file.as_ref().map(|_| authorities(destination)).transpose()?;
+        let tls = roots.as_ref().map(crate::http::trusting);
         Ok(Self { protocol, url, agent: crate::http::agent(TIMEOUT), tls, headers, host_name: host_name() })
     }
 

@@ -4,6 +4,7 @@
 mod cursor;
 mod http;
 mod syslog;
+mod tls;
 
 use std::error::Error;
 use std::thread;
@@ -293,12 +294,10 @@ pub(super) fn host_name() -> String {
 }
 
 /// The authorities of `caFile`, or else the system's.
-fn authorities(
-    destination: &Destination,
-) -> Result<Vec<rustls::pki_types::CertificateDer<'static>>, Failure> {
-    let Some(file) = &destination.ca_file else { return Ok(rustls_native_certs::load_native_certs().certs) };
-    let found = rustls_native_certs::load_certs_from_paths(Some(file), None).certs;
-    if found.is_empty() {
+fn authorities(destination: &Destination) -> Result<rustls_native_certs::CertificateResult, Failure> {
+    let Some(file) = &destination.ca_file else { return Ok(rustls_native_certs::load_native_certs()) };
+    let found = rustls_native_certs::load_certs_from_paths(Some(file), None);
+    if found.certs.is_empty() {
         return Err(format!("`caFile` {} holds no certificate in PEM form", file.display()).into());
     }
     Ok(found)

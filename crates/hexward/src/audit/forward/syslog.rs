@@ -5,12 +5,10 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::Arc;
 
-use rustls::pki_types::ServerName;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use url::Url;
 
+use super::tls::Connector;
 use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
 use crate::audit::chain::escape_where;
 use crate::audit::config::Destination;
@@ -24,7 +22,7 @@ const PART_PREFIX_BYTES: usize = 192;
 
 pub(super) struct Syslog {
     url: Url,
-    tls: Option<(Arc<ClientConfig>, ServerName<'static>)>,
+    tls: Option<Connector>,
     host_name: String,
     message_bytes: usize,
 }
@@ -32,18 +30,7 @@ pub(super) struct Syslog {
 impl Syslog {
     pub(super) fn new(destination: &Destination) -> Result<Self, Failure> {
         let url = Url::parse(&destination.url)?;
-        let tls = if url.scheme() == "tls" {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(authorities(destination)?);
-            let config = ClientConfig::builder_with_provider(crate::http::tls_provider())
-                .with_safe_default_protocol_versions()?
-                .with_root_certificates(roots)
-                .with_no_client_auth();
-            let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-            Some((Arc::new(config), ServerName::try_from(host.to_owned())?))
-        } else {
-            None
-        };
+        let tls = (url.scheme() == "tls").then(|| Connector::new(authorities(destination)?)).transpose()?;
         let message_bytes = destination.max_message_bytes.unwrap_or(DEFAULT_MESSAGE_BYTES);
         Ok(Self { url, tls, host_name: header_field(&host_name(), 255), message_bytes })
     }
@@ -63,20 +50,15 @@ impl Syslog {
     /// Sends the bytes, and waits until the server has closed its end.
     fn exchange(&self, bytes: &[u8]) -> Result<TcpStream, Failure> {
         let mut socket = self.connect()?;
-        if let Some((config, name)) = &self.tls {
-            let mut stream =
-                StreamOwned::new(ClientConnection::new(Arc::clone(config), name.clone())?, socket);
-            stream.conn.complete_io(&mut stream.sock)?;
-            stream.write_all(bytes)?;
-            stream.conn.send_close_notify();
-            stream.flush()?;
-            stream.sock.shutdown(Shutdown::Write)?;
-            await_close(&mut stream)?;
-            return Ok(stream.sock);
-        }
-        socket.write_all(bytes)?;
+        let mut answer: Box<dyn Read> = match &self.tls {
+            Some(tls) => {
+                let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+                Box::new(tls.send(host, socket.try_clone()?, bytes)?)
+            }
+            None => Box::new(socket.write_all(bytes).and_then(|()| socket.try_clone())?),
+        };
         socket.shutdown(Shutdown::Write)?;
-        await_close(&mut socket)?;
+        await_close(&mut answer)?;
         Ok(socket)
     }
 

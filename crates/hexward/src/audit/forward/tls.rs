@@ -1,0 +1,67 @@
+//! One TLS connection that only sends: rustls on Linux, and elsewhere the system's own, as for HTTP.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use rustls_native_certs::CertificateResult;
+
+use super::Failure;
+
+#[cfg(target_os = "linux")]
+pub(super) struct Connector(std::sync::Arc<rustls::ClientConfig>);
+
+#[cfg(target_os = "linux")]
+impl Connector {
+    pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(authorities.certs);
+        let config = rustls::ClientConfig::builder_with_provider(crate::http::tls_provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        Ok(Self(config.into()))
+    }
+
+    /// Sends the bytes and TLS's goodbye. What the server says after that can be read from the result.
+    pub(super) fn send(
+        &self,
+        host: &str,
+        socket: TcpStream,
+        bytes: &[u8],
+    ) -> Result<impl Read + use<>, Failure> {
+        let connection = rustls::ClientConnection::new(self.0.clone(), host.to_owned().try_into()?)?;
+        let mut stream = rustls::StreamOwned::new(connection, socket);
+        stream.conn.complete_io(&mut stream.sock)?;
+        stream.write_all(bytes)?;
+        stream.conn.send_close_notify();
+        stream.flush()?;
+        Ok(stream)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) struct Connector(native_tls::TlsConnector);
+
+#[cfg(not(target_os = "linux"))]
+impl Connector {
+    pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
+        let mut builder = native_tls::TlsConnector::builder();
+        for root in authorities.certs.iter().filter_map(|root| native_tls::Certificate::from_der(root).ok()) {
+            builder.add_root_certificate(root);
+        }
+        Ok(Self(builder.disable_built_in_roots(true).build()?))
+    }
+
+    /// Sends the bytes. TLS's goodbye would end reading too, so the caller's closing of the socket stands for it.
+    pub(super) fn send(
+        &self,
+        host: &str,
+        socket: TcpStream,
+        bytes: &[u8],
+    ) -> Result<impl Read + use<>, Failure> {
+        let mut stream = self.0.connect(host, socket)?;
+        stream.write_all(bytes)?;
+        stream.flush()?;
+        Ok(stream)
+    }
+}
