@@ -31,7 +31,7 @@ pub use api::openapi;
 pub use error::Error;
 pub use http::{Server, ServerOptions};
 pub use model::{Profile, Role, Tenant, Time, TokenInfo};
-pub use registry::{Registry, Storage};
+pub use registry::{Registry, Storage, prune};
 pub use store::migrate;
 
 /// Elsewhere the library uses the system's TLS, which cannot serve these connections.

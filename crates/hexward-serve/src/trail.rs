@@ -47,7 +47,7 @@ impl SharedTrail {
         Ok(Trail::Database(self.chains(&tenant.name), self.storage(&tenant.name)?))
     }
 
-    fn chains(&self, tenant: &str) -> Chains {
+    pub(crate) fn chains(&self, tenant: &str) -> Chains {
         Chains { database: Arc::clone(&self.database), tenant: tenant.to_owned() }
     }
 }

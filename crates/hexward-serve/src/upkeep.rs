@@ -1,16 +1,17 @@
-//! What no request waits for: expiring asks, ending sessions that nobody can use, and forgetting the old.
-//! Every replica does it, and none minds another having been first.
+//! What no request waits for: expiring asks, ending sessions that nobody can use, forgetting the old, and
+//! forwarding from the database. Every replica does it, and none minds another having been first.
 
 use std::fs;
 use std::sync::Weak;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::Error;
 use crate::model::{Alert, Approval, Run, Session, Tenant, TokenInfo};
 use crate::service::Service;
 
 const TICK: Duration = Duration::from_secs(2);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const TICKS_BETWEEN_ROUNDS: u64 = 30;
 /// The audit log keeps them all; these bound only what the page lists.
 const KEEP_APPROVAL_SECONDS: u64 = 3600;
@@ -18,6 +19,11 @@ const KEEP_SESSION_SECONDS: u64 = 90 * 86_400;
 const KEEP_ALERTS: usize = 200;
 
 pub(crate) fn run(service: &Weak<Service>) {
+    if service.upgrade().is_some_and(|service| service.registry.is_shared()) {
+        let service = service.clone();
+        let started = thread::Builder::new().name("forwarding".into()).spawn(move || forward(&service));
+        started.map(drop).unwrap_or_else(crate::tell);
+    }
     for tick in 0.. {
         thread::sleep(TICK);
         let Some(service) = service.upgrade() else { return };
@@ -27,6 +33,28 @@ pub(crate) fn run(service: &Weak<Service>) {
                 service.tidy(&tenant).unwrap_or_else(crate::tell);
             }
         }
+    }
+}
+
+/// On a thread of its own, since a destination may take long to answer.
+fn forward(service: &Weak<Service>) {
+    while let Some(service) = service.upgrade() {
+        let began = Instant::now();
+        for tenant in service.registry.every_tenant().unwrap_or_default() {
+            let failures = match service.registry.forward(&tenant) {
+                Ok(deliveries) => deliveries
+                    .into_iter()
+                    .filter_map(|to| Some(format!("{}: {}", to.destination, to.error?)))
+                    .collect(),
+                Err(error) => vec![error.to_string()],
+            };
+            for failure in failures {
+                crate::tell(format_args!("tenant {}: records wait to be forwarded: {failure}", tenant.name));
+            }
+        }
+        drop(service);
+        // Looking through many sessions must not keep a processor busy.
+        thread::sleep((began.elapsed() * 4).clamp(TICK, LONGEST_PAUSE));
     }
 }
 

@@ -1,5 +1,6 @@
 //! What hexward's own programs need of the library. It is no part of the public interface: any release may change it.
 
+pub use crate::audit::archive::Archive;
 pub use crate::audit::export::Format;
 pub use crate::audit::external::{Extension, External, Storage};
 pub use crate::audit::forward::Delivery;

@@ -55,6 +55,19 @@ enum Chore {
         #[command(flatten)]
         storage: StorageArgs,
     },
+    /// Remove the sessions in PostgreSQL that are past audit.retentionDays, as its owner
+    #[command(after_help = "Examples:
+  hexward serve prune --database \"$OWNER_URL\" --dry-run")]
+    Prune {
+        /// Say what would be removed, and change nothing
+        #[arg(long, short = 'n')]
+        dry_run: bool,
+        /// A settings file that the replicas are given
+        #[arg(long, value_name = "FILE")]
+        settings: Vec<PathBuf>,
+        #[command(flatten)]
+        storage: StorageArgs,
+    },
     /// Print the OpenAPI document
     #[command(after_help = "Examples:
   hexward serve openapi >openapi.json")]
@@ -98,6 +111,14 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             let url = storage.or_environment(&Places::current()?).database.ok_or_else(missing)?;
             let (before, after) = hexward_serve::migrate(&url, &role)?;
             writeln!(io::stdout(), "The database had version {before}, and has version {after}.")?;
+        }
+        Some(Chore::Prune { dry_run, settings, storage }) => {
+            let (operator, mut out) = (Places::current()?, io::stdout().lock());
+            let storage = storage.or_environment(&operator);
+            for (tenant, pruning) in hexward_serve::prune(operator, &storage, settings, dry_run)? {
+                writeln!(out, "tenant {tenant}:")?;
+                super::audit::print_pruning(&pruning, dry_run, false, &mut out)?;
+            }
         }
         None => {
             let mut options = ServerOptions::new(args.listen);

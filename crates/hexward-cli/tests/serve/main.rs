@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod approvals;
+mod archive;
 mod bad_input;
 mod browser;
 mod calls;

@@ -177,8 +177,8 @@ fn migrations_keep_what_is_stored_and_tls_checks_the_server() {
         first += &format!("INSERT INTO hexward.{kind} VALUES ('old', '{id}', 1, '{object}');");
     }
     database.sql("owner", &first).ok();
-    assert!(database.migrate(&site, "service").ok().contains("had version 1, and has version 2"));
-    assert!(database.migrate(&site, "service").ok().contains("had version 2"));
+    assert!(database.migrate(&site, "service").ok().contains("had version 1, and has version 3"));
+    assert!(database.migrate(&site, "service").ok().contains("had version 3"));
     assert_eq!(site.serve(&[]).client(token).action("ls"), "deny");
 
     let over_tls = ["tenant", "list", "--database", &format!("{}?sslmode=require", database.url("service"))];
@@ -193,7 +193,7 @@ fn migrations_keep_what_is_stored_and_tls_checks_the_server() {
     assert_fails(site.run(&["tenant", "list"]), "a later hexward");
 }
 
-/// A tenant and a token in a database that is one migration behind: the kind, the id and the object.
+/// A tenant and a token in a database that has had only the first migration: the kind, the id and the object.
 fn first_objects(site: &Site, token: &str) -> [(&'static str, &'static str, Value); 2] {
     let profile = json!({
         "worktrees": [site.work], "settings": null, "backend": null, "variables": {}, "hook_origins": [],

@@ -1,5 +1,6 @@
 //! The tenants and their tokens, as the operator's commands and the server both see them.
 
+mod archive;
 mod tenants;
 mod tokens;
 mod worktrees;
@@ -12,6 +13,7 @@ use hexward::internal::Settings;
 use hexward::{Builder, Guard, Places, SessionId};
 use serde_json::Value;
 
+pub use self::archive::prune;
 use crate::Error;
 use crate::lodging::{Lodging, service_dir};
 use crate::model::Tenant;
@@ -45,10 +47,18 @@ pub struct Registry {
 impl Registry {
     /// `operator` is the user who runs the service.
     pub fn open(operator: Places, storage: &Storage) -> Result<Self, Error> {
+        Self::open_with(operator, storage, Postgres::open)
+    }
+
+    fn open_with(
+        operator: Places,
+        storage: &Storage,
+        connect: fn(&str) -> Result<Postgres, Error>,
+    ) -> Result<Self, Error> {
         let (store, shared, secret_files) = match &storage.database {
             None => (Store(Arc::new(Files::open(service_dir(&operator))?)), None, Vec::new()),
             Some(url) => {
-                let database = Arc::new(Postgres::open(url)?);
+                let database = Arc::new(connect(url)?);
                 let key =
                     storage.audit_key.clone().unwrap_or_else(|| service_dir(&operator).join("audit-key"));
                 let shared = SharedTrail::open(Arc::clone(&database), &key)?;

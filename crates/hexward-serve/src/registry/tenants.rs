@@ -9,9 +9,13 @@ use crate::model::{Profile, Tenant, Time, is_name, sha256};
 impl Registry {
     /// The tenants that have not been removed, by name.
     pub fn tenants(&self) -> Result<Vec<Tenant>, Error> {
+        Ok(self.every_tenant()?.into_iter().filter(|tenant| tenant.removed_at.is_none()).collect())
+    }
+
+    /// With those that were removed, whose records stay.
+    pub(crate) fn every_tenant(&self) -> Result<Vec<Tenant>, Error> {
         let names = self.store.0.tenant_names()?;
-        let all = names.iter().filter_map(|name| self.store.get::<Tenant>(name, name).transpose());
-        all.filter(|found| !found.as_ref().is_ok_and(|tenant| tenant.removed_at.is_some())).collect()
+        names.iter().filter_map(|name| self.store.get::<Tenant>(name, name).transpose()).collect()
     }
 
     /// A tenant that has not been removed.

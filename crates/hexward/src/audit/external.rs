@@ -8,9 +8,9 @@ use std::{fmt, io};
 use jiff::Timestamp;
 
 use super::chain::{Checker, Draft, Entry, Found, Head, LEDGER, Roster, SecretKey, State, StoredHead};
-use super::{Actor, AuditError, Fault, Finding, PublicKey, Verification, key_file};
+use super::{Actor, Archive, AuditError, Event, Fault, Finding, PublicKey, Verification, key_file};
 
-const PAGE: usize = 1000;
+pub(super) const PAGE: usize = 1000;
 
 /// A place for one trail's chains. Lines and heads are opaque text to it. The chain `@ledger` lists the others.
 pub trait Storage: Send + Sync {
@@ -63,7 +63,49 @@ impl External {
     /// Checks every chain against its head and the ledger. Others may write meanwhile. A finding's path is the
     /// chain's name.
     pub fn verify(&self) -> Result<Verification, AuditError> {
-        self.verify_all().map_err(AuditError::Storage)
+        let verify = || {
+            self.verify_these(&self.storage.chains()?.into_iter().filter(|chain| chain != LEDGER).collect())
+        };
+        verify().map_err(AuditError::Storage)
+    }
+
+    pub(super) fn faults_of(&self, sessions: &BTreeSet<String>) -> Result<Vec<Finding>, AuditError> {
+        let mut findings = self.verify_these(sessions).map_err(AuditError::Storage)?.findings;
+        findings.retain(|finding| finding.session.as_ref().is_some_and(|session| sessions.contains(session)));
+        Ok(findings)
+    }
+
+    pub(super) fn key(&self) -> &SecretKey {
+        &self.key
+    }
+
+    /// Each authentic head, with its text. What is wrong with the others is for verification to say.
+    pub(super) fn heads(&self, archive: &dyn Archive) -> Result<Vec<(StoredHead, String)>, AuditError> {
+        let authentic = |(chain, text): (String, String)| {
+            Some((self.found(&chain, Some(&text)).ok()?.authentic()?.clone(), text))
+        };
+        Ok(archive.heads().map_err(AuditError::Storage)?.into_iter().filter_map(authentic).collect())
+    }
+
+    /// Each with its line break, as in a file.
+    pub(super) fn lines(&self, chain: &str, after: u64, most: usize) -> io::Result<Vec<(u64, String)>> {
+        Ok(self
+            .storage
+            .lines(chain, after, most)?
+            .into_iter()
+            .map(|(seq, line)| (seq, line + "\n"))
+            .collect())
+    }
+
+    pub(super) fn note_in_ledger(&self, actor: &Actor, event: &Event) -> Result<(), AuditError> {
+        self.append(LEDGER, actor, &[&Draft::new(LEDGER, actor, event)], State::Open)
+    }
+
+    /// What adds one record to an open chain whose head is `text`.
+    pub(super) fn extension(&self, chain: &str, text: Option<&str>, draft: &Draft) -> io::Result<Extension> {
+        let mut stored = self.head_to_extend(chain, text)?;
+        let lines = self.extend(&mut stored, &[draft], State::Open);
+        Ok(Extension { head: stored.sealed(&self.key), lines })
     }
 
     pub(super) fn has_chain(&self, chain: &str) -> Result<bool, AuditError> {
@@ -90,9 +132,7 @@ impl External {
             };
             self.storage.append(chain, &mut extend).map_err(AuditError::Storage)?;
             let Some(origin) = unlisted else { return Ok(()) };
-            let entry =
-                Draft::new(LEDGER, actor, &Entry::Opened { session: chain.to_owned(), origin }.event());
-            self.append(LEDGER, actor, &[&entry], State::Open)?;
+            self.note_in_ledger(actor, &Entry::Opened { session: chain.to_owned(), origin }.event())?;
             is_listed = true;
         }
     }
@@ -133,11 +173,9 @@ impl External {
     }
 
     /// The ledger comes last, so that it lists every session that was found to be under way.
-    fn verify_all(&self) -> io::Result<Verification> {
+    fn verify_these(&self, sessions: &BTreeSet<String>) -> io::Result<Verification> {
         let (mut outcome, mut roster, mut sound) = (Verification::default(), Roster::default(), Vec::new());
-        let sessions: BTreeSet<String> =
-            self.storage.chains()?.into_iter().filter(|chain| chain != LEDGER).collect();
-        for session in &sessions {
+        for session in sessions {
             sound.extend(
                 self.check(session, &mut outcome, |_| {})?.filter(|stored| stored.state != State::Unlisted),
             );
@@ -161,6 +199,15 @@ impl External {
                 find(session, Fault::Deleted);
             }
         }
+        // A session that was pruned meanwhile is neither in the ledger nor anywhere else.
+        let mut findings = Vec::new();
+        for finding in std::mem::take(&mut outcome.findings) {
+            let chain = finding.session.as_deref().unwrap_or(LEDGER);
+            let is_stored =
+                self.storage.head(chain)?.is_some() || !self.storage.lines(chain, 0, 1)?.is_empty();
+            findings.extend((is_stored || chain == LEDGER || roster.lists(chain)).then_some(finding));
+        }
+        outcome.findings = findings;
         Ok(outcome)
     }
 
@@ -179,10 +226,9 @@ impl External {
             Found::Authentic(stored) => {
                 let (mut checker, mut after) = (Checker::new(&stored.head, Some(&self.key)), 0);
                 loop {
-                    let page = self.storage.lines(chain, after, PAGE)?;
+                    let page = self.lines(chain, after, PAGE)?;
                     let is_last = page.len() < PAGE;
                     for (seq, line) in page {
-                        let line = line + "\n";
                         if checker.feed(line.as_bytes()) {
                             visit(line.as_bytes());
                         }

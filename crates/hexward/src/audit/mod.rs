@@ -3,6 +3,7 @@
 //! [`AuditLog`] writes one session. [`Trail`] reads and verifies them all.
 
 mod alert;
+pub(crate) mod archive;
 mod chain;
 mod config;
 mod error;
@@ -20,6 +21,7 @@ pub(crate) mod trail;
 pub(crate) mod upkeep;
 
 pub use alert::{Alert, AlertKind};
+use archive::Archive;
 pub use chain::{Fault, PublicKey};
 pub(crate) use config::KEYS;
 pub use error::AuditError;

@@ -18,6 +18,7 @@ use hexward::Places;
 use hexward::audit::{AuditError, Finding, Trail};
 use hexward::internal::Settings;
 
+pub(super) use self::prune::print as print_pruning;
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use hexward::internal::{Extension, Storage};
 use tokio_postgres::types::FromSql;
 
 use super::Postgres;
-use super::pool::Parameters;
+use super::pool::{Connection, Parameters};
 use crate::Error;
 
 /// Makes the head's row if need be, and holds it until the transaction ends.
@@ -30,8 +30,27 @@ pub(crate) struct Chains {
 }
 
 impl Chains {
-    fn column<T: for<'a> FromSql<'a>>(&self, sql: &str, parameters: Parameters<'_>) -> io::Result<Vec<T>> {
-        let rows = self.database.0.query(sql, parameters).map_err(io::Error::other)?;
+    /// Inside a transaction.
+    pub(super) async fn extend(
+        &self,
+        connection: &mut Connection,
+        chain: &str,
+        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
+    ) -> Result<(), Error> {
+        let locked = connection.query(LOCK, &[&self.tenant, &chain]).await?;
+        let head = locked.first().map_or(Ok(None), |row| row.try_get(0))?;
+        let extension = extend(head).map_err(Error::system("extend the audit chain"))?;
+        let (numbers, lines): (Vec<i64>, Vec<&str>) =
+            extension.lines.iter().map(|(seq, line)| (seq.cast_signed(), line.as_str())).unzip();
+        connection.query(EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
+    }
+
+    pub(super) fn column<T: for<'a> FromSql<'a>>(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> io::Result<Vec<T>> {
+        let rows = self.database.pool.query(sql, parameters).map_err(io::Error::other)?;
         rows.iter().map(|row| row.try_get(0).map_err(io::Error::other)).collect()
     }
 }
@@ -42,14 +61,9 @@ impl Storage for Chains {
         chain: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> io::Result<()> {
-        let appended = self.database.0.with(async |connection| {
+        let appended = self.database.pool.with(async |connection| {
             connection.client.batch_execute("BEGIN").await?;
-            let locked = connection.query(LOCK, &[&self.tenant, &chain]).await?;
-            let head = locked.first().map_or(Ok(None), |row| row.try_get(0))?;
-            let extension = extend(head).map_err(Error::system("extend the audit chain"))?;
-            let (numbers, lines): (Vec<i64>, Vec<&str>) =
-                extension.lines.iter().map(|(seq, line)| (seq.cast_signed(), line.as_str())).unzip();
-            connection.query(EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await?;
+            self.extend(connection, chain, extend).await?;
             Ok(connection.client.batch_execute("COMMIT").await?)
         });
         appended.map_err(io::Error::other)
@@ -69,8 +83,11 @@ impl Storage for Chains {
                    WHERE tenant = $1 AND chain = $2 AND seq > $3 ORDER BY seq LIMIT $4";
         let (after, most) =
             (i64::try_from(after).unwrap_or(i64::MAX), i64::try_from(most).unwrap_or(i64::MAX));
-        let rows =
-            self.database.0.query(sql, &[&self.tenant, &chain, &after, &most]).map_err(io::Error::other)?;
+        let rows = self
+            .database
+            .pool
+            .query(sql, &[&self.tenant, &chain, &after, &most])
+            .map_err(io::Error::other)?;
         let line =
             |row: &tokio_postgres::Row| Ok((row.try_get::<_, i64>(0)?.cast_unsigned(), row.try_get(1)?));
         rows.iter().map(line).collect::<Result<_, tokio_postgres::Error>>().map_err(io::Error::other)

@@ -1,5 +1,6 @@
 //! The storage that replicas share.
 
+mod archive;
 mod chains;
 mod pool;
 mod schema;
@@ -15,30 +16,41 @@ use super::{Backend, Key, Row};
 use crate::Error;
 
 /// Only the constants of `Object::KIND` ever become part of a statement; all else is a parameter.
-pub(crate) struct Postgres(Pool);
+pub(crate) struct Postgres {
+    pool: Pool,
+    /// Tells this process from the other replicas.
+    replica: String,
+}
 
 impl Postgres {
     pub(crate) fn open(url: &str) -> Result<Self, Error> {
+        let database = Self::open_as_owner(url)?;
+        database.pool.with(schema::check_role)?;
+        Ok(database)
+    }
+
+    /// With a role that may be able to delete records.
+    pub(crate) fn open_as_owner(url: &str) -> Result<Self, Error> {
         let pool = Pool::new(url)?;
-        pool.with(schema::check)?;
-        Ok(Self(pool))
+        pool.with(schema::check_version)?;
+        Ok(Self { pool, replica: crate::model::new_id()? })
     }
 
     /// The first to come names the key, and all others must have the same.
     pub(crate) fn agree_on_key(&self, key: &PublicKey) -> Result<bool, Error> {
         let key = key.to_string();
-        self.0.query(
+        self.pool.query(
             "INSERT INTO hexward.audit_key (public_key) VALUES ($1) ON CONFLICT DO NOTHING",
             &[&key],
         )?;
-        Ok(!self.0.query("SELECT FROM hexward.audit_key WHERE public_key = $1", &[&key])?.is_empty())
+        Ok(!self.pool.query("SELECT FROM hexward.audit_key WHERE public_key = $1", &[&key])?.is_empty())
     }
 }
 
 impl Backend for Postgres {
     fn get(&self, Key { kind, tenant, id }: Key<'_>) -> Result<Option<Row>, Error> {
         let sql = format!("SELECT revision, body FROM hexward.{kind} WHERE tenant = $1 AND id = $2");
-        self.0.query(&sql, &[&tenant, &id])?.first().map(row).transpose()
+        self.pool.query(&sql, &[&tenant, &id])?.first().map(row).transpose()
     }
 
     fn put(&self, Key { kind, tenant, id }: Key<'_>, over: i64, body: &str) -> Result<bool, Error> {
@@ -51,27 +63,27 @@ impl Backend for Postgres {
                  WHERE tenant = $1 AND id = $2 AND revision + 1 = $3 RETURNING 1"
             ),
         };
-        Ok(!self.0.query(&sql, &[&tenant, &id, &(over + 1), &body])?.is_empty())
+        Ok(!self.pool.query(&sql, &[&tenant, &id, &(over + 1), &body])?.is_empty())
     }
 
     fn remove(&self, Key { kind, tenant, id }: Key<'_>) -> Result<(), Error> {
-        self.0
+        self.pool
             .query(&format!("DELETE FROM hexward.{kind} WHERE tenant = $1 AND id = $2"), &[&tenant, &id])
             .map(drop)
     }
 
     fn list(&self, kind: &'static str, tenant: &str) -> Result<Vec<Row>, Error> {
         let sql = format!("SELECT revision, body FROM hexward.{kind} WHERE tenant = $1 ORDER BY id");
-        self.0.query(&sql, &[&tenant])?.iter().map(row).collect()
+        self.pool.query(&sql, &[&tenant])?.iter().map(row).collect()
     }
 
     fn tenant_names(&self) -> Result<Vec<String>, Error> {
-        let rows = self.0.query("SELECT id FROM hexward.tenants ORDER BY id", &[])?;
+        let rows = self.pool.query("SELECT id FROM hexward.tenants ORDER BY id", &[])?;
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     fn ping(&self) -> Result<(), Error> {
-        self.0.query("SELECT FROM hexward.migrations", &[]).map(drop)
+        self.pool.query("SELECT FROM hexward.migrations", &[]).map(drop)
     }
 }
 

@@ -6,8 +6,11 @@ use super::pool::{Connection, Pool};
 use crate::Error;
 
 /// A migration that was released never changes.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../../../migrations/1-objects.sql"), include_str!("../../../migrations/2-audit.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../../../migrations/1-objects.sql"),
+    include_str!("../../../migrations/2-audit.sql"),
+    include_str!("../../../migrations/3-cursors.sql"),
+];
 
 const BOOKKEEPING: &str = "
     BEGIN;
@@ -24,7 +27,7 @@ const GRANTS: &str = "
     GRANT SELECT ON hexward.migrations TO {role};
     GRANT SELECT, INSERT ON hexward.audit_records, hexward.audit_key TO {role};
     GRANT SELECT, INSERT, UPDATE (head) ON hexward.audit_heads TO {role};
-    GRANT SELECT, INSERT, UPDATE ON hexward.tenants, hexward.tokens TO {role};
+    GRANT SELECT, INSERT, UPDATE ON hexward.tenants, hexward.tokens, hexward.audit_cursors TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.sessions, hexward.approvals, hexward.runs, hexward.alerts TO {role};";
 
 /// An owner can grant itself anything, and can drop the table or its schema.
@@ -54,17 +57,22 @@ pub fn migrate(url: &str, role: &str) -> Result<(usize, usize), Error> {
     })
 }
 
-/// Whether the service can work with this database, as this role.
-pub(super) async fn check(connection: &mut Connection) -> Result<(), Error> {
-    let sql = "SELECT current_user::text, EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hexward')";
+/// Whether the service can work with this database.
+pub(super) async fn check_version(connection: &mut Connection) -> Result<(), Error> {
+    let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hexward')";
     let row = connection.client.query_one(sql, &[]).await?;
-    let found = if row.try_get(1)? { version(connection).await? } else { 0 };
+    let found = if row.try_get(0)? { version(connection).await? } else { 0 };
     if found < MIGRATIONS.len() {
         return Err(Error::Format(format!(
             "the database has version {found}, and this hexward needs {}; run `hexward serve migrate` as its owner",
             MIGRATIONS.len()
         )));
     }
+    Ok(())
+}
+
+pub(super) async fn check_role(connection: &mut Connection) -> Result<(), Error> {
+    let row = connection.client.query_one("SELECT current_user::text", &[]).await?;
     refuse_if_mighty(connection, row.try_get(0)?).await
 }
 

@@ -1,15 +1,14 @@
 //! How far one destination has taken each chain.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::chain::{Digest, FORMAT, Head, Link};
-use crate::audit::config::{Destination, Protocol};
-use crate::audit::{AuditError, Trail};
+use crate::audit::config::Destination;
+use crate::audit::{Archive, AuditError, Trail};
 use crate::files;
 
 /// A new webhook is spared the alerts that were older than this when it was first used.
@@ -42,34 +41,49 @@ struct Saved {
     marks: BTreeMap<String, Mark>,
 }
 
-pub(in crate::audit) struct Cursors {
-    path: PathBuf,
+type Keep<'a> = Box<dyn Fn(&str) -> Result<(), AuditError> + 'a>;
+
+pub(in crate::audit) struct Cursors<'a> {
+    keep: Keep<'a>,
     saved: Saved,
     is_changed: bool,
     saved_at: Instant,
 }
 
-impl Cursors {
+impl<'a> Cursors<'a> {
     pub(super) fn name(destination: &Destination) -> String {
         let digest =
             Digest::of(serde_json::json!([destination.protocol, destination.url]).to_string().as_bytes());
         format!("cursors/{:.16}", digest.to_string())
     }
 
-    /// A file that is lost or spoilt means only that everything is sent again.
-    pub(super) fn load(trail: &Trail, destination: &Destination) -> Self {
+    pub(in crate::audit) fn load(trail: &Trail, destination: &Destination) -> Self {
         let path = trail.store.state_path(&format!("{}.json", Self::name(destination)));
-        let read = || serde_json::from_slice(&std::fs::read(&path).ok()?).ok();
-        let saved = read().filter(|saved: &Saved| saved.v == FORMAT);
-        let is_changed = saved.is_none();
-        let fresh = || Saved { v: FORMAT, first_used: Timestamp::now().as_second(), marks: BTreeMap::new() };
-        Self { saved: saved.unwrap_or_else(fresh), path, is_changed, saved_at: Instant::now() }
+        let text = std::fs::read(&path).unwrap_or_default();
+        Self::new(
+            &text,
+            Box::new(move |text| files::replace(&path, text.as_bytes()).map_err(AuditError::writing(&path))),
+        )
     }
 
-    /// Those of the destinations that get every record.
-    pub(in crate::audit) fn of_every_record(trail: &Trail) -> Vec<Self> {
-        let destinations = trail.config.destinations.iter().filter(|to| to.protocol != Protocol::Webhook);
-        destinations.map(|destination| Self::load(trail, destination)).collect()
+    pub(in crate::audit) fn load_external(
+        archive: &'a dyn Archive,
+        destination: &Destination,
+    ) -> Result<Self, AuditError> {
+        let name = Self::name(destination);
+        let text = archive.cursors(&name).map_err(AuditError::Storage)?;
+        Ok(Self::new(
+            text.as_bytes(),
+            Box::new(move |text| archive.save_cursors(&name, text).map_err(AuditError::Storage)),
+        ))
+    }
+
+    /// Text that is lost or spoilt means only that everything is sent again.
+    fn new(text: &[u8], keep: Keep<'a>) -> Self {
+        let saved = serde_json::from_slice(text).ok().filter(|saved: &Saved| saved.v == FORMAT);
+        let is_changed = saved.is_none();
+        let fresh = || Saved { v: FORMAT, first_used: Timestamp::now().as_second(), marks: BTreeMap::new() };
+        Self { saved: saved.unwrap_or_else(fresh), keep, is_changed, saved_at: Instant::now() }
     }
 
     pub(in crate::audit) fn have_passed(&self, head: &Head) -> bool {
@@ -101,8 +115,8 @@ impl Cursors {
 
     pub(super) fn save(&mut self) -> Result<(), AuditError> {
         if self.is_changed {
-            let text = serde_json::to_vec(&self.saved).map_err(AuditError::writing(&self.path))?;
-            files::replace(&self.path, &text).map_err(AuditError::writing(&self.path))?;
+            // These fields always serialise.
+            (self.keep)(&serde_json::to_string(&self.saved).unwrap_or_default())?;
         }
         (self.is_changed, self.saved_at) = (false, Instant::now());
         Ok(())

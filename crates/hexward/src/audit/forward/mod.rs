@@ -2,6 +2,7 @@
 //! destination has taken them, so no call waits and an outage loses nothing.
 
 mod cursor;
+mod external;
 mod http;
 mod syslog;
 mod tls;
@@ -21,13 +22,15 @@ use super::config::{Destination, Protocol};
 use super::log::broken_chain;
 use super::store::Snapshot;
 use super::trail::Meter;
-use super::{Record, Trail};
+use super::{Event, Record, Trail};
 
 /// Well under the megabyte that a Splunk collector takes by default.
 const BATCH_BYTES: usize = 256 << 10;
 const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 type Failure = Box<dyn Error>;
+/// One round to one destination, which counts the records that were taken.
+type Deliver<'a> = dyn Fn(&Destination, &mut u64) -> Result<(), Failure> + Sync + 'a;
 
 /// How one round of forwarding to one destination went.
 #[derive(Clone, Debug, Serialize)]
@@ -107,8 +110,22 @@ impl Trail {
         if !self.store.state_path("key").exists() {
             return Vec::new();
         }
+        self.to_each_destination(&|destination, sent| {
+            let _held = self.store.lock_state_file(&format!("{}.lock", Cursors::name(destination)))?;
+            let mut round = Round::new(self, destination, key, Cursors::load(self, destination), sent);
+            let outcome = round.run();
+            outcome.and(round.cursors.save().map_err(Failure::from))
+        })
+    }
+
+    /// The destinations that get more than alerts.
+    pub(super) fn receivers_of_every_record(&self) -> impl Iterator<Item = &Destination> {
+        self.config.destinations.iter().filter(|to| to.protocol != Protocol::Webhook)
+    }
+
+    fn to_each_destination(&self, deliver: &Deliver) -> Vec<Delivery> {
         thread::scope(|scope| {
-            let start = |to| scope.spawn(move || self.deliver(to, key));
+            let start = |to| scope.spawn(move || Delivery::of(to, deliver));
             let rounds: Vec<_> = self.config.destinations.iter().map(start).collect();
             rounds.into_iter().filter_map(|round| round.join().ok()).collect()
         })
@@ -119,27 +136,12 @@ impl Trail {
     pub fn has_destinations(&self) -> bool {
         !self.config.destinations.is_empty()
     }
+}
 
-    fn deliver(&self, destination: &Destination, key: &SecretKey) -> Delivery {
+impl Delivery {
+    fn of(destination: &Destination, deliver: &Deliver) -> Self {
         let mut sent = 0;
-        let outcome = self
-            .store
-            .lock_state_file(&format!("{}.lock", Cursors::name(destination)))
-            .map_err(Failure::from)
-            .and_then(|_held| {
-                let cursors = Cursors::load(self, destination);
-                let mut round = Round {
-                    trail: self,
-                    destination,
-                    key,
-                    cursors,
-                    sink: None,
-                    batch: Batch::default(),
-                    sent: &mut sent,
-                };
-                let outcome = round.run();
-                outcome.and(round.cursors.save().map_err(Failure::from))
-            });
+        let outcome = deliver(destination, &mut sent);
         let shown = Url::parse(&destination.url).map(|url| {
             let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
             format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
@@ -164,14 +166,24 @@ struct Round<'a> {
     trail: &'a Trail,
     destination: &'a Destination,
     key: &'a SecretKey,
-    cursors: Cursors,
+    cursors: Cursors<'a>,
     /// Made when there is something to send, since that loads the system's certificates.
     sink: Option<Box<dyn Sink>>,
     batch: Batch,
     sent: &'a mut u64,
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
+    fn new(
+        trail: &'a Trail,
+        destination: &'a Destination,
+        key: &'a SecretKey,
+        cursors: Cursors<'a>,
+        sent: &'a mut u64,
+    ) -> Self {
+        Self { trail, destination, key, cursors, sink: None, batch: Batch::default(), sent }
+    }
+
     fn run(&mut self) -> Result<(), Failure> {
         let (trail, mut chains) = (self.trail, self.trail.store.list_logs()?.sessions);
         chains.insert(LEDGER.to_owned());
@@ -202,17 +214,12 @@ impl Round<'_> {
         meter: &mut Meter<'_>,
     ) -> Result<(), Failure> {
         let (head, chain) = (&stored.head, stored.head.session_id.as_str());
-        let mut mark =
-            self.cursors.get(chain).filter(|mark| mark.origin == head.origin).unwrap_or(Mark::start(head));
+        let mut mark = self.mark_of(head);
         if mark.link() == head.link() {
             return Ok(());
         }
         if mark.seq > 0 && !continues(snapshot, mark)? {
-            let what = format!(
-                "it no longer continues from record {}, which was forwarded; it is sent again",
-                mark.seq
-            );
-            self.trail.store.note_in_ledger(&broken_chain(chain, what).event())?;
+            self.trail.store.note_in_ledger(&discontinued(chain, mark))?;
             mark = Mark::start(head);
             self.cursors.set(chain.to_owned(), mark);
         }
@@ -220,26 +227,43 @@ impl Round<'_> {
         let mut lines = snapshot.lines(mark.bytes, end)?;
         while let Some(line) = lines.next()? {
             meter.advance(line.len());
-            // Sending before the next record, not after this one, keeps a head in the batch of its last record.
-            if self.is_batch_full() {
-                self.batch.marks.push((chain.to_owned(), mark));
-                self.send()?;
+            if self.offer(chain, &mut mark, line)? {
+                mark.bytes = end - lines.remaining();
             }
-            let Some(link) = Line::parse(line).map(|line| line.link) else { continue };
-            if let Some(record) = self.wanted(line) {
-                self.push(Message::Record(Box::new(record)));
-            }
-            mark = Mark { seq: link.seq, hash: link.hash, bytes: end - lines.remaining(), ..mark };
         }
+        self.close_chain(head, Mark { bytes: end, ..mark })
+    }
+
+    fn mark_of(&self, head: &Head) -> Mark {
+        self.cursors
+            .get(&head.session_id)
+            .filter(|mark| mark.origin == head.origin)
+            .unwrap_or(Mark::start(head))
+    }
+
+    /// Takes the line after `mark`, and moves that on. False if the line is no record.
+    fn offer(&mut self, chain: &str, mark: &mut Mark, line: &[u8]) -> Result<bool, Failure> {
+        // Sending before the next record, not after this one, keeps a head in the batch of its last record.
+        if self.is_batch_full() {
+            self.batch.marks.push((chain.to_owned(), *mark));
+            self.send()?;
+        }
+        let Some(link) = Line::parse(line).map(|line| line.link) else { return Ok(false) };
+        if let Some(record) = self.wanted(line) {
+            self.push(Message::Record(Box::new(record)));
+        }
+        (mark.seq, mark.hash) = (link.seq, link.hash);
+        Ok(true)
+    }
+
+    fn close_chain(&mut self, head: &Head, mark: Mark) -> Result<(), Failure> {
         if self.destination.protocol != Protocol::Webhook {
             let mut head = head.clone();
             head.sign(self.key);
             let json = serde_json::to_string(&head)?;
             self.push(Message::Head(Box::new(head), json));
         }
-        self.batch
-            .marks
-            .push((chain.to_owned(), Mark { seq: head.seq, hash: head.hash, bytes: end, ..mark }));
+        self.batch.marks.push((head.session_id.clone(), Mark { seq: head.seq, hash: head.hash, ..mark }));
         Ok(())
     }
 
@@ -276,6 +300,12 @@ impl Round<'_> {
         marks.into_iter().for_each(|(chain, mark)| self.cursors.set(chain, mark));
         Ok(self.cursors.save_now_and_then()?)
     }
+}
+
+fn discontinued(chain: &str, mark: Mark) -> Event {
+    let what =
+        format!("it no longer continues from record {}, which was forwarded; it is sent again", mark.seq);
+    broken_chain(chain, what).event()
 }
 
 /// Whether the first record after the mark follows the last one that was sent.

@@ -15,6 +15,7 @@ use std::sync::Arc;
 pub use finding::{Finding, Verification};
 pub(super) use meter::Meter;
 pub use prune::Pruning;
+pub(super) use prune::{ABANDONED_AFTER_DAYS, is_older};
 pub use reader::Reader;
 pub use verify::Verify;
 
@@ -45,7 +46,9 @@ impl Trail {
         Self::acting_for(places, Actor::local(places))
     }
 
-    pub(super) fn acting_for(places: &Places, actor: Actor) -> Self {
+    /// The same, with the actor whom its notes in the ledger name.
+    #[doc(hidden)]
+    pub fn acting_for(places: &Places, actor: Actor) -> Self {
         let store = Store::new(places, actor);
         Self {
             places: places.clone(),

@@ -13,7 +13,7 @@ use crate::audit::log::end_event;
 use crate::audit::store::HeadFile;
 
 /// Hosts do not always end a session. One that has been silent for so long is ended for them.
-const ABANDONED_AFTER_DAYS: u32 = 7;
+pub(in crate::audit) const ABANDONED_AFTER_DAYS: u32 = 7;
 /// So many sessions share one wait for the disk.
 const AT_ONCE: usize = 64;
 
@@ -33,6 +33,11 @@ pub struct Pruning {
     pub damaged: Vec<Finding>,
 }
 
+pub(in crate::audit) fn is_older(head: &Head, now: Timestamp, days: u32) -> bool {
+    head.time()
+        .is_some_and(|time| now.duration_since(time) >= SignedDuration::from_hours(24 * i64::from(days)))
+}
+
 impl Trail {
     /// Removes the sessions that ended more than `audit.retentionDays` ago. A dry run changes nothing.
     #[doc(hidden)]
@@ -44,12 +49,8 @@ impl Trail {
         let mut pruning = Pruning { retention_days: self.config.retention_days, ..Pruning::default() };
         let Some(key) = self.store.existing_key()? else { return Ok(pruning) };
         let _held = self.store.lock_state_file(PRUNING_LOCK)?;
-        let is_older = |head: &Head, days: u32| {
-            head.time().is_some_and(|time| {
-                now.duration_since(time) >= SignedDuration::from_hours(24 * i64::from(days))
-            })
-        };
-        let cursors = Cursors::of_every_record(self);
+        let is_older = |head: &Head, days| is_older(head, now, days);
+        let cursors: Vec<_> = self.receivers_of_every_record().map(|to| Cursors::load(self, to)).collect();
         let mut expired = Vec::new();
         for session in self.store.list_all()?.sessions {
             let Ok(snapshot) = self.store.snapshot(&session) else { continue };
