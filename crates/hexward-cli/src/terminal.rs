@@ -40,8 +40,13 @@ impl Terminal {
         }
     }
 
+    /// Anything but a yes is a no.
+    pub fn confirm(&mut self, question: &str) -> io::Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N] "))?.as_str(), "y" | "yes"))
+    }
+
     /// The answer, trimmed and in lower case. What was typed before the question is not an answer to it.
-    pub fn ask(&mut self, question: &str) -> io::Result<String> {
+    fn ask(&mut self, question: &str) -> io::Result<String> {
         tcflush(&self.0, QueueSelector::IFlush)?;
         self.0.write_all(question.as_bytes())?;
         let mut answer = [0; 256];

@@ -9,6 +9,10 @@ use std::path::{Path, PathBuf};
 #[doc = include_str!("../../../docs/library.md")]
 struct Library;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/hooks.md")]
+struct Hooks;
+
 /// A fenced block.
 pub struct Block {
     /// What follows the opening fence.

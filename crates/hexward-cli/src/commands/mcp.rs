@@ -14,7 +14,7 @@ use hexward_core::text::printable;
 use serde_json::json;
 
 use super::options::PolicyArgs;
-use crate::failure::{Failure, REFUSED, tell};
+use crate::failure::{Failure, NOT_FOUND, REFUSED, tell};
 use crate::mcp::approvals::Approvals;
 use crate::mcp::name::ServerName;
 use crate::mcp::server::Server;
@@ -22,8 +22,6 @@ use crate::mcp::server::http::HttpServer;
 use crate::mcp::server::stdio::StdioServer;
 use crate::mcp::{self, Gateway};
 use crate::terminal::Terminal;
-
-const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("target").required(true).args(["server", "url", "accept"]))]
@@ -161,7 +159,7 @@ fn accept(guard: &Guard, server: &ServerName, tool: &str) -> Result<u8, Failure>
         format!("{definition:#}").lines().try_for_each(|line| writeln!(output, "{}", printable(line)))?;
     }
     if let Some(mut terminal) = Terminal::open()
-        && !matches!(terminal.ask(&format!("Approve this for {name}? [y/N] "))?.as_str(), "y" | "yes")
+        && !terminal.confirm(&format!("Approve this for {name}?"))?
     {
         return Ok(1);
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use hexward::Places;
 use hexward_serve::{Registry, Server, ServerOptions, Storage};
 
+use super::options::seconds;
 use crate::failure::{Failure, tell};
 
 const DATABASE_VARIABLE: &str = "HEXWARD_DATABASE_URL";
@@ -135,12 +136,4 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or("write it as 127.0.0.1:7439")
-}
-
-/// Reads a time such as `90s`, `5m`, `12h` or `30d`.
-pub(super) fn seconds(text: &str) -> Result<u64, &'static str> {
-    let in_unit =
-        |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
-    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)];
-    units.into_iter().find_map(in_unit).ok_or("write a number and a unit, as in 90s, 5m, 12h or 30d")
 }

@@ -9,7 +9,9 @@ use hexward_core::text::printable;
 use hexward_serve::{Profile, Registry, Role, Tenant};
 use serde_json::{Value, json};
 
-use super::serve::{StorageArgs, seconds};
+use super::audit::counted;
+use super::options::seconds;
+use super::serve::StorageArgs;
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
@@ -258,8 +260,9 @@ fn verify(
         if is_whole {
             writeln!(
                 out,
-                "{name}: {} records in {} sessions are whole",
-                verification.records, verification.sessions
+                "{name}: the chains are whole: {} in {}",
+                counted(verification.records, "record"),
+                counted(verification.sessions, "session")
             )?;
         }
         for finding in &verification.findings {

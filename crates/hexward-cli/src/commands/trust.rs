@@ -55,8 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         let no_terminal = || {
             Failure::new("there is no terminal to ask on; look at the files, then run `hexward trust --yes`")
         };
-        let answer = Terminal::open().ok_or_else(no_terminal)?.ask("Trust these? [y/N] ")?;
-        if !matches!(answer.as_str(), "y" | "yes") {
+        if !Terminal::open().ok_or_else(no_terminal)?.confirm("Trust these?")? {
             writeln!(out, "Nothing was pinned.")?;
             return Ok(ExitCode::FAILURE);
         }

@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use crate::commands::options::seconds;
+
 const LAYERS: [&str; 8] =
     ["permission", "classifier", "hook", "sandbox", "network", "credential", "settings", "audit"];
 
@@ -51,14 +53,13 @@ impl Selection {
 }
 
 fn moment(text: &str) -> Result<SystemTime, &'static str> {
-    let ago = |(unit, seconds): (char, u64)| {
-        let seconds = text.strip_suffix(unit)?.parse::<u32>().ok().map(|count| u64::from(count) * seconds)?;
-        SystemTime::now().checked_sub(Duration::from_secs(seconds))
+    let ago = |seconds: u64| {
+        SystemTime::now().checked_sub(Duration::from_secs(u32::try_from(seconds).ok()?.into()))
     };
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)]
-        .into_iter()
-        .find_map(ago)
+    seconds(text)
+        .ok()
+        .and_then(ago)
         .or_else(|| text.parse::<Timestamp>().ok().or_else(in_utc)?.try_into().ok())
         .ok_or("write a time ago, such as 30m, 2h or 7d, or a date, such as 2026-03-01 or 2026-03-01T09:30")
 }
