@@ -9,6 +9,7 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
@@ -29,27 +30,29 @@ pub(super) struct Files {
     ways: HashSet<PathBuf>,
 }
 
-impl Files {
-    /// Answers one request.
-    pub(super) fn serve(&mut self, from: impl Read, to: impl Write) -> io::Result<()> {
-        let (mut from, mut to) =
-            (BufReader::with_capacity(BUFFER, from), BufWriter::with_capacity(BUFFER, to));
-        let reply = match wire::receive_note(&mut from)? {
-            Request::Take { now, afresh } => {
-                follow_clock(now);
-                if afresh {
-                    self.clear();
-                }
-                self.take(&mut from)?
+/// Answers one request.
+pub(super) fn serve(files: &Mutex<Files>, from: impl Read, to: impl Write) -> io::Result<()> {
+    let (mut from, mut to) = (BufReader::with_capacity(BUFFER, from), BufWriter::with_capacity(BUFFER, to));
+    let request = wire::receive_note(&mut from)?;
+    let mut files = files.lock().unwrap_or_else(PoisonError::into_inner);
+    let reply = match request {
+        Request::Take { now, afresh } => {
+            follow_clock(now);
+            if afresh {
+                files.clear();
             }
-            Request::Give(scope) => self.give(&scope, &mut to)?,
-        };
-        wire::send_note(&reply, &mut to)?;
-        to.flush()?;
-        // The host hangs up first: a vsock device may drop what is under way when the guest does.
-        from.read(&mut [0]).map(drop)
-    }
+            files.take(&mut from)?
+        }
+        Request::Give(scope) => files.give(&scope, &mut to)?,
+    };
+    drop(files);
+    wire::send_note(&reply, &mut to)?;
+    to.flush()?;
+    // The host hangs up first: a vsock device may drop what is under way when the guest does.
+    from.read(&mut [0]).map(drop)
+}
 
+impl Files {
     fn clear(&mut self) {
         for (path, _) in self.known.drain().filter(|(path, _)| !self.ways.contains(path)) {
             let _ = remove(&path);

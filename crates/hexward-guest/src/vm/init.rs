@@ -6,14 +6,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::mount::MountFlags;
 use rustix::system::RebootCommand;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::files::Files;
-use super::{AGENT_PORT, FILES_PORT, MODULES};
+use super::{AGENT_PORT, FILES_PORT, MODULES, files};
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 const MOUNTS: &[(&str, &str, MountFlags, &CStr)] = &[
@@ -115,14 +115,16 @@ fn accept_host(listener: &Socket) -> io::Result<Socket> {
     }
 }
 
+/// A thread for each connection, since the host may have given up on one before it said anything.
 fn serve_files(listener: &Socket) {
-    let mut files = Files::default();
+    let files = Arc::default();
     loop {
+        let files = Arc::clone(&files);
         // The host learns of a failure from the closed connection, and starts afresh.
         let _ = accept_host(listener).and_then(|host| {
             host.set_read_timeout(Some(PATIENCE))?;
             host.set_write_timeout(Some(PATIENCE))?;
-            files.serve(&host, &host)
+            std::thread::Builder::new().spawn(move || files::serve(&files, &host, &host))
         });
     }
 }

@@ -20,7 +20,7 @@ fn modes_links_empty_folders_and_deletions_travel_both_ways() {
         "set -e; rm -r a/old a/flat a/odd*; echo x >a/old; mkdir a/flat; chmod 700 a/empty; chmod 644 a/tool
         ln -sf /nowhere a/link; echo two >a/tool; chmod 755 a/closed; rm -r a/closed";
     let listing = format!("{{ {LISTING}; }} | tr -cd ' -~\\n'");
-    for (here, there) in [(first, second), (second, first)].map(|steps| steps) {
+    for (here, there) in [(first, second), (second, first)] {
         rig.sh(&format!("chmod -R u+w a 2>/dev/null; rm -rf a; {}", if here == first { "" } else { first }));
         rig.sh(here);
         assert_eq!(rig.warm(&listing).ok().trim(), rig.sh(&listing));

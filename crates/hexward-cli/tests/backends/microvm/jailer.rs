@@ -30,5 +30,5 @@ fn the_jailer_gets_what_firecracker_documents() {
 #[ignore = "needs QEMU and a kernel; run scripts/test-services"]
 fn a_jailer_that_fails_is_quoted() {
     let ran = with_jailer("#!/bin/sh\necho no room in the jail >&2; exit 1").script(&[], "true");
-    assert!(ran.status == 125 && ran.stderr.contains("did not start: no room in the jail"), "{ran:#?}");
+    assert!(ran.status == 125 && ran.stderr.contains("has ended: no room in the jail"), "{ran:#?}");
 }

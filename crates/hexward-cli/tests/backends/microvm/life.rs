@@ -1,5 +1,8 @@
 //! What a command is in the machine, and when the machine ends.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use hexward_testkit::{Ran, wait_until};
 use serde_json::json;
 
@@ -45,4 +48,22 @@ fn qemu_is_never_fallen_to() {
     rig.configure(json!({"acceptWeaker": []}));
     let ran = rig.warm("true");
     assert!(ran.status == 126 && ran.stderr.contains("--accept-weaker jailer"), "{ran:#?}");
+}
+
+#[test]
+#[ignore = "needs QEMU and a kernel; run scripts/test-services"]
+fn commands_share_a_warm_machine_until_a_hexward_is_killed() {
+    let rig = Rig::<Microvm>::new();
+    rig.write("wait.sh", "echo early >first; echo ready; read go; cat second >>first; echo done; read go");
+    let mut runner = rig.runner(&["--session", "warm"]);
+    let mut waiting =
+        runner.args(["sh", "wait.sh"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(waiting.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "ready");
+    assert_eq!(rig.warm("cat first; echo late >second").ok(), "early\n");
+    waiting.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+    assert_eq!(lines.next().unwrap(), "done");
+    assert_eq!((rig.warm("true").stderr.as_str(), rig.read("first").as_str()), ("", "early\nlate\n"));
+    waiting.kill().and_then(|()| waiting.wait()).unwrap();
+    wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
 }

@@ -8,6 +8,7 @@ mod launcher;
 mod mirror;
 mod vsock;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroU32;
 use std::os::unix::net::UnixStream;
@@ -166,15 +167,13 @@ fn walls(job: &Job) -> String {
     let (policy, manager) = (&job.plan.fs_policy, job.site.manager);
     let rules = manager.permissions.rules().chain(&manager.config.denies);
     let denies = rules.filter(|rule| rule.action() == crate::Action::Deny).map(|rule| rule.pattern());
-    let copied = policy
-        .grants()
-        .filter(|(_, grant)| mirror::is_copied(grant))
-        .map(|(path, grant)| (path, &grant.exposure));
-    let marked = policy.marked_paths();
-    format!(
-        "{:?}",
-        (Vec::from_iter(denies), Vec::from_iter(copied), Vec::from_iter(marked), &job.survey.anchors)
-    )
+    let copied = policy.grants().filter(|(_, grant)| mirror::is_copied(grant));
+    let copied: Vec<_> = copied.map(|(path, grant)| (path, &grant.exposure)).collect();
+    // What is guarded elsewhere, as in `/etc`, comes and goes without touching the guest.
+    let guarded = policy.marked_paths().chain(job.survey.anchors.iter().map(PathBuf::as_path));
+    let guarded =
+        guarded.filter(|path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path)));
+    format!("{:?}", (Vec::from_iter(denies), BTreeSet::from_iter(guarded), &copied))
 }
 
 /// The way to one running machine, which lasts at least as long as this does.
@@ -185,14 +184,16 @@ struct Link {
 
 impl Link {
     fn dial(&self, port: u32) -> io::Result<UnixStream> {
-        vsock::dial(&self.vsock, port, &self.lease)
+        let dialled = vsock::dial(&self.vsock, port, &self.lease);
+        // A machine that hangs would otherwise stay warm, and fail every command of its session.
+        dialled.map_err(|error| io::Error::other(format!("{error}: {}", self.lease.destroy())))
     }
 
     fn files(&self) -> io::Result<Exchange> {
         Exchange::on(self.dial(FILES_PORT)?)
     }
 
-    /// Adds what is known of a machine that did not come up.
+    /// Adds the remedy for a machine that did not come up.
     fn explain(&self, error: SandboxError, launcher: &dyn Launcher) -> SandboxError {
         if !self.lease.ends_within(Duration::ZERO) {
             return error;
@@ -205,7 +206,7 @@ impl Link {
         } else {
             remedy.join(" ")
         };
-        SandboxError::failed(format_args!("the microVM did not start: {}. {remedy}", self.lease.destroy()))
+        SandboxError::failed(format_args!("{error}. {remedy}"))
     }
 }
 

@@ -15,29 +15,33 @@ use crate::sandbox::guest::Lease;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// For all of an exchange, so that a guest cannot hold hexward by sending a byte now and then.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(15 * 60);
+/// A request that comes while the guest's driver starts gets no answer at all, and must be made again.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
 
 /// Tries until the guest listens, or the machine ends.
 pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<UnixStream> {
     let since = Instant::now();
     loop {
-        match connect(socket, port) {
+        match connect(socket, port, FIRST_WAIT + since.elapsed() / 8) {
             Ok(connection) => return Ok(connection),
-            Err(_) if since.elapsed() > PATIENCE => return Err(io::Error::other("it does not answer")),
+            Err(_) if since.elapsed() > PATIENCE => {
+                return Err(io::Error::other("the machine does not answer"));
+            }
             Err(_) if machine.ends_within((since.elapsed() / 50).max(Duration::from_millis(2))) => {
-                return Err(io::Error::other("it has ended"));
+                return Err(io::Error::other("the machine has ended"));
             }
             Err(_) => {}
         }
     }
 }
 
-fn connect(socket: &Path, port: u32) -> io::Result<UnixStream> {
+fn connect(socket: &Path, port: u32, wait: Duration) -> io::Result<UnixStream> {
     // The jail is Firecracker's to write, so a link there is not followed. This also keeps the name short.
     let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     let socket = scan::open(&folder.canonicalize()?.join(name), OFlags::PATH)?;
     let mut connection = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
-    connection.set_read_timeout(Some(PATIENCE))?;
+    connection.set_read_timeout(Some(wait))?;
     connection.write_all(format!("CONNECT {port}\n").as_bytes())?;
     // Byte by byte, since what follows is the guest's.
     let mut answer = Vec::new();

@@ -182,20 +182,22 @@ impl Mirror {
             // Git distrusts a repository whose `.git` belongs to another user.
             Some(GitPointer) => false,
             Some(GitConfig | GitHooks) => self.warden.repository.owns(path),
-            _ => !policy
-                .grant_over(path)
-                .is_some_and(|(top, grant)| top == path && matches!(grant.exposure, Exposure::WriteOnly(_))),
+            // Git removes and writes again what it tracks there, when only the status differs from its index.
+            _ => {
+                kind != Kind::Folder
+                    || policy.grant_over(path).is_none_or(|(_, grant)| !grant.exposure.writes_through())
+            }
         })
     }
 }
 
-/// Makes the folders above a path exist, and lets commands pass through hidden ones.
+/// Makes the folders above a path exist, and opens the hidden ones, which hold nothing else.
 fn add_way(path: &Path, view: &mut View) {
     for folder in path.ancestors().skip(1).filter(|folder| folder.parent().is_some()) {
-        if let Item::Made { kind: Kind::Folder, mode: mode @ 0, .. } =
+        if let Item::Made { kind: Kind::Folder, mode: mode @ 0, is_sealed, .. } =
             view.entry(folder.into()).or_insert(Item::Way)
         {
-            *mode = 0o755;
+            (*mode, *is_sealed) = (0o755, false);
         }
     }
 }
