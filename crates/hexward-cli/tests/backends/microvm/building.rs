@@ -24,9 +24,16 @@ fn what_is_missing_or_unfit_is_named_with_its_remedy() {
         assert!(ran.status == 125 && ran.stderr.contains(words), "{options}: {ran:#?}");
     }
 
+    // A boot header that points at a packed kernel.
+    scratch.sh("gzip -k vmlinux");
+    let (packed, mut header) = (std::fs::read(scratch.path("vmlinux.gz")).unwrap(), [0; 1024]);
+    header[0x202..0x206].copy_from_slice(b"HdrS");
+    (header[0x1f1], header[0x24c]) = (1, packed.len() as u8);
+    scratch.write("vmlinuz", [&header, packed.as_slice()].concat());
     let image = || scratch.run(&["doctor", "--backend", "firecracker"]).stdout;
     assert!(image().contains("is missing") && image().contains("hexward vm build"));
-    scratch.run(&["vm", "build", "--kernel", "vmlinux", "--root", "root", "--no-modules"]).ok();
+    scratch.run(&["vm", "build", "--kernel", "vmlinuz", "--root", "root", "--no-modules"]).ok();
+    assert_eq!(scratch.read("{H}/.local/state/hexward/vm/vmlinux"), "\x7fELF");
     assert!(image().contains("with room for"));
     scratch.sh(r#"sed -i 's/"format":1/"format":0/' {H}/.local/state/hexward/vm/image.json"#);
     assert!(image().contains("another version"));

@@ -9,6 +9,7 @@ use std::process::Command;
 use memchr::memmem;
 
 use super::{number, read};
+use crate::Places;
 use crate::sandbox::SandboxError;
 
 const WANTED: &[&str] = &["virtio_mmio", "vmw_vsock_virtio_transport"];
@@ -32,12 +33,14 @@ pub(super) fn installed() -> Result<PathBuf, SandboxError> {
     })
 }
 
-pub(super) fn unpacked(path: &Path) -> Result<Vec<u8>, SandboxError> {
+pub(super) fn unpacked(path: &Path, places: &Places) -> Result<Vec<u8>, SandboxError> {
     let file = read(path)?;
     let kernel = match payload(&file) {
         // All but gzip have the unpacked size appended.
-        Some(packed) if packed.starts_with(GZIP) => unpack(packed, path)?,
-        Some(packed) => unpack(packed.split_last_chunk::<4>().map_or(packed, |(stream, _)| stream), path)?,
+        Some(packed) if packed.starts_with(GZIP) => unpack(packed, path, places)?,
+        Some(packed) => {
+            unpack(packed.split_last_chunk::<4>().map_or(packed, |(stream, _)| stream), path, places)?
+        }
         None => file,
     };
     kernel.starts_with(ELF).then_some(kernel).ok_or_else(|| {
@@ -56,7 +59,7 @@ fn payload(file: &[u8]) -> Option<&[u8]> {
 }
 
 /// Returns what is not packed as it is.
-fn unpack(packed: &[u8], origin: &Path) -> Result<Vec<u8>, SandboxError> {
+fn unpack(packed: &[u8], origin: &Path, places: &Places) -> Result<Vec<u8>, SandboxError> {
     let fault = |what: &str| SandboxError::failed(format_args!("cannot unpack {}: {what}", origin.display()));
     if let Some(blocks) = packed.strip_prefix(LZ4) {
         return unpack_lz4(blocks).ok_or_else(|| fault("it is damaged"));
@@ -69,8 +72,10 @@ fn unpack(packed: &[u8], origin: &Path) -> Result<Vec<u8>, SandboxError> {
         .write_all(packed)
         .and_then(|()| input.rewind())
         .map_err(SandboxError::at("write a temporary file"))?;
-    let ran = Command::new(program).arg("-dc").stdin(input).output();
-    let ran = ran.map_err(|_| fault(&format!("that takes the program {program}; install it")))?;
+    let ran = places
+        .trusted_program(program, &[])
+        .and_then(|found| Command::new(found).arg("-dc").stdin(input).output().ok());
+    let ran = ran.ok_or_else(|| fault(&format!("that takes the program {program}; install it")))?;
     ran.status.success().then_some(ran.stdout).ok_or_else(|| fault("it is damaged"))
 }
 
@@ -100,8 +105,8 @@ pub(super) fn modules_beside(kernel: &Path) -> Result<PathBuf, SandboxError> {
 }
 
 /// The modules to load, each after those that it depends on.
-pub(super) fn modules(folder: &Path) -> Result<Vec<(String, Vec<u8>)>, SandboxError> {
-    let mut shelf = Shelf { folder, files: BTreeMap::new(), done: Vec::new(), chosen: Vec::new() };
+pub(super) fn modules(folder: &Path, places: &Places) -> Result<Vec<(String, Vec<u8>)>, SandboxError> {
+    let mut shelf = Shelf { folder, places, files: BTreeMap::new(), done: Vec::new(), chosen: Vec::new() };
     let mut pending = vec![folder.to_owned()];
     while let Some(entries) = pending.pop().map(fs::read_dir) {
         for entry in entries.into_iter().flatten().flatten() {
@@ -120,6 +125,7 @@ pub(super) fn modules(folder: &Path) -> Result<Vec<(String, Vec<u8>)>, SandboxEr
 
 struct Shelf<'a> {
     folder: &'a Path,
+    places: &'a Places,
     files: BTreeMap<String, PathBuf>,
     /// Built in, or chosen.
     done: Vec<String>,
@@ -138,7 +144,7 @@ impl Shelf<'_> {
                 self.folder.display()
             ))
         })?;
-        let module = unpack(&read(file)?, file)?;
+        let module = unpack(&read(file)?, file, self.places)?;
         // An unpacked package has no `modules.dep`, but each module names its own needs.
         let needs = memmem::find(&module, b"\0depends=").and_then(|start| module.get(start + 9..));
         let needs = needs.and_then(|rest| rest.split(|byte| *byte == 0).next()).unwrap_or_default();

@@ -82,7 +82,7 @@ impl ImageRecipe {
             return Err(SandboxError::failed("the microVM runs only on x86-64; choose another back end"));
         }
         let source = self.kernel.clone().map_or_else(kernel::installed, Ok)?;
-        let kernel = kernel::unpacked(&source)?;
+        let kernel = kernel::unpacked(&source, places)?;
         let mut archive = Archive::default();
         match &self.root {
             Some(root) => archive.add_root(root)?,
@@ -91,7 +91,7 @@ impl ImageRecipe {
         archive.complete(agent)?;
         if !self.needs_no_modules {
             let folder = self.modules.clone().map_or_else(|| kernel::modules_beside(&source), Ok)?;
-            for (position, (name, module)) in kernel::modules(&folder)?.into_iter().enumerate() {
+            for (position, (name, module)) in kernel::modules(&folder, places)?.into_iter().enumerate() {
                 archive.add_file(&format!("{MODULES}/{position:02}-{name}.ko"), 0o600, module);
             }
         }
@@ -113,10 +113,7 @@ impl ImageRecipe {
     }
 
     fn find_busybox(&self, places: &Places) -> Result<PathBuf, SandboxError> {
-        let folders = places.var("PATH").into_iter().flat_map(std::env::split_paths);
-        let folders = folders.filter(|folder| folder.is_absolute() && !folder.starts_with(places.worktree()));
-        let found = || folders.map(|folder| folder.join("busybox")).find(|program| program.is_file());
-        self.busybox.clone().or_else(found).ok_or_else(|| {
+        self.busybox.clone().or_else(|| places.trusted_program("busybox", &[])).ok_or_else(|| {
             SandboxError::failed(
                 "there is no busybox on PATH; install busybox-static, or give --busybox or --root",
             )

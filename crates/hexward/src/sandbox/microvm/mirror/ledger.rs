@@ -69,3 +69,10 @@ impl Ledger {
         self.lock.set_len(0)
     }
 }
+
+impl Drop for Ledger {
+    /// Closing is not enough: a process that was forked meanwhile may still have the descriptor.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}
