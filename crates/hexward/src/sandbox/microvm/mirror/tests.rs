@@ -20,7 +20,8 @@ impl Case {
         let places = Places::new(&scratch.work, scratch.env.clone()).unwrap();
         let guard = Guard::builder().places(places).open().unwrap();
         let terms = Terms { unshared: Vec::new(), most_bytes: 1 << 20, quarantine: PathBuf::new() };
-        let mirror = Mirror::new(guard.sandbox().fs_policy().clone(), &Survey::default(), terms).unwrap();
+        let mirror =
+            Mirror::new(guard.sandbox().unwrap().fs_policy().clone(), &Survey::default(), terms).unwrap();
         Self { scratch, mirror }
     }
 
