@@ -24,6 +24,9 @@ fn the_jailer_gets_what_firecracker_documents() {
     assert!(rig.recorded("weaker").is_empty());
     wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
     wait_until("its jail has gone", || rig.sh("find {H} -name machine.json || echo again").is_empty());
+
+    let boot = || rig.warm("cat /proc/sys/kernel/random/boot_id").ok();
+    assert_eq!(boot(), boot());
 }
 
 #[test]

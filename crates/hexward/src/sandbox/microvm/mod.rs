@@ -18,7 +18,6 @@ use std::time::Duration;
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, Profile};
-use hexward_guest::vm::scan::Stamp;
 use hexward_guest::vm::{AGENT_PORT, FILES_PORT, USER};
 
 use self::image::Image;
@@ -103,8 +102,9 @@ impl Backend for Microvm {
             most_bytes: machine.room(),
             quarantine: job.places.state_dir().join("quarantine"),
         };
-        let fingerprint =
-            format!("{launcher:?} {machine:?} {:?} {:?} {}", Stamp::at(&files), terms.unshared, walls(&job));
+        // Not the time of its last change of status, which each link into a jail moves.
+        let built = files.metadata().and_then(|found| found.modified()).ok();
+        let fingerprint = format!("{launcher:?} {machine:?} {built:?} {:?} {}", terms.unshared, walls(&job));
         let mirror = Mirror::new(job.plan.fs_policy.clone(), &job.survey, terms)?;
         let keep_warm = Duration::from_secs(site.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
         let instance = Instance::of(&job, self.name(), fingerprint.as_bytes(), keep_warm);

@@ -17,8 +17,7 @@ use crate::sandbox::site::Site;
 use crate::sandbox::{Checkup, SandboxError};
 
 /// The kernel hands the first two words, which it does not know, to the agent. A panic ends the machine.
-const BOOT_WORDS: &str =
-    "vm PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin console=ttyS0 quiet panic=-1 cryptomgr.notests";
+const BOOT_WORDS: &str = "vm PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin console=ttyS0 loglevel=3 panic=-1 cryptomgr.notests";
 /// The guest's vsock address. Each machine has a device of its own, so all can have the same.
 const GUEST_ADDRESS: u32 = 3;
 const VSOCK: &str = "v.sock";
