@@ -31,6 +31,8 @@ pub const TAKE: u8 = b't';
 pub const GRANTED: u8 = b'y';
 /// From the first holder: the instance has booted, and others may have it.
 pub const READY: u8 = b'r';
+/// Returns a lease. One that ends without this was a killed process's, and the instance retires.
+pub const LEAVE: u8 = b'l';
 /// Gives no more leases, and ends the instance after the last.
 pub const RETIRE: u8 = b'o';
 /// Ends the instance now.
@@ -77,6 +79,8 @@ pub struct Commission {
     pub keep_warm: Duration,
     /// Whether the first lease is the only one while it lasts.
     pub is_taken: bool,
+    /// A process with whose end the instance retires.
+    pub owner: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,6 +98,8 @@ struct Keeper {
     children: Vec<(Child, OwnedFd)>,
     is_ready: bool,
     is_retired: bool,
+    /// Readable when the owner has ended.
+    owner: Option<OwnedFd>,
 }
 
 /// Keeps the instance whose folder is the working folder.
@@ -104,7 +110,9 @@ pub(crate) fn main() -> io::Result<()> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let mut line = Vec::new();
     BufReader::new(&first).read_until(b'\n', &mut line)?;
-    let Commission { recipe, keep_warm, is_taken } = serde_json::from_slice(&line)?;
+    let Commission { recipe, keep_warm, is_taken, owner } = serde_json::from_slice(&line)?;
+    let owner = owner.and_then(|owner| Pid::from_raw(i32::try_from(owner).ok()?));
+    let owner = owner.and_then(|owner| rustix::process::pidfd_open(owner, PidfdFlags::empty()).ok());
     // A folder that is not locked has lost its keeper.
     let presence = File::open(".")?;
     presence.lock_shared()?;
@@ -113,7 +121,7 @@ pub(crate) fn main() -> io::Result<()> {
     let _ = first.write_all(&[GRANTED]);
 
     let clients = vec![(first, Standing::Holding(if is_taken { TAKE } else { SHARE }))];
-    let mut keeper = Keeper { clients, children: Vec::new(), is_ready: false, is_retired: false };
+    let mut keeper = Keeper { clients, children: Vec::new(), is_ready: false, is_retired: false, owner };
     let started = recipe.programs.iter().try_for_each(|program| keeper.start(program, &recipe, &log));
     if let Err(error) = started.and_then(|()| keeper.lend(&listener, keep_warm)) {
         let _ = writeln!(log, "{error}");
@@ -157,11 +165,13 @@ impl Keeper {
             // Only now, so that the last holder sees its connection close when the instance is gone.
             self.clients.retain(|(_, standing)| *standing != Standing::Watching);
             let clients = self.clients.iter().map(|(client, _)| client.as_fd());
-            let awaited: Vec<_> = clients.chain([listener.as_fd()]).collect();
+            let awaited: Vec<_> =
+                clients.chain(self.owner.as_ref().map(AsFd::as_fd)).chain([listener.as_fd()]).collect();
             let Some(ready) = self.ready(&awaited, (!is_held).then_some(left)) else { return Ok(()) };
             if is_held {
                 last_used = Instant::now();
             }
+            self.is_retired |= self.owner.take_if(|_| ready.get(self.clients.len()) == Some(&true)).is_some();
             for ((client, standing), _) in
                 self.clients.iter_mut().zip(&ready).filter(|(_, is_ready)| **is_ready)
             {
@@ -171,7 +181,11 @@ impl Keeper {
                     (1, [READY]) => self.is_ready = true,
                     (1, [RETIRE]) => self.is_retired = true,
                     (1, [wish @ (SHARE | TAKE)]) => *standing = Standing::Asking(wish),
-                    _ => *standing = Standing::Watching,
+                    (1, [LEAVE]) => *standing = Standing::Watching,
+                    _ => {
+                        self.is_retired |= matches!(standing, Standing::Holding(_));
+                        *standing = Standing::Watching;
+                    }
                 }
             }
             self.answer();
@@ -261,7 +275,7 @@ fn naming(program: &OsStr, error: io::Error) -> io::Error {
 
 /// Removes a folder in which some folders have no permissions, and some empty ones are root's.
 pub fn remove(folder: &Path) {
-    if fs::remove_dir(folder).is_ok() || !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+    if fs::remove_dir(folder).or_else(|_| fs::remove_dir_all(folder)).is_ok() || !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         return;
     }
     let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));

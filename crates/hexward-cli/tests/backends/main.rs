@@ -6,8 +6,11 @@ mod suite;
 
 mod aftercare;
 mod bubblewrap;
+mod containers;
+mod docker;
 mod filtered;
 mod microvm;
+mod gvisor;
 mod native;
 #[cfg(feature = "wasm")]
 mod wasm;

@@ -104,7 +104,8 @@ fn is_missing(program: &OsStr, path: Option<&OsStr>) -> bool {
 }
 
 fn connect(streams @ [input, output, errors]: &[OwnedFd; 3]) -> rustix::io::Result<()> {
-    rustix::process::setsid()?;
+    // Older gVisors answer 0, which rustix takes to be impossible.
+    fork::setsid().map_err(|_| Errno::PERM)?;
     streams.iter().find(|stream| stream.is_terminal()).map(rustix::process::ioctl_tiocsctty).transpose()?;
     rustix::stdio::dup2_stdin(input)?;
     rustix::stdio::dup2_stdout(output)?;

@@ -87,8 +87,10 @@ impl<'a> Instance<'a> {
         let number = getrandom::u64().map_err(SandboxError::failed)?;
         let folder = all.join(format!("{:012x}", number >> 16));
         make_private_folder(&folder).map_err(SandboxError::at("make a folder for the sandbox"))?;
+        // A program that lives on has its sessions to itself. `hexward run` and the hooks come and go.
+        let owner = (!self.job.site.is_own_program).then(std::process::id);
         let started = recipe(&folder).and_then(|recipe| {
-            start_keeper(&program, &folder, &Commission { recipe, keep_warm, is_taken })
+            start_keeper(&program, &folder, &Commission { recipe, keep_warm, is_taken, owner })
                 .map_err(SandboxError::at(&format!("start {}", program.display())))
         });
         let (line, keeper) = started.inspect_err(|_| keeper::remove(&folder))?;
@@ -132,7 +134,7 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let _ = self.line.shutdown(std::net::Shutdown::Write);
+        let _ = self.line.write_all(&[keeper::LEAVE]);
         hear_out(&self.line);
         // It must not be left a zombie in a program that lives on.
         if let Some(mut keeper) = self.keeper.take() {

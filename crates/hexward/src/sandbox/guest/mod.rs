@@ -5,6 +5,7 @@
 //! obey a kill is destroyed.
 
 mod carrier;
+pub(super) mod container;
 mod instance;
 mod request;
 mod streams;
@@ -163,12 +164,12 @@ impl Running for Sandbox {
                 let cause = self.host.abandon();
                 self.stage = Stage::Gone;
                 self.settle_finally();
-                let message = format!("the sandbox's guest was lost: {how}. {cause}");
-                match stage {
-                    Stage::Running if was_killed => return Progress::Ended(Ok(-libc::SIGKILL)),
-                    Stage::Running => return Progress::Ended(Err(SandboxError::failed(message.trim_end()))),
-                    _ if was_killed => {}
-                    _ => self.reporter.warn(message.trim_end()),
+                let message = format!("the sandbox's guest ended, and the command with it: {how}. {cause}");
+                if !was_killed {
+                    self.reporter.warn(message.trim_end());
+                }
+                if stage == Stage::Running {
+                    return Progress::Ended(Ok(-libc::SIGKILL));
                 }
             }
         }

@@ -10,8 +10,9 @@ use crate::sandbox::SandboxError;
 use crate::sandbox::backend::Job;
 use crate::sandbox::network::{Content, GuestDoor};
 
-/// These describe the user or the terminal, of which an image knows nothing.
-const NEVER_AN_IMAGES: &[&str] = &["HOME", "PWD", "TMPDIR", "TERM", "HEXWARD_SANDBOX"];
+/// These describe the user, the terminal or a writable cache, of which an image knows nothing.
+const NEVER_AN_IMAGES: &[&str] =
+    &["HOME", "PWD", "TMPDIR", "TERM", "CARGO_HOME", "GOPATH", "HEXWARD_SANDBOX"];
 
 /// What the agent does for a command besides running it.
 #[derive(Clone, Copy, Default)]

@@ -1,21 +1,181 @@
-//! The `gvisor` back end.
+//! The `gvisor` back end: runsc answers the command's system calls in place of the host's kernel. No daemon runs.
 
-use super::backend::{Backend, Job, Running};
+mod bundle;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use hexward_core::sandbox::Exposure;
+
+use super::backend::{Backend, Job, Running, Shortfall};
+use super::guest::container::{self, Engine, Stage};
+use super::guest::{self, Lease, Program, Recipe, Setup};
+use super::keys::gvisor::{KEEP_WARM, PLATFORM, PROGRAM};
+use super::mounts::Mount;
+use super::network::Wiring;
 use super::site::Site;
-use super::{Checkup, SandboxError};
+use super::{Checkup, Guarantee, SandboxError};
+
+/// The agent ends when its input does, and runsc then clears up.
+const GRACE: Duration = Duration::from_secs(5);
+/// gVisor counts all of a user's threads against the limit, the agent's too.
+const AGENT_THREADS: u64 = 4;
 
 pub(super) struct Gvisor;
 
 impl Backend for Gvisor {
     fn name(&self) -> &'static str {
-        "gvisor"
+        Runsc::NAME
     }
 
-    fn start(&self, _: Job) -> Result<Box<dyn Running>, SandboxError> {
-        Err(SandboxError::failed("this build has no `gvisor` back end; choose another"))
+    fn wiring(&self) -> Wiring {
+        Wiring::Guest
     }
 
-    fn examine(&self, _: Site) -> Vec<Checkup> {
-        vec![Checkup::fatal("gvisor", "not in this build", "Choose another back end.")]
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+        let mut runsc = Runsc::find(job.site)?;
+        let mut shortfalls = container::shortfalls(&job);
+        if job.plan.resource_limits.memory_mb.is_some() && runsc.is_rootless {
+            shortfalls
+                .push(Shortfall(Guarantee::MemoryLimit, "rootless runsc makes no control group".into()));
+        }
+        job.concede(self.name(), &shortfalls)?;
+        let mut grants = job.plan.fs_policy.grants();
+        runsc.opens_sockets = job.all_sockets || grants.any(|(_, grant)| grant.exposure == Exposure::Socket);
+        drop(grants);
+        container::start(runsc, job)
+    }
+
+    fn examine(&self, site: Site) -> Vec<Checkup> {
+        let examined = || {
+            let runsc = Runsc::find(site)?;
+            site.sibling(guest::AGENT)?;
+            let version = runsc.try_out()?;
+            let memory = "rootless runsc makes no control group, so memoryMB cannot be enforced";
+            let weakness =
+                Checkup::weak("limits", memory, "Use the back end `native` or `docker` for that limit.");
+            let engine = Checkup::sound("engine", format!("{version}, by {}", runsc.program.display()));
+            Ok([engine].into_iter().chain(runsc.is_rootless.then_some(weakness)).collect())
+        };
+        examined().unwrap_or_else(|error| vec![container::broken("gvisor", &error)])
+    }
+}
+
+#[derive(Debug)]
+struct Runsc {
+    program: PathBuf,
+    platform: Option<String>,
+    is_rootless: bool,
+    /// Whether commands may connect to the host's Unix sockets that they see.
+    opens_sockets: bool,
+}
+
+impl Runsc {
+    fn find(site: Site) -> Result<Self, SandboxError> {
+        let named = site.path_setting(PROGRAM)?;
+        let program = named.clone().or_else(|| site.program("runsc")).filter(|program| program.is_file());
+        let program = program.ok_or_else(|| {
+            let fault = named
+                .map_or("runsc is not on PATH".into(), |named| format!("{} does not exist", named.display()));
+            SandboxError::failed(format_args!(
+                "{fault}. Install gVisor (the package runsc), or set {PROGRAM}."
+            ))
+        })?;
+        let is_rootless = !rustix::process::geteuid().is_root();
+        Ok(Self { program, platform: site.setting(PLATFORM)?, is_rootless, opens_sockets: false })
+    }
+
+    /// The program and its flags, with its state in the working folder.
+    fn words(&self, has_control_group: bool, verb: &[&str]) -> Vec<OsString> {
+        let sockets = if self.opens_sockets { "--host-uds=all" } else { "--host-uds=create" };
+        // Raw sockets let the agent see refused connections. Commands lack the capability.
+        let flags = ["--root=state", "--network=none", "--net-raw", "--overlay2=none", sockets].into_iter();
+        let flags = flags.chain(self.is_rootless.then_some("--rootless"));
+        let flags = flags.chain((!has_control_group).then_some("--ignore-cgroups")).map(OsString::from);
+        let platform = self.platform.as_ref().map(|platform| format!("--platform={platform}").into());
+        [self.program.clone().into()]
+            .into_iter()
+            .chain(flags)
+            .chain(platform)
+            .chain(verb.iter().map(Into::into))
+            .collect()
+    }
+
+    /// Starts a sandbox with this version's flags, and returns the version.
+    fn try_out(&self) -> Result<String, SandboxError> {
+        let folder = tempfile::tempdir().map_err(SandboxError::at("make a temporary folder"))?;
+        let output = |verb: &[&str]| {
+            let mut command = Command::new(&self.program);
+            command.args(self.words(false, verb).into_iter().skip(1)).current_dir(&folder);
+            let output = command.output().map_err(|error| self.explain(&error.to_string()))?;
+            match output.status.success() {
+                true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+                false => Err(self.explain(&guest::quoted(&String::from_utf8_lossy(&output.stderr)))),
+            }
+        };
+        output(&["do", "true"])?;
+        Ok(guest::quoted(output(&["--version"])?.lines().next().unwrap_or_default()))
+    }
+
+    fn explain(&self, said: &str) -> SandboxError {
+        let remedy = match self.is_rootless {
+            _ if said.contains("flag provided but not defined") => "Install a gVisor of December 2022 or later.".into(),
+            _ if said.contains("platform") => format!("Correct or remove {PLATFORM}."),
+            true => "Rootless runsc needs user namespaces; `hexward doctor --backend native` says how to allow them.".into(),
+            false => "Check that `runsc do true` works, or choose another back end.".into(),
+        };
+        SandboxError::failed(format_args!(
+            "runsc cannot start the sandbox: {}. {remedy}",
+            said.trim_end_matches('.')
+        ))
+    }
+}
+
+impl Engine for Runsc {
+    const NAME: &str = "gvisor";
+    const KEEP_WARM: &str = KEEP_WARM;
+
+    fn has_image(&self) -> bool {
+        false
+    }
+
+    fn fingerprint(&self) -> String {
+        format!("{self:?}")
+    }
+
+    fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError> {
+        let (name, memory) = (container::name_of(&stage.folder), job.plan.resource_limits.memory_mb);
+        let memory = memory.filter(|_| !self.is_rootless);
+        let layers =
+            bundle::write(stage, &name, memory).map_err(SandboxError::at("write gVisor's bundle"))?;
+        let mut arguments = Vec::new();
+        if !layers.is_empty() {
+            arguments.extend([
+                job.site.sibling(guest::AGENT)?.into(),
+                "layered".into(),
+                layers.len().to_string().into(),
+            ]);
+            arguments.extend(layers.into_iter().flatten().map(OsString::from));
+        }
+        arguments.extend(self.words(memory.is_some(), &["run", &name]));
+        Ok(Recipe {
+            programs: vec![Program { arguments, ..Program::default() }],
+            environment: container::engine_environment(job.site),
+            grace: GRACE,
+            cleanup: vec![self.words(memory.is_some(), &["delete", "--force", &name])],
+            ..Recipe::default()
+        })
+    }
+
+    fn mend(&mut self, said: &str, _: &[Mount]) -> Result<(), SandboxError> {
+        Err(self.explain(said))
+    }
+
+    fn prepare(&self, job: &Job, _: &Lease) -> Result<Setup, SandboxError> {
+        let process_limit =
+            job.plan.resource_limits.processes.map(|count| count.get().saturating_add(AGENT_THREADS));
+        Ok(Setup { process_limit, ..Setup::default() })
     }
 }

@@ -1,0 +1,171 @@
+//! What Docker and gVisor have in common: a container of bind mounts, with the agent as its first process.
+
+mod identity;
+mod stage;
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hexward_core::path::ResolvedPath;
+use hexward_core::sandbox::Profile;
+
+pub(in crate::sandbox) use self::stage::{Source, Stage};
+use super::{Host, Instance, Lease, Recipe, Setup};
+use crate::sandbox::aftercare::Aftercare;
+use crate::sandbox::backend::{Job, Running, Shortfall};
+use crate::sandbox::mounts::{self, Mount};
+use crate::sandbox::network::wire::short_path;
+use crate::sandbox::report::Reporter;
+use crate::sandbox::site::Site;
+use crate::sandbox::{Checkup, Guarantee, SandboxError};
+
+/// The agent's program and arguments, in the container.
+pub(in crate::sandbox) const AGENT_WORDS: [&str; 3] =
+    ["/run/hexward-guest", "serve", "/run/hexward-link/agent.sock"];
+const SOCKET: &str = "agent.sock";
+/// Where the agent makes its socket, in the instance's folder.
+const LINK: &str = "link";
+
+const DEFAULT_KEEP_WARM: u64 = 600;
+const BOOT_PATIENCE: Duration = Duration::from_secs(120);
+const MOST_ATTEMPTS: usize = 4;
+
+/// What differs between the engines of containers.
+pub(in crate::sandbox) trait Engine {
+    const NAME: &str;
+    /// The key that says for how long an idle container is kept.
+    const KEEP_WARM: &str;
+
+    /// Whether an image provides the system's folders and the toolchains.
+    fn has_image(&self) -> bool;
+
+    /// All that its recipe depends on, besides the mounts and the limits.
+    fn fingerprint(&self) -> String;
+
+    fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError>;
+
+    /// The container did not start, and the engine said this. Returns if another attempt may go better.
+    fn mend(&mut self, said: &str, mounts: &[Mount]) -> Result<(), SandboxError>;
+
+    /// The last step before a command starts.
+    fn prepare(&self, job: &Job, lease: &Lease) -> Result<Setup, SandboxError>;
+}
+
+/// What no container enforces.
+pub(in crate::sandbox) fn shortfalls(job: &Job) -> Vec<Shortfall> {
+    let strict = || Shortfall(Guarantee::StrictProfile, "only the native broker can allow one exec".into());
+    (job.plan.profile == Profile::Strict).then(strict).into_iter().collect()
+}
+
+pub(in crate::sandbox) fn start<E: Engine>(
+    mut engine: E,
+    mut job: Job,
+) -> Result<Box<dyn Running>, SandboxError> {
+    let aftercare = Aftercare::begin(&mut job)?;
+    let agent = job.site.sibling(super::AGENT)?;
+    let keep_warm = Duration::from_secs(job.site.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+    let mounts = stage::shown(mounts::list(&job.plan.fs_policy, &job.survey, false), engine.has_image());
+    let limits = job.plan.resource_limits;
+    let terms = format!("{} {:?} {:?}", engine.fingerprint(), limits.memory_mb, limits.processes);
+    let mut trouble = String::new();
+    for _ in 0..MOST_ATTEMPTS {
+        let mut stamps = None;
+        let fingerprint = identity::fingerprint(&terms, &agent, &mounts);
+        let lease = Instance::of(&job, E::NAME, &fingerprint, keep_warm).lease(|folder| {
+            stamps = Some(identity::Stamps::take(&mounts)?);
+            let stage = Stage::build(folder, &mounts, &agent, engine.has_image());
+            let stage = stage.map_err(SandboxError::at("prepare the container's mounts"))?;
+            Ok(Recipe { leftovers: stage.leftovers.clone(), ..engine.recipe(&job, &stage)? })
+        })?;
+        let Some(connection) = dial(&lease) else {
+            trouble = lease.destroy();
+            if lease.is_fresh() {
+                engine.mend(&trouble, &mounts)?;
+            }
+            continue;
+        };
+        if let Some(moved) = stamps.as_ref().and_then(identity::Stamps::first_moved) {
+            trouble = format!("{} was changed each time while the container started", moved.display());
+            lease.destroy();
+            continue;
+        }
+        let setup = engine.prepare(&job, &lease)?;
+        lease.ready();
+        let has_memory_limit = limits.memory_mb.is_some();
+        let host = Container { lease, aftercare, reporter: job.reporter.clone(), has_memory_limit };
+        return super::run(connection, &job, setup, host);
+    }
+    Err(SandboxError::failed(format_args!("the container does not start: {trouble}")))
+}
+
+fn dial(lease: &Lease) -> Option<UnixStream> {
+    let (kept, link) = (lease.folder().join(SOCKET), lease.folder().join(LINK));
+    let connect =
+        |socket: &Path| short_path(socket).and_then(|(_folder, path)| UnixStream::connect(path)).ok();
+    if !lease.is_fresh() {
+        return connect(&kept);
+    }
+    let since = Instant::now();
+    while !lease.ends_within(Duration::from_millis(2)) && since.elapsed() < BOOT_PATIENCE {
+        if let Some(connection) = connect(&link.join(SOCKET)) {
+            // Before any command runs: now none can reach the socket, or put another in its place.
+            fs::rename(link.join(SOCKET), kept).and_then(|()| fs::remove_dir(link)).ok()?;
+            return Some(connection);
+        }
+    }
+    None
+}
+
+/// The variables that an engine's own program needs. Its `PATH` has no folder that a command can write.
+pub(in crate::sandbox) fn engine_environment(site: Site) -> Vec<(OsString, OsString)> {
+    const PREFIXES: &[&str] = &["HOME", "USER", "XDG_", "DOCKER_", "CONTAINER", "DBUS_SESSION_BUS_ADDRESS"];
+    let (places, allowed) = (site.places(), site.manager.permissions.folders());
+    let is_writable = |folder: &Path| allowed.contains(&ResolvedPath::already_real(folder), false);
+    let is_needed = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let needed = places.vars().filter(|(name, _)| name.to_str().is_some_and(is_needed));
+    let folders = places.var("PATH").into_iter().flat_map(std::env::split_paths);
+    let is_safe = |folder: &Path| {
+        fs::canonicalize(folder).is_ok_and(|real| !is_writable(&real)) && !is_writable(folder)
+    };
+    let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute() && is_safe(folder)));
+    needed
+        .map(|(name, value)| (name.into(), value.into()))
+        .chain(path.map(|path| ("PATH".into(), path)))
+        .collect()
+}
+
+/// The last part of an instance's folder, as a name for the engine.
+pub(in crate::sandbox) fn name_of(folder: &Path) -> String {
+    format!("hexward-{}", folder.file_name().unwrap_or_default().display())
+}
+
+/// The lease goes first, so that no process is left when the placeholders are removed.
+struct Container {
+    lease: Lease,
+    aftercare: Aftercare,
+    reporter: Arc<Reporter>,
+    has_memory_limit: bool,
+}
+
+impl Host for Container {
+    fn settle(&mut self) -> Result<(), SandboxError> {
+        self.aftercare.inspect(&self.reporter);
+        Ok(())
+    }
+
+    fn abandon(&mut self) -> String {
+        let guess = "It may have run into sandbox.limits.memoryMB. ";
+        format!("{}{}", if self.has_memory_limit { guess } else { "" }, self.lease.destroy())
+    }
+}
+
+/// A failure as a finding of `doctor`. The last sentence of each is its remedy.
+pub(in crate::sandbox) fn broken(subject: &'static str, error: &SandboxError) -> Checkup {
+    let (fault, remedy) =
+        error.message.rsplit_once(". ").unwrap_or((&error.message, "Choose another back end."));
+    Checkup::fatal(subject, fault, remedy)
+}
