@@ -275,7 +275,9 @@ fn naming(program: &OsStr, error: io::Error) -> io::Error {
 
 /// Removes a folder in which some folders have no permissions, and some empty ones are root's.
 pub fn remove(folder: &Path) {
-    if fs::remove_dir(folder).or_else(|_| fs::remove_dir_all(folder)).is_ok() || !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+    if fs::remove_dir(folder).or_else(|_| fs::remove_dir_all(folder)).is_ok()
+        || !folder.symlink_metadata().is_ok_and(|found| found.is_dir())
+    {
         return;
     }
     let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));

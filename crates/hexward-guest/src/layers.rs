@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{fs, io};
 
-use rustix::thread::UnshareFlags;
 use rustix::mount::{MountFlags, MountPropagationFlags};
+use rustix::thread::UnshareFlags;
 
 /// The words are a count, that many times a lower, upper and work folder and a mount point, and then a command.
 pub(crate) fn mount_and_become(words: &[OsString]) -> io::Result<()> {
@@ -39,11 +39,8 @@ pub(crate) fn mount_and_become(words: &[OsString]) -> io::Result<()> {
 
 fn enter_own_namespace() -> io::Result<()> {
     let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
-    let flags = if user.is_root() {
-        UnshareFlags::NEWNS
-    } else {
-        UnshareFlags::NEWNS | UnshareFlags::NEWUSER
-    };
+    let flags =
+        if user.is_root() { UnshareFlags::NEWNS } else { UnshareFlags::NEWNS | UnshareFlags::NEWUSER };
     #[expect(deprecated, reason = "it is unsound only with the flag FILES")]
     rustix::thread::unshare(flags)?;
     if !user.is_root() {

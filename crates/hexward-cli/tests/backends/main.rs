@@ -9,8 +9,8 @@ mod bubblewrap;
 mod containers;
 mod docker;
 mod filtered;
-mod microvm;
 mod gvisor;
+mod microvm;
 mod native;
 #[cfg(feature = "wasm")]
 mod wasm;
