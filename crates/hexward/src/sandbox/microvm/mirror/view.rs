@@ -64,7 +64,7 @@ impl<'a> Item<'a> {
                     let mut change = Change { is_sealed: *is_sealed, ..stamp.change(path) };
                     if *is_sealed {
                         // Commands get the owner's rights, less that to write.
-                        change.mode = (change.mode & 0o700) | ((change.mode & 0o500) >> 6) * 0o11;
+                        change.mode = (change.mode & 0o700) | (((change.mode & 0o500) >> 6) * 0o11);
                     }
                     (change, content)
                 }
