@@ -47,3 +47,14 @@ fn files_of_a_later_format_are_refused_and_left_alone() {
         assert_eq!(place.sh(&format!("cat {files} | uniq")), r#"{"version": 2}"#);
     }
 }
+
+#[test]
+fn settings_may_name_their_format_and_a_later_one_is_refused() {
+    let place = scratch();
+    place.write_json(CLAUDE, &json!({ "version": 7 }));
+    place.user_settings(&json!({ "version": 1 }));
+    assert_eq!(place.run(&["check", "--", "pwd"]).stderr, "");
+    place.user_settings(&json!({ "permissions": "in another shape", "version": 2 }));
+    let ran = place.run(&["check", "--", "pwd"]);
+    assert!(ran.status == 125 && ran.stderr.contains("not 2; upgrade"), "{ran:#?}");
+}

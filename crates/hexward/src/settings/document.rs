@@ -11,6 +11,9 @@ use super::keys::{self, Key, Role};
 use super::location::Dialect;
 use super::{Notice, NoticeKind, SettingsError};
 
+/// What a file without a `version` has. Only a change that an older release would misread raises it.
+const FORMAT: u64 = 1;
+
 #[derive(Debug)]
 pub(super) struct Document {
     pub(super) source: Arc<Source>,
@@ -43,6 +46,11 @@ impl Document {
         let mut top = json::parse(document.file(), &document.text)?;
         if dialect == Dialect::Claude {
             document.host_hooks = top.shift_remove("hooks");
+        } else if let Some(version) = top.get("version").filter(|version| **version != FORMAT) {
+            let message = format!(
+                "this hexward reads settings of version {FORMAT}, not {version}; upgrade it, or correct `version`"
+            );
+            return Err(document.error(json::keys("version"), message));
         }
         document.take_keys("", top, notices)?;
         Ok(document)

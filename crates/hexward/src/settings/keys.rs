@@ -47,6 +47,7 @@ impl Key {
 /// Claude Code's switches that hexward has no use for, or that would turn the sandbox off.
 const IGNORED: &[Key] = &[
     Key::new("$schema", Role::Ignored),
+    Key::new("version", Role::Ignored),
     Key::new("permissions.disableAutoMode", Role::Ignored),
     Key::new("sandbox.enabled", Role::Ignored),
     Key::new("sandbox.failIfUnavailable", Role::Ignored),

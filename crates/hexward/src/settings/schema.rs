@@ -53,6 +53,9 @@ fn described(key: &Key, values: &Value) -> Map<String, Value> {
     let mut value = written.cloned().unwrap_or_default();
     let trust = match key.role {
         Role::Ignored if key.path == "$schema" => "Where editors find this schema.",
+        Role::Ignored if key.path == "version" => {
+            "The format of this file, which is 1 unless it says otherwise."
+        }
         Role::Ignored => "Claude Code's; it has no effect.",
         _ if key.personal => "It has no effect in a project's file.",
         Role::Grant | Role::Guard => "In a project's file it waits for `hexward trust`.",
