@@ -11,8 +11,6 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Guarantee {
-    /// `sandbox.limits.cpuSeconds`.
-    CpuLimit,
     /// `sandbox.limits.memoryMB`, for all the command's processes together.
     MemoryLimit,
     /// `sandbox.limits.processes`.

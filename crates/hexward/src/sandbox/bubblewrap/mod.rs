@@ -140,7 +140,9 @@ fn describe(failure: &Failure) -> String {
                  bwrap-userns-restrict; `hexward doctor --backend native` has the remedy for other machines."
             )
         }
-        Failure::Bwrap(words) => format!("bwrap failed ({words}). It must be version 0.6 or later."),
+        Failure::Bwrap(words) => {
+            format!("bwrap failed ({words}). Install a later version, or choose another back end.")
+        }
         Failure::Outside(cause) => format!("bwrap's sandbox cannot be started and connected ({cause})."),
         Failure::Inside(fault) => {
             format!("the sandbox failed at the step \"{:?}\" ({}).", fault.step, fault.cause)

@@ -1,0 +1,130 @@
+//! What hexward adds to each engine's own start: `cargo bench --bench backends [ENGINE...]`.
+//!
+//! It needs root and what `scripts/setup` installs. The microVM has a benchmark of its own.
+
+#![allow(clippy::expect_used, reason = "a benchmark that cannot be set up has no result")]
+
+#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' fixture")]
+#[path = "../tests/backends/docker/daemon.rs"]
+mod daemon;
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use hexward::{Guard, Places};
+use hexward_testkit::Scratch;
+use hexward_testkit::timing::{medians, seconds};
+use serde_json::{Value, json};
+
+const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
+const BWRAP: &str = "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --new-session true";
+const DOCKER: &str = "run --rm --read-only --cap-drop=ALL --security-opt=no-new-privileges --network=none";
+/// Its `_start` returns at once.
+const MODULE: &[u8] =
+    b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x0a\x01\x06_start\0\0\x0a\x04\x01\x02\0\x0b";
+const SESSION: &str = "warm";
+
+fn main() -> io::Result<()> {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let engines: [(&str, fn(Bench) -> io::Result<()>); 4] =
+        [("bubblewrap", bubblewrap), ("wasm", wasm), ("docker", docker), ("gvisor", gvisor)];
+    let is_chosen = |backend: &str| chosen.is_empty() || chosen.iter().any(|name| name == backend);
+    for (backend, measure) in engines.into_iter().filter(|(backend, _)| is_chosen(backend)) {
+        let bench = Bench { backend, scratch: Scratch::new(HEXWARD), program: "true" };
+        bench.configure(json!({}));
+        measure(bench)?;
+    }
+    Ok(())
+}
+
+fn bubblewrap(bench: Bench) -> io::Result<()> {
+    bench.against_engine(100, "bwrap", BWRAP)
+}
+
+fn wasm(mut bench: Bench) -> io::Result<()> {
+    bench.program = "empty.wasm";
+    bench.scratch.write(bench.program, MODULE);
+    bench.against_engine(100, Path::new(HEXWARD).with_file_name("hexward-wasm"), "--alone ../modules empty.wasm")
+}
+
+fn docker(bench: Bench) -> io::Result<()> {
+    let daemon = daemon::Daemon::docker();
+    let client = daemon.client();
+    bench.configure(json!({"docker": {"program": client}}));
+    bench.scratch.sh(&format!(
+        "mkdir ../image; cp /bin/busybox ../image/true; tar -C ../image -c . | {} import - bare",
+        client.display()
+    ));
+    bench.against_engine(15, &client, &format!("{DOCKER} bare /true"))?;
+    bench.warm_against_cold()?;
+    bench.end_session();
+    Ok(())
+}
+
+fn gvisor(bench: Bench) -> io::Result<()> {
+    let root = bench.scratch.root.join("runsc");
+    bench.against_engine(15, "runsc", &format!("--root={} --network=none do true", root.display()))?;
+    let small = bench.warm_against_cold()?;
+    for number in 0..50_000 {
+        bench.scratch.write(&format!("tree/{}/{}/{number}.txt", number / 100, number / 10 % 10), "text\n");
+    }
+    // A folder's listing is remembered only once it has been still for a while.
+    bench.scratch.sh("git -c gc.auto=0 add -A; git -c gc.auto=0 commit -qm tree; sleep 3");
+    bench.start(&["--session", SESSION]);
+    let status = || seconds(bench.scratch.command("git").args(["status", "--short"]), Stdio::null());
+    let [large, status] = medians(9, [&|| bench.start(&["--session", SESSION]), &status]);
+    bench.end_session();
+    let (scans, status) = ((large - small) * 1e3, status * 1e3);
+    let ratio = scans / status;
+    writeln!(io::stdout(), "both scans / git status, 50,000 files: {ratio:.2} ({scans:.1} ms against {status:.1} ms)")
+}
+
+struct Bench {
+    backend: &'static str,
+    scratch: Scratch,
+    program: &'static str,
+}
+
+impl Bench {
+    fn configure(&self, sandbox: Value) {
+        self.scratch.user_settings(&json!({"permissions": {"deny": ["Read(**/.env)"]}, "sandbox": sandbox}));
+    }
+
+    fn start(&self, options: &[&str]) -> f64 {
+        let mut command = self.scratch.hexward();
+        command.args(["run", "--backend", self.backend]).args(options).args(["--", self.program]);
+        seconds(&mut command, Stdio::null())
+    }
+
+    fn against_engine(&self, rounds: usize, engine: impl AsRef<OsStr>, words: &str) -> io::Result<()> {
+        let alone = || seconds(self.scratch.command(&engine).args(words.split(' ')), Stdio::null());
+        // Whatever is made only once, such as an image, is not counted.
+        let _ = (self.start(&[]), alone());
+        let [ours, own] = medians(rounds, [&|| self.start(&[]), &alone]).map(|seconds| seconds * 1e3);
+        let (added, allowed) = (ours - own, (own * 0.2).max(5.0));
+        writeln!(
+            io::stdout(),
+            "{}: {:.2} of the engine's own start, {added:+.1} ms (at most {allowed:+.1}; {ours:.1} ms against {own:.1} ms)",
+            self.backend,
+            ours / own
+        )
+    }
+
+    /// Returns the warm time.
+    fn warm_against_cold(&self) -> io::Result<f64> {
+        let in_session = || self.start(&["--session", SESSION]);
+        in_session();
+        let [cold, warm] = medians(9, [&|| self.start(&[]), &in_session]);
+        let (backend, ratio, times) = (self.backend, cold / warm, [cold * 1e3, warm * 1e3]);
+        writeln!(io::stdout(), "{backend}: cold / warm: {ratio:.1} (at least 3; {:.1} ms against {:.1} ms)", times[0], times[1])?;
+        Ok(warm)
+    }
+
+    fn end_session(&self) {
+        let places = Places::new(&self.scratch.work, self.scratch.env.clone()).expect("the scratch folders exist");
+        let guard = Guard::builder().places(places).session(SESSION.parse().expect("it is a session's id")).open();
+        guard.and_then(|guard| guard.end_session()).expect("the session ends");
+    }
+}
