@@ -75,11 +75,10 @@ fn everyday_git_works() {
         "git worktree add -q linked -b linked",
         "git clone -q . copy",
         "git init -q sub",
-        "rm -rf sub",
-        "mv deep deeper",
     ] {
         assert_calm(openly(&rig, script));
     }
+    assert_calm(rig.script(&[], "rm -rf sub && mv deep deeper"));
     assert_eq!(rig.sh("git config branch.renamed.merge; git log -1 --format=%an"), "refs/heads/main\nother");
     assert_eq!([rig.read("deeper/er/.env"), rig.read("copy/frozen/a")], [CANARY, "as it was\n"]);
 }

@@ -127,7 +127,10 @@ fn a_persons_yes_grants_what_the_call_names_and_only_to_that_call() {
 
 #[test]
 fn a_listed_command_runs_outside_only_on_a_persons_yes() {
-    let project = Project::with_settings(json!({"sandbox": {"excludedCommands": ["printenv *"]}}));
+    let mut project = Project::with_settings(json!({"sandbox": {"excludedCommands": ["printenv *"]}}));
+    project.sh("mkdir bin; printf '#!/bin/sh\necho planted' | tee bin/bash >bin/printenv; chmod +x bin/*");
+    let path = project.fill("{W}/bin:/usr/bin:/bin");
+    project.set_var("PATH", path);
     let guard = project.guard();
     assert!(!guard.sandbox().unwrap().validate_command("printenv HEXWARD_SANDBOX").allowed);
     assert!(guard.sandbox().unwrap().validate_command("./printenv HEXWARD_SANDBOX").allowed);

@@ -159,7 +159,7 @@ fn each_limit_holds_and_is_named() {
             "{ran:#?}"
         );
         // Without a cgroup the kernel keeps no count, and only the program itself can tell.
-        assert!(ran.stderr.contains(key) || ran.stderr.contains("BlockingIOError"), "{ran:#?}");
+        assert!([key, "BlockingIOError", "MemoryError"].iter().any(|word| ran.stderr.contains(word)), "{ran:#?}");
     }
     Project::new().works(&format!("python3 -c 'b\"x\" * (200 << 20)'; python3 -c '{fork}' >/dev/null 2>&1"));
 }

@@ -14,8 +14,8 @@ use super::SandboxError;
 use super::backend::{Progress, Readiness, Running};
 use super::error::{NOT_FOUND, REFUSED};
 use super::execution::Control;
+use super::site::Site;
 use super::supervisor::Loan;
-use crate::Places;
 use crate::sys::signal::Signals;
 
 struct Outside {
@@ -33,7 +33,7 @@ struct Handle {
 pub(super) fn start(
     arguments: &[OsString],
     cwd: &Path,
-    places: &Places,
+    site: Site,
     streams: &[OwnedFd; 3],
     loan: Option<&Loan>,
 ) -> Result<Box<dyn Running>, SandboxError> {
@@ -46,7 +46,8 @@ pub(super) fn start(
         .args(rest)
         .current_dir(cwd)
         .env_clear()
-        .envs(places.vars())
+        .envs(site.places().vars())
+        .env("PATH", site.search_path())
         .stdin(input?)
         .stdout(output?)
         .stderr(errors?);

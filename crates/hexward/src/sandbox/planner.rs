@@ -141,19 +141,6 @@ impl<'a> Planner<'a> {
         Survey::take(policy, repository, &around)
     }
 
-    /// A program on `PATH` that no command of the session can have written.
-    pub(super) fn trusted_program(&self, name: &str) -> Option<PathBuf> {
-        let folders = self.manager.permissions.folders();
-        let is_out_of_reach = |path: &PathBuf| {
-            let resolved = ResolvedPath::new(path, &self.facts);
-            path.is_file()
-                && !resolved
-                    .spellings()
-                    .any(|name| folders.contains(&ResolvedPath::already_real(name), false))
-        };
-        self.view().search_path().iter().map(|folder| folder.join(name)).find(is_out_of_reach)
-    }
-
     pub(super) fn base_policy(
         &self,
         repository: &Repository,

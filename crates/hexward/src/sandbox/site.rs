@@ -1,11 +1,11 @@
 //! What a back end may ask about the user's settings and this machine's programs.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use hexward_core::path::ResolvedPath;
 use serde::de::DeserializeOwned;
 
-use super::planner::Planner;
 use super::{SandboxError, SandboxManager};
 use crate::facts::HostFacts;
 use crate::settings::Section;
@@ -37,7 +37,8 @@ impl<'a> Site<'a> {
         let Some(section) = self.section::<String>(key)? else { return Ok(None) };
         let (folders, facts) = (self.manager.permissions.folders(), HostFacts::new(self.places()));
         let path = section.source().anchor().join_with_home(&section.value, folders.home(), &facts);
-        if path.spellings().any(|name| folders.contains(&ResolvedPath::already_real(name), false)) {
+        let writable = self.writable();
+        if path.spellings().any(|name| writable.iter().any(|folder| name.starts_with(folder))) {
             return Err(SandboxError::failed(format_args!(
                 "{key} names {}, which a command could replace; move it out of the allowed folders",
                 path.written().display()
@@ -48,7 +49,23 @@ impl<'a> Site<'a> {
 
     /// A program on `PATH` that no command of the session can have written.
     pub(super) fn program(self, name: &str) -> Option<PathBuf> {
-        Planner::new(self.manager).trusted_program(name)
+        self.places().trusted_program(name, &self.writable())
+    }
+
+    /// `PATH` for a program that runs outside. An active virtual environment puts a folder of the worktree first.
+    pub(super) fn search_path(self) -> OsString {
+        let path = std::env::join_paths(self.places().trusted_folders(&self.writable()));
+        // An empty one would mean the working folder.
+        path.ok().filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/bin:/bin".into())
+    }
+
+    /// The host's folders that the session's commands can write.
+    fn writable(self) -> Vec<PathBuf> {
+        let folders = self.manager.permissions.folders();
+        let granted = self.manager.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
+        let all =
+            [folders.worktree()].into_iter().chain(folders.further()).chain(granted.map(|(path, ..)| path));
+        all.flat_map(ResolvedPath::spellings).map(Path::to_path_buf).collect()
     }
 
     /// The `hexward` program.

@@ -127,7 +127,7 @@ impl Starter<'_> {
         } else {
             notary.record_start(None)?;
             let loan = lend()?;
-            (outside::start(&arguments, permit.cwd(), places, &streams.inner, loan.as_ref())?, loan, None)
+            (outside::start(&arguments, permit.cwd(), site, &streams.inner, loan.as_ref())?, loan, None)
         };
         let supervisor = Supervisor {
             control: running.control(),

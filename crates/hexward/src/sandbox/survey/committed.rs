@@ -5,6 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -89,17 +90,25 @@ fn ask_git(git: &Path, top: &Path, folder: &Path, hidden: &[&Path]) -> Option<Ve
     let names: Vec<u8> =
         files.iter().flat_map(|(_, object, _)| object.iter().chain(b"\n")).copied().collect();
     std::os::unix::fs::FileExt::write_all_at(&wanted, &names, 0).ok()?;
-    let objects = command(&["cat-file", "--batch=%(objectsize)"]).stdin(wanted).output().ok()?.stdout;
+    let mut reader =
+        command(&["cat-file", "--batch=%(objectsize)"]).stdin(wanted).stdout(Stdio::piped()).spawn().ok()?;
+    // The index is the command's to write, and can name an object of any size. What is cut off stays hidden.
+    let mut objects = Vec::new();
+    let read = reader.stdout.take()?.take(4 * MOST_BYTES as u64).read_to_end(&mut objects);
+    reader.wait().and(read).ok()?;
     let (mut rest, mut answer) = (objects.as_slice(), Vec::new());
     for (mark, _, name) in files {
-        let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+        let (line, after) = match memchr::memchr(b'\n', rest) {
+            Some(end) => rest.split_at(end + 1),
+            None => break,
+        };
         rest = after;
         let Some(length) = str::from_utf8(line).ok().and_then(|line| line.trim().parse::<usize>().ok())
         else {
             continue;
         };
-        let content = rest.get(..length)?;
-        rest = rest.get(length + 1..)?;
+        let Some((content, [_, after @ ..])) = rest.split_at_checked(length) else { break };
+        rest = after;
         if answer.len() + length <= MOST_BYTES {
             answer.extend([&[mark], name, b"\0", &(length as u32).to_le_bytes(), content].concat());
         }
