@@ -19,7 +19,8 @@ use hexward_testkit::timing::{medians, seconds};
 use serde_json::{Value, json};
 
 const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
-const BWRAP: &str = "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --new-session true";
+const BWRAP: &str =
+    "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --new-session true";
 const DOCKER: &str = "run --rm --read-only --cap-drop=ALL --security-opt=no-new-privileges --network=none";
 /// Its `_start` returns at once.
 const MODULE: &[u8] =
@@ -46,7 +47,11 @@ fn bubblewrap(bench: Bench) -> io::Result<()> {
 fn wasm(mut bench: Bench) -> io::Result<()> {
     bench.program = "empty.wasm";
     bench.scratch.write(bench.program, MODULE);
-    bench.against_engine(100, Path::new(HEXWARD).with_file_name("hexward-wasm"), "--alone ../modules empty.wasm")
+    bench.against_engine(
+        100,
+        Path::new(HEXWARD).with_file_name("hexward-wasm"),
+        "--alone ../modules empty.wasm",
+    )
 }
 
 fn docker(bench: Bench) -> io::Result<()> {
@@ -78,7 +83,10 @@ fn gvisor(bench: Bench) -> io::Result<()> {
     bench.end_session();
     let (scans, status) = ((large - small) * 1e3, status * 1e3);
     let ratio = scans / status;
-    writeln!(io::stdout(), "both scans / git status, 50,000 files: {ratio:.2} ({scans:.1} ms against {status:.1} ms)")
+    writeln!(
+        io::stdout(),
+        "both scans / git status, 50,000 files: {ratio:.2} ({scans:.1} ms against {status:.1} ms)"
+    )
 }
 
 struct Bench {
@@ -118,13 +126,20 @@ impl Bench {
         in_session();
         let [cold, warm] = medians(9, [&|| self.start(&[]), &in_session]);
         let (backend, ratio, times) = (self.backend, cold / warm, [cold * 1e3, warm * 1e3]);
-        writeln!(io::stdout(), "{backend}: cold / warm: {ratio:.1} (at least 3; {:.1} ms against {:.1} ms)", times[0], times[1])?;
+        writeln!(
+            io::stdout(),
+            "{backend}: cold / warm: {ratio:.1} (at least 3; {:.1} ms against {:.1} ms)",
+            times[0],
+            times[1]
+        )?;
         Ok(warm)
     }
 
     fn end_session(&self) {
-        let places = Places::new(&self.scratch.work, self.scratch.env.clone()).expect("the scratch folders exist");
-        let guard = Guard::builder().places(places).session(SESSION.parse().expect("it is a session's id")).open();
+        let places =
+            Places::new(&self.scratch.work, self.scratch.env.clone()).expect("the scratch folders exist");
+        let guard =
+            Guard::builder().places(places).session(SESSION.parse().expect("it is a session's id")).open();
         guard.and_then(|guard| guard.end_session()).expect("the session ends");
     }
 }

@@ -80,7 +80,9 @@ fn only_a_bwrap_out_of_the_commands_reach_is_used() {
     let ran = rig.confined(&[]);
     assert!(ran.status == 125 && ran.stderr.contains("which a command could replace"), "{ran:#?}");
     rig.sh("mkdir ~/tools; mv bwrap ~/tools");
-    rig.configure(json!({"bubblewrap": {"program": "~/tools/bwrap"}, "filesystem": {"allowWrite": ["~/tools"]}}));
+    rig.configure(
+        json!({"bubblewrap": {"program": "~/tools/bwrap"}, "filesystem": {"allowWrite": ["~/tools"]}}),
+    );
     assert!(rig.confined(&[]).stderr.contains("which a command could replace"));
     assert!(!rig.path("{H}/ran").exists());
 }

@@ -159,7 +159,10 @@ fn each_limit_holds_and_is_named() {
             "{ran:#?}"
         );
         // Without a cgroup the kernel keeps no count, and only the program itself can tell.
-        assert!([key, "BlockingIOError", "MemoryError"].iter().any(|word| ran.stderr.contains(word)), "{ran:#?}");
+        assert!(
+            [key, "BlockingIOError", "MemoryError"].iter().any(|word| ran.stderr.contains(word)),
+            "{ran:#?}"
+        );
     }
     Project::new().works(&format!("python3 -c 'b\"x\" * (200 << 20)'; python3 -c '{fork}' >/dev/null 2>&1"));
 }
