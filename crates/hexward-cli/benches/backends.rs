@@ -27,9 +27,11 @@ const MODULE: &[u8] =
     b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x07\x0a\x01\x06_start\0\0\x0a\x04\x01\x02\0\x0b";
 const SESSION: &str = "warm";
 
+type Measure = fn(Bench) -> io::Result<()>;
+
 fn main() -> io::Result<()> {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let engines: [(&str, fn(Bench) -> io::Result<()>); 4] =
+    let engines: [(&str, Measure); 4] =
         [("bubblewrap", bubblewrap), ("wasm", wasm), ("docker", docker), ("gvisor", gvisor)];
     let is_chosen = |backend: &str| chosen.is_empty() || chosen.iter().any(|name| name == backend);
     for (backend, measure) in engines.into_iter().filter(|(backend, _)| is_chosen(backend)) {

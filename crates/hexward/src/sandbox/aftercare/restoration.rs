@@ -139,7 +139,7 @@ impl Restoration<'_> {
         make_private_folder(self.quarantine)?;
         let folder = tempfile::Builder::new().prefix("moved-").tempdir_in(self.quarantine)?.keep();
         let kept = folder.join(place.name());
-        place.path.ancestors().take(2).for_each(|folder| drop(unlock(self.warden, folder)));
+        place.path.ancestors().take(2).for_each(|folder| _ = unlock(self.warden, folder));
         match rustix::fs::renameat(&place.folder, place.name(), CWD, &kept) {
             Err(Errno::XDEV) => {}
             moved => return Ok(moved?),

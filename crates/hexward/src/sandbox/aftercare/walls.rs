@@ -106,7 +106,7 @@ fn other_names(warden: &Warden, mut pending: Vec<PathBuf>) -> Vec<PathBuf> {
                 pending.extend(inside.map(|(entry, _)| entry.path()));
             }
             Ok(found) if found.is_file() && found.nlink() > 1 => {
-                drop(linked.insert((found.ino(), found.dev())))
+                linked.insert((found.ino(), found.dev()));
             }
             _ => {}
         }
