@@ -1,6 +1,6 @@
 //! Messages and any number of byte streams on one connection. Both ends use this, and neither trusts the other.
 //!
-//! A frame is its kind, a channel and a length, then that many bytes. A channel may have [`WINDOW`] bytes on
+//! A frame is its kind, a channel and a length, then that many bytes. A channel may have `WINDOW` bytes on
 //! their way, so a slow reader holds up no other. Every end is a frame, since vsock bridges lose half-closes.
 
 use std::collections::{BTreeMap, VecDeque};

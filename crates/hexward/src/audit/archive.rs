@@ -11,7 +11,7 @@ use super::log::end_event;
 use super::trail::{ABANDONED_AFTER_DAYS, Pruning, is_older};
 use super::{AuditError, External, Trail};
 
-/// The upkeep of a [`Storage`](super::Storage). Cursors, like heads, are opaque text to it.
+/// The upkeep of a [`Storage`](super::external::Storage). Cursors, like heads, are opaque text to it.
 pub trait Archive: Sync {
     /// Each chain that has a head, with that head.
     fn heads(&self) -> io::Result<Vec<(String, String)>>;
