@@ -47,8 +47,23 @@ fn main() -> io::Result<()> {
             "cargo::warning=glibc's static libraries (glibc-static) are missing, so hexward will start more \
              slowly, and its guest agent will not run in other images"
         );
+        return Ok(());
+    }
+    arguments.push(format!("-T{}", write_function_order(&folder)?.display()));
+    if variable("PROFILE") == "release" && makes_working_program(&folder, &arguments) {
+        arguments.last().iter().for_each(|word| println!("cargo::rustc-link-arg-bin=hexward={word}"));
     }
     Ok(())
+}
+
+/// A linker script that puts the functions of a call side by side, so that a start maps a third as many pages.
+/// A name that no longer exists does no harm.
+fn write_function_order(folder: &Path) -> io::Result<PathBuf> {
+    let names = include_str!("function-order.txt").lines().filter(|line| !line.starts_with('#'));
+    let sections: String = names.map(|name| format!("*(.text.{name}* .text.unlikely.{name}*)\n")).collect();
+    let script = folder.join("order.ld");
+    fs::write(&script, format!("SECTIONS {{ .text.call : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
+    Ok(script)
 }
 
 fn makes_working_program(folder: &Path, arguments: &[String]) -> bool {
