@@ -2,24 +2,28 @@
 
 use hexward_core::call::ToolCall;
 use hexward_core::permission::Decision;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Answer;
 use crate::audit::{Event, Layer};
 use crate::settings::Notice;
 
 pub(super) fn decision(decision: &Decision, original: Option<&ToolCall>, sandboxed: bool) -> Event {
-    let mut context = about_call("decision", decision.call());
-    if let (Some(context), Ok(Value::Object(fields))) =
-        (context.as_object_mut(), serde_json::to_value(decision))
-    {
-        context.insert("cwd".into(), decision.cwd().to_string_lossy().into());
-        context.insert("sandboxed".into(), sandboxed.into());
-        context.extend(original.map(|call| ("original_input".into(), call.tool_input().clone())));
+    let (call, mut context) = (decision.call(), Map::with_capacity(16));
+    let about = [
+        ("kind", "decision".into()),
+        ("tool", call.tool_name().into()),
+        ("input", call.tool_input().clone()),
+        ("cwd", decision.cwd().to_string_lossy().into()),
+        ("sandboxed", sandboxed.into()),
+    ];
+    let original = original.map(|call| ("original_input", call.tool_input().clone()));
+    context.extend(about.into_iter().chain(original).map(|(name, value)| (name.to_owned(), value)));
+    if let Ok(Value::Object(fields)) = serde_json::to_value(decision) {
         context
             .extend(fields.into_iter().filter(|(name, _)| !matches!(name.as_str(), "action" | "classifier")));
     }
-    Event::new(Layer::Permission, decision.action().as_str(), context)
+    Event::new(Layer::Permission, decision.action().as_str(), context.into())
 }
 
 pub(super) fn verdict(decision: &Decision) -> Option<Event> {

@@ -1,5 +1,7 @@
 //! The signed statement of how far a chain has come.
 
+use std::fmt::Write;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +75,9 @@ impl Head {
 
     fn statement(&self) -> String {
         let Self { v, session_id, origin, seq, hash, timestamp, .. } = self;
-        format!("hexward audit {v} head\n{session_id}\n{origin}\n{seq}\n{hash}\n{timestamp}\n")
+        let mut text = String::with_capacity(320);
+        // Writing to a string cannot fail.
+        let _ = write!(text, "hexward audit {v} head\n{session_id}\n{origin}\n{seq}\n{hash}\n{timestamp}\n");
+        text
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Digest, FORMAT, Hasher, Link, Purpose, SecretKey};
@@ -17,6 +18,10 @@ pub(crate) const TORN_MARK: &str = " <torn>\n";
 
 const START: &[u8] = b"{\"v\":1,\"seq\":";
 
+/// Room that spares most records the cost of growing.
+const USUAL_LENGTH: usize = 1 << 10;
+const CHAIN_FIELDS_LENGTH: usize = 320;
+
 /// The part of a record that does not depend on its place in the chain, made ready before any lock is taken.
 pub(crate) struct Draft {
     fields: String,
@@ -27,14 +32,13 @@ pub(crate) struct Draft {
 impl Draft {
     /// `event` must be redacted and clipped already.
     pub(crate) fn new(session_id: &str, actor: &Actor, event: &Event) -> Self {
-        let fields = format!(
-            r#""session_id":{},"layer":"{}","decision":{},"actor":{},"context":{}"#,
-            Value::from(session_id),
-            event.layer,
-            Value::from(event.decision.as_ref()),
-            json!(actor),
-            event.context,
-        );
+        let mut text = Vec::with_capacity(USUAL_LENGTH);
+        push_field(&mut text, r#""session_id":"#, session_id);
+        push_field(&mut text, r#","layer":"#, &format_args!("{}", event.layer));
+        push_field(&mut text, r#","decision":"#, &event.decision);
+        push_field(&mut text, r#","actor":"#, actor);
+        push_field(&mut text, r#","context":"#, &event.context);
+        let fields = String::from_utf8(text).unwrap_or_default();
         let fields = match escape_where(&fields, acts_on_display) {
             Cow::Borrowed(_) => fields,
             Cow::Owned(escaped) => escaped,
@@ -49,19 +53,28 @@ impl Draft {
     /// Adds the record that follows `prev` to `out`, with its line break.
     pub(crate) fn write(&self, prev: Link, now: Timestamp, key: &SecretKey, out: &mut String) -> Link {
         let seq = prev.seq.saturating_add(1);
-        let body = format!(
+        let (start, mut hasher) = (out.len(), Hasher::new());
+        out.reserve(self.fields.len() + CHAIN_FIELDS_LENGTH);
+        // Writing to a string cannot fail.
+        let _ = write!(
+            out,
             r#"{{"v":{FORMAT},"seq":{seq},"timestamp":"{now:.6}",{},"prev":"{}""#,
             self.fields, prev.hash
         );
-        let mut hasher = Hasher::new();
-        hasher.update(body.as_bytes());
-        let seal = format!(r#","seal":"{}""#, key.seal(Purpose::Record, &hasher.clone().finish()));
-        hasher.update(seal.as_bytes());
+        hasher.update(out.as_bytes().get(start..).unwrap_or_default());
+        let body_end = out.len();
+        let _ = write!(out, r#","seal":"{}""#, key.seal(Purpose::Record, &hasher.clone().finish()));
+        hasher.update(out.as_bytes().get(body_end..).unwrap_or_default());
         let hash = hasher.finish();
-        // Writing to a string cannot fail.
-        let _ = writeln!(out, r#"{body}{seal},"hash":"{hash}"}}"#);
+        let _ = writeln!(out, r#","hash":"{hash}"}}"#);
         Link { seq, hash }
     }
+}
+
+fn push_field(text: &mut Vec<u8>, opening: &str, value: &(impl Serialize + ?Sized)) {
+    text.extend_from_slice(opening.as_bytes());
+    // Strings, and objects with strings for keys, always serialise.
+    let _ = serde_json::to_writer(text, value);
 }
 
 /// JSON leaves these as they are, yet they steer a terminal, break a line or reverse text.

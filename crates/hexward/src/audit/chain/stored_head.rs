@@ -1,5 +1,7 @@
 //! A head as a store keeps it: with what the next writer must know, under a seal.
 
+use std::io::Write;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, FORMAT, Head, Purpose, SecretKey};
@@ -55,11 +57,13 @@ impl Found {
 
 impl StoredHead {
     pub(crate) fn sealed(&self, key: &SecretKey) -> String {
-        // These fields always serialise.
-        let mut text = serde_json::to_string(self).unwrap_or_default();
+        let mut text = Vec::with_capacity(1 << 10);
+        // These fields always serialise, and writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut text, self);
         text.pop();
-        let seal = key.seal(Purpose::Head, &Digest::of(text.as_bytes()));
-        format!("{text}{SEAL_FIELD}{seal}\"}}")
+        let seal = key.seal(Purpose::Head, &Digest::of(&text));
+        let _ = write!(text, "{SEAL_FIELD}{seal}\"}}");
+        String::from_utf8(text).unwrap_or_default()
     }
 }
 

@@ -9,6 +9,7 @@ mod reader;
 mod removal;
 mod writer;
 
+use std::ffi::OsString;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
@@ -65,12 +66,12 @@ impl Store {
         if chain == LEDGER {
             self.state.join("ledger.jsonl")
         } else {
-            self.logs.join(format!("{chain}.jsonl"))
+            file_in(&self.logs, ["/", chain, ".jsonl"])
         }
     }
 
     pub(super) fn head_path(&self, chain: &str) -> PathBuf {
-        self.state.join(format!("heads/{chain}.json"))
+        file_in(&self.state, ["/heads/", chain, ".json"])
     }
 
     pub(super) fn state_path(&self, name: &str) -> PathBuf {
@@ -93,6 +94,15 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Allocates once, since every write needs two of these.
+fn file_in(folder: &Path, rest: [&str; 3]) -> PathBuf {
+    let mut path =
+        OsString::with_capacity(folder.as_os_str().len() + rest.map(str::len).iter().sum::<usize>());
+    path.push(folder);
+    rest.iter().for_each(|part| path.push(part));
+    path.into()
 }
 
 /// A file whose lock is given up explicitly, since a child forked meanwhile would otherwise keep it.
