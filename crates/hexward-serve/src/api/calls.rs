@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Request;
+use super::route::Rest;
 use crate::approvals::{Patience, Settled, settle};
 use crate::model::{Role, Verdict};
 use crate::problem::Problem;
@@ -123,9 +124,14 @@ impl Call {
     }
 }
 
-pub(super) fn check(request: &Request, call: Call) -> Result<Verdict, Problem> {
+pub(super) fn check(request: &Request, call: Call) -> Result<Rest<Verdict>, Problem> {
     let (scene, call) = call.staged(request)?;
-    request.service.decide(&scene, &call).map(Verdict)
+    let record = scene.guard.decide_in_steps(&call, &scene.context)?;
+    Ok(Box::new(move |request| {
+        let decision = record(&scene.guard, &scene.context)?.decision;
+        request.service.metrics.decided(decision.action());
+        Ok(Verdict(decision))
+    }))
 }
 
 pub(super) fn authorize(request: &Request, input: CallToAuthorize) -> Result<Authorization, Problem> {

@@ -18,7 +18,7 @@ use hyper::{Method, StatusCode};
 
 pub use openapi::openapi;
 pub(crate) use request::{Request, Stream};
-pub(crate) use route::Route;
+pub(crate) use route::{Conclusion, Route};
 
 use crate::model::Role;
 use crate::problem::Problem;
@@ -34,7 +34,7 @@ static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     let post = |path| (Method::POST, path);
     let delete = |path| (Method::DELETE, path);
     vec![
-        Route::new(post("/v1/check"), "check", CALLERS, "Decide and record a call; an ask is returned as it is", calls::check),
+        Route::in_steps(post("/v1/check"), "check", CALLERS, "Decide and record a call; an ask is returned as it is", calls::check),
         Route::new(post("/v1/authorize"), "authorize", CALLERS, "Decide a call that you run yourself, asking a person if need be", calls::authorize),
         Route::new(post("/v1/results"), "finish", CALLERS, "Pass such a call's output through hooks, redaction and the log", calls::finish),
         Route::new(post("/v1/events"), "raise_event", CALLERS, "Raise an event of the agent's life for the hooks", calls::raise),

@@ -78,8 +78,11 @@ impl Request {
         drop((self.caller, self.lasting));
         match (self.client.into_inner(), outcome) {
             (Client::Waiting(respond), outcome) => {
-                let json =
-                    outcome.and_then(|answer| serde_json::to_vec(&answer).map_err(|_| Problem::fault()));
+                let json = outcome.and_then(|answer| {
+                    // Room for a decision, the commonest answer.
+                    let mut json = Vec::with_capacity(2 << 10);
+                    serde_json::to_writer(&mut json, &answer).map(|()| json).map_err(|_| Problem::fault())
+                });
                 let _ = respond
                     .send(json.map_or_else(Response::from, |json| json_response(StatusCode::OK, json)));
             }

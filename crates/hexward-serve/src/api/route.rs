@@ -21,31 +21,56 @@ pub(crate) struct Route {
     handler: Box<Handler>,
 }
 
-type Handler = dyn Fn(&Route, Request, &[u8]) + Send + Sync;
+type Handler = dyn Fn(&Route, Request, &[u8]) -> Conclusion + Send + Sync;
+
+/// What is left of a request's handling. It ends with the answer.
+pub(crate) type Conclusion = Box<dyn FnOnce() + Send>;
+
+/// The second step of a handler that has two.
+pub(super) type Rest<Out> = Box<dyn FnOnce(&Request) -> Result<Out, Problem> + Send>;
 
 /// The input of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Nothing {}
 
 impl Route {
-    pub(super) fn new<In: DeserializeOwned + JsonSchema + 'static, Out: Serialize + JsonSchema + 'static>(
-        (method, path): (Method, &'static str),
+    pub(super) fn new<
+        In: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: Serialize + JsonSchema + 'static,
+    >(
+        place: (Method, &'static str),
         operation: &'static str,
         roles: &'static [Role],
         summary: &'static str,
         handler: fn(&Request, In) -> Result<Out, Problem>,
     ) -> Self {
-        let handler = Box::new(move |route: &Self, request: Request, input: &[u8]| {
+        let first =
+            move |_: &Request, input| Ok(Box::new(move |request: &_| handler(request, input)) as Rest<Out>);
+        Self::in_steps(place, operation, roles, summary, first)
+    }
+
+    /// Other requests may take their first step before this one takes its second.
+    pub(super) fn in_steps<In: DeserializeOwned + JsonSchema, Out: Serialize + JsonSchema + 'static>(
+        (method, path): (Method, &'static str),
+        operation: &'static str,
+        roles: &'static [Role],
+        summary: &'static str,
+        first: impl Fn(&Request, In) -> Result<Rest<Out>, Problem> + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Box::new(move |route: &Self, request: Request, input: &[u8]| -> Conclusion {
             let input = route.admit(request.caller.token.role).and_then(|()| route.parse(input));
-            let outcome = input.and_then(|input| handler(&request, input));
-            request.finish(outcome);
+            let rest = input.and_then(|input| first(&request, input));
+            Box::new(move || {
+                let outcome = rest.and_then(|rest| rest(&request));
+                request.finish(outcome);
+            })
         });
         let output = SchemaGenerator::subschema_for::<Out>;
         Self { method, path, operation, roles, summary, input: In::json_schema, output, handler }
     }
 
-    pub(crate) fn serve(&self, request: Request, input: &[u8]) {
-        (self.handler)(self, request, input);
+    pub(crate) fn serve(&self, request: Request, input: &[u8]) -> Conclusion {
+        (self.handler)(self, request, input)
     }
 
     pub(crate) fn has_body(&self) -> bool {

@@ -68,13 +68,13 @@ async fn call(
         let (caller, _upload) = admitted.unzip();
         match caller.map_or_else(|| shared.authenticate(&bearer), Ok) {
             Ok(caller) => route.serve(Request::new(shared, caller, id, respond), &input),
-            Err(problem) => drop(respond.send(problem.into())),
+            Err(problem) => Box::new(|| drop(respond.send(problem.into()))),
         }
     };
     let answered = if is_brief {
         service.lanes.run(handle, response).await
     } else {
-        spawn_blocking(handle);
+        spawn_blocking(|| handle()());
         response.await
     };
     // A handler that panics never answers.

@@ -93,10 +93,20 @@ impl AuditLog {
     /// As [`append`](Self::append), for several records that stand together and share one write and one signature.
     #[doc(hidden)]
     pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<(), AuditError> {
-        let (session, mut events) = (self.session(), Vec::from_iter(events));
+        self.stage(Vec::from_iter(events))?()
+    }
+
+    /// Queues the records, and returns the rest of appending them. Records that are queued together share a write.
+    pub(crate) fn stage(
+        &self,
+        mut events: Vec<Event>,
+    ) -> Result<impl FnOnce() -> Result<(), AuditError> + use<>, AuditError> {
+        let session = Arc::clone(self.session());
         let ticket = session.admit(&mut events)?;
-        session.write(Some(ticket))?;
-        events.iter().try_for_each(|event| session.watch(event))
+        Ok(move || {
+            session.write(Some(ticket))?;
+            events.iter().try_for_each(|event| session.watch(event))
+        })
     }
 
     /// Queues a record that nothing waits for, to be written within moments, in order. If the queue is full,

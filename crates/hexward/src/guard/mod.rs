@@ -77,21 +77,36 @@ impl Guard {
 
     /// Runs the `PreToolUse` hooks, decides the call, and records the decision.
     pub fn decide(&self, call: &ToolCall, context: &SessionContext) -> Result<Ruling, Error> {
+        self.decide_in_steps(call, context)?(self, context)
+    }
+
+    /// Decides now, and returns the rest of [`decide`](Self::decide), which alone yields the ruling. Decisions that
+    /// are made before any is finished share one write.
+    #[doc(hidden)]
+    pub fn decide_in_steps(
+        &self,
+        call: &ToolCall,
+        context: &SessionContext,
+    ) -> Result<impl FnOnce(&Self, &SessionContext) -> Result<Ruling, Error> + use<>, Error> {
         let ruling = self.checker().check(call, context)?;
         let decision = &ruling.decision;
         let record = records::decision(decision, ruling.rewritten.then_some(call), context.sandboxed());
-        self.log.append_all(records::verdict(decision).into_iter().chain([record]))?;
+        let write = self.log.stage(records::verdict(decision).into_iter().chain([record]).collect())?;
+        Ok(move |guard: &Self, context: &SessionContext| {
+            write()?;
+            guard.follow_up(&ruling.decision, context).map(|()| ruling)
+        })
+    }
+
+    fn follow_up(&self, decision: &Decision, context: &SessionContext) -> Result<(), Error> {
         if decision.is_classifier_override() {
             self.announce(Event::YoloOverride, decision, Some(Approver::Classifier), context)?;
         }
         match decision.action() {
-            Action::Allow => {
-                self.announce(Event::PermissionGranted, decision, decision.approver(), context)?
-            }
-            Action::Deny => self.refuse(decision, true, context)?,
-            Action::Ask => {}
+            Action::Allow => self.announce(Event::PermissionGranted, decision, decision.approver(), context),
+            Action::Deny => self.refuse(decision, true, context),
+            Action::Ask => Ok(()),
         }
-        Ok(ruling)
     }
 
     /// Turns a decision of [`decide`](Self::decide) into a permit. No answer lifts a deny. An allow needs none, so
