@@ -65,7 +65,8 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
 
 /// What comes along with text that was copied from a web page or a terminal.
 fn is_invisible(character: char) -> bool {
-    !character.is_ascii_whitespace()
+    !character.is_ascii_graphic()
+        && !character.is_ascii_whitespace()
         && (character.is_whitespace()
             || character.is_control()
             || matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}'))

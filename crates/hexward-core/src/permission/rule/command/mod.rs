@@ -89,7 +89,7 @@ impl CommandPattern {
     pub(crate) fn parse(specifier: &str, generous: bool) -> Result<Self, String> {
         let mut text = specifier
             .strip_suffix(":*")
-            .map_or_else(|| specifier.trim().to_owned(), |start| format!("{} *", start.trim()));
+            .map_or_else(|| specifier.trim().to_owned(), |start| [start.trim(), " *"].concat());
         if text.contains('\\') {
             // Claude Code escapes these when it saves a rule.
             text = text
@@ -186,7 +186,7 @@ impl CommandPattern {
     }
 
     fn has_operators(&self) -> bool {
-        self.text.contains(['|', ';', '&', '>', '<', '\n'])
+        self.text.bytes().any(|byte| matches!(byte, b'|' | b';' | b'&' | b'>' | b'<' | b'\n'))
     }
 
     fn shape(&self) -> &Shape {
@@ -195,5 +195,6 @@ impl CommandPattern {
 }
 
 fn is_plain_word(word: &str) -> bool {
-    !word.is_empty() && !word.contains(['*', '=', '$', '\'', '"', '\\', '{', '`', '\t'])
+    let is_special = |byte| matches!(byte, b'*' | b'=' | b'$' | b'\'' | b'"' | b'\\' | b'{' | b'`' | b'\t');
+    !word.is_empty() && !word.bytes().any(is_special)
 }
