@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lists the functions that `hook` and `run` use, which the linker then puts side by side. Needs valgrind.
+# Lists the functions that `hook` and `run` use, which the linker then puts side by side. Needs valgrind and perf.
 # Run it when `cargo bench --bench speed` shows a slower start. It takes a release build that has its symbols:
 #   CARGO_PROFILE_RELEASE_STRIP=false cargo build --release && scripts/order-functions.sh target/release/hexward
 set -euo pipefail
@@ -21,10 +21,20 @@ END
 at_home() { env -i HOME="$scratch/home" PATH=/usr/local/bin:/usr/bin:/bin "$@" <../payload >/dev/null 2>&1; }
 
 # Without the hash at their end, names outlast most changes.
+shortened() { sed -nE 's/^(_ZN.*)17h[0-9a-f]{16}E.*/\1/p; s/^(_R[0-9A-Za-z_]*).*/\1/p' | LC_ALL=C sort -u; }
+
 used_by() {
   at_home "$program" "$@"
   at_home valgrind --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file=../calls "$program" "$@" || true
-  sed -nE "s/^fn=(_ZN.*)17h[0-9a-f]{16}E.*/\1/p; s/^fn=(_R[0-9A-Za-z_]*).*/\1/p" ../calls | LC_ALL=C sort -u
+  sed -n 's/^fn=//p' ../calls | shortened
+}
+
+# valgrind cannot follow a command into its sandbox.
+sampled_in_run() {
+  # shellcheck disable=SC2016
+  at_home perf record -F 20000 -e cpu-clock:u -e page-faults/period=1/u -o ../samples \
+    sh -c 'for _ in $(seq 500); do "$0" run -- true 2>&1 | cat; done' "$program"
+  perf script -i ../samples --no-demangle -F ip,sym | awk '{print $2}' | shortened
 }
 
 {
@@ -34,6 +44,5 @@ used_by() {
   at_home "$program" trust --yes
   used_by hook claude
   used_by run -- true
-  # valgrind cannot follow a command into its sandbox.
-  printf '_ZN7hexward%s\n' 3sys 7sandbox10supervisor 7sandbox6native6launch 7sandbox6native6errand 7sandbox7network4call
+  sampled_in_run
 } | awk '!seen[$0]++' >"$list"
