@@ -52,3 +52,21 @@ fn a_script_meets_the_same_walls_as_a_command_and_all_is_on_record() {
     std::fs::write(&logs[0], text.replacen("Bash", "Bish", 1)).unwrap();
     assert_eq!(project.run(&["audit", "verify"]).status, 1);
 }
+
+#[test]
+fn a_command_starts_only_when_its_decision_and_its_start_are_on_record() {
+    let project = Project::new();
+    let mut command = project.confined_with(&[], "touch started; read -r line");
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    hexward_testkit::wait_until("the command runs", || project.path("started").exists());
+    let records = project.records();
+    assert!(records.iter().any(|record| record["context"]["kind"] == "decision"), "{records:#?}");
+    assert_eq!(project.recorded("start").len(), 1);
+    child.stdin.take().unwrap().write_all(b"\n").unwrap();
+    assert!(child.wait().unwrap().success());
+
+    project.sh("rm started; cd {H}/.local/state/hexward; rm -r audit; touch audit");
+    let ran = project.confined("touch started");
+    assert!(ran.status == 125 && ran.stderr.contains("audit"), "{ran:#?}");
+    assert!(!project.path("started").exists());
+}

@@ -100,7 +100,7 @@ impl AuditLog {
     pub(crate) fn stage(
         &self,
         mut events: Vec<Event>,
-    ) -> Result<impl FnOnce() -> Result<(), AuditError> + use<>, AuditError> {
+    ) -> Result<impl Fn() -> Result<(), AuditError> + use<>, AuditError> {
         let session = Arc::clone(self.session());
         let ticket = session.admit(&mut events)?;
         Ok(move || {

@@ -20,7 +20,7 @@ pub use checker::{Checker, Ruling};
 use refusals::Refusals;
 pub use shell_tool::BashOutput;
 
-use crate::audit::{Alert, AlertKind, AuditLog};
+use crate::audit::{Alert, AlertKind, AuditError, AuditLog};
 use crate::hooks::{Event, HookSystem, PostOutcome};
 use crate::sandbox::SandboxManager;
 use crate::settings::{Notice, NoticeKind, save_allow_rules};
@@ -89,13 +89,22 @@ impl Guard {
         context: &SessionContext,
     ) -> Result<impl FnOnce(&Self, &SessionContext) -> Result<Ruling, Error> + use<>, Error> {
         let ruling = self.checker().check(call, context)?;
-        let decision = &ruling.decision;
-        let record = records::decision(decision, ruling.rewritten.then_some(call), context.sandboxed());
-        let write = self.log.stage(records::verdict(decision).into_iter().chain([record]).collect())?;
+        let write = self.stage(&ruling, call, context)?;
         Ok(move |guard: &Self, context: &SessionContext| {
             write()?;
             guard.follow_up(&ruling.decision, context).map(|()| ruling)
         })
+    }
+
+    fn stage(
+        &self,
+        ruling: &Ruling,
+        call: &ToolCall,
+        context: &SessionContext,
+    ) -> Result<impl Fn() -> Result<(), AuditError> + use<>, AuditError> {
+        let record =
+            records::decision(&ruling.decision, ruling.rewritten.then_some(call), context.sandboxed());
+        self.log.stage(records::verdict(&ruling.decision).into_iter().chain([record]).collect())
     }
 
     fn follow_up(&self, decision: &Decision, context: &SessionContext) -> Result<(), Error> {
@@ -142,14 +151,33 @@ impl Guard {
 
     /// Decides the call, and puts an ask to the [`asker`](Builder::asker). Without one, an ask is a refusal.
     pub fn authorize(&self, call: &ToolCall, context: &SessionContext) -> Result<Permit, Error> {
-        let decision = self.decide(call, context)?.decision;
+        self.ask_and_settle(&self.decide(call, context)?.decision, context)
+    }
+
+    /// As [`authorize`](Self::authorize), for a command that goes straight to the sandbox. An allow that no hook
+    /// hears of is only queued, since the sandbox writes the queue before it lets any command start.
+    #[doc(hidden)]
+    pub fn authorize_for_sandbox(&self, call: &ToolCall, context: &SessionContext) -> Result<Permit, Error> {
+        let ruling = self.checker().check(call, context)?;
+        let write = self.stage(&ruling, call, context)?;
+        let is_heard = [Event::PermissionGranted, Event::YoloOverride]
+            .into_iter()
+            .any(|event| self.hooks().wants(event));
+        if ruling.decision.action() != Action::Allow || is_heard {
+            write()?;
+            self.follow_up(&ruling.decision, context)?;
+        }
+        self.ask_and_settle(&ruling.decision, context)
+    }
+
+    fn ask_and_settle(&self, decision: &Decision, context: &SessionContext) -> Result<Permit, Error> {
         let mut answer = Answer::Nobody;
         if let (Action::Ask, Some(ask)) = (decision.action(), &self.asker) {
             let payload = json!({ "notification_type": "permission_prompt", "message": decision.reason() });
             self.hooks().raise(Event::Notification, payload, context)?;
-            answer = ask(&decision);
+            answer = ask(decision);
         }
-        self.settle(&decision, answer, context)
+        self.settle(decision, answer, context)
     }
 
     /// Runs the `PostToolUse` hooks on a tool's output, redacts it, and records a summary.

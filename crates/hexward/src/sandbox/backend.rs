@@ -36,6 +36,11 @@ pub(super) trait Backend: Sync {
     /// Starts the command. What it cannot enforce of the plan, it first puts to [`Job::concede`].
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;
 
+    /// Has the start recorded, and only then runs the command. A back end may get ready meanwhile.
+    fn start_recorded(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+        record().and_then(|()| self.start(job))
+    }
+
     /// What it can enforce on this machine.
     fn examine(&self, site: Site) -> Vec<Checkup>;
 
@@ -47,6 +52,9 @@ pub(super) trait Backend: Sync {
     /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
     fn end_session(&self, _: &Places, _: &SessionId) {}
 }
+
+/// Writes what must be in the log before a command runs.
+pub(super) type Record<'a> = &'a dyn Fn() -> Result<(), SandboxError>;
 
 /// A part of one plan that a back end cannot enforce, and why, as in "no memory cgroup is delegated".
 pub(super) struct Shortfall(pub(super) Guarantee, pub(super) String);

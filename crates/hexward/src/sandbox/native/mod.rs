@@ -17,7 +17,7 @@ use self::enclosure::Blueprint;
 pub(super) use self::launch::HeadStart;
 use self::launch::wire::Step;
 use self::launch::{Launch, Launched};
-use super::backend::{Backend, Job, Running};
+use super::backend::{Backend, Job, Record, Running};
 use super::site::Site;
 use super::{Checkup, SandboxError, bubblewrap};
 
@@ -28,9 +28,13 @@ impl Backend for Native {
         "native"
     }
 
-    fn start(&self, mut job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+        self.start_recorded(job, &|| Ok(()))
+    }
+
+    fn start_recorded(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         let head_start = job.head_start.take();
-        enclosure::start(job, self.name(), |blueprint| build(blueprint, head_start))
+        enclosure::start(job, self.name(), |blueprint| build(blueprint, head_start, record))
     }
 
     fn examine(&self, site: Site) -> Vec<Checkup> {
@@ -40,16 +44,20 @@ impl Backend for Native {
     }
 }
 
-fn build(blueprint: &Blueprint, head_start: Option<HeadStart>) -> Result<Launched, SandboxError> {
+fn build(
+    blueprint: &Blueprint,
+    head_start: Option<HeadStart>,
+    record: Record,
+) -> Result<Launched, SandboxError> {
     let job = blueprint.job;
     let (joined, channel) = (job.network.namespaces(), job.network.channel());
     let (mounts, streams) = (layout::particular(blueprint), job.streams.each_ref().map(AsFd::as_fd));
     // It has a network of its own, and no way to remove a control group.
     let head_start = head_start.filter(|_| joined.is_none() && blueprint.groups.is_empty());
-    if let Some(launched) =
-        head_start.and_then(|begun| begun.finish(&blueprint.errand, &mounts, streams, channel))
-    {
-        return launched.map_err(|fault| diagnosis::explain(fault, &mounts, job.arguments, job.cwd));
+    let ordered = head_start.and_then(|begun| begun.order(&blueprint.errand, &mounts, streams, channel));
+    record()?;
+    if let Some(ordered) = ordered {
+        return ordered.release().map_err(|fault| diagnosis::explain(fault, &mounts, job.arguments, job.cwd));
     }
     let launch = Launch {
         joined,

@@ -60,8 +60,12 @@ impl Notary {
         })
     }
 
-    /// Records what the command gets, before it starts. Outside the sandbox it has no plan.
-    pub(super) fn record_start(&self, plan: Option<&Plan>) -> Result<(), SandboxError> {
+    /// Queues the record of what the command gets, and returns the step that writes it with all that came before.
+    /// Outside the sandbox a command has no plan.
+    pub(super) fn stage_start(
+        &self,
+        plan: Option<&Plan>,
+    ) -> Result<impl Fn() -> Result<(), SandboxError> + use<>, SandboxError> {
         let mut context = json!({"event": "start", "backend": self.backend(), "command": self.command});
         if let (Some(plan), Value::Object(fields)) = (plan, &mut context) {
             let named = plan
@@ -75,7 +79,8 @@ impl Notary {
             fields.insert("profile".into(), json!(plan.profile));
             fields.insert("limits".into(), json!(plan.resource_limits));
         }
-        Ok(self.log.append(event("start", context))?)
+        let write = self.log.stage(vec![event("start", context)])?;
+        Ok(move || Ok(write()?))
     }
 
     /// The start that was recorded has not come about, and this back end is given the same plan.

@@ -89,7 +89,7 @@ impl Starter<'_> {
                 },
             )?;
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
-            notary.record_start(Some(&plan))?;
+            let record = notary.stage_start(Some(&plan))?;
             if !streams.relays.is_empty() {
                 let (policy, facts, cwd) =
                     (plan.fs_policy.clone(), HostFacts::new(places), permit.cwd().into());
@@ -102,7 +102,7 @@ impl Starter<'_> {
                 reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
                 notary.record_substitution(substitute)
             };
-            let running = backend.start(Job {
+            let job = Job {
                 site,
                 plan,
                 survey,
@@ -120,12 +120,13 @@ impl Starter<'_> {
                 head_start: options.head_start.take(),
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
                 on_substitution: config.backend.is_none().then_some(&announce),
-            })?;
+            };
+            let running = backend.start_recorded(job, &record)?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
             (running, loan, Some(live))
         } else {
-            notary.record_start(None)?;
+            notary.stage_start(None)?()?;
             let loan = lend()?;
             (outside::start(&arguments, permit.cwd(), site, &streams.inner, loan.as_ref())?, loan, None)
         };

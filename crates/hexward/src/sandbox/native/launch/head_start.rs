@@ -40,25 +40,34 @@ impl HeadStart {
         Some(Self { orders, first: FirstProcess { pid, line: line.into() }, began })
     }
 
-    /// Has it carry out `mounts`, which follow [`layout::common`], and start the command. `None` if it could
-    /// not get that far, in which case nothing has been used.
-    pub(in crate::sandbox::native) fn finish(
+    /// Has it carry out `mounts`, which follow [`layout::common`]. `None` if it could not get that far, in which
+    /// case nothing has been used.
+    pub(in crate::sandbox::native) fn order(
         self,
         errand: &Errand,
         mounts: &[Entry],
         [input, output, errors]: [BorrowedFd; 3],
         network_channel: BorrowedFd,
-    ) -> Option<Result<Launched, Fault>> {
+    ) -> Option<Ordered> {
         let order = postcard::to_stdvec(&(errand, mounts)).ok().filter(|_| self.began.elapsed() < LIFE)?;
         let (Message::Ready, _) = self.first.line.receive()? else { return None };
         wire::send(self.orders.as_fd(), &order, &[input, output, errors, network_channel]).ok()?;
-        let Self { orders, first, .. } = self;
-        drop(orders);
-        Some(match first.line.receive() {
+        Some(Ordered(self.first))
+    }
+}
+
+/// A sandbox that is being completed. Its command does not start before it is released.
+pub(in crate::sandbox::native) struct Ordered(FirstProcess);
+
+impl Ordered {
+    pub(in crate::sandbox::native) fn release(self) -> Result<Launched, Fault> {
+        let Self(first) = self;
+        first.line.send(Message::Ready, &[]);
+        match first.line.receive() {
             Some((Message::Confined, [Some(root), listener])) => Ok(Launched { first, root, listener }),
             Some((Message::Failed(fault), _)) => Err(fault),
             _ => Err(Step::Root.failed()(Errno::CHILD)),
-        })
+        }
     }
 }
 
@@ -80,7 +89,13 @@ fn serve(identity: &Identity, line: &Line, orders: &UnixStream) -> Option<i32> {
     (launch.mounts, launch.network_channel) = (mounts, Some(network_channel.as_fd()));
     launch.has_renounced = true;
     // The first process closes these itself, by number.
-    process::exit(init::main(&launch, line, || init::enclose(&launch, root)))
+    process::exit(init::main(&launch, line, || {
+        let root = init::enclose(&launch, root)?;
+        match line.receive() {
+            Some((Message::Ready, _)) => Ok(root),
+            _ => Err(Step::Root.failed()(Errno::CANCELED)),
+        }
+    }))
 }
 
 fn receive(orders: &UnixStream) -> Option<(Vec<u8>, [OwnedFd; 4])> {

@@ -84,8 +84,16 @@ pub(crate) const READ_ONLY: MountAttrFlags = INERT.union(MountAttrFlags::MOUNT_A
 /// Carries out `entries` in the new root.
 pub(super) fn fill(root: BorrowedFd, entries: &[Entry]) -> std::result::Result<(), Fault> {
     let users_mask = rustix::process::umask(Mode::empty());
+    // An entry changes only what is below its folder, so the next in the same folder can use its descriptor.
+    let mut last: Option<(&CStr, Result<OwnedFd>)> = None;
     for (position, entry) in entries.iter().enumerate() {
-        match carry_out(root, entry) {
+        last.take_if(|(folder, _)| **folder != *entry.folder);
+        let (_, folder) = last.get_or_insert_with(|| (&entry.folder, locate(root, &entry.folder)));
+        match folder
+            .as_ref()
+            .map_err(|cause| *cause)
+            .and_then(|folder| carry_out(root, folder.as_fd(), entry))
+        {
             Err(Errno::NOENT) if entry.may_vanish => {}
             done => done.map_err(|cause| Fault { step: Step::Mount, entry: position, cause })?,
         }
@@ -116,25 +124,25 @@ pub(crate) fn locate(from: BorrowedFd, path: &CStr) -> Result<OwnedFd> {
     rustix::fs::openat2(from, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
-fn carry_out(root: BorrowedFd, entry: &Entry) -> Result<()> {
-    let (folder, name) = (locate(root, &entry.folder)?, entry.name.as_c_str());
+fn carry_out(root: BorrowedFd, folder: BorrowedFd, entry: &Entry) -> Result<()> {
+    let name = entry.name.as_c_str();
     let attach = |mount: OwnedFd| {
-        rustix::mount::move_mount(mount, c"", &folder, name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+        rustix::mount::move_mount(mount, c"", folder, name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
     };
     match &entry.action {
-        Action::Folder(mode) => make_folder(folder.as_fd(), name, *mode),
-        Action::File(content, mode) => write_file(folder.as_fd(), name, content, *mode),
-        Action::MountPoint => match write_file(folder.as_fd(), name, &[], Mode::RUSR) {
+        Action::Folder(mode) => make_folder(folder, name, *mode),
+        Action::File(content, mode) => write_file(folder, name, content, *mode),
+        Action::MountPoint => match write_file(folder, name, &[], Mode::RUSR) {
             Err(Errno::EXIST) => Ok(()),
             made => made,
         },
-        Action::Link(target) => rustix::fs::symlinkat(target, &folder, name),
+        Action::Link(target) => rustix::fs::symlinkat(target, folder, name),
         Action::Bind { source, attributes } => attach(copy_of(root, source, *attributes)?),
         Action::Filesystem(filesystem) => attach(filesystem.create()?),
         Action::Overlay { overlay, private_layer } => {
             attach(overlay.create().or_else(|_| copy_of(root, private_layer, INERT))?)
         }
-        Action::Seal => sys::restrict_mount(locate(folder.as_fd(), name)?.as_fd(), READ_ONLY, false),
+        Action::Seal => sys::restrict_mount(locate(folder, name)?.as_fd(), READ_ONLY, false),
     }
 }
 
