@@ -19,8 +19,7 @@ use hexward_testkit::timing::{medians, seconds};
 use serde_json::{Value, json};
 
 const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
-const BWRAP: &str =
-    "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --new-session true";
+const BWRAP: &str = "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --new-session";
 const DOCKER: &str = "run --rm --read-only --cap-drop=ALL --security-opt=no-new-privileges --network=none";
 /// Its `_start` returns at once.
 const MODULE: &[u8] =
@@ -43,7 +42,19 @@ fn main() -> io::Result<()> {
 }
 
 fn bubblewrap(bench: Bench) -> io::Result<()> {
-    bench.against_engine(100, "bwrap", BWRAP)
+    bench.against_engine(100, "bwrap", &format!("{BWRAP} true"))?;
+    // bwrap reads the whole mount table again for each mount, so most of its start depends on their number.
+    bench.scratch.sh("echo 'wc -l </proc/self/mountinfo' >count; chmod +x count");
+    let count = |runner: &str| {
+        bench.scratch.sh(&format!("{runner} ./count")).parse::<usize>().expect("a number is printed")
+    };
+    let ours = count(&format!("{HEXWARD} run --mode accept_all --backend bubblewrap --"));
+    // The bare one shows the machine's other mounts too, which it gets in one step.
+    let inherited = count("bash");
+    let more = (ours + inherited).saturating_sub(count(&format!("bwrap {BWRAP}")));
+    let binds: String = (0..more).map(|number| format!(" --ro-bind /bin/sh /mnt/{number}")).collect();
+    write!(io::stdout(), "with as many mounts ({more} more), ")?;
+    bench.against_engine(100, "bwrap", &format!("{BWRAP} --tmpfs /mnt{binds} true"))
 }
 
 fn wasm(mut bench: Bench) -> io::Result<()> {
@@ -104,7 +115,10 @@ impl Bench {
 
     fn start(&self, options: &[&str]) -> f64 {
         let mut command = self.scratch.hexward();
-        command.args(["run", "--backend", self.backend]).args(options).args(["--", self.program]);
+        command
+            .args(["run", "--mode", "accept_all", "--backend", self.backend])
+            .args(options)
+            .args(["--", self.program]);
         seconds(&mut command, Stdio::null())
     }
 
