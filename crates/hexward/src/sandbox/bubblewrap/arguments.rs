@@ -42,7 +42,7 @@ impl<'a> Arguments<'a> {
         let blank = site.places().state_dir().join("sandbox/blank");
         if blank.symlink_metadata().is_err() {
             // If another command has just made it, so much the better; bwrap reports any other fault.
-            let _ = File::options().write(true).create_new(true).mode(0).open(&blank);
+            let _ = File::options().write(true).create_new(true).mode(0o0).open(&blank);
         }
         let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new(), blank };
         // Named, because in a session's namespace bwrap may find itself to be root.
