@@ -118,8 +118,11 @@ impl Reporter {
     /// Writes a line to the command's standard error.
     pub(super) fn tell(&self, line: &str) {
         if let Some(mut errors) = self.state().errors.as_ref() {
+            let is_raw = rustix::termios::tcgetattr(errors)
+                .is_ok_and(|modes| !modes.output_modes.contains(rustix::termios::OutputModes::OPOST));
+            let end = if is_raw { "\r\n" } else { "\n" };
             // If that is closed, the log still has it.
-            let _ = errors.write_all(format!("{}\n", printable(&Redactor::new().text(line))).as_bytes());
+            let _ = errors.write_all(format!("{}{end}", printable(&Redactor::new().text(line))).as_bytes());
         }
     }
 

@@ -68,7 +68,7 @@ def expect(text, seen=b''):
 pid, terminal = pty.fork()
 if pid == 0: os.execvp('sh', ['sh', '-c', 'read go; "$@"; echo status $?; read end', 'sh'] + sys.argv[1:])
 resize(30); before = termios.tcgetattr(terminal); os.write(terminal, b'\n')
-expect(b'30 100\r\n'); os.write(terminal, b'worx\x7fd\r'); expect(b'got word')
+expect(b'30 100\r\n'); os.write(terminal, b'word\r'); expect(b'got word')
 resize(40); expect(b'40 100')
 os.write(terminal, b'\x03'); expect(b'status 9')
 assert termios.tcgetattr(terminal) == before

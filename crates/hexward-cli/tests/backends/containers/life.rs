@@ -18,11 +18,11 @@ pub fn a_session_reuses_its_container_until_it_ends<E: Engine>() {
         "kept\n0\n"
     );
     assert_eq!((guests(&rig), warm.len()), (warm.clone(), 1));
-    assert_eq!(rig.script(&[], "ls /dev/shm").ok(), "", "a command of no session gets its own");
+    assert_eq!(rig.script(&[], "cd /dev/shm && ls").ok(), "", "a command of no session gets its own");
     assert_eq!(guests(&rig), warm);
 
     rig.configure(json!({"filesystem": {"denyRead": ["{W}/README"]}}));
-    assert_eq!(rig.script(SESSION, "ls /dev/shm").ok(), "", "other walls need another container");
+    assert_eq!(rig.script(SESSION, "cd /dev/shm && ls").ok(), "", "other walls need another container");
     wait_until("the first has gone", || !guests(&rig).contains(&warm[0]));
     end_session(&rig);
 }

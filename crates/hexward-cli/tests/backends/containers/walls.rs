@@ -72,7 +72,7 @@ pub fn an_ordinary_user_owns_the_files_and_has_no_privileges<E: Engine>() {
     let script = format!(
         "#!/bin/sh\ngrep -E '^Cap(Prm|Eff|Bnd)' /proc/self/status | cut -f2 | tr -d 0 | xargs
         cat .env; for folder in / /usr /etc /run /run/hexward-link; do touch $folder/x && echo $folder; done
-        cat /proc/1/environ && echo agent; ls /run/hexward-link; mkdir out; echo >out/made; {USE_CACHE}"
+        head -c0 /proc/1/mem && echo agent; find /run -type s; mkdir out; echo >out/made; {USE_CACHE}"
     );
     rig.write("work.sh", rig.fill(&script));
     rig.sh(&format!("chmod +x work.sh; mkdir ../bin; cp {HEXWARD} {HEXWARD}-guest ../bin"));

@@ -60,7 +60,7 @@ pub(super) fn run(
     let (mut start, sockets) = request::describe(job, door, setup)?;
     let begin = || {
         let mut wire = Wire::new(connection.into())?;
-        let streams = Streams::join(job.streams, &mut start, &mut wire)?;
+        let streams = Streams::join(job.streams, setup.keeps_signal_keys, &mut start, &mut wire)?;
         wire.send(&Order::Start(Box::new(start)))?;
         wire.flush();
         let ((wisher, wishes), (teller, news)) = (mailbox()?, mailbox()?);

@@ -27,6 +27,8 @@ pub(in crate::sandbox) struct Setup {
     pub process_limit: Option<u64>,
     /// The agent's own variables beat those that merely passed from the host.
     pub image_environment: bool,
+    /// The guest's terminal may make no signals, so the user's terminal goes on making them.
+    pub keeps_signal_keys: bool,
 }
 
 /// Whether a grant travels with each command, and so is no part of a guest's walls.

@@ -17,12 +17,18 @@ pub(super) struct Streams {
     keyboard: Option<Arc<OwnedFd>>,
     /// All output to the terminal comes from the guest's.
     has_whole_screen: bool,
+    keeps_signal_keys: bool,
     /// Its modes, while it is lent.
     as_found: Option<Termios>,
 }
 
 impl Streams {
-    pub fn join(streams: &[OwnedFd; 3], start: &mut Start, wire: &mut Wire) -> io::Result<Self> {
+    pub fn join(
+        streams: &[OwnedFd; 3],
+        keeps_signal_keys: bool,
+        start: &mut Start,
+        wire: &mut Wire,
+    ) -> io::Result<Self> {
         let [input, output, errors] = streams.each_ref().map(|stream| stream.try_clone().map(Arc::new));
         let (input, output, errors) = (input?, output?, errors?);
         let identity =
@@ -44,7 +50,7 @@ impl Streams {
         let second = carry_out(1, output);
         // One pipe for both keeps their lines in order.
         start.streams = [first, second, if are_one { second } else { carry_out(2, errors) }];
-        let mut streams = Self { screen, keyboard, has_whole_screen, as_found: None };
+        let mut streams = Self { screen, keyboard, has_whole_screen, keeps_signal_keys, as_found: None };
         if streams.screen.is_some() {
             wire.join(TERMINAL, Port::shared(streams.keyboard.clone(), streams.screen.clone()));
             streams.lend(wire);
@@ -71,8 +77,10 @@ impl Streams {
         raw.make_raw();
         // Ctrl-Z stays here, since the shell that can resume the job does.
         raw.local_modes.set(LocalModes::ISIG, as_found.local_modes.contains(LocalModes::ISIG));
-        raw.special_codes[SpecialCodeIndex::VINTR] = NO_KEY;
-        raw.special_codes[SpecialCodeIndex::VQUIT] = NO_KEY;
+        if !self.keeps_signal_keys {
+            raw.special_codes[SpecialCodeIndex::VINTR] = NO_KEY;
+            raw.special_codes[SpecialCodeIndex::VQUIT] = NO_KEY;
+        }
         raw.output_modes.set(OutputModes::OPOST, !self.has_whole_screen);
         let _ = termios::tcsetattr(keyboard, OptionalActions::Now, &raw);
     }

@@ -1,9 +1,11 @@
 //! The OCI bundle that runsc starts.
 
 use std::num::NonZeroU64;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::Access;
 use serde_json::{Value, json};
 
 use crate::sandbox::guest::container::{AGENT_WORDS, Source, Stage};
@@ -21,7 +23,7 @@ pub(super) fn write(
     memory_mb: Option<NonZeroU64>,
 ) -> io::Result<Vec<[PathBuf; 4]>> {
     let (mut mounts, mut layers) = (Vec::new(), Vec::new());
-    for attachment in &stage.attachments {
+    for attachment in stage.attachments.iter().filter(|attachment| !is_closed_already(&attachment.target)) {
         let target = text(&attachment.target)?;
         let bind = |source: &Path, access| {
             let options = ["rbind", "nosuid", access];
@@ -65,6 +67,16 @@ pub(super) fn write(
         "linux": {"namespaces": namespaces, "cgroupsPath": name, "resources": resources},
     });
     fs::write(stage.folder.join("config.json"), config.to_string()).map(|()| layers)
+}
+
+/// runsc opens each file that it mounts over. One that it cannot open needs no mount, if it stays that way.
+fn is_closed_already(path: &Path) -> bool {
+    let is_anothers =
+        |found: fs::Metadata| found.is_file() && found.uid() != rustix::process::geteuid().as_raw();
+    path.symlink_metadata().is_ok_and(is_anothers)
+        && [Access::READ_OK, Access::WRITE_OK]
+            .into_iter()
+            .all(|access| rustix::fs::access(path, access).is_err())
 }
 
 fn text(path: &Path) -> io::Result<&str> {

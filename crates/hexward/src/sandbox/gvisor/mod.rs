@@ -52,12 +52,15 @@ impl Backend for Gvisor {
         let examined = || {
             let runsc = Runsc::find(site)?;
             site.sibling(guest::AGENT)?;
-            let version = runsc.try_out()?;
+            let (version, lists_folders) = runsc.try_out()?;
             let memory = "rootless runsc makes no control group, so memoryMB cannot be enforced";
             let weakness =
                 Checkup::weak("limits", memory, "Use the back end `native` or `docker` for that limit.");
             let engine = Checkup::sound("engine", format!("{version}, by {}", runsc.program.display()));
-            Ok([engine].into_iter().chain(runsc.is_rootless.then_some(weakness)).collect())
+            let age =
+                "this runsc lacks a flag of `statx` that `ls` and `stat` use, so they fail on a named path";
+            let age = (!lists_folders).then(|| Checkup::weak("version", age, "Install a current gVisor."));
+            Ok([engine].into_iter().chain(age).chain(runsc.is_rootless.then_some(weakness)).collect())
         };
         examined().unwrap_or_else(|error| vec![container::broken("gvisor", &error)])
     }
@@ -103,8 +106,8 @@ impl Runsc {
             .collect()
     }
 
-    /// Starts a sandbox with this version's flags, and returns the version.
-    fn try_out(&self) -> Result<String, SandboxError> {
+    /// Starts a sandbox with this version's flags, and returns the version and whether `ls` works.
+    fn try_out(&self) -> Result<(String, bool), SandboxError> {
         let folder = tempfile::tempdir().map_err(SandboxError::at("make a temporary folder"))?;
         let output = |verb: &[&str]| {
             let mut command = Command::new(&self.program);
@@ -115,8 +118,8 @@ impl Runsc {
                 false => Err(self.explain(&guest::quoted(&String::from_utf8_lossy(&output.stderr)))),
             }
         };
-        output(&["do", "true"])?;
-        Ok(guest::quoted(output(&["--version"])?.lines().next().unwrap_or_default()))
+        let listed = output(&["do", "sh", "-c", "ls -d / || true"])?;
+        Ok((guest::quoted(output(&["--version"])?.lines().next().unwrap_or_default()), listed.trim() == "/"))
     }
 
     fn explain(&self, said: &str) -> SandboxError {
@@ -176,6 +179,6 @@ impl Engine for Runsc {
     fn prepare(&self, job: &Job, _: &Lease) -> Result<Setup, SandboxError> {
         let process_limit =
             job.plan.resource_limits.processes.map(|count| count.get().saturating_add(AGENT_THREADS));
-        Ok(Setup { process_limit, ..Setup::default() })
+        Ok(Setup { process_limit, keeps_signal_keys: true, ..Setup::default() })
     }
 }

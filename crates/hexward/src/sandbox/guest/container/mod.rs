@@ -10,7 +10,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hexward_core::path::ResolvedPath;
 use hexward_core::sandbox::Profile;
 
 pub(in crate::sandbox) use self::stage::{Source, Stage};
@@ -123,18 +122,11 @@ fn dial(lease: &Lease) -> Option<UnixStream> {
 /// The variables that an engine's own program needs. Its `PATH` has no folder that a command can write.
 pub(in crate::sandbox) fn engine_environment(site: Site) -> Vec<(OsString, OsString)> {
     const PREFIXES: &[&str] = &["HOME", "USER", "XDG_", "DOCKER_", "CONTAINER", "DBUS_SESSION_BUS_ADDRESS"];
-    let (places, allowed) = (site.places(), site.manager.permissions.folders());
-    let is_writable = |folder: &Path| allowed.contains(&ResolvedPath::already_real(folder), false);
     let is_needed = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let needed = places.vars().filter(|(name, _)| name.to_str().is_some_and(is_needed));
-    let folders = places.var("PATH").into_iter().flat_map(std::env::split_paths);
-    let is_safe = |folder: &Path| {
-        fs::canonicalize(folder).is_ok_and(|real| !is_writable(&real)) && !is_writable(folder)
-    };
-    let path = std::env::join_paths(folders.filter(|folder| folder.is_absolute() && is_safe(folder)));
+    let needed = site.places().vars().filter(|(name, _)| name.to_str().is_some_and(is_needed));
     needed
         .map(|(name, value)| (name.into(), value.into()))
-        .chain(path.map(|path| ("PATH".into(), path)))
+        .chain([("PATH".into(), site.search_path())])
         .collect()
 }
 

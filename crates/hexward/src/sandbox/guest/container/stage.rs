@@ -163,10 +163,20 @@ impl Stage {
 
     /// `/etc/resolv.conf` is often a link into `/run`, and the mount lands there.
     fn provide_link_target(&self, mount: &Mount) -> io::Result<()> {
-        let Ok(target) = fs::read_link(mount.path) else { return Ok(()) };
-        let mut place = mount.path.parent().unwrap_or(mount.path).to_path_buf();
-        target.iter().for_each(|step| if step == ".." { _ = place.pop() } else { place.push(step) });
-        if place.starts_with("/run") || place.starts_with("/mnt") { self.make(&place, false) } else { Ok(()) }
+        let mut place = mount.path.to_path_buf();
+        // The container has the host's links in `/etc`, and no others.
+        for _ in 0..8 {
+            let Some(target) = fs::read_link(&place).ok().filter(|_| place.starts_with("/etc")) else {
+                break;
+            };
+            place.pop();
+            target.iter().for_each(|step| if step == ".." { _ = place.pop() } else { place.push(step) });
+        }
+        if place != mount.path && (place.starts_with("/run") || place.starts_with("/mnt")) {
+            self.make(&place, false)
+        } else {
+            Ok(())
+        }
     }
 
     /// An overlay's work folder must be on the file system of its layer.
