@@ -66,7 +66,7 @@ def resize(rows): fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack('4H', ro
 def expect(text, seen=b''):
     while text not in seen: seen += os.read(terminal, 1); sys.stderr.write(chr(seen[-1]))
 pid, terminal = pty.fork()
-if pid == 0: os.execvp('sh', ['sh', '-c', 'read go; "$@"; echo status $?; read end', 'sh'] + sys.argv[1:])
+if pid == 0: os.execvp('sh', ['sh', '-c', 'trap : INT; read go; "$@"; echo status $?; read end', 'sh'] + sys.argv[1:])
 resize(30); before = termios.tcgetattr(terminal); os.write(terminal, b'\n')
 expect(b'30 100\r\n'); os.write(terminal, b'word\r'); expect(b'got word')
 resize(40); expect(b'40 100')
