@@ -87,7 +87,12 @@ fn boot([device, qemu]: &[String; 2]) -> f64 {
 
 fn answer(socket: &Path) -> io::Result<[u8; 2]> {
     let (mut connection, mut said) = (UnixStream::connect(socket)?, [0; 2]);
-    connection.set_read_timeout(Some(Duration::from_millis(200)))?;
+    connection.set_read_timeout(Some(Duration::from_secs(2)))?;
     connection.write_all(format!("CONNECT {}\n", hexward_guest::vm::AGENT_PORT).as_bytes())?;
-    connection.read_exact(&mut said).map(|()| said)
+    let heard = connection.read_exact(&mut said).map(|()| said);
+    if heard.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+        // The device would crash if it answered a closed connection.
+        std::mem::forget(connection);
+    }
+    heard
 }

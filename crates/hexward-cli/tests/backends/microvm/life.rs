@@ -28,8 +28,8 @@ fn commands_have_no_privilege_and_the_machine_lasts_for_its_session() {
     assert_eq!(rig.warm(BOOT).ok(), first);
 
     // Other walls, another machine.
-    rig.configure(json!({"filesystem": {"denyRead": [rig.path("README")]}}));
-    let ran = rig.warm(&format!("{BOOT}; cat README"));
+    rig.configure(json!({"filesystem": {"denyRead": [rig.path("probe")]}}));
+    let ran = rig.warm(&format!("{BOOT}; cat probe"));
     assert!(ran.stdout.len() == first.len() && ran.stdout != first && ran.status == 1, "{ran:#?}");
     wait_until("the older machine has gone", || processes(&rig.home, "qemu").len() == 1);
 

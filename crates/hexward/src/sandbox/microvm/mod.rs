@@ -206,7 +206,11 @@ impl Link {
         } else {
             remedy.join(" ")
         };
-        SandboxError::failed(format_args!("{error}. {remedy}"))
+        // If it ended before it was dialled, its last words are still to be had.
+        match self.lease.destroy().as_str() {
+            "" => SandboxError::failed(format_args!("{error}. {remedy}")),
+            log => SandboxError::failed(format_args!("the microVM has ended: {log}. {remedy}")),
+        }
     }
 }
 

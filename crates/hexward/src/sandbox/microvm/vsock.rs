@@ -16,14 +16,26 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// For all of an exchange, so that a guest cannot hold hexward by sending a byte now and then.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(15 * 60);
 /// A request that comes while the guest's driver starts gets no answer at all, and must be made again.
-const FIRST_WAIT: Duration = Duration::from_millis(100);
+const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
 
 /// Tries until the guest listens, or the machine ends.
 pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<UnixStream> {
     let since = Instant::now();
+    // vhost-device-vsock crashes if it must answer a closed connection. Answers come in order, so these are
+    // safe to close once a later request has had one.
+    let mut unanswered = Vec::new();
     loop {
-        match connect(socket, port, FIRST_WAIT + since.elapsed() / 8) {
+        let answered = request(socket, port).and_then(|connection| {
+            match await_answer(&connection, FIRST_WAIT + since.elapsed() / 4) {
+                Ok(()) => Ok(connection),
+                Err(error) => {
+                    unanswered.extend((error.kind() == io::ErrorKind::WouldBlock).then_some(connection));
+                    Err(error)
+                }
+            }
+        });
+        match answered {
             Ok(connection) => return Ok(connection),
             Err(_) if since.elapsed() > PATIENCE => {
                 return Err(io::Error::other("the machine does not answer"));
@@ -36,13 +48,16 @@ pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<Unix
     }
 }
 
-fn connect(socket: &Path, port: u32, wait: Duration) -> io::Result<UnixStream> {
+fn request(socket: &Path, port: u32) -> io::Result<UnixStream> {
     // The jail is Firecracker's to write, so a link there is not followed. This also keeps the name short.
     let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     let socket = scan::open(&folder.canonicalize()?.join(name), OFlags::PATH)?;
-    let mut connection = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
+    let connection = UnixStream::connect(format!("/proc/self/fd/{}", socket.as_raw_fd()))?;
+    (&connection).write_all(format!("CONNECT {port}\n").as_bytes()).map(|()| connection)
+}
+
+fn await_answer(mut connection: &UnixStream, wait: Duration) -> io::Result<()> {
     connection.set_read_timeout(Some(wait))?;
-    connection.write_all(format!("CONNECT {port}\n").as_bytes())?;
     // Byte by byte, since what follows is the guest's.
     let mut answer = Vec::new();
     while !answer.ends_with(b"\n") && answer.len() < LONGEST_ANSWER {
@@ -52,7 +67,7 @@ fn connect(socket: &Path, port: u32, wait: Duration) -> io::Result<UnixStream> {
     }
     connection.set_read_timeout(None)?;
     (answer.starts_with(b"OK ") && answer.ends_with(b"\n"))
-        .then_some(connection)
+        .then_some(())
         .ok_or(io::ErrorKind::InvalidData.into())
 }
 
