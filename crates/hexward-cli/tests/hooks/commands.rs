@@ -160,19 +160,23 @@ fn a_condition_narrows_a_hook_and_an_async_hook_is_not_heard() {
 }
 
 #[test]
-fn no_program_in_the_worktree_stands_in_for_a_hooks_own() {
+fn no_program_of_the_agents_stands_in_for_a_hooks_own() {
     let mut scratch = scratch();
     scratch.sh("mkdir -p .venv/bin; ln -s {W}/.venv/bin {H}/linked");
     for name in ["bash", "cat", ".venv/bin/bash", ".venv/bin/cat"] {
         scratch.write(name, "#!/bin/sh\necho planted >&2; exit 2\n");
     }
     scratch.sh("chmod +x bash cat .venv/bin/*");
-    scratch.set_var("PATH", scratch.fill("{W}/.venv/bin:{H}/linked:.::/usr/bin:/bin"));
+    scratch.sh("cp -r .venv/bin {H}/added; cp -r .venv/bin {H}/granted");
+    let further = json!({"permissions": {"additionalDirectories": ["~/added"]}, "sandbox": {"filesystem": {"allowWrite": ["{H}/granted"]}}});
+    let further = scratch.write_json("{H}/further.json", &further);
+    scratch.set_var("PATH", scratch.fill("{W}/.venv/bin:{H}/linked:{H}/added:{H}/granted:.::/usr/bin:/bin"));
     assert_eq!(
         hexward_testkit::Ran::of(scratch.command("/bin/sh").args(["-c", "cat"]), "").stderr,
         "planted\n"
     );
     let exec = json!({"type": "command", "command": "cat", "args": ["/dev/null"]});
-    let guard = guard_with(&scratch, "PreToolUse", json!([command("cat >/dev/null"), exec]));
+    scratch.user_settings(&json!({"hooks": {"PreToolUse": [{"hooks": [command("cat >/dev/null"), exec]}]}}));
+    let guard = crate::builder(&scratch).settings_file(further).open().unwrap();
     assert_eq!(outcome(&decide(&guard, "ls")).0, "allow");
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use hexward_core::text::shortened;
 
 use super::hook::timed_out;
-use super::{HookInput, Reply, process};
+use super::{Around, HookInput, Reply, process};
 use crate::Places;
 
 /// The variables that name the worktree to a hook.
@@ -25,11 +25,13 @@ pub(super) enum CommandLine {
 }
 
 impl CommandLine {
-    pub(super) fn call(&self, input: &HookInput, places: &Places, limit: Duration) -> Result<Reply, String> {
+    pub(super) fn call(&self, input: &HookInput, around: Around, limit: Duration) -> Result<Reply, String> {
+        let places = around.places;
         let mut command = match self {
             Self::Shell(text) => {
-                let mut command =
-                    Command::new(places.trusted_program("bash", &[]).unwrap_or_else(|| "/bin/bash".into()));
+                let mut command = Command::new(
+                    places.trusted_program("bash", around.writable).unwrap_or_else(|| "/bin/bash".into()),
+                );
                 // Bash reads ~/.bashrc even here if it takes its caller for a remote shell.
                 command.args(["--norc", "-c", text]);
                 command
@@ -41,7 +43,7 @@ impl CommandLine {
             }
         };
         command.env_clear().envs(places.vars()).envs(PROJECT_VARIABLES.map(|name| (name, places.worktree())));
-        command.envs(search_path(places).map(|folders| ("PATH", folders)));
+        command.envs(search_path(around).map(|folders| ("PATH", folders)));
         // Not the call's folder: the agent chooses that, and could put its own `./check.sh` there.
         command.current_dir(places.worktree());
         converse(input, limit, |payload| {
@@ -52,8 +54,8 @@ impl CommandLine {
 }
 
 /// `PATH` without the folders in which an agent could put a `jq` of its own, to be run outside the sandbox.
-fn search_path(places: &Places) -> Option<OsString> {
-    let safe = places.trusted_folders(&[]);
+fn search_path(around: Around) -> Option<OsString> {
+    let safe = around.places.trusted_folders(around.writable);
     std::env::join_paths(safe.chain(["/usr/bin".into(), "/bin".into()])).ok()
 }
 

@@ -14,7 +14,7 @@ use super::command::{self, CommandLine};
 use super::condition::Condition;
 use super::http::Endpoint;
 use super::matcher::Matcher;
-use super::{Event, InvalidHook, Reply, Shared, WasmModule};
+use super::{Around, Event, InvalidHook, Reply, Shared, WasmModule};
 use crate::sandbox::run_hook_module;
 
 const DEFAULT_PRIORITY: i32 = 50;
@@ -151,13 +151,14 @@ impl Hook {
 
     /// Runs it. An error says, after the hook's name, what went wrong.
     pub(super) fn call(&self, input: &HookInput, shared: &Shared) -> Result<Reply, String> {
-        let places = &shared.places;
+        let (places, writable) = (&shared.places, super::lock(&shared.writable).clone());
+        let around = Around { places, extra_settings: &shared.extra_settings, writable: &writable };
         let reply = match &self.handler {
             Handler::Callback(callback) => call_on_thread(callback, input, self.timeout),
-            Handler::Command(command) => command.call(input, places, self.timeout),
+            Handler::Command(command) => command.call(input, around, self.timeout),
             Handler::Http(endpoint) => endpoint.call(input, places, self.timeout),
             Handler::Wasm(module) => command::converse(input, self.timeout, |payload| {
-                run_hook_module(module, payload, (places, &shared.extra_settings), self.timeout)
+                run_hook_module(module, payload, around, self.timeout)
             }),
         }?;
         let reply = match self.voice {

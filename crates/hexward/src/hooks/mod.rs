@@ -78,9 +78,20 @@ struct Shared {
     places: Places,
     /// The settings files beyond the usual ones.
     extra_settings: Vec<PathBuf>,
+    /// The folders beyond the worktree in which the agent could put a program.
+    writable: Mutex<Vec<PathBuf>>,
     /// In the order in which they run.
     subscriptions: Mutex<Vec<Subscription>>,
     host_fields: Mutex<Map<String, Value>>,
+}
+
+/// Where a hook's program runs.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a module's folders need the settings"))]
+pub(crate) struct Around<'a> {
+    pub(crate) places: &'a Places,
+    pub(crate) extra_settings: &'a [PathBuf],
+    pub(crate) writable: &'a [PathBuf],
 }
 
 struct Subscription {
@@ -97,6 +108,7 @@ impl HookSystem {
         let shared = Shared {
             places: places.clone(),
             extra_settings: settings.extra_files().into(),
+            writable: Mutex::default(),
             subscriptions: Mutex::default(),
             host_fields: Mutex::default(),
         };
@@ -109,6 +121,7 @@ impl HookSystem {
     #[doc(hidden)]
     pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
         let loaded = config::load(settings)?;
+        *lock(&self.shared.writable) = config::writable_folders(settings)?;
         self.change(|subscriptions| {
             subscriptions.retain(|subscription| subscription.handle.is_some());
             let loaded = loaded.into_iter().map(|(event, hook)| Subscription {

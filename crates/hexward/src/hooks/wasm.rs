@@ -15,6 +15,7 @@ const DEFAULT_MEMORY_MB: NonZeroU64 = NonZeroU64::MIN.saturating_add(511);
 /// A relative path starts at the worktree.
 #[derive(Clone, Debug)]
 #[must_use]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has the runner"))]
 pub struct WasmModule {
     pub(super) path: PathBuf,
     pub(super) arguments: Vec<String>,
@@ -71,7 +72,7 @@ impl WasmModule {
     }
 }
 
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux has the runner"))]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has the runner"))]
 impl WasmModule {
     pub(crate) fn path_in(&self, places: &Places) -> PathBuf {
         locate(&self.path, places)

@@ -3,6 +3,14 @@
 //! [`SandboxManager`] makes a plan for each command, a back end enforces it, and a supervisor stays with the
 //! command until its last process has gone.
 
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(
+        dead_code,
+        reason = "its settings and options are accepted everywhere, and only Linux acts on them"
+    )
+)]
+
 mod config;
 mod error;
 mod execution;

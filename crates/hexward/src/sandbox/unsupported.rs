@@ -35,7 +35,7 @@ pub(super) fn examine(_: &SandboxManager) -> Vec<Checkup> {
 pub(crate) fn run_hook_module(
     _: &crate::hooks::WasmModule,
     _: &[u8],
-    _: (&Places, &[std::path::PathBuf]),
+    _: crate::hooks::Around,
     _: std::time::Duration,
 ) -> std::io::Result<std::process::Output> {
     Err(std::io::Error::other("WebAssembly hooks need Linux"))

@@ -20,18 +20,13 @@ use super::runner::{self, Launch, News, Runner};
 use super::wire::{Ending, Limits};
 use crate::Places;
 use crate::facts::HostFacts;
-use crate::hooks::{MAX_ANSWER_BYTES, WasmModule};
+use crate::hooks::{Around, MAX_ANSWER_BYTES, WasmModule};
 use crate::sandbox::survey::{Repository, Surroundings, Survey};
 use crate::settings::Settings;
 
 /// Runs the module to its end. At the time limit the error is `TimedOut`.
-pub(crate) fn run(
-    hook: &WasmModule,
-    input: &[u8],
-    (places, settings): (&Places, &[PathBuf]),
-    limit: Duration,
-) -> io::Result<Output> {
-    let began = Instant::now();
+pub(crate) fn run(hook: &WasmModule, input: &[u8], around: Around, limit: Duration) -> io::Result<Output> {
+    let (began, places) = (Instant::now(), around.places);
     let path = hook.path_in(places);
     let cannot_use = |why: &dyn std::fmt::Display| io::Error::other(format!("{}: {why}", path.display()));
     let module = open_regular(&path).map_err(|error| cannot_use(&error))?;
@@ -39,7 +34,7 @@ pub(crate) fn run(
     let (input, output, errors) = (file_holding(input)?, collector()?, collector()?);
     let variables = hook.environment_in(places);
     let launch = Launch {
-        program: &program(places)?,
+        program: &program(around)?,
         module,
         arguments: &hook.arguments_in(places),
         environment: &mut variables.iter().map(|(name, value)| (&**name, &**value)),
@@ -48,7 +43,7 @@ pub(crate) fn run(
         places,
         shares_terminal: false,
     };
-    let runner = launch.start(files(hook, places, settings)?)?;
+    let runner = launch.start(files(hook, places, around.extra_settings)?)?;
     let (status, remarks) = follow(runner, &|| limit.checked_sub(began.elapsed()))?;
     let (stdout, mut stderr) = (collected(output)?, collected(errors)?);
     // Standard error is the reason of a deny, and otherwise says why the hook failed.
@@ -90,10 +85,11 @@ fn open_regular(path: &Path) -> io::Result<File> {
     if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a file")) }
 }
 
-/// The runner beside this program, or beside a `hexward` on `PATH` that lies outside the worktree.
-fn program(places: &Places) -> io::Result<PathBuf> {
+/// The runner beside this program, or beside a `hexward` on `PATH` that the agent cannot have supplied.
+fn program(around: Around) -> io::Result<PathBuf> {
     let own = std::env::current_exe().ok().filter(|program| program.ends_with("hexward"));
-    let hexward = own.or_else(|| places.trusted_program("hexward", &[])?.canonicalize().ok());
+    let hexward =
+        own.or_else(|| around.places.trusted_program("hexward", around.writable)?.canonicalize().ok());
     hexward
         .map(|hexward| hexward.with_file_name(runner::PROGRAM))
         .filter(|runner| runner.is_file())
