@@ -44,7 +44,7 @@ fn modes_links_empty_folders_and_deletions_travel_both_ways() {
 #[ignore = "needs QEMU and a kernel; run scripts/test-services"]
 fn what_is_refused_is_told_recorded_and_put_right() {
     let rig = Rig::<Microvm>::new();
-    let everywhere = format!("grep -rls '{}'' {}' {{W}} {{H}} /tmp /run /etc", &CANARY[..6], &CANARY[7..]);
+    let everywhere = format!("grep -rls '{}' {{W}} {{H}} /tmp /run /etc", CANARY.replacen(' ', "'' ", 1));
     assert!(rig.sh(&rig.fill(&everywhere.replace(" /tmp /run /etc", ""))).contains("vault/key"));
     let ran = rig.warm(&format!(
         "{everywhere}; echo mine >draft; mv -f draft .claude/settings.json; rm -f .env; mv deep shallow

@@ -154,7 +154,7 @@ fn open_module(
     match attempts.find_map(|path| Some(open(path)).filter(|opened| !matches!(opened, Err(Errno::NOENT)))) {
         Some(Ok(module)) => {
             let module = File::from(module);
-            runner::vet(&module).map(|()| module).map_err(|why| unfit(name, &why))
+            runner::vet(&module).map(|()| module).map_err(|why| unfit(name, why))
         }
         Some(Err(cause)) => Err(SandboxError::new(
             REFUSED,
