@@ -6,12 +6,11 @@
 mod image;
 
 use std::fs;
-use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use hexward_guest::vm::LISTENING;
 use hexward_testkit::timing::{median, medians};
 use hexward_testkit::{Ran, Scratch, wait_until};
 use serde_json::json;
@@ -61,6 +60,7 @@ fn main() -> io::Result<()> {
 /// Boots the same image with the very command lines that hexward used.
 fn boot([device, qemu]: &[String; 2]) -> f64 {
     let (folder, since) = (tempfile::tempdir().unwrap(), Instant::now());
+    let console = folder.path().join("console");
     let start = |line: &str| -> Child {
         let mut words = line.split_terminator('\0');
         let mut command = Command::new(words.next().unwrap());
@@ -68,31 +68,17 @@ fn boot([device, qemu]: &[String; 2]) -> f64 {
             .args(words)
             .current_dir(&folder)
             .stdin(Stdio::null())
-            .stdout(Stdio::null())
+            .stdout(fs::File::create(&console).unwrap())
             .stderr(Stdio::null());
         command.spawn().unwrap()
     };
     let device = start(device);
     wait_until("the device listens", || folder.path().join("device.sock").exists());
     let qemu = start(qemu);
-    wait_until("the guest listens", || {
-        answer(&folder.path().join("v.sock")).is_ok_and(|said| said == *b"OK")
-    });
+    wait_until("the guest listens", || fs::read_to_string(&console).unwrap().contains(LISTENING));
     let time = since.elapsed().as_secs_f64();
     for mut process in [qemu, device] {
         let _ = (process.kill(), process.wait());
     }
     time
-}
-
-fn answer(socket: &Path) -> io::Result<[u8; 2]> {
-    let (mut connection, mut said) = (UnixStream::connect(socket)?, [0; 2]);
-    connection.set_read_timeout(Some(Duration::from_secs(2)))?;
-    connection.write_all(format!("CONNECT {}\n", hexward_guest::vm::AGENT_PORT).as_bytes())?;
-    let heard = connection.read_exact(&mut said).map(|()| said);
-    if heard.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-        // The device would crash if it answered a closed connection.
-        std::mem::forget(connection);
-    }
-    heard
 }

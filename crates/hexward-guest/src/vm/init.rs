@@ -13,7 +13,7 @@ use rustix::mount::MountFlags;
 use rustix::system::RebootCommand;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::{AGENT_PORT, FILES_PORT, MODULES, files};
+use super::{AGENT_PORT, FILES_PORT, LISTENING, MODULES, files};
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 const MOUNTS: &[(&str, &str, MountFlags, &CStr)] = &[
@@ -75,6 +75,7 @@ fn run() -> io::Result<Infallible> {
         let _ = fs::write(switch, value);
     }
     let (files, commands) = (listen(FILES_PORT)?, listen(AGENT_PORT)?);
+    writeln!(io::stdout(), "{LISTENING}")?;
     // As the first process, the agent would take the kernel's threads for a command's.
     let mut agent = Command::new("/init").arg("vm-agent").stdin(OwnedFd::from(commands)).spawn()?;
     std::thread::Builder::new().spawn(move || serve_files(&files))?;

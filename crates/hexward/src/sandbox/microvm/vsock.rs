@@ -1,12 +1,14 @@
 //! Reaching a port of the guest through the Unix socket that the launcher offers.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hexward_guest::vm::scan;
+use hexward_guest::keeper;
+use hexward_guest::vm::{LISTENING, scan};
 use rustix::fs::OFlags;
 
 use crate::sandbox::guest::Lease;
@@ -15,37 +17,32 @@ use crate::sandbox::guest::Lease;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// For all of an exchange, so that a guest cannot hold hexward by sending a byte now and then.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(15 * 60);
-/// A request that comes while the guest's driver starts gets no answer at all, and must be made again.
-const FIRST_WAIT: Duration = Duration::from_millis(500);
+/// How much of the console is searched for the guest's word that it listens.
+const LONGEST_BOOT_LOG: u64 = 1 << 20;
 const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
 
-/// Tries until the guest listens, or the machine ends.
+/// Waits until the guest has booted, and then asks once.
+///
+/// Trying again and again would not do: vhost-device-vsock stops for good if a request comes while the guest's
+/// driver starts, and crashes if it must answer one that was given up.
 pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<UnixStream> {
-    let since = Instant::now();
-    // vhost-device-vsock crashes if it must answer a closed connection. Answers come in order, so these are
-    // safe to close once a later request has had one.
-    let mut unanswered = Vec::new();
-    loop {
-        let answered = request(socket, port).and_then(|connection| {
-            match await_answer(&connection, FIRST_WAIT + since.elapsed() / 4) {
-                Ok(()) => Ok(connection),
-                Err(error) => {
-                    unanswered.extend((error.kind() == io::ErrorKind::WouldBlock).then_some(connection));
-                    Err(error)
-                }
-            }
-        });
-        match answered {
-            Ok(connection) => return Ok(connection),
-            Err(_) if since.elapsed() > PATIENCE => {
-                return Err(io::Error::other("the machine does not answer"));
-            }
-            Err(_) if machine.ends_within((since.elapsed() / 50).max(Duration::from_millis(2))) => {
-                return Err(io::Error::other("the machine has ended"));
-            }
-            Err(_) => {}
+    let (since, log) = (Instant::now(), machine.folder().join(keeper::LOG));
+    while !has_booted(&log) {
+        if machine.ends_within((since.elapsed() / 100).max(Duration::from_millis(2))) {
+            return Err(io::Error::other("the machine has ended"));
+        }
+        if since.elapsed() > PATIENCE {
+            return Err(io::Error::other("the machine does not boot"));
         }
     }
+    let connection = request(socket, port).and_then(|line| await_answer(&line).map(|()| line));
+    connection.map_err(|error| io::Error::other(format!("the machine does not answer ({error})")))
+}
+
+fn has_booted(log: &Path) -> bool {
+    let mut said = Vec::new();
+    let _ = File::open(log).and_then(|log| log.take(LONGEST_BOOT_LOG).read_to_end(&mut said));
+    memchr::memmem::find(&said, LISTENING.as_bytes()).is_some()
 }
 
 fn request(socket: &Path, port: u32) -> io::Result<UnixStream> {
@@ -56,8 +53,8 @@ fn request(socket: &Path, port: u32) -> io::Result<UnixStream> {
     (&connection).write_all(format!("CONNECT {port}\n").as_bytes()).map(|()| connection)
 }
 
-fn await_answer(mut connection: &UnixStream, wait: Duration) -> io::Result<()> {
-    connection.set_read_timeout(Some(wait))?;
+fn await_answer(mut connection: &UnixStream) -> io::Result<()> {
+    connection.set_read_timeout(Some(PATIENCE))?;
     // Byte by byte, since what follows is the guest's.
     let mut answer = Vec::new();
     while !answer.ends_with(b"\n") && answer.len() < LONGEST_ANSWER {
