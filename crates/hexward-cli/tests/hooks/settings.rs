@@ -18,7 +18,7 @@ fn a_hook_that_cannot_be_understood_is_an_error_with_its_place() {
         (json!({"hooks": {"SessionEnd": []}}), "`Stop` with the matcher `session_end`"),
         (json!({"hooks": {"Stop": [{"matcher": "(", "hooks": []}]}}), "not a regular expression"),
         (before(json!([{"type": "command", "command": "true", "vetoe": true}])), "vetoe"),
-        (before(json!([{"type": "prompt"}])), "expected `command` or `http`"),
+        (before(json!([{"type": "prompt"}])), "expected one of `command`, `http`, `wasm`"),
         (before(json!([{"type": "command"}])), "needs a `command`"),
         (before(json!([{"type": "http", "url": "file:///a"}])), "http://"),
         (before(json!([{"type": "command", "command": "true", "timeout": -1}])), "`timeout`"),
