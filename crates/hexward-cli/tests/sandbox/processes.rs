@@ -185,3 +185,9 @@ fn the_strict_profile_runs_one_program_in_one_process() {
         assert!(ran.status == 126 && ran.stderr.contains("profile `strict`"), "{ran:#?}");
     }
 }
+
+#[test]
+fn a_command_may_use_every_processor_that_its_caller_may() {
+    let (project, script) = (Project::new(), "grep Cpus_allowed_list /proc/self/status");
+    assert_eq!(project.works(script).trim(), project.unconfined(script).ok().trim());
+}

@@ -80,7 +80,7 @@ pub(super) struct Job<'a> {
     pub(super) is_only_command: bool,
     /// The user's choice of guarantees that may be weaker.
     pub(super) accepted: Vec<Guarantee>,
-    pub(super) head_start: Option<super::native::HeadStart>,
+    pub(super) head_start: Option<super::native::Adopted>,
     /// If no back end was named, another may take the default's place. This says and records which, and why.
     pub(super) on_substitution: Option<&'a Announcer<'a>>,
 }
@@ -125,6 +125,11 @@ pub(super) trait Running: Send {
 
     /// Deals with those of the awaited descriptors that are ready.
     fn advance(&mut self, ready: [Readiness; 2]) -> Progress;
+
+    /// Whether, once no process is left, it does no harm to drop this after the session has ended.
+    fn may_linger(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

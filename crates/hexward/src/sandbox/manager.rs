@@ -74,6 +74,9 @@ pub struct SandboxManager {
     /// The allow-list without any one call's grants, made when it is first asked about.
     standing: OnceLock<FsPolicy>,
     standing_network: OnceLock<Option<Network>>,
+    /// The empty sandbox of the last command in the foreground, which goes while the last records are written.
+    #[cfg(target_os = "linux")]
+    pub(super) remains: std::sync::Mutex<Option<Box<dyn Send>>>,
 }
 
 impl SandboxManager {
@@ -98,6 +101,8 @@ impl SandboxManager {
             config,
             standing: OnceLock::new(),
             standing_network: OnceLock::new(),
+            #[cfg(target_os = "linux")]
+            remains: None.into(),
         })
     }
 

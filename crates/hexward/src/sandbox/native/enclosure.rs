@@ -137,6 +137,10 @@ impl Running for Sandbox {
         ([broker.map(AsFd::as_fd), Some(self.first.line.as_fd())], broker.and_then(Broker::patience))
     }
 
+    fn may_linger(&self) -> bool {
+        self.aftercare.is_none()
+    }
+
     fn advance(&mut self, [listener, line]: [Readiness; 2]) -> Progress {
         if let Some(broker) = &mut self.broker {
             match listener {

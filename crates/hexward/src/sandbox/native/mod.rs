@@ -14,8 +14,8 @@ use std::os::fd::AsFd;
 
 pub(super) use self::diagnosis::explain_program;
 use self::enclosure::Blueprint;
-pub(super) use self::launch::HeadStart;
 use self::launch::wire::Step;
+pub(super) use self::launch::{Adopted, HeadStart};
 use self::launch::{Launch, Launched};
 use super::backend::{Backend, Job, Record, Running};
 use super::site::Site;
@@ -46,15 +46,13 @@ impl Backend for Native {
 
 fn build(
     blueprint: &Blueprint,
-    head_start: Option<HeadStart>,
+    head_start: Option<Adopted>,
     record: Record,
 ) -> Result<Launched, SandboxError> {
     let job = blueprint.job;
     let (joined, channel) = (job.network.namespaces(), job.network.channel());
     let (mounts, streams) = (layout::particular(blueprint), job.streams.each_ref().map(AsFd::as_fd));
-    // It has a network of its own, and no way to remove a control group.
-    let head_start = head_start.filter(|_| joined.is_none() && blueprint.groups.is_empty());
-    let ordered = head_start.and_then(|begun| begun.order(&blueprint.errand, &mounts, streams, channel));
+    let ordered = head_start.and_then(|begun| begun.order(&blueprint.errand, &mounts, streams));
     record()?;
     if let Some(ordered) = ordered {
         return ordered.release().map_err(|fault| diagnosis::explain(fault, &mounts, job.arguments, job.cwd));

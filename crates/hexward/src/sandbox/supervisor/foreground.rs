@@ -39,7 +39,11 @@ pub(in crate::sandbox) fn run_in_foreground(
         return run_with_background(manager, permit, options);
     }
     let mut outcome = None;
-    Supervisor::start(manager, permit, options, Manner::Foreground)?.0.run(|ended| outcome = Some(ended));
+    let (supervisor, _) = Supervisor::start(manager, permit, options, Manner::Foreground)?;
+    supervisor.run_leaving(
+        |remains| drop(manager.remains.lock().map(|mut kept| kept.replace(remains))),
+        |ended| outcome = Some(ended),
+    );
     outcome.unwrap_or_else(|| Err(lost()))
 }
 

@@ -76,7 +76,16 @@ struct Supervisor {
 
 impl Supervisor {
     /// Calls `on_end` when the command has ended. Returns when its background jobs have too.
-    fn run(mut self, on_end: impl FnOnce(Result<Exit, SandboxError>)) {
+    fn run(self, on_end: impl FnOnce(Result<Exit, SandboxError>)) {
+        self.run_leaving(drop, on_end);
+    }
+
+    /// As [`run`](Self::run). What the kernel is still taking down goes to `leave`; dropping that waits for it.
+    fn run_leaving(
+        mut self,
+        leave: impl FnOnce(Box<dyn Send>),
+        on_end: impl FnOnce(Result<Exit, SandboxError>),
+    ) {
         let mut ended = self.follow().unwrap_or_else(|| Err(super::execution::lost()));
         if self.timed_out {
             self.reporter.reach_limit("timeoutSeconds");
@@ -92,20 +101,23 @@ impl Supervisor {
             self.wind_up();
         } else {
             while self.follow().is_some() {}
-            let (notary, running) = self.wind_up();
+            let (notary, network, running) = self.wind_up();
             let ended = notary.record_end(ended);
-            // Last, so that the kernel takes the namespaces down while the record is written.
-            drop(running);
+            if running.may_linger() {
+                leave(Box::new((network, running)));
+            } else {
+                drop((network, running));
+            }
             on_end(ended);
         }
     }
 
-    fn wind_up(self) -> (Notary, Box<dyn Running>) {
+    fn wind_up(self) -> (Notary, Option<LiveNetwork>, Box<dyn Running>) {
         self.relays.iter().for_each(Relay::flush);
-        self.network.into_iter().for_each(LiveNetwork::finish);
+        self.network.iter().for_each(LiveNetwork::finish);
         self.reporter.sum_up();
         self.reporter.close();
-        (self.notary, self.running)
+        (self.notary, self.network, self.running)
     }
 
     /// Serves the sandbox until the command ends, or with `None` until no process is left.

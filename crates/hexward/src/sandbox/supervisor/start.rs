@@ -88,6 +88,9 @@ impl Starter<'_> {
                     can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),
                 },
             )?;
+            let head_start = options.head_start.take().filter(|_| backend.name() == "native");
+            let limits = config.limits.tightened(options.resource_limits);
+            let head_start = head_start.and_then(|begun| begun.adopt(&call, limits));
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
             let record = notary.stage_start(Some(&plan))?;
             if !streams.relays.is_empty() {
@@ -117,7 +120,7 @@ impl Starter<'_> {
                 keeps_background: options.background_owner.is_some(),
                 all_sockets: config.all_sockets,
                 is_only_command: options.is_only_command,
-                head_start: options.head_start.take(),
+                head_start,
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
                 on_substitution: config.backend.is_none().then_some(&announce),
             };

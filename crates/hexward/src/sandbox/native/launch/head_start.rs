@@ -7,14 +7,16 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use hexward_core::sandbox::ResourceLimits;
 use rustix::io::Errno;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use super::mounts::{self, Entry};
 use super::wire::{Fault, Line, Message, Step};
 use super::{FirstProcess, Identity, Launched, command, init};
 use crate::sandbox::native::errand::Errand;
 use crate::sandbox::native::layout;
-use crate::sandbox::network::{set_up_loopback, wire};
+use crate::sandbox::network::{CallNetwork, set_up_loopback, wire};
 use crate::sys::process;
 use crate::sys::signal::Signals;
 
@@ -33,26 +35,47 @@ impl HeadStart {
     /// `None` if this process has threads or may not make namespaces. An ordinary launch will then say why.
     pub(crate) fn begin() -> Option<Self> {
         let ((line, their_line), (orders, their_orders)) = (Line::pair().ok()?, UnixStream::pair().ok()?);
-        let (identity, began) = (Identity::current(), Instant::now());
+        let (identity, processors, began) =
+            (Identity::current(), sched_getaffinity(None).ok()?, Instant::now());
         let _blocked = Signals::ALL.block();
-        let first = || serve(&identity, &their_line, &their_orders).unwrap_or(1);
+        let first = || serve(&identity, &processors, &their_line, &their_orders).unwrap_or(1);
         let pid = process::clone_alone(libc::CLONE_NEWUSER | libc::CLONE_NEWPID, first).ok()?;
+        // The scheduler would mostly have it wait for this processor. If there is no other, it must.
+        let mut others = processors;
+        others.unset(sched_getcpu());
+        let _ = sched_setaffinity(Some(pid), &others);
         Some(Self { orders, first: FirstProcess { pid, line: line.into() }, began })
     }
 
-    /// Has it carry out `mounts`, which follow [`layout::common`]. `None` if it could not get that far, in which
-    /// case nothing has been used.
+    /// Has it make the command's sockets, if it suits the command: it has a network of its own, and no way to
+    /// remove a control group.
+    pub(crate) fn adopt(self, network: &CallNetwork, limits: ResourceLimits) -> Option<Adopted> {
+        let needs_group = limits.memory_mb.is_some() || limits.processes.is_some();
+        if needs_group || network.namespaces().is_some() || self.began.elapsed() > LIFE {
+            return None;
+        }
+        wire::send(self.orders.as_fd(), &[0], &[network.channel()]).ok().map(|()| Adopted(self))
+    }
+}
+
+/// A head start that belongs to one command.
+pub(crate) struct Adopted(HeadStart);
+
+impl Adopted {
+    /// Has it carry out `mounts`, which follow [`layout::common`]. `None` if it could not make its namespaces,
+    /// in which case nothing of the command's has been used.
     pub(in crate::sandbox::native) fn order(
         self,
         errand: &Errand,
         mounts: &[Entry],
-        [input, output, errors]: [BorrowedFd; 3],
-        network_channel: BorrowedFd,
+        streams: [BorrowedFd; 3],
     ) -> Option<Ordered> {
-        let order = postcard::to_stdvec(&(errand, mounts)).ok().filter(|_| self.began.elapsed() < LIFE)?;
-        let (Message::Ready, _) = self.first.line.receive()? else { return None };
-        wire::send(self.orders.as_fd(), &order, &[input, output, errors, network_channel]).ok()?;
-        Some(Ordered(self.first))
+        let Self(begun) = self;
+        let order = postcard::to_stdvec(&(errand, mounts)).unwrap_or_default();
+        let (Message::Ready, _) = begun.first.line.receive()? else { return None };
+        // Without its whole order it ends, which the release reports.
+        let _ = wire::send(begun.orders.as_fd(), &order, &streams);
+        Some(Ordered(begun.first))
     }
 }
 
@@ -71,7 +94,7 @@ impl Ordered {
     }
 }
 
-fn serve(identity: &Identity, line: &Line, orders: &UnixStream) -> Option<i32> {
+fn serve(identity: &Identity, processors: &CpuSet, line: &Line, orders: &UnixStream) -> Option<i32> {
     let mut kept = [line.as_fd().as_raw_fd(), orders.as_raw_fd()];
     kept.sort_unstable();
     process::close_all_but(&kept).ok()?;
@@ -83,14 +106,18 @@ fn serve(identity: &Identity, line: &Line, orders: &UnixStream) -> Option<i32> {
     command::renounce_capabilities().ok()?;
     line.send(Message::Ready, &[]);
 
-    let (order, [input, output, errors, network_channel]) = receive(orders)?;
+    let mut channel = Vec::new();
+    wire::receive(orders.as_fd(), &mut [0], &mut channel).ok()?;
+    let furnished = init::furnish(channel.pop()?.as_fd());
+
+    let (order, [input, output, errors]) = receive(orders)?;
     let (errand, mounts): (Errand, _) = postcard::from_bytes(&order).ok()?;
     let mut launch = errand.launch([input.as_fd(), output.as_fd(), errors.as_fd()], &[]);
-    (launch.mounts, launch.network_channel) = (mounts, Some(network_channel.as_fd()));
-    launch.has_renounced = true;
-    // The first process closes these itself, by number.
+    (launch.mounts, launch.has_renounced) = (mounts, true);
+    // The first process closes the streams itself, by number.
     process::exit(init::main(&launch, line, || {
-        let root = init::enclose(&launch, root)?;
+        let root = furnished.and_then(|()| init::enclose(&launch, root))?;
+        sched_setaffinity(None, processors).map_err(Step::Limits.failed())?;
         match line.receive() {
             Some((Message::Ready, _)) => Ok(root),
             _ => Err(Step::Root.failed()(Errno::CANCELED)),
@@ -98,7 +125,7 @@ fn serve(identity: &Identity, line: &Line, orders: &UnixStream) -> Option<i32> {
     }))
 }
 
-fn receive(orders: &UnixStream) -> Option<(Vec<u8>, [OwnedFd; 4])> {
+fn receive(orders: &UnixStream) -> Option<(Vec<u8>, [OwnedFd; 3])> {
     let (mut order, mut descriptors, mut piece) = (Vec::new(), Vec::new(), [0; 8192]);
     while let count @ 1.. = wire::receive(orders.as_fd(), &mut piece, &mut descriptors).ok()? {
         order.extend_from_slice(piece.get(..count)?);

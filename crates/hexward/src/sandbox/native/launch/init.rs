@@ -3,7 +3,7 @@
 //! It is a raw copy of the supervisor, so nothing here allocates.
 
 use std::ffi::CStr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
@@ -56,16 +56,18 @@ pub(super) fn enclose_afresh(launch: &Launch, kept: &[i32]) -> std::result::Resu
     if launch.joined.is_none() {
         map_identity(&launch.identity).map_err(Step::Identity.failed())?;
     }
+    launch.network_channel.map_or(Ok(()), furnish)?;
     enclose(launch, mounts::empty_root().map_err(Step::Root.failed())?)
+}
+
+/// Needs the capabilities of the new user namespace, and the host's /proc.
+pub(super) fn furnish(channel: BorrowedFd) -> std::result::Result<(), Fault> {
+    let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
+    crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())
 }
 
 /// Completes a root that is not this process's yet, and enters it.
 pub(super) fn enclose(launch: &Launch, root: OwnedFd) -> std::result::Result<OwnedFd, Fault> {
-    // Needs the capabilities of the new user namespace, and the host's /proc.
-    if let Some(channel) = launch.network_channel {
-        let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
-        crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())?;
-    }
     mounts::fill(root.as_fd(), &launch.mounts)?;
     mounts::enter(root.as_fd()).map_err(Step::Root.failed())?;
     Ok(root)

@@ -21,7 +21,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-pub(crate) use self::head_start::HeadStart;
+pub(crate) use self::head_start::{Adopted, HeadStart};
 use self::wire::{Fault, Line, Message, Step};
 use super::filter::Filter;
 use super::limits::ControlGroup;

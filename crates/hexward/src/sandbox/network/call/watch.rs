@@ -44,12 +44,17 @@ impl LiveNetwork {
                     .speaker
                     .tell(&format!("the sandbox's network is closed for the rest of this command: {error}"));
             }
+            let _ = stopped.shutdown(Shutdown::Both);
         })?;
         Ok(Self { thread: Some((thread, stop)) })
     }
 
-    /// Returns when everything has been reported and recorded.
-    pub(crate) fn finish(self) {}
+    /// Returns when everything has been reported and recorded. The sockets are closed meanwhile.
+    pub(crate) fn finish(&self) {
+        if let Some((_, stop)) = &self.thread {
+            let _ = stop.shutdown(Shutdown::Write).and_then(|()| io::copy(&mut &*stop, &mut io::sink()));
+        }
+    }
 }
 
 impl Drop for LiveNetwork {
