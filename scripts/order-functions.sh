@@ -12,7 +12,7 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$scratch/project" "$scratch/home/.config/hexward"
 cd "$scratch/project"
 git init -q
-echo '{"permissions": {"allow": ["Bash(ls:*)"], "deny": ["Read(.env)"]}}' >../home/.config/hexward/settings.json
+echo '{"permissions": {"allow": ["Bash(ls:*)", "WebFetch(domain:example.com)"], "deny": ["Read(.env)"]}}' >../home/.config/hexward/settings.json
 cat >../payload <<END
 {"session_id": "s", "hook_event_name": "PreToolUse", "cwd": "$PWD", "permission_mode": "default",
  "tool_name": "Bash", "tool_input": {"command": "git status && ls -la | head"}}
@@ -24,12 +24,12 @@ at_home() { env -i HOME="$scratch/home" PATH=/usr/local/bin:/usr/bin:/bin "$@" <
 shortened() { sed -nE 's/^(_ZN.*)17h[0-9a-f]{16}E.*/\1/p; s/^(_R[0-9A-Za-z_]*).*/\1/p' | LC_ALL=C sort -u; }
 
 used_by() {
-  at_home "$program" "$@"
+  at_home "$program" "$@" || true
   at_home valgrind --tool=callgrind --demangle=no --compress-strings=no --callgrind-out-file=../calls "$program" "$@" || true
   sed -n 's/^fn=//p' ../calls | shortened
 }
 
-# valgrind cannot follow a command into its sandbox.
+# valgrind cannot follow the native back end into its namespaces.
 sampled_in_run() {
   # shellcheck disable=SC2016
   at_home perf record -F 20000 -e cpu-clock:u -e page-faults/period=1/u -o ../samples \
@@ -43,6 +43,6 @@ sampled_in_run() {
   at_home "$program" install claude
   at_home "$program" trust --yes
   used_by hook claude
-  used_by run -- true
+  used_by run --backend wasm -- true
   sampled_in_run
 } | awk '!seen[$0]++' >"$list"

@@ -22,6 +22,10 @@ const ARCHIVES: &[(&str, &str)] = &[
 /// The standard library does without these unless they are linked in, and then forks to start a program.
 const WEAKLY_USED: &[&str] = &["gnu_get_libc_version", "posix_spawn_file_actions_addchdir_np"];
 
+/// Crates whose large tables no call needs.
+const SELDOM_READ: &[&str] =
+    &["encoding_rs", "hexward_serve", "hyper", "icu_", "rustls", "stringprep", "tokio", "toml", "unicode_"];
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=HEXWARD_LINK_DYNAMICALLY");
     let variable = |name| env::var(name).unwrap_or_default();
@@ -56,13 +60,18 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// A linker script that puts the functions of a call side by side, so that a start maps a third as many pages.
-/// A name that no longer exists does no harm.
+/// A linker script that puts the functions of a call side by side, and other code's tables aside, so that a
+/// start maps half as many pages. A name that no longer exists does no harm.
 fn write_function_order(folder: &Path) -> io::Result<PathBuf> {
     let names = include_str!("function-order.txt").lines().filter(|line| !line.starts_with('#'));
     let sections: String = names.map(|name| format!("*(.text.{name}* .text.unlikely.{name}*)\n")).collect();
+    let tables: String = SELDOM_READ.iter().map(|name| format!("*(.rodata.*{name}*)\n")).collect();
     let script = folder.join("order.ld");
-    fs::write(&script, format!("SECTIONS {{ .text.call : {{\n{sections}}} }} INSERT BEFORE .text;\n"))?;
+    let text = format!(
+        "SECTIONS {{ .text.call : {{\n*(.text.main)\n{sections}}} }} INSERT BEFORE .text;\n\
+         SECTIONS {{ .rodata.seldom : {{\n{tables}*p256*(.rodata*)\n}} }} INSERT AFTER .eh_frame;\n"
+    );
+    fs::write(&script, text)?;
     Ok(script)
 }
 
