@@ -17,7 +17,7 @@ use rustix::time::{ClockId, clock_gettime, clock_settime};
 
 use super::USER;
 use super::scan::{self, Stamp};
-use super::wire::{self, Change, Kind, LONGEST_PATH, Reply, Request, Scope};
+use super::wire::{self, Change, Kind, LONGEST_PATH, OVERHEAD, Reply, Request, Scope};
 
 const MOST_DISPLACED: usize = 20;
 const BUFFER: usize = 64 << 10;
@@ -94,7 +94,7 @@ impl Files {
     }
 
     fn give(&mut self, scope: &Scope, to: &mut impl Write) -> io::Result<Reply> {
-        let (mut reply, mut seen) = (Reply::default(), HashSet::new());
+        let (mut reply, mut seen, mut weight) = (Reply::default(), HashSet::new(), 0_u64);
         let roots = scope.roots.iter().map(PathBuf::from);
         let mut pending: Vec<_> =
             roots.filter_map(|root| Stamp::at(&root).map(|stamp| (root, stamp))).collect();
@@ -115,6 +115,13 @@ impl Files {
             if known != Some(&stamp)
                 && let Ok(mut content) = stamp.content(&path)
             {
+                let length = if stamp.kind == Kind::Folder { 0 } else { stamp.length };
+                weight =
+                    weight.saturating_add(length).saturating_add(OVERHEAD + path.as_os_str().len() as u64);
+                // The host would hang up, and a vsock device may never tell a writer so.
+                if weight > scope.most_bytes {
+                    return Change::send_end(to).map(|()| Reply { is_too_large: true, ..reply });
+                }
                 stamp.change(&path).send(&mut content, to)?;
                 self.known.insert(path.clone(), stamp);
             }

@@ -31,6 +31,9 @@ pub enum Request {
     Give(Scope),
 }
 
+/// Against the bound on size, each change counts for this much besides its path and content.
+pub const OVERHEAD: u64 = 1024;
+
 /// Where the guest looks for changes.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Scope {
@@ -40,6 +43,8 @@ pub struct Scope {
     pub skipped: Vec<OsString>,
     /// Nor in folders of these names.
     pub unshared: Vec<String>,
+    /// The most that the changes may weigh, each with its path and [`OVERHEAD`].
+    pub most_bytes: u64,
 }
 
 /// The guest's last word.
@@ -49,6 +54,8 @@ pub struct Reply {
     pub error: Option<String>,
     /// Some of the paths at which the host's change replaced one that the guest had not sent yet.
     pub displaced: Vec<String>,
+    /// The list was broken off, because the changes weigh too much.
+    pub is_too_large: bool,
 }
 
 /// What is at a path now.

@@ -6,10 +6,7 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use hexward_guest::vm::wire::{self, Change, Kind};
-
-/// Against the bound on size, each change counts for this much besides its path and content.
-pub(super) const OVERHEAD: u64 = 1024;
+use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD};
 
 pub(super) struct Arrival {
     pub(super) change: Change,

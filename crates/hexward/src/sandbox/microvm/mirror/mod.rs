@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::sandbox::{Exposure, FsPolicy};
 use hexward_core::text::shortened;
-use hexward_guest::vm::wire::{self, Change, Kind, Reply, Request, Scope};
+use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD, Reply, Request, Scope};
 use rustix::time::{ClockId, clock_gettime};
 
-use self::arrivals::{Arrivals, OVERHEAD};
+use self::arrivals::Arrivals;
 use self::landing::{Landing, Setback};
 use self::ledger::{Ledger, Mark};
 pub(super) use self::view::is_copied;
@@ -132,6 +132,9 @@ impl Mirror {
                 Arrivals::receive(&mut guest, tempfile::tempfile_in(folder)?, self.terms.most_bytes)?;
             let reply: Reply = wire::receive_note(&mut guest)?;
             drop(guest);
+            if reply.is_too_large {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
             if let Some(error) = reply.error {
                 reporter
                     .warn(format!("not all files came back from the microVM: {}", shortened(&error, 300)));
@@ -153,7 +156,11 @@ impl Mirror {
     }
 
     fn scope(&self) -> Scope {
-        let mut scope = Scope { unshared: self.terms.unshared.clone(), ..Scope::default() };
+        let mut scope = Scope {
+            unshared: self.terms.unshared.clone(),
+            most_bytes: self.terms.most_bytes,
+            ..Scope::default()
+        };
         for (path, grant) in self.warden.policy.grants() {
             if (is_copied(grant) && grant.exposure.writes_through()) || kept_tmp(grant).is_some() {
                 scope.roots.push(path.into());
