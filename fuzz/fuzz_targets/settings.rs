@@ -6,8 +6,8 @@
 use std::fs;
 use std::path::Path;
 
+use hexward::internal::Checker;
 use hexward::{Action, Places, ToolCall};
-use hexward::internal::{Checker};
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
