@@ -83,7 +83,13 @@ fn docker(bench: Bench) -> io::Result<()> {
 
 fn gvisor(bench: Bench) -> io::Result<()> {
     let root = bench.scratch.root.join("runsc");
-    bench.against_engine(15, "runsc", &format!("--root={} --network=none do true", root.display()))?;
+    // It gives its streams to the user nobody, so they must not be the machine's /dev/null.
+    bench.scratch.write("../runsc.sh", "exec runsc \"$@\" <>../runsc.log >&0 2>&0");
+    bench.against_engine(
+        15,
+        "sh",
+        &format!("../runsc.sh --root={} --network=none do true", root.display()),
+    )?;
     let small = bench.warm_against_cold()?;
     for number in 0..50_000 {
         bench.scratch.write(&format!("tree/{}/{}/{number}.txt", number / 100, number / 10 % 10), "text\n");

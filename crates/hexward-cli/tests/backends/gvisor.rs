@@ -51,3 +51,13 @@ fn the_kernel_is_gvisors_and_a_wrong_platform_is_explained() {
     let ran = rig.script(&[], "true");
     assert!(ran.status == 125 && ran.stderr.contains("sandbox.gvisor.platform"), "{ran:#?}");
 }
+
+#[test]
+#[ignore = "needs runsc; run scripts/test-services"]
+fn examining_it_leaves_the_machines_null_device_alone() {
+    let rig = Rig::<Gvisor>::new();
+    let owner = || rig.sh("stat -c %u:%g /dev/null");
+    let before = owner();
+    hexward_testkit::Ran::of(rig.hexward().args(["doctor", "--backend", "gvisor"]), "").ok();
+    assert_eq!(owner(), before);
+}

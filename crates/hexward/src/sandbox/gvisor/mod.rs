@@ -4,7 +4,7 @@ mod bundle;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use hexward_core::sandbox::Exposure;
@@ -112,6 +112,8 @@ impl Runsc {
         let output = |verb: &[&str]| {
             let mut command = Command::new(&self.program);
             command.args(self.words(false, verb).into_iter().skip(1)).current_dir(&folder);
+            // Run by root, runsc makes nobody the owner of its streams, and that must not be the machine's /dev/null.
+            command.stdin(Stdio::piped());
             let output = command.output().map_err(|error| self.explain(&error.to_string()))?;
             match output.status.success() {
                 true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
