@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use hexward_testkit::Scratch;
+use hexward_testkit::timing::median;
 use serde_json::{Value, json};
 
 const CONNECTIONS: usize = 32;
@@ -100,11 +101,6 @@ fn rate(server: &Server, send: impl Fn(&Client<'_>, usize, usize) + Sync) -> f64
     sent as f64 / started.elapsed().as_secs_f64()
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
 fn add_tenant(scratch: &Scratch, name: &str) -> String {
     let worktree = scratch.root.join(name);
     fs::create_dir_all(worktree.join("src")).unwrap();
@@ -131,8 +127,8 @@ fn measure_rates(scratch: &Scratch, out: &mut impl Write) -> io::Result<()> {
         "{CONNECTIONS} connections, median of {ROUNDS} rounds; the target is 0.25 of /healthz or more"
     )?;
     for (at, name) in ["/healthz", "/v1/check, one session", "/v1/check, a session each"].iter().enumerate() {
-        let rate = median(rounds.iter().map(|round| round[at]).collect());
-        let ratio = median(rounds.iter().map(|round| round[at] / round[0]).collect());
+        let rate = median(rounds.iter().map(|round| round[at]));
+        let ratio = median(rounds.iter().map(|round| round[at] / round[0]));
         writeln!(out, "  {name:<27} {rate:>7.0} a second  {ratio:.2}")?;
     }
     Ok(())
