@@ -261,7 +261,12 @@ fn lookup<'a>(variables: &'a [(OsString, OsString)], name: &str) -> Option<&'a O
 }
 
 fn real_folder(path: &Path) -> Result<PathBuf, PlacesError> {
-    let real = if path == Path::new(".") { env::current_dir() } else { fs::canonicalize(path.join(".")) };
+    // The kernel knows the real name of this process's own folder, which is mostly the one.
+    let real = match env::current_dir() {
+        Ok(own) if own == path => Ok(own),
+        own if path == Path::new(".") => own,
+        _ => fs::canonicalize(path.join(".")),
+    };
     real.map_err(|source| PlacesError::NoFolder { path: path.to_owned(), source })
 }
 

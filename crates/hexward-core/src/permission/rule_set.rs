@@ -26,8 +26,9 @@ pub(crate) struct RuleSet {
 
 impl RuleSet {
     pub(crate) fn push(&mut self, rule: PermissionRule) {
+        let program = if let Matcher::Command(pattern) = &rule.matcher { pattern.program() } else { None };
         let is_for_commands = match &rule.matcher {
-            Matcher::Command(pattern) => pattern.program().is_none(),
+            Matcher::Command(_) => program.is_none(),
             Matcher::Tool(tool) | Matcher::Field { tool, .. } | Matcher::Regex { tool, .. } => {
                 tool.matches("Bash") || tool.matches("Monitor")
             }
@@ -35,15 +36,13 @@ impl RuleSet {
             _ => rule.scope() != Scope::Path,
         };
         self.for_commands.extend(is_for_commands.then_some(self.rules.len()));
-        let list = match &rule.matcher {
-            Matcher::Command(pattern) => match pattern.program() {
-                Some(program) => self.by_program.entry(program.to_owned()).or_default(),
-                None => &mut self.others,
-            },
-            _ if rule.scope() == Scope::Path => &mut self.paths,
-            _ => &mut self.others,
-        };
-        list.push(self.rules.len());
+        let index = self.rules.len();
+        match program.map(|name| self.by_program.get_mut(name).ok_or(name)) {
+            Some(Ok(known)) => known.push(index),
+            Some(Err(name)) => drop(self.by_program.insert(name.to_owned(), vec![index])),
+            None if rule.scope() == Scope::Path => self.paths.push(index),
+            None => self.others.push(index),
+        }
         self.rules.push(rule);
         self.by_keyword.take();
     }

@@ -4,9 +4,11 @@ mod git;
 mod tools;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use hexward_core::facts::{Arrival, Entry, Facts, Tracking};
 use hexward_core::path::Folders;
@@ -25,12 +27,19 @@ pub struct HostFacts {
     session_tmp: Option<PathBuf>,
     /// The allowed folders beyond the worktree, once a policy has named them.
     further: Vec<PathBuf>,
+    /// What has been found at each path, if each is to be looked at only once.
+    seen: Option<Arc<Mutex<BTreeMap<OsString, Entry>>>>,
 }
 
 impl HostFacts {
     /// The machine as a program outside the sandbox sees it.
     pub fn new(places: &Places) -> Self {
-        Self { places: places.clone(), session_tmp: None, further: Vec::new() }
+        Self { places: places.clone(), session_tmp: None, further: Vec::new(), seen: None }
+    }
+
+    /// The same for one short task, which passes through the same folders again and again.
+    pub(crate) fn at_a_glance(places: &Places) -> Self {
+        Self { seen: Some(Arc::default()), ..Self::new(places) }
     }
 
     /// The machine as the sandbox shows it, with `session_tmp` as `/tmp`.
@@ -50,6 +59,7 @@ impl HostFacts {
             places: places.clone(),
             session_tmp: (call.is_shell() && context.sandboxed()).then(|| places.session_tmp(context.id())),
             further: folders.further().iter().map(|folder| folder.real().to_path_buf()).collect(),
+            seen: None,
         }
     }
 
@@ -85,7 +95,12 @@ impl HostFacts {
 impl Facts for HostFacts {
     fn entry(&self, path: &Path) -> Entry {
         let path = self.on_host(path);
-        path.symlink_metadata().map_or(Entry::Missing, |found| entry_of(&path, found.file_type()))
+        let look =
+            || path.symlink_metadata().map_or(Entry::Missing, |found| entry_of(&path, found.file_type()));
+        match self.seen.as_ref().and_then(|seen| seen.lock().ok()) {
+            Some(mut seen) => seen.entry(path.as_os_str().into()).or_insert_with(look).clone(),
+            None => look(),
+        }
     }
 
     fn list(&self, folder: &Path) -> Vec<(OsString, Entry)> {

@@ -65,7 +65,7 @@ pub(super) struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub(super) fn new(manager: &'a SandboxManager) -> Self {
         let variables = environment::allowed(manager.places().vars(), &manager.config.passed);
-        Self { manager, facts: HostFacts::new(manager.places()), variables }
+        Self { manager, facts: HostFacts::at_a_glance(manager.places()), variables }
     }
 
     /// The plan for a permitted command, with what exists of the things that it guards.

@@ -30,7 +30,10 @@ pub(super) fn decode(file: &Path, bytes: &[u8]) -> Result<String, SettingsError>
         [_, 0, ..] => encoding_rs::UTF_16LE,
         _ => encoding_rs::UTF_8,
     };
-    let (text, _, malformed) = unmarked.decode(bytes);
+    // The decoder first asks the processor what it can do, which is slow in a virtual machine.
+    let plain = str::from_utf8(bytes).ok().filter(|_| unmarked == encoding_rs::UTF_8);
+    let (text, _, malformed) =
+        plain.map_or_else(|| unmarked.decode(bytes), |text| (text.into(), unmarked, false));
     if malformed {
         let line = text.find('\u{fffd}').map(|at| line_at(&text, at));
         return Err(SettingsError::new(

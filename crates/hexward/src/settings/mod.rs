@@ -15,6 +15,7 @@ pub(crate) mod trust;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hexward_core::facts::Facts;
 use hexward_core::path::{Folders, ResolvedPath};
 use hexward_core::permission::{Source, SourceKind};
 use serde::de::DeserializeOwned;
@@ -109,8 +110,13 @@ impl Settings {
         }
     }
 
+    /// Resolves an absolute path, without looking again at the way to the home folder.
+    fn resolved(&self, path: &Path, facts: &dyn Facts) -> ResolvedPath {
+        ResolvedPath::already_real(self.folders.home().real()).join(path, facts)
+    }
+
     fn source(&self, location: &Location, name: &str, kind: SourceKind) -> Arc<Source> {
-        let anchor = ResolvedPath::new(&location.anchor, &HostFacts::new(&self.places));
+        let anchor = self.resolved(&location.anchor, &HostFacts::new(&self.places));
         let start = ResolvedPath::already_real(self.places.cwd());
         Arc::new(Source::file_at(kind, location.folder.join(name), anchor, &start, &self.folders))
     }

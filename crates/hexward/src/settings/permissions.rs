@@ -2,7 +2,7 @@
 
 use hexward_core::call::{SessionContext, SessionId, ToolCall};
 use hexward_core::facts::{Facts, NoFiles};
-use hexward_core::path::{Folders, ResolvedPath};
+use hexward_core::path::Folders;
 use hexward_core::permission::{Action, Mode, Options, PermissionManager, PermissionRule, Scope, SourceKind};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -52,7 +52,7 @@ impl Settings {
         &self,
         session: Option<&SessionId>,
     ) -> Result<(PermissionManager, Vec<Notice>), SettingsError> {
-        let facts = HostFacts::new(&self.places);
+        let facts = HostFacts::at_a_glance(&self.places);
         let mut notices = self.notices.clone();
         let options = self.options(&mut notices)?;
         let folders = self.allowed_folders(session, &facts)?;
@@ -83,7 +83,7 @@ impl Settings {
             folders.fence();
         }
         if let Some(session) = session {
-            folders.set_session_tmp(ResolvedPath::new(&self.places.session_tmp(session), facts));
+            folders.set_session_tmp(self.resolved(&self.places.session_tmp(session), facts));
         }
         for section in self.sections::<Vec<String>>("permissions.additionalDirectories")? {
             let source = section.source();

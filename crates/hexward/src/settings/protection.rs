@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::{BuiltinDeny, Protection, git_config};
 use hexward_core::facts::Facts;
-use hexward_core::path::ResolvedPath;
 
 use super::Settings;
 use crate::Places;
@@ -23,7 +22,7 @@ const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
 
 pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
     let (places, home) = (&settings.places, settings.folders.home());
-    let resolved = |path: &Path| ResolvedPath::already_real(home.real()).join(path, facts);
+    let resolved = |path: &Path| settings.resolved(path, facts);
     let mut protection = Protection::new(home, facts);
     let mut guard = |path: &Path, deny| protection.add(&resolved(path), deny);
     guard(places.config_dir(), BuiltinDeny::Settings);

@@ -21,7 +21,7 @@ const COMMON_TOOLS: &[&str] =
 
 /// A deny or ask rule is `generous`. The error says what is wrong and what to write.
 pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Matcher, String> {
-    let (name, specifier) = match pattern.split_once('(') {
+    let (name, specifier) = match pattern.split_once(['(']) {
         Some((name, rest)) => (name, Some(rest.strip_suffix(')').ok_or("it does not end with `)`")?.trim())),
         None => (pattern, None),
     };
@@ -29,24 +29,31 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
     {
         return Err(format!("the tool is spelled `{known}`"));
     }
-    let tool = ToolPattern::parse(name, generous)?;
-    let kind = ToolKind::of(name);
+    let (tool, kind) = (|| ToolPattern::parse(name, generous), ToolKind::of(name));
+    // Most rules are about commands, and all are read for every call.
+    if kind != ToolKind::Shell {
+        tool()?;
+    }
+    let is_printable = pattern.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
     // A file's name may really hold such a character; a command rule with one would silently match nothing.
-    if let Some(hidden) = pattern.chars().find(|c| is_invisible(*c)).filter(|_| kind == ToolKind::Shell) {
+    if kind == ToolKind::Shell
+        && !is_printable
+        && let Some(hidden) = pattern.chars().find(|c| is_invisible(*c))
+    {
         return Err(format!("it holds the invisible character {}", hidden.escape_unicode()));
     }
     let specifier = match specifier {
         None if name == "Effect" => return Err("name the effect, as in `Effect(publishes)`".to_owned()),
         Some("") => return Err(format!("its parentheses are empty; write `{name}` for the whole tool")),
-        Some("*") if name != "Effect" && !is_file_tool(kind) => return Ok(Matcher::Tool(tool)),
-        None => return Ok(Matcher::Tool(tool)),
+        Some("*") if name != "Effect" && !is_file_tool(kind) => return tool().map(Matcher::Tool),
+        None => return tool().map(Matcher::Tool),
         Some(specifier) => specifier,
     };
     if let Some((field, value)) = parameter(name, specifier) {
         if !generous {
             return Err("only deny and ask rules can name a parameter".to_owned());
         }
-        return Ok(Matcher::Field { tool, field: field.to_owned(), value: value.to_owned() });
+        return Ok(Matcher::Field { tool: tool()?, field: field.to_owned(), value: value.to_owned() });
     }
     match kind {
         _ if name == "Effect" => specifier.parse().map(Matcher::Effect),
@@ -57,7 +64,9 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
             DomainPattern::parse(domain).map(Matcher::Domain)
         }
         _ => match main_field(name) {
-            Some(field) => Ok(Matcher::Field { tool, field: field.to_owned(), value: specifier.to_owned() }),
+            Some(field) => {
+                Ok(Matcher::Field { tool: tool()?, field: field.to_owned(), value: specifier.to_owned() })
+            }
             None => Err(format!("`{name}` takes no specifier; write `{name}` alone")),
         },
     }
@@ -77,7 +86,7 @@ fn is_file_tool(kind: ToolKind) -> bool {
 }
 
 fn parameter<'a>(tool: &str, specifier: &'a str) -> Option<(&'a str, &'a str)> {
-    let (field, value) = specifier.split_once(':')?;
+    let (field, value) = specifier.split_once([':'])?;
     let is_parameter = match main_field(tool) {
         // `Bash(timeout:*)` is about the program of that name.
         Some(_) => PARAMETERS.contains(&field) && (field, value) != ("timeout", "*"),

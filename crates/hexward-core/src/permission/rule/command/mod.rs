@@ -132,15 +132,15 @@ impl CommandPattern {
 
     /// The base name of the only program that can match, by which rules are indexed.
     pub(crate) fn program(&self) -> Option<&str> {
-        let first = self.text.split(' ').next().filter(|word| is_plain_word(word) && !self.has_operators());
+        let first = self.words().next().filter(|word| is_plain_word(word) && !self.has_operators());
         let name =
             first.or_else(|| self.shape().program.as_deref().filter(|word| !word.contains(['*', '$'])))?;
-        name.rsplit('/').next()
+        name.rsplit(['/']).next()
     }
 
     /// A word that every matching command has among its arguments, by which rules for one program are indexed.
     pub(crate) fn keyword(&self) -> Option<&str> {
-        let mut words = self.text.split(' ');
+        let mut words = self.words();
         let is_keyword =
             |word: &&str| is_plain_word(word) && !word.starts_with('-') && !word.contains(['/', '~']);
         words.next().filter(|word| is_plain_word(word) && !self.has_operators())?;
@@ -183,6 +183,11 @@ impl CommandPattern {
         DOES_DAMAGE
             .contains(&start)
             .then(|| format!("it covers every use of `{start}`, also those that destroy or publish"))
+    }
+
+    /// A set of one is searched in place, which on so short a text beats the search for a lone character.
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.text.split([' '])
     }
 
     fn has_operators(&self) -> bool {
