@@ -297,3 +297,28 @@ fn append_only_is_enforced_or_its_absence_is_on_record() {
     assert!(pruned.ok().starts_with("pruned s\n"));
     site.assert_whole();
 }
+
+#[test]
+fn a_decision_is_recorded_as_check_prints_it_with_or_without_a_secret() {
+    let site = Site::new();
+    site.user_settings(&json!({"permissions": {"allow": ["Bash(true:*)"]}}));
+    for (word, kept) in [("plain", "plain"), ("--password=Xk29fjQ8zLp3", "--password=[REDACTED]")] {
+        let session = kept.len().to_string();
+        site.run(&["run", "--session", &session, "--", "true", word]).ok();
+        let call = json!({"tool_name": "Bash", "tool_input": {"command": format!("true {word}")}, "sandboxed": true});
+        let mut expected = site
+            .check(&[call])
+            .remove(0)
+            .to_string()
+            .replace(word, kept)
+            .parse::<serde_json::Value>()
+            .unwrap();
+        let expected = expected.as_object_mut().unwrap();
+        expected.retain(|name, _| !matches!(name.as_str(), "action" | "classifier"));
+        let records = site.shown(&[&session]);
+        let record = records.iter().find(|record| record["context"]["kind"] == "decision").unwrap();
+        assert_eq!(record["context"]["input"]["command"], format!("true {kept}"));
+        assert!(expected.contains_key("chain") && expected.contains_key("approver"));
+        expected.iter().for_each(|(name, value)| assert_eq!(&record["context"][name], value, "{name}"));
+    }
+}

@@ -3,6 +3,7 @@
 //! One pass over the bytes and no regular expressions, because every audit record comes through here.
 
 mod assignment;
+mod json;
 mod names;
 mod private_key;
 mod scan;

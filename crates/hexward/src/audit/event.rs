@@ -86,6 +86,30 @@ impl Event {
     }
 }
 
+/// Something to record that is part of the way to the log.
+pub(crate) enum Staged {
+    Event(Event),
+    /// It had nothing to redact or clip, and no alert follows from it.
+    Drafted(Draft),
+}
+
+impl Staged {
+    /// Spares the records of every call the making of an [`Event`]. `decision` is no text of an agent's.
+    pub(super) fn of(
+        (session, actor, redactor): (&str, &Actor, &Redactor),
+        layer: Layer,
+        decision: Cow<'static, str>,
+        context: &impl Serialize,
+    ) -> Self {
+        let clean = || redactor.json_if_clean(context, STRING_LIMITS[0], DEPTH_LIMIT);
+        let draft = (decision != "deny").then(clean).flatten();
+        match draft.map(|context| Draft::of_json(session, actor, layer, &decision, &context)) {
+            Some(draft) if draft.len() <= MAX_LINE / 2 => Self::Drafted(draft),
+            _ => Self::Event(Event::new(layer, decision, serde_json::to_value(context).unwrap_or_default())),
+        }
+    }
+}
+
 fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return Cow::Borrowed(text);

@@ -1,5 +1,6 @@
 //! The writing side: one session's log.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -9,13 +10,14 @@ use std::{fmt, thread};
 
 use hexward_core::redact::Redactor;
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::json;
 
 use super::alert::{Denials, is_denial};
 use super::chain::{Draft, LEDGER, State};
 use super::queue::{Queue, Ticket, locked};
 use super::store::Appended;
-use super::{Actor, Alert, AlertKind, AuditError, Event, External, Layer, Trail};
+use super::{Actor, Alert, AlertKind, AuditError, Event, External, Layer, Staged, Trail};
 use crate::{Places, SessionId, Settings};
 
 /// How long a queued record waits for others to share its write.
@@ -93,16 +95,36 @@ impl AuditLog {
     /// As [`append`](Self::append), for several records that stand together and share one write and one signature.
     #[doc(hidden)]
     pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<(), AuditError> {
-        self.stage(Vec::from_iter(events))?()
+        self.stage(events.into_iter().map(Staged::Event).collect())?()
+    }
+
+    /// A record for [`stage`](Self::stage), from a context that serialises as an object with a `kind`.
+    pub(crate) fn prepare(
+        &self,
+        layer: Layer,
+        decision: impl Into<Cow<'static, str>>,
+        context: &impl Serialize,
+    ) -> Staged {
+        let Session { id, trail, redactor, .. } = &**self.session();
+        Staged::of((id.as_str(), trail.store.actor(), redactor), layer, decision.into(), context)
     }
 
     /// Queues the records, and returns the rest of appending them. Records that are queued together share a write.
     pub(crate) fn stage(
         &self,
-        mut events: Vec<Event>,
+        records: Vec<Staged>,
     ) -> Result<impl Fn() -> Result<(), AuditError> + use<>, AuditError> {
         let session = Arc::clone(self.session());
-        let ticket = session.admit(&mut events)?;
+        let mut events = Vec::new();
+        let draft = |record| match record {
+            Staged::Drafted(draft) => draft,
+            Staged::Event(mut event) => {
+                let draft = session.draft(&mut event);
+                events.push(event);
+                draft
+            }
+        };
+        let ticket = session.admit(records.into_iter().map(draft).collect())?;
         Ok(move || {
             session.write(Some(ticket))?;
             events.iter().try_for_each(|event| session.watch(event))
@@ -113,7 +135,7 @@ impl AuditLog {
     /// this waits for room; if that cannot be made, it fails. A record that was accepted is never dropped.
     pub fn enqueue(&self, mut event: Event) -> Result<(), AuditError> {
         let session = self.session();
-        session.admit(std::slice::from_mut(&mut event))?;
+        session.admit(vec![session.draft(&mut event)])?;
         if !session.start_flusher() {
             session.write(None)?;
         }
@@ -176,10 +198,11 @@ pub(super) fn broken_chain(chain: &str, what: impl fmt::Display) -> Alert {
 }
 
 impl Session {
-    fn admit(self: &Arc<Self>, events: &mut [Event]) -> Result<Ticket, AuditError> {
-        let draft =
-            |event: &mut Event| event.draft(self.id.as_str(), self.trail.store.actor(), &self.redactor);
-        let mut drafts = events.iter_mut().map(draft).collect();
+    fn draft(&self, event: &mut Event) -> Draft {
+        event.draft(self.id.as_str(), self.trail.store.actor(), &self.redactor)
+    }
+
+    fn admit(self: &Arc<Self>, mut drafts: Vec<Draft>) -> Result<Ticket, AuditError> {
         loop {
             match self.queue.offer(drafts) {
                 Ok(ticket) => return Ok(ticket),
@@ -245,7 +268,8 @@ impl Session {
 
     fn raise(self: &Arc<Self>, alert: &Alert) -> Result<(), AuditError> {
         let alert = Alert::new(alert.kind(), self.redactor.text(alert.message()));
-        let written = self.admit(&mut [alert.event()]).and_then(|ticket| self.write(Some(ticket)));
+        let written =
+            self.admit(vec![self.draft(&mut alert.event())]).and_then(|ticket| self.write(Some(ticket)));
         self.trail.after_alert();
         let listeners = locked(&self.listeners).clone();
         listeners.iter().for_each(|listener| listener(&alert));

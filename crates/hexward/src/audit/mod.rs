@@ -25,6 +25,7 @@ use archive::Archive;
 pub use chain::{Fault, PublicKey};
 pub(crate) use config::KEYS;
 pub use error::AuditError;
+pub(crate) use event::Staged;
 pub use event::{Actor, Event, Layer};
 pub(crate) use external::External;
 pub use log::AuditLog;

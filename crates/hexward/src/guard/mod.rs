@@ -102,9 +102,13 @@ impl Guard {
         call: &ToolCall,
         context: &SessionContext,
     ) -> Result<impl Fn() -> Result<(), AuditError> + use<>, AuditError> {
-        let record =
-            records::decision(&ruling.decision, ruling.rewritten.then_some(call), context.sandboxed());
-        self.log.stage(records::verdict(&ruling.decision).into_iter().chain([record]).collect())
+        let record = records::decision(
+            &self.log,
+            &ruling.decision,
+            ruling.rewritten.then_some(call),
+            context.sandboxed(),
+        );
+        self.log.stage(records::verdict(&self.log, &ruling.decision).into_iter().chain([record]).collect())
     }
 
     fn follow_up(&self, decision: &Decision, context: &SessionContext) -> Result<(), Error> {

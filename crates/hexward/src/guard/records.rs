@@ -1,39 +1,81 @@
 //! What the guard writes to the audit log.
 
+use std::borrow::Cow;
+
 use hexward_core::call::ToolCall;
-use hexward_core::permission::Decision;
-use serde_json::{Map, Value, json};
+use hexward_core::permission::{Approver, ChainStep, Decision, Level, Mode};
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::Answer;
-use crate::audit::{Event, Layer};
+use crate::audit::{AuditLog, Event, Layer, Staged};
 use crate::settings::Notice;
 
-pub(super) fn decision(decision: &Decision, original: Option<&ToolCall>, sandboxed: bool) -> Event {
-    let (call, mut context) = (decision.call(), Map::with_capacity(16));
-    let about = [
-        ("kind", "decision".into()),
-        ("tool", call.tool_name().into()),
-        ("input", call.tool_input().clone()),
-        ("cwd", decision.cwd().to_string_lossy().into()),
-        ("sandboxed", sandboxed.into()),
-    ];
-    let original = original.map(|call| ("original_input", call.tool_input().clone()));
-    context.extend(about.into_iter().chain(original).map(|(name, value)| (name.to_owned(), value)));
-    if let Ok(Value::Object(fields)) = serde_json::to_value(decision) {
-        context
-            .extend(fields.into_iter().filter(|(name, _)| !matches!(name.as_str(), "action" | "classifier")));
-    }
-    Event::new(Layer::Permission, decision.action().as_str(), context.into())
+#[derive(Serialize)]
+struct Decided<'a> {
+    kind: &'static str,
+    tool: &'a str,
+    input: &'a Value,
+    cwd: Cow<'a, str>,
+    sandboxed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original_input: Option<&'a Value>,
+    level: Level,
+    matched_rule: Option<&'a str>,
+    source: Option<&'a str>,
+    reason: &'a str,
+    mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approver: Option<Approver>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    suggested_rules: &'a [String],
+    chain: &'a [ChainStep],
 }
 
-pub(super) fn verdict(decision: &Decision) -> Option<Event> {
-    let verdict = decision.verdict()?;
-    let details = json!({ "confidence": verdict.confidence, "grounds": verdict.grounds });
-    Some(Event::new(
-        Layer::Classifier,
-        verdict.class.to_string(),
-        joined(about_call("classifier", decision.call()), details),
-    ))
+#[derive(Serialize)]
+struct Classified<'a> {
+    kind: &'static str,
+    tool: &'a str,
+    input: &'a Value,
+    confidence: f64,
+    grounds: &'a [String],
+}
+
+pub(super) fn decision(
+    log: &AuditLog,
+    decision: &Decision,
+    original: Option<&ToolCall>,
+    sandboxed: bool,
+) -> Staged {
+    let context = Decided {
+        kind: "decision",
+        tool: decision.call().tool_name(),
+        input: decision.call().tool_input(),
+        cwd: decision.cwd().to_string_lossy(),
+        sandboxed,
+        original_input: original.map(ToolCall::tool_input),
+        level: decision.level(),
+        matched_rule: decision.matched_rule(),
+        source: decision.source(),
+        reason: decision.reason(),
+        mode: decision.mode(),
+        approver: decision.approver(),
+        suggested_rules: decision.suggested_rules(),
+        chain: decision.chain(),
+    };
+    log.prepare(Layer::Permission, decision.action().as_str(), &context)
+}
+
+pub(super) fn verdict(log: &AuditLog, decision: &Decision) -> Option<Staged> {
+    let (verdict, call) = (decision.verdict()?, decision.call());
+    let context = Classified {
+        kind: "classifier",
+        tool: call.tool_name(),
+        input: call.tool_input(),
+        confidence: verdict.confidence.into(),
+        grounds: &verdict.grounds,
+    };
+    Some(log.prepare(Layer::Classifier, verdict.class.to_string(), &context))
 }
 
 pub(super) fn approval(decision: &Decision, answer: Answer) -> Event {

@@ -19,7 +19,7 @@ pub(crate) const TORN_MARK: &str = " <torn>\n";
 const START: &[u8] = b"{\"v\":1,\"seq\":";
 
 /// Room that spares most records the cost of growing.
-const USUAL_LENGTH: usize = 1 << 10;
+const OTHER_FIELDS_LENGTH: usize = 256;
 const CHAIN_FIELDS_LENGTH: usize = 320;
 
 /// The part of a record that does not depend on its place in the chain, made ready before any lock is taken.
@@ -32,18 +32,31 @@ pub(crate) struct Draft {
 impl Draft {
     /// `event` must be redacted and clipped already.
     pub(crate) fn new(session_id: &str, actor: &Actor, event: &Event) -> Self {
-        let mut text = Vec::with_capacity(USUAL_LENGTH);
+        let context = serde_json::to_string(&event.context).unwrap_or_default();
+        Self::of_json(session_id, actor, event.layer, &event.decision, &context)
+    }
+
+    /// The same, with the context as JSON.
+    pub(crate) fn of_json(
+        session_id: &str,
+        actor: &Actor,
+        layer: Layer,
+        decision: &str,
+        context: &str,
+    ) -> Self {
+        let mut text = Vec::with_capacity(context.len() + OTHER_FIELDS_LENGTH);
         push_field(&mut text, r#""session_id":"#, session_id);
-        push_field(&mut text, r#","layer":"#, &format_args!("{}", event.layer));
-        push_field(&mut text, r#","decision":"#, &event.decision);
+        push_field(&mut text, r#","layer":"#, &format_args!("{layer}"));
+        push_field(&mut text, r#","decision":"#, decision);
         push_field(&mut text, r#","actor":"#, actor);
-        push_field(&mut text, r#","context":"#, &event.context);
+        text.extend_from_slice(br#","context":"#);
+        text.extend_from_slice(context.as_bytes());
         let fields = String::from_utf8(text).unwrap_or_default();
         let fields = match escape_where(&fields, acts_on_display) {
             Cow::Borrowed(_) => fields,
             Cow::Owned(escaped) => escaped,
         };
-        Self { fields, resumes: event.layer == Layer::Permission }
+        Self { fields, resumes: layer == Layer::Permission }
     }
 
     pub(crate) fn len(&self) -> usize {

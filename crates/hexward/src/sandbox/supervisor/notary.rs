@@ -7,7 +7,7 @@ use std::time::Instant;
 use hexward_core::sandbox::{Origin, Plan};
 use serde_json::{Value, json};
 
-use crate::audit::AuditLog;
+use crate::audit::{AuditLog, Staged};
 use crate::hooks::{Event, HookSystem};
 use crate::sandbox::error::REFUSED;
 use crate::sandbox::report::event;
@@ -79,7 +79,7 @@ impl Notary {
             fields.insert("profile".into(), json!(plan.profile));
             fields.insert("limits".into(), json!(plan.resource_limits));
         }
-        let write = self.log.stage(vec![event("start", context)])?;
+        let write = self.log.stage(vec![Staged::Event(event("start", context))])?;
         Ok(move || Ok(write()?))
     }
 
