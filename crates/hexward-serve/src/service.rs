@@ -1,5 +1,6 @@
 //! One replica's state, and who is calling it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::http::Lanes;
@@ -30,7 +31,7 @@ pub(crate) struct Service {
 
 /// The holder of a live token, within its tenant's quota.
 pub(crate) struct Caller {
-    pub(crate) tenant: Tenant,
+    pub(crate) tenant: Arc<Tenant>,
     /// Changes whenever the tenant does.
     pub(crate) revision: i64,
     pub(crate) token: TokenInfo,
@@ -46,10 +47,11 @@ impl Service {
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {
         let store = &self.registry.store;
         let presented = Presented::parse(bearer).ok_or_else(Problem::unauthorized)?;
-        let token =
-            store.get::<Token>(presented.tenant, presented.id)?.filter(|token| token.admits(&presented));
-        let token = token.ok_or_else(Problem::unauthorized)?.info;
-        let found = store.get_with_revision::<Tenant>(&token.tenant, &token.tenant)?;
+        let found = store.peek::<Token>(presented.tenant, presented.id)?;
+        let (token, _) =
+            found.filter(|(token, _)| token.admits(&presented)).ok_or_else(Problem::unauthorized)?;
+        let token = token.info.clone();
+        let found = store.peek::<Tenant>(&token.tenant, &token.tenant)?;
         let (tenant, revision) =
             found.filter(|(tenant, _)| tenant.removed_at.is_none()).ok_or_else(Problem::unauthorized)?;
         Ok(Caller { _request: self.quotas.request(&tenant)?, tenant, revision, token })

@@ -1,6 +1,6 @@
 //! A queue for requests that need a processor for a moment and seldom wait.
 //!
-//! With a thread each, waking and switching cost more than deciding does. So as many threads as there are
+//! With a thread each, waking and switching cost more than deciding does. So about as many threads as there are
 //! processors work through the queue, and more come only while it stands still. Jobs have two steps, and
 //! a group takes the first before any takes the second, so that their records share one write.
 
@@ -14,8 +14,9 @@ use tokio::task::spawn_blocking;
 use crate::api::Conclusion;
 use crate::locked;
 
-/// A queue from which nothing was taken for this long stands still.
-const STANDSTILL: Duration = Duration::from_millis(1);
+/// A queue from which nothing was taken for this long stands still. A busy machine's scheduler keeps a lane
+/// waiting for less.
+const STANDSTILL: Duration = Duration::from_millis(4);
 /// How often a waiting request looks whether it does.
 const PATIENCE: Duration = Duration::from_millis(5);
 /// How many jobs take their first step before the second steps begin.
@@ -38,7 +39,8 @@ struct Queue {
 
 impl Default for Lanes {
     fn default() -> Self {
-        Self::new(std::thread::available_parallelism().map_or(1, usize::from))
+        // The spare one decides while another waits for the log.
+        Self::new(std::thread::available_parallelism().map_or(1, usize::from) + 1)
     }
 }
 

@@ -140,7 +140,7 @@ fn read(path: &Path) -> Result<Option<Row>, Error> {
     let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(None) };
     let envelope: Envelope<'_> =
         serde_json::from_str(&text).map_err(|error| Error::file(path)(error.into()))?;
-    Ok(Some(Row { revision: envelope.revision, body: envelope.object.get().into() }))
+    Ok(Some(Row::new(envelope.revision, envelope.object.get())))
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>, Error> {

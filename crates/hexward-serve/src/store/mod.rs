@@ -6,7 +6,8 @@
 mod files;
 mod postgres;
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,7 +20,7 @@ use crate::Error;
 use crate::model::{Alert, Approval, Run, Session, Tenant, Token, is_name};
 
 /// A kind of stored object.
-pub(crate) trait Object: Serialize + DeserializeOwned {
+pub(crate) trait Object: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The name of its table or folder.
     const KIND: &'static str;
 
@@ -65,6 +66,14 @@ impl<'a> Key<'a> {
 pub(crate) struct Row {
     revision: i64,
     body: Arc<str>,
+    /// Shared by the copies that a cache hands out, so that the body is read once.
+    object: Arc<OnceLock<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Row {
+    fn new(revision: i64, body: &str) -> Self {
+        Self { revision, body: body.into(), object: Arc::default() }
+    }
 }
 
 pub(crate) trait Backend: Send + Sync {
@@ -93,6 +102,16 @@ impl Store {
     ) -> Result<Option<(T, i64)>, Error> {
         let Some(key) = Key::of::<T>(tenant, id) else { return Ok(None) };
         self.0.get(key)?.map(|row| Ok((parse(&row)?, row.revision))).transpose()
+    }
+
+    /// The same for an object that every request looks at, and none changes.
+    pub(crate) fn peek<T: Object>(&self, tenant: &str, id: &str) -> Result<Option<(Arc<T>, i64)>, Error> {
+        let Some(key) = Key::of::<T>(tenant, id) else { return Ok(None) };
+        let Some(row) = self.0.get(key)? else { return Ok(None) };
+        let known = row.object.get().and_then(|object| Arc::clone(object).downcast().ok());
+        let object: Arc<T> = known.map_or_else(|| parse(&row).map(Arc::new), Ok)?;
+        row.object.get_or_init(|| object.clone());
+        Ok(Some((object, row.revision)))
     }
 
     /// False if there is one with this id already.

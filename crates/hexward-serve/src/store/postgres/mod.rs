@@ -88,5 +88,5 @@ impl Backend for Postgres {
 }
 
 fn row(found: &tokio_postgres::Row) -> Result<Row, Error> {
-    Ok(Row { revision: found.try_get(0)?, body: found.try_get::<_, &str>(1)?.into() })
+    Ok(Row::new(found.try_get(0)?, found.try_get(1)?))
 }
