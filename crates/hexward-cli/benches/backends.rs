@@ -43,18 +43,37 @@ fn main() -> io::Result<()> {
 
 fn bubblewrap(bench: Bench) -> io::Result<()> {
     bench.against_engine(100, "bwrap", &format!("{BWRAP} true"))?;
-    // bwrap reads the whole mount table again for each mount, so most of its start depends on their number.
-    bench.scratch.sh("echo 'wc -l </proc/self/mountinfo' >count; chmod +x count");
-    let count = |runner: &str| {
-        bench.scratch.sh(&format!("{runner} ./count")).parse::<usize>().expect("a number is printed")
-    };
-    let ours = count(&format!("{HEXWARD} run --mode accept_all --backend bubblewrap --"));
-    // The bare one shows the machine's other mounts too, which it gets in one step.
-    let inherited = count("bash");
-    let more = (ours + inherited).saturating_sub(count(&format!("bwrap {BWRAP}")));
-    let binds: String = (0..more).map(|number| format!(" --ro-bind /bin/sh /mnt/{number}")).collect();
-    write!(io::stdout(), "with as many mounts ({more} more), ")?;
-    bench.against_engine(100, "bwrap", &format!("{BWRAP} --tmpfs /mnt{binds} true"))
+    // bwrap reads the whole mount table again for each mount, so most of its start depends on what it is asked.
+    write!(io::stdout(), "given the same options, ")?;
+    bench.against_engine(100, "bwrap", &format!("{} true", bwrap_options(&bench)))
+}
+
+/// What hexward asks of bwrap, with paths for descriptors, and without the files that bwrap only writes.
+fn bwrap_options(bench: &Bench) -> String {
+    let noted = bench.scratch.root.join("noted");
+    let script = format!(
+        "#!/bin/sh\n[ \"$1\" = --args ] && cat /dev/fd/$2 >{0}/words && cp -P /proc/$$/fd/* {0}\nexec /usr/bin/bwrap \"$@\"",
+        noted.display()
+    );
+    bench.configure(json!({"bubblewrap": {"program": bench.scratch.write("../noted/bwrap", script)}}));
+    bench.scratch.sh("chmod +x ../noted/bwrap");
+    bench.start(&[]);
+    bench.configure(json!({}));
+    let given = bench.scratch.read("../noted/words");
+    let (mut words, mut options) = (given.split_terminator('\0'), Vec::new());
+    while let Some(word) = words.next() {
+        if let Some(option) = word.strip_suffix("-fd") {
+            let source = words.next().and_then(|number| noted.join(number).read_link().ok());
+            options.extend([option.to_owned(), source.expect("it was open").display().to_string()]);
+        } else if word == "--file" {
+            // Its mode stands before it, and its descriptor and path after.
+            options.truncate(options.len().saturating_sub(2));
+            words.nth(1);
+        } else {
+            options.push(word.to_owned());
+        }
+    }
+    options.join(" ")
 }
 
 fn wasm(mut bench: Bench) -> io::Result<()> {

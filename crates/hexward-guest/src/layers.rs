@@ -1,40 +1,117 @@
-//! Mounts overlays on the host for an engine that has none, where only that engine sees them.
+//! Mounts on the host, where only one engine sees them, what that engine cannot mount or mounts slowly.
 
 use std::ffi::{CString, OsString};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
+use rustix::fs::{Mode, OFlags, ResolveFlags, StatVfsMountFlags};
+use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags};
 use rustix::thread::UnshareFlags;
+use serde::{Deserialize, Serialize};
 
-/// The words are a count, that many times a lower, upper and work folder and a mount point, and then a command.
-pub(crate) fn mount_and_become(words: &[OsString]) -> io::Result<()> {
-    let parse = || {
-        let (count, rest) = words.split_first()?;
-        let (layers, command) =
-            rest.split_at_checked(count.to_str()?.parse::<usize>().ok()?.checked_mul(4)?)?;
-        Some((layers.as_chunks().0, command.split_first()?))
-    };
-    let (layers, (program, arguments)) = parse().ok_or(io::ErrorKind::InvalidInput)?;
+/// The list of trees, in the instance's folder.
+pub const TREES: &str = "trees.json";
+
+/// What a user namespace may not take off a mount.
+const LOCKED: [(StatVfsMountFlags, MountFlags); 3] = [
+    (StatVfsMountFlags::NODEV, MountFlags::NODEV),
+    (StatVfsMountFlags::NOEXEC, MountFlags::NOEXEC),
+    (StatVfsMountFlags::RDONLY, MountFlags::RDONLY),
+];
+
+/// A folder with the mounts inside it, which the engine then takes as one.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tree {
+    /// An empty folder, at which it is put together.
+    pub point: PathBuf,
+    /// The folder that it shows.
+    pub source: PathBuf,
+    /// An upper and a work folder, which make it an overlay.
+    pub layer: Option<[PathBuf; 2]>,
+    /// Folders come before what is in them.
+    pub inlays: Vec<Inlay>,
+}
+
+/// A bind mount inside a [`Tree`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inlay {
+    /// Its place, from the top of the tree.
+    pub below: PathBuf,
+    /// What it shows.
+    pub source: PathBuf,
+    /// Whether that can be changed.
+    pub writable: bool,
+}
+
+/// Mounts the trees that the working folder lists, and becomes the command.
+pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let trees: Vec<Tree> = serde_json::from_slice(&fs::read(TREES)?)?;
     enter_own_namespace()?;
-    for [lower, upper, work, point] in layers {
-        let escaped = |path: &OsString| -> Vec<u8> {
-            let bytes = path.as_bytes().iter();
-            bytes
-                .flat_map(|byte| b",:\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]))
-                .collect()
-        };
-        let [low, up, workshop] = [lower, upper, work].map(escaped);
-        let options = CString::new(
-            [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &workshop].concat(),
-        )?;
-        // Where overlays do not work, a command gets only its private layer.
-        rustix::mount::mount("overlay", point, "overlay", MountFlags::empty(), options.as_c_str())
-            .or_else(|_| rustix::mount::mount_bind(upper, point))?;
+    let naming = |path: &Path, cause| io::Error::other(format!("cannot mount {}: {cause}", path.display()));
+    for tree in &trees {
+        let top = tree.mount().map_err(|cause| naming(&tree.source, cause))?;
+        for inlay in &tree.inlays {
+            inlay.mount(&top).map_err(|cause| naming(&tree.source.join(&inlay.below), cause))?;
+        }
     }
     Err(Command::new(program).args(arguments).exec())
+}
+
+impl Tree {
+    fn mount(&self) -> Result<OwnedFd, Errno> {
+        match &self.layer {
+            None => rustix::mount::mount_bind_recursive(&self.source, &self.point)?,
+            Some([upper, work]) => {
+                let [low, up, workshop] = [&self.source, upper, work].map(|path| escaped(path));
+                let options =
+                    [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &workshop];
+                let options = CString::new(options.concat()).map_err(|_| Errno::INVAL)?;
+                // Where overlays do not work, a command gets only its private layer.
+                rustix::mount::mount(
+                    "overlay",
+                    &self.point,
+                    "overlay",
+                    MountFlags::empty(),
+                    options.as_c_str(),
+                )
+                .or_else(|_| rustix::mount::mount_bind(upper, &self.point))?;
+            }
+        }
+        rustix::fs::open(&self.point, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+    }
+}
+
+impl Inlay {
+    fn mount(&self, top: &OwnedFd) -> Result<(), Errno> {
+        // A command that runs meanwhile could swap a link in, and have the engine's own program mounted over.
+        let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+        let locate = || rustix::fs::openat2(top, &self.below, flags, Mode::empty(), no_links);
+        let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
+        match locate().and_then(|place| rustix::mount::mount_bind_recursive(&self.source, name(&place))) {
+            // hexward notices what has moved since it looked, and starts again.
+            Err(Errno::NOENT | Errno::LOOP) => return Ok(()),
+            mounted => mounted?,
+        }
+        let mounted = locate()?;
+        let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
+        let mut flags = MountFlags::BIND | MountFlags::NOSUID;
+        flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
+        if !self.writable {
+            flags |= MountFlags::RDONLY;
+        }
+        rustix::mount::mount_remount(name(&mounted), flags, "")
+    }
+}
+
+fn escaped(path: &Path) -> Vec<u8> {
+    let bytes = path.as_os_str().as_bytes().iter();
+    bytes.flat_map(|byte| b",:\\".contains(byte).then_some(b'\\').into_iter().chain([*byte])).collect()
 }
 
 fn enter_own_namespace() -> io::Result<()> {

@@ -10,7 +10,7 @@
 
 mod agent;
 pub mod keeper;
-mod layers;
+pub mod layers;
 pub mod protocol;
 pub mod vm;
 pub mod wire;
@@ -32,7 +32,7 @@ pub fn main() -> ExitCode {
         ("vm-agent", []) => vm::agent(),
         ("keep", []) => keeper::main(),
         ("tied", program) => keeper::become_tied(program),
-        ("layered", words) => layers::mount_and_become(words),
+        ("layered", command) => layers::mount_and_become(command),
         ("--version", []) => writeln!(io::stdout(), "hexward-guest {}", env!("CARGO_PKG_VERSION")),
         _ => Err(io::Error::other("hexward starts this program itself; use `hexward run --backend NAME`")),
     };

@@ -5,7 +5,7 @@ use std::fs;
 use hexward_testkit::Scratch;
 use serde_json::{Value, json};
 
-use crate::containers::{self, guests};
+use crate::containers::{self, SESSION, end_session, guests};
 use crate::suite::{Engine, Guest, Rig};
 
 pub struct Gvisor;
@@ -60,4 +60,19 @@ fn examining_it_leaves_the_machines_null_device_alone() {
     let before = owner();
     hexward_testkit::Ran::of(rig.hexward().args(["doctor", "--backend", "gvisor"]), "").ok();
     assert_eq!(owner(), before);
+}
+
+#[test]
+#[ignore = "needs runsc; run scripts/test-services"]
+fn a_warm_sandbox_sees_the_host_change_a_read_only_folder() {
+    let rig = Rig::<Gvisor>::new();
+    let shelf = rig.write("../shelf/old", "first\n").with_file_name("");
+    rig.configure(json!({"filesystem": {"allowRead": [shelf]}}));
+    let look = format!("cd {}; cat old new; touch made; true", shelf.display());
+    assert_eq!(rig.script(SESSION, &look).stdout, "first\n");
+    let warm = guests(&rig);
+    rig.sh("cd ../shelf; echo second >next; mv next old; echo third >new");
+    assert_eq!(rig.script(SESSION, &look).stdout, "second\nthird\n");
+    assert!(guests(&rig) == warm && !shelf.join("made").exists());
+    end_session(&rig);
 }

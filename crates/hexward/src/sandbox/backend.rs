@@ -33,13 +33,9 @@ const BACKENDS: &[&dyn Backend] = &[&Native, &Bubblewrap, &Docker, &Gvisor, &Was
 pub(super) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
-    /// Starts the command. What it cannot enforce of the plan, it first puts to [`Job::concede`].
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;
-
-    /// Has the start recorded, and only then runs the command. A back end may get ready meanwhile.
-    fn start_recorded(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        record().and_then(|()| self.start(job))
-    }
+    /// Calls `record`, and only then lets the command run; it may get ready meanwhile. What it cannot enforce of
+    /// the plan, it first puts to [`Job::concede`].
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError>;
 
     /// What it can enforce on this machine.
     fn examine(&self, site: Site) -> Vec<Checkup>;

@@ -6,10 +6,8 @@ use std::io::{self, Seek, Write};
 use std::num::NonZeroU64;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
-use hexward_core::sandbox::FsPolicy;
 use rustix::fs::{CWD, MemfdFlags, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
@@ -18,7 +16,7 @@ use crate::sandbox::SandboxError;
 use crate::sandbox::mounts::{Content, Ground, Mount};
 use crate::sandbox::native::enclosure::Blueprint;
 use crate::sandbox::native::launch::mounts::make_folder;
-use crate::sandbox::native::layout::{ROOTS_PROC_FILES, text};
+use crate::sandbox::native::layout::text;
 use crate::sandbox::site::Site;
 use crate::sandbox::warden::tree::open_plain;
 
@@ -33,18 +31,11 @@ pub(super) struct Arguments<'a> {
     pub(super) words: Vec<u8>,
     /// Those that the words name.
     pub(super) descriptors: Vec<OwnedFd>,
-    /// An empty file with no permission at all.
-    blank: PathBuf,
 }
 
 impl<'a> Arguments<'a> {
     pub(super) fn new(program: &'a Program, site: Site, joins_network: bool) -> Result<Self, SandboxError> {
-        let blank = site.places().state_dir().join("sandbox/blank");
-        if blank.symlink_metadata().is_err() {
-            // If another command has just made it, so much the better; bwrap reports any other fault.
-            let _ = File::options().write(true).create_new(true).mode(0o0).open(&blank);
-        }
-        let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new(), blank };
+        let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new() };
         // Named, because in a session's namespace bwrap may find itself to be root.
         let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
         let identity = format!("--unshare-user --uid {} --gid {}", user.as_raw(), group.as_raw());
@@ -58,11 +49,6 @@ impl<'a> Arguments<'a> {
             .map_or_else(|| site.sibling("hexward"), Ok)?;
         arguments.add("--ro-bind", &[&init, INIT.as_ref()]);
         arguments.add("--dev /dev --proc /proc", &[]);
-        if user.is_root() {
-            let blank = arguments.blank.clone();
-            let files = ROOTS_PROC_FILES.iter().map(|name| Path::new("/proc").join(name));
-            files.filter(|file| file.exists()).for_each(|file| arguments.add("--ro-bind", &[&blank, &file]));
-        }
         Ok(arguments)
     }
 
@@ -74,12 +60,17 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    pub(super) fn with_blueprint(mut self, blueprint: &Blueprint) -> Result<Self, SandboxError> {
+    /// `mounts` are those of the blueprint that are no covers.
+    pub(super) fn with_mounts(
+        mut self,
+        mounts: &[Mount],
+        blueprint: &Blueprint,
+    ) -> Result<Self, SandboxError> {
         self.add_memory(Path::new("/dev/shm"), blueprint.job.plan.resource_limits.memory_mb);
         if let Some(terminal) = &blueprint.terminal {
             self.add("--dev-bind", &[terminal, Path::new("/dev/console")]);
         }
-        for mount in &blueprint.mounts {
+        for mount in mounts {
             self.add_mount(mount, blueprint).map_err(|cause| {
                 SandboxError::failed(format_args!(
                     "the sandbox cannot set up {}: {cause}",
@@ -87,12 +78,10 @@ impl<'a> Arguments<'a> {
                 ))
             })?;
         }
-        let is_sealed =
-            |mount: &&Mount| matches!(mount.content, Content::Scaffold | Content::Hidden { is_folder: true });
-        for mount in blueprint.mounts.iter().filter(is_sealed).filter(|mount| !has_vanished(mount)) {
+        for mount in mounts.iter().filter(|mount| mount.content == Content::Scaffold && !has_vanished(mount))
+        {
             self.add("--remount-ro", &[mount.path]);
         }
-        self.add("--remount-ro /", &[]);
         Ok(self)
     }
 
@@ -119,21 +108,15 @@ impl<'a> Arguments<'a> {
                 }
             }
             Content::Text { content, executable } => {
-                let (place, is_hosts) = match mount.ground {
-                    Ground::Host => end_of_links(path, &plan.fs_policy),
-                    ground => (path.into(), ground == Ground::Private),
-                };
-                if is_hosts && mount.ground == Ground::Host && !place.is_file() {
-                    return Ok(());
-                }
-                let (mode, how) =
-                    (if executable { 755 } else { 644 }, if is_hosts { "ro-bind-data" } else { "file" });
+                let mode = if executable { 755 } else { 644 };
+                let how = if mount.ground == Ground::Own { "file" } else { "ro-bind-data" };
                 let number = self.keep(in_memory(content)?.into());
-                self.add(&format!("--perms 0{mode} --{how} {number}"), &[&place]);
+                self.add(&format!("--perms 0{mode} --{how} {number}"), &[path]);
             }
             Content::Link(target) => self.add("--symlink", &[target, path]),
-            Content::Hidden { is_folder: false } => self.add("--ro-bind", &[&self.blank.clone(), path]),
-            Content::Hidden { is_folder: true } => self.add("--perms 0000 --tmpfs", &[path]),
+            Content::Hidden { .. } => {
+                return Err(io::Error::other("nothing can be shown inside what is hidden"));
+            }
             Content::Scaffold => self.add("--tmpfs", &[path]),
         }
         Ok(())
@@ -200,26 +183,6 @@ fn clear_the_way(kept: &Path, mount: &Mount) -> io::Result<()> {
         link if link.is_symlink() => fs::remove_file(link),
         _ => Ok(()),
     }
-}
-
-/// bwrap cannot mount on a link, as `/etc/resolv.conf` often is. This is where that leads in the sandbox, and
-/// whether the place is in a folder of the host's.
-fn end_of_links(path: &Path, policy: &FsPolicy) -> (PathBuf, bool) {
-    let mut place = path.to_path_buf();
-    for _ in 0..8 {
-        let Ok(target) = place.read_link() else { break };
-        place.pop();
-        for component in target.components() {
-            match component {
-                Component::ParentDir => drop(place.pop()),
-                name => place.push(name),
-            }
-        }
-        if policy.grant_over(&place).is_none_or(|(_, grant)| !grant.exposure.is_hosts()) {
-            return (place, false);
-        }
-    }
-    (place, true)
 }
 
 /// A file with this content, to be read from its start.

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 
 use crate::sandbox::native::errand::Errand;
-use crate::sandbox::native::launch::wire::Line;
+use crate::sandbox::native::launch::wire::{Line, Message};
 use crate::sandbox::native::limits::ControlGroup;
 use crate::sandbox::network::wire;
 
@@ -16,7 +16,7 @@ pub fn sandbox_init() -> io::Result<std::convert::Infallible> {
     }
     let line = Line::from(io::stdin().as_fd().try_clone_to_owned()?);
     let namespaces = [File::open("/proc/self/ns/net")?, File::open("/proc/self/ns/mnt")?];
-    wire::send(line.as_fd(), &[0], &namespaces.each_ref().map(AsFd::as_fd))?;
+    line.send(Message::Ready, &namespaces.each_ref().map(AsFd::as_fd));
     let mut handed = Vec::new();
     wire::receive(line.as_fd(), &mut [0], &mut handed)?;
     let groups: Vec<_> = handed.drain(handed.len().min(4)..).map(ControlGroup::borrowed).collect();

@@ -1,14 +1,15 @@
 //! The `bubblewrap` back end: the system's bwrap makes the namespaces and the mounts.
 //!
 //! ```text
-//! supervisor ── keeper ── bwrap ── hexward sandbox-init (pid 1) ── command
+//! supervisor ── bwrap ── hexward sandbox-init (pid 1) ── command
 //! ```
 //!
 //! From its first process on, the sandbox is the same as `native`'s, and needs no capability inside.
 
 mod arguments;
+mod finisher;
 mod inside;
-mod keeper;
+mod launch;
 mod program;
 
 use std::fs::{self, File};
@@ -17,13 +18,15 @@ use std::path::PathBuf;
 
 use self::arguments::Arguments;
 pub use self::inside::sandbox_init;
-use self::keeper::{Failure, Order};
+use self::launch::{Begun, Failure, Order};
 use self::program::Program;
-use super::backend::{Backend, Job, Running};
+use super::backend::{Backend, Job, Record, Running};
 use super::native::diagnosis;
 use super::native::enclosure::{self, Blueprint};
 use super::native::errand::Errand;
 use super::native::launch::Launched;
+use super::native::launch::wire::Step;
+use super::native::layout;
 use super::site::Site;
 use super::{Checkup, SandboxError};
 
@@ -34,11 +37,9 @@ impl Backend for Bubblewrap {
         "bubblewrap"
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         let program = Program::find(job.site)?;
-        enclosure::start(job, self.name(), |blueprint| {
-            build(&program, blueprint)?.map_err(|failure| explain(failure, blueprint.job))
-        })
+        enclosure::start(job, self.name(), |blueprint| build(&program, blueprint, record))
     }
 
     fn examine(&self, site: Site) -> Vec<Checkup> {
@@ -66,7 +67,7 @@ pub(super) fn substitute(blueprint: &Blueprint) -> Option<Result<Launched, Sandb
         if !job.is_only_command {
             File::create(marker(job.site)).map_err(SandboxError::at("note the session's back end"))?;
         }
-        build(&program, blueprint)?.map_err(|failure| explain(failure, job))
+        build(&program, blueprint, &|| Ok(()))
     };
     Some(substitute())
 }
@@ -91,43 +92,47 @@ pub(super) fn examine_as_substitute(site: Site, native: &Checkup) -> Option<Chec
     Some(Checkup::weak(native.subject, message, native.advice.clone()?))
 }
 
-fn build(program: &Program, blueprint: &Blueprint) -> Result<Result<Launched, Failure>, SandboxError> {
-    let job = blueprint.job;
-    let arguments = Arguments::new(program, job.site, job.network.namespaces().is_some())
-        .and_then(|arguments| arguments.with_blueprint(blueprint))?;
-    Ok(keeper::start(Order {
+fn build(program: &Program, blueprint: &Blueprint, record: Record) -> Result<Launched, SandboxError> {
+    let (job, (mounts, covers)) = (blueprint.job, finisher::part(&blueprint.mounts));
+    let arguments = Arguments::new(program, job.site, job.network.namespaces().is_some())?;
+    let order = Order {
         program,
-        arguments,
+        arguments: arguments.with_mounts(&mounts, blueprint)?,
+        covers: layout::covering(&covers, Some(blueprint)),
         errand: &blueprint.errand,
         streams: job.streams.each_ref().map(AsFd::as_fd),
         groups: blueprint.groups,
         network: Some(job.network),
         shares_terminal: job.shares_terminal,
-    }))
+    };
+    let explain = |failure| match failure {
+        // `native`'s remedy for the namespaces would mislead.
+        Failure::Inside(fault) if fault.step != Step::Namespaces => {
+            diagnosis::explain(fault, &order.covers, job.arguments, job.cwd)
+        }
+        _ => SandboxError::failed(format_args!("the command did not run: {}", describe(&failure))),
+    };
+    let begun = launch::begin(&order).map_err(explain)?;
+    record()?;
+    begun.release().map_err(explain)
 }
 
 /// Builds a sandbox with little in it.
 fn trial(site: Site) -> Result<Program, SandboxError> {
     let program = Program::find(site)?;
     let null = fs::File::open("/dev/null").map_err(SandboxError::at("open /dev/null"))?;
-    let launched = keeper::start(Order {
+    let begun = launch::begin(&Order {
         program: &program,
         arguments: Arguments::new(&program, site, false)?.with_system_only(),
+        covers: layout::covering(&[], None),
         errand: &Errand::trial(arguments::INIT),
         streams: [null.as_fd(); 3],
         groups: &[],
         network: None,
         shares_terminal: false,
     });
-    launched.map_err(|failure| SandboxError::failed(describe(&failure)))?;
+    begun.and_then(Begun::release).map_err(|failure| SandboxError::failed(describe(&failure)))?;
     Ok(program)
-}
-
-fn explain(failure: Failure, job: &Job) -> SandboxError {
-    match failure {
-        Failure::Inside(fault) => diagnosis::explain(fault, &[], job.arguments, job.cwd),
-        _ => SandboxError::failed(format_args!("the command did not run: {}", describe(&failure))),
-    }
 }
 
 fn describe(failure: &Failure) -> String {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use hexward_guest::keeper;
 
 use self::client::Client;
-use super::backend::{Backend, Job, Running, Shortfall};
+use super::backend::{Backend, Job, Record, Running, Shortfall};
 use super::guest::container::{self, Engine, Stage};
 use super::guest::{self, Lease, Program, Recipe, Setup};
 use super::keys::docker::{IMAGE, KEEP_WARM};
@@ -33,7 +33,8 @@ impl Backend for Docker {
         Wiring::Guest
     }
 
-    fn start(&self, mut job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+        record()?;
         let (client, image) = (Client::find(job.site)?, job.site.setting::<String>(IMAGE)?);
         job.concede(self.name(), &container::shortfalls(&job))?;
         if image.is_some() {

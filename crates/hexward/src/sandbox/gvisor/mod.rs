@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hexward_core::sandbox::Exposure;
 
-use super::backend::{Backend, Job, Running, Shortfall};
+use super::backend::{Backend, Job, Record, Running, Shortfall};
 use super::guest::container::{self, Engine, Stage};
 use super::guest::{self, Lease, Program, Recipe, Setup};
 use super::keys::gvisor::{KEEP_WARM, PLATFORM, PROGRAM};
@@ -34,7 +34,8 @@ impl Backend for Gvisor {
         Wiring::Guest
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+        record()?;
         let mut runsc = Runsc::find(job.site)?;
         let mut shortfalls = container::shortfalls(&job);
         if job.plan.resource_limits.memory_mb.is_some() && runsc.is_rootless {
@@ -153,18 +154,10 @@ impl Engine for Runsc {
     fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError> {
         let (name, memory) = (container::name_of(&stage.folder), job.plan.resource_limits.memory_mb);
         let memory = memory.filter(|_| !self.is_rootless);
-        let layers =
-            bundle::write(stage, &name, memory).map_err(SandboxError::at("write gVisor's bundle"))?;
-        let mut arguments = Vec::new();
-        if !layers.is_empty() {
-            arguments.extend([
-                job.site.sibling(guest::AGENT)?.into(),
-                "layered".into(),
-                layers.len().to_string().into(),
-            ]);
-            arguments.extend(layers.into_iter().flatten().map(OsString::from));
-        }
-        arguments.extend(self.words(memory.is_some(), &["run", &name]));
+        bundle::write(stage, &name, memory).map_err(SandboxError::at("write gVisor's bundle"))?;
+        let mut arguments = vec![job.site.sibling(guest::AGENT)?.into(), "layered".into()];
+        // The host's own folders lie in the root, and may change while a sandbox is kept warm.
+        arguments.extend(self.words(memory.is_some(), &["--file-access=shared", "run", &name]));
         Ok(Recipe {
             programs: vec![Program { arguments, ..Program::default() }],
             environment: container::engine_environment(job.site),

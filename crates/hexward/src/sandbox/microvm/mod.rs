@@ -24,7 +24,7 @@ use self::image::Image;
 use self::launcher::Launcher;
 use self::mirror::{Mirror, Terms};
 use self::vsock::Exchange;
-use super::backend::{Backend, Job, Running, Shortfall};
+use super::backend::{Backend, Job, Record, Running, Shortfall};
 use super::guest::{self, Host, Instance, Lease, Setup};
 use super::keys::microvm::{CPUS, IMAGE, KEEP_WARM, MEMORY, UNSHARED};
 use super::network::Wiring;
@@ -85,7 +85,8 @@ impl Backend for Microvm {
         Wiring::Guest
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+        record()?;
         let site = job.site;
         let (launcher, machine) = (launcher::chosen(site)?, Machine::configured(site)?);
         job.concede(self.name(), &shortfalls(&job, &*launcher))?;

@@ -26,7 +26,7 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
     ("ptmx", "pts/ptmx"),
 ];
 /// What `/proc` tells root about the host's kernel, with no capability needed.
-pub(crate) const ROOTS_PROC_FILES: &[&str] =
+const ROOTS_PROC_FILES: &[&str] =
     &["keys", "timer_list", "slabinfo", "vmallocinfo", "kpageflags", "kpagecount"];
 
 /// What every sandbox begins with, whatever its plan.
@@ -52,6 +52,15 @@ pub(super) fn particular(blueprint: &Blueprint) -> Vec<Entry> {
     layout.mounts
 }
 
+/// The steps that lay `covers` over a root which another program has built.
+pub(in crate::sandbox) fn covering(covers: &[Mount], blueprint: Option<&Blueprint>) -> Vec<Entry> {
+    let mut layout = Layout::new();
+    layout.add_stand_ins();
+    layout.hide_roots_proc_files();
+    blueprint.iter().for_each(|blueprint| covers.iter().for_each(|mount| layout.add(mount, blueprint)));
+    layout.mounts
+}
+
 /// Only the kernel's own folders, and an empty program to find.
 pub(super) fn bare(program: &str) -> Vec<Entry> {
     let mut layout = Layout::new();
@@ -73,20 +82,26 @@ impl<'a> Layout<'a> {
         Self { mounts: Vec::new(), folders: BTreeSet::new(), base: Path::new("/"), ground: Ground::Own }
     }
 
-    fn add_kernel_folders(&mut self) {
-        let (stand_ins, dev) = (Path::new(STAND_INS), Path::new("/dev"));
+    fn add_stand_ins(&mut self) {
+        let stand_ins = Path::new(STAND_INS);
         self.make_folders(stand_ins);
         self.push(&stand_ins.join("file"), Action::File(Vec::new(), Mode::empty()), false);
         self.push(&stand_ins.join("folder"), Action::Folder(Mode::empty()), false);
+    }
+
+    fn hide_roots_proc_files(&mut self) {
+        let blank = relative(&Path::new(STAND_INS).join("file"));
+        for name in ROOTS_PROC_FILES.iter().filter(|_| rustix::process::geteuid().is_root()) {
+            self.push(&Path::new("/proc").join(name), bind(blank.clone(), READ_ONLY), true);
+        }
+    }
+
+    fn add_kernel_folders(&mut self) {
+        let dev = Path::new("/dev");
+        self.add_stand_ins();
         // Read-only, because root may write /proc/sys by its mode alone. The first process is not shown.
         self.mount(Path::new("/proc"), filesystem(c"proc", &[(c"hidepid", c"ptraceable")], READ_ONLY), true);
-        for name in ROOTS_PROC_FILES.iter().filter(|_| rustix::process::geteuid().is_root()) {
-            self.push(
-                &Path::new("/proc").join(name),
-                bind(relative(&stand_ins.join("file")), READ_ONLY),
-                true,
-            );
-        }
+        self.hide_roots_proc_files();
         for name in DEVICES {
             self.mount(&dev.join(name), bind(text(dev.join(name)), DEVICE), false);
         }

@@ -28,11 +28,7 @@ impl Backend for Native {
         "native"
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
-        self.start_recorded(job, &|| Ok(()))
-    }
-
-    fn start_recorded(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         let head_start = job.head_start.take();
         enclosure::start(job, self.name(), |blueprint| build(blueprint, head_start, record))
     }

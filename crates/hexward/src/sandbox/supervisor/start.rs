@@ -124,7 +124,7 @@ impl Starter<'_> {
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
                 on_substitution: config.backend.is_none().then_some(&announce),
             };
-            let running = backend.start_recorded(job, &record)?;
+            let running = backend.start(job, &record)?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
             (running, loan, Some(live))

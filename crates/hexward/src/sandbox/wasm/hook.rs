@@ -33,17 +33,16 @@ pub(crate) fn run(hook: &WasmModule, input: &[u8], around: Around, limit: Durati
     runner::vet(&module).map_err(|why| cannot_use(&why))?;
     let (input, output, errors) = (file_holding(input)?, collector()?, collector()?);
     let variables = hook.environment_in(places);
+    let runner = Runner::spawn(&program(around)?, errors.as_fd(), false)?;
     let launch = Launch {
-        program: &program(around)?,
         module,
         arguments: &hook.arguments_in(places),
         environment: &mut variables.iter().map(|(name, value)| (&**name, &**value)),
         limits: Limits { fuel: hook.fuel, memory_mb: Some(hook.memory_mb), cpu_seconds: None },
         streams: [input.as_fd(), output.as_fd(), errors.as_fd()],
         places,
-        shares_terminal: false,
     };
-    let runner = launch.start(files(hook, places, around.extra_settings)?)?;
+    let runner = launch.start(runner, files(hook, places, around.extra_settings)?)?;
     let (status, remarks) = follow(runner, &|| limit.checked_sub(began.elapsed()))?;
     let (stdout, mut stderr) = (collected(output)?, collected(errors)?);
     // Standard error is the reason of a deny, and otherwise says why the hook failed.

@@ -30,7 +30,7 @@ use self::runner::{Launch, News, Runner};
 pub use self::wire::{
     Call, Ending, Limits, Listed, Message, Name, Order, Reply, Status, Text, Time, VERSION,
 };
-use super::backend::{Backend, Job, Progress, Readiness, Running, Shortfall};
+use super::backend::{Backend, Job, Progress, Readiness, Record, Running, Shortfall};
 use super::error::{NOT_FOUND, REFUSED};
 use super::execution::Control;
 use super::keys::wasm::FUEL;
@@ -52,16 +52,18 @@ impl Backend for Wasm {
         Wiring::Absent
     }
 
-    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         let program = job.site.sibling(runner::PROGRAM)?;
         job.concede(self.name(), &shortfalls(&job))?;
+        let runner = Runner::spawn(&program, job.streams[2].as_fd(), job.shares_terminal);
+        let runner = runner.map_err(SandboxError::at("start hexward-wasm"))?;
+        record()?;
         let (arguments, given) = (words(job.arguments)?, job.plan.resource_limits);
         let name = PathBuf::from(arguments.first().cloned().unwrap_or_default());
         let mut files = Files::new(job.plan.fs_policy, job.survey, job.cwd, job.places)
             .map_err(SandboxError::at("open the root folder"))?;
         let search_path = job.plan.environment.get(OsStr::new("PATH"));
         let launch = Launch {
-            program: &program,
             module: open_module(&name, search_path, &mut files, &job.reporter)?,
             arguments: &arguments,
             environment: &mut job.plan.environment.iter().map(|(name, value)| (&**name, &**value)),
@@ -72,9 +74,8 @@ impl Backend for Wasm {
             },
             streams: job.streams.each_ref().map(AsFd::as_fd),
             places: job.places,
-            shares_terminal: job.shares_terminal,
         };
-        let runner = launch.start(Some(files)).map_err(SandboxError::at("start hexward-wasm"))?;
+        let runner = launch.start(runner, Some(files)).map_err(SandboxError::at("start hexward-wasm"))?;
         let process = rustix::process::pidfd_open(Pid::from_child(&runner.child), PidfdFlags::empty());
         let process = Arc::new(Process(process.map_err(SandboxError::at("watch the module"))?));
         Ok(Box::new(Module { runner, process, reporter: job.reporter, name, has_ended: false }))
@@ -221,6 +222,10 @@ impl Running for Module {
 
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
         ([Some(self.runner.as_fd()), None], self.has_ended.then_some(Duration::ZERO))
+    }
+
+    fn may_linger(&self) -> bool {
+        true
     }
 
     fn advance(&mut self, [channel, _]: [Readiness; 2]) -> Progress {

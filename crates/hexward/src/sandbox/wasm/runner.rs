@@ -24,14 +24,12 @@ pub(super) const PROGRAM: &str = "hexward-wasm";
 
 /// One module, ready to start.
 pub(super) struct Launch<'a> {
-    pub(super) program: &'a Path,
     pub(super) module: File,
     pub(super) arguments: &'a [OsString],
     pub(super) environment: &'a mut dyn Iterator<Item = (&'a OsStr, &'a OsStr)>,
     pub(super) limits: Limits,
     pub(super) streams: [BorrowedFd<'a>; 3],
     pub(super) places: &'a Places,
-    pub(super) shares_terminal: bool,
 }
 
 /// Dropping it kills the process.
@@ -63,7 +61,7 @@ pub(super) fn vet(module: &File) -> Result<(), &'static str> {
 
 impl Launch<'_> {
     /// Without `files`, the module has no folder at all.
-    pub(super) fn start(self, files: Option<Files>) -> io::Result<Runner> {
+    pub(super) fn start(self, mut runner: Runner, files: Option<Files>) -> io::Result<Runner> {
         // It holds machine code, so it lies where no agent can write.
         let cache = self.places.state_dir().join("wasm");
         let joined = |(name, value): (&OsStr, &OsStr)| Text::from(&[name, value].join(OsStr::new("=")));
@@ -75,22 +73,28 @@ impl Launch<'_> {
             cache: crate::files::make_private_folder(&cache).ok().map(|()| cache.into()),
             limits: self.limits,
         };
-        let (ours, theirs) =
-            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        let (channel, [input, output, errors]) = (Channel::new(ours), self.streams);
-        channel.send(&order, &[self.module.as_fd(), input, output, errors])?;
-        let mut command = Command::new(self.program);
-        command.arg("--serve").env_clear().current_dir("/");
-        command.stdin(theirs).stdout(Stdio::null()).stderr(errors.try_clone_to_owned()?);
-        if !self.shares_terminal {
-            command.process_group(0);
-        }
-        let _unblocked = Signals::ALL.unblock();
-        Ok(Runner { child: command.spawn()?, channel, files })
+        let [input, output, errors] = self.streams;
+        runner.channel.send(&order, &[self.module.as_fd(), input, output, errors])?;
+        runner.files = files;
+        Ok(runner)
     }
 }
 
 impl Runner {
+    /// Starts the process, which then waits for a [`Launch`].
+    pub(super) fn spawn(program: &Path, errors: BorrowedFd, shares_terminal: bool) -> io::Result<Self> {
+        let (ours, theirs) =
+            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let mut command = Command::new(program);
+        command.arg("--serve").env_clear().current_dir("/");
+        command.stdin(theirs).stdout(Stdio::null()).stderr(errors.try_clone_to_owned()?);
+        if !shares_terminal {
+            command.process_group(0);
+        }
+        let _unblocked = Signals::ALL.unblock();
+        Ok(Self { child: command.spawn()?, channel: Channel::new(ours), files: None })
+    }
+
     /// Deals with the message that is waiting. `tell` hears what the module should be told the reason for.
     pub(super) fn serve(&mut self, tell: &mut dyn FnMut(Note)) -> News {
         let answered = match (self.channel.receive_untrusted(), &mut self.files) {

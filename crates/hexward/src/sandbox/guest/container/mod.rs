@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::Profile;
 
-pub(in crate::sandbox) use self::stage::{Source, Stage};
+pub(in crate::sandbox) use self::stage::{Attachment, Source, Stage};
 use super::{Host, Instance, Lease, Recipe, Setup};
 use crate::sandbox::aftercare::Aftercare;
 use crate::sandbox::backend::{Job, Running, Shortfall};

@@ -8,12 +8,11 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::ResourceLimits;
-use rustix::io::Errno;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use super::mounts::{self, Entry};
-use super::wire::{Fault, Line, Message, Step};
-use super::{FirstProcess, Identity, Launched, command, init};
+use super::wire::{Line, Message, Step};
+use super::{FirstProcess, Identity, command, init};
 use crate::sandbox::native::errand::Errand;
 use crate::sandbox::native::layout;
 use crate::sandbox::network::{CallNetwork, set_up_loopback, wire};
@@ -63,34 +62,19 @@ pub(crate) struct Adopted(HeadStart);
 
 impl Adopted {
     /// Has it carry out `mounts`, which follow [`layout::common`]. `None` if it could not make its namespaces,
-    /// in which case nothing of the command's has been used.
+    /// in which case nothing of the command's has been used. The command starts when the result is released.
     pub(in crate::sandbox::native) fn order(
         self,
         errand: &Errand,
         mounts: &[Entry],
         streams: [BorrowedFd; 3],
-    ) -> Option<Ordered> {
+    ) -> Option<FirstProcess> {
         let Self(begun) = self;
         let order = postcard::to_stdvec(&(errand, mounts)).unwrap_or_default();
         let (Message::Ready, _) = begun.first.line.receive()? else { return None };
         // Without its whole order it ends, which the release reports.
         let _ = wire::send(begun.orders.as_fd(), &order, &streams);
-        Some(Ordered(begun.first))
-    }
-}
-
-/// A sandbox that is being completed. Its command does not start before it is released.
-pub(in crate::sandbox::native) struct Ordered(FirstProcess);
-
-impl Ordered {
-    pub(in crate::sandbox::native) fn release(self) -> Result<Launched, Fault> {
-        let Self(first) = self;
-        first.line.send(Message::Ready, &[]);
-        match first.line.receive() {
-            Some((Message::Confined, [Some(root), listener])) => Ok(Launched { first, root, listener }),
-            Some((Message::Failed(fault), _)) => Err(fault),
-            _ => Err(Step::Root.failed()(Errno::CHILD)),
-        }
+        Some(begun.first)
     }
 }
 
@@ -118,10 +102,7 @@ fn serve(identity: &Identity, processors: &CpuSet, line: &Line, orders: &UnixStr
     process::exit(init::main(&launch, line, || {
         let root = furnished.and_then(|()| init::enclose(&launch, root))?;
         sched_setaffinity(None, processors).map_err(Step::Limits.failed())?;
-        match line.receive() {
-            Some((Message::Ready, _)) => Ok(root),
-            _ => Err(Step::Root.failed()(Errno::CANCELED)),
-        }
+        init::await_release(line).map(|()| root)
     }))
 }
 

@@ -61,7 +61,7 @@ pub(super) fn enclose_afresh(launch: &Launch, kept: &[i32]) -> std::result::Resu
 }
 
 /// Needs the capabilities of the new user namespace, and the host's /proc.
-pub(super) fn furnish(channel: BorrowedFd) -> std::result::Result<(), Fault> {
+pub(crate) fn furnish(channel: BorrowedFd) -> std::result::Result<(), Fault> {
     let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
     crate::sandbox::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())
 }
@@ -71,6 +71,13 @@ pub(super) fn enclose(launch: &Launch, root: OwnedFd) -> std::result::Result<Own
     mounts::fill(root.as_fd(), &launch.mounts)?;
     mounts::enter(root.as_fd()).map_err(Step::Root.failed())?;
     Ok(root)
+}
+
+pub(super) fn await_release(line: &Line) -> std::result::Result<(), Fault> {
+    match line.receive() {
+        Some((Message::Ready, _)) => Ok(()),
+        _ => Err(Step::Root.failed()(Errno::CANCELED)),
+    }
 }
 
 /// Inside, the user has the same ids as outside, so that files keep their owner.

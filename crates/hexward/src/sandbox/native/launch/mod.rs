@@ -9,7 +9,7 @@
 
 mod command;
 mod head_start;
-mod init;
+pub(crate) mod init;
 pub(crate) mod mounts;
 pub(crate) mod wire;
 
@@ -82,6 +82,18 @@ impl Drop for FirstProcess {
     }
 }
 
+impl FirstProcess {
+    /// Lets the command of a process that waits for this start.
+    pub(crate) fn release(self) -> Result<Launched, Fault> {
+        self.line.send(Message::Ready, &[]);
+        match self.line.receive() {
+            Some((Message::Confined, [Some(root), listener])) => Ok(Launched { first: self, root, listener }),
+            Some((Message::Failed(fault), _)) => Err(fault),
+            _ => Err(Step::Root.failed()(Errno::CHILD)),
+        }
+    }
+}
+
 /// A command whose walls stand.
 pub(crate) struct Launched {
     pub(crate) first: FirstProcess,
@@ -117,13 +129,14 @@ impl Launch<'_> {
         }
     }
 
-    /// Makes this process the first of a sandbox whose namespaces and mounts stand already.
+    /// Makes this process the first of a sandbox that others build, and that is complete when it is released.
     pub(crate) fn take_over(mut self, line: &Line) -> ! {
         self.has_renounced = true;
         Signals::ALL.become_mask();
         let kept = self.kept_descriptors(line);
         std::process::exit(init::main(&self, line, || {
             process::close_all_but(&kept).map_err(Step::Streams.failed())?;
+            init::await_release(line)?;
             mounts::locate(rustix::fs::CWD, c"/").map_err(Step::Root.failed())
         }))
     }

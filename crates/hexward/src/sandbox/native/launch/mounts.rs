@@ -82,7 +82,7 @@ pub(crate) const INERT: MountAttrFlags =
 pub(crate) const READ_ONLY: MountAttrFlags = INERT.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 
 /// Carries out `entries` in the new root.
-pub(super) fn fill(root: BorrowedFd, entries: &[Entry]) -> std::result::Result<(), Fault> {
+pub(crate) fn fill(root: BorrowedFd, entries: &[Entry]) -> std::result::Result<(), Fault> {
     let users_mask = rustix::process::umask(Mode::empty());
     // An entry changes only what is below its folder, so the next in the same folder can use its descriptor.
     let mut last: Option<(&CStr, Result<OwnedFd>)> = None;

@@ -56,7 +56,7 @@ impl Step {
 pub(crate) enum Message {
     /// From the process that joined the session's namespaces: the id of the first process.
     Born(Pid),
-    /// From a process with a head start: it waits for its order. To it: the command may start.
+    /// From a first process that was started ahead: it waits for the rest. To it: the command may start.
     Ready,
     Failed(Fault),
     /// The walls stand. Comes with the sandbox's root folder and, under a broker, the filter's listener.
