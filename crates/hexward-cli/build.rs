@@ -53,25 +53,35 @@ fn main() -> io::Result<()> {
         );
         return Ok(());
     }
-    arguments.push(format!("-T{}", write_function_order(&folder)?.display()));
-    if variable("PROFILE") == "release" && makes_working_program(&folder, &arguments) {
-        arguments.last().iter().for_each(|word| println!("cargo::rustc-link-arg-bin=hexward={word}"));
+    if variable("PROFILE") != "release" {
+        return Ok(());
+    }
+    // The kernel caches a file that was written through a mapping in large pieces. Only lld has the option.
+    for tuning in [format!("-T{}", write_layout(&folder)?.display()), "-Wl,--mmap-output-file".to_owned()] {
+        if makes_working_program(&folder, &[arguments.as_slice(), std::slice::from_ref(&tuning)].concat()) {
+            println!("cargo::rustc-link-arg-bin=hexward={tuning}");
+        }
     }
     Ok(())
 }
 
-/// A linker script that puts the functions of a call side by side, and other code's tables aside, so that a
-/// start maps half as many pages. A name that no longer exists does no harm.
-fn write_function_order(folder: &Path) -> io::Result<PathBuf> {
-    let names = include_str!("function-order.txt").lines().filter(|line| !line.starts_with('#'));
-    let sections: String = names.map(|name| format!("*(.text.{name}* .text.unlikely.{name}*)\n")).collect();
+/// A linker script that puts what a call uses side by side, so that a start maps half as many pages, and away from
+/// what runs before `main`, so that the kernel can cache it in large pieces. A name that no longer exists does no harm.
+fn write_layout(folder: &Path) -> io::Result<PathBuf> {
+    let (mut functions, mut members) = (String::new(), String::new());
+    for group in include_str!("function-order.txt").split("\n\n") {
+        let names = group.lines().filter(|line| !line.starts_with('#'));
+        let (of_libc, of_rust): (Vec<_>, Vec<_>) = names.partition(|name| name.ends_with(".o"));
+        members.extend(of_libc.iter().map(|name| format!("*libc.a:{name}(.text .text.*)\n")));
+        // Within one pattern the compiler's order holds, in which a crate's copies of a generic stay together.
+        let sections: String =
+            of_rust.iter().map(|name| format!(".text.{name}* .text.unlikely.{name}*\n")).collect();
+        functions.extend((!sections.is_empty()).then(|| format!("*({sections})\n")));
+    }
     let tables: String = SELDOM_READ.iter().map(|name| format!("*(.rodata.*{name}*)\n")).collect();
-    let script = folder.join("order.ld");
-    let text = format!(
-        "SECTIONS {{ .text.call : {{\n*(.text.main)\n{sections}}} }} INSERT BEFORE .text;\n\
-         SECTIONS {{ .rodata.seldom : {{\n{tables}*p256*(.rodata*)\n}} }} INSERT AFTER .eh_frame;\n"
-    );
-    fs::write(&script, text)?;
+    let text = include_str!("layout.ld").replace("/* members */", &members);
+    let script = folder.join("layout.ld");
+    fs::write(&script, text.replace("/* functions */", &functions).replace("/* tables */", &tables))?;
     Ok(script)
 }
 

@@ -31,4 +31,8 @@ pub mod wasm {
     };
 }
 #[cfg(target_os = "linux")]
-pub use crate::sandbox::sandbox_init;
+pub use crate::{
+    __lean_entry as lean_entry,
+    sandbox::sandbox_init,
+    sys::start::{run_as_main, warm_memory},
+};

@@ -95,16 +95,8 @@ enum Command {
     SessionHost(session_host::Args),
 }
 
-/// The command that runs for every call, which should not pay for describing the others.
-#[derive(Parser)]
-enum OnlyRun {
-    Run(run::Args),
-}
-
 pub fn run() -> Result<ExitCode, Failure> {
-    if std::env::args_os().nth(1).is_some_and(|first| first == "run")
-        && let Ok(OnlyRun::Run(args)) = OnlyRun::try_parse()
-    {
+    if let Some(args) = run::Args::among(&Vec::from_iter(std::env::args_os())) {
         return run::run(args);
     }
     let command = match Command::try_parse() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hexward::Builder;
 
 /// Where the policy comes from.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct PolicyArgs {
     /// Read this settings file as well as the usual ones
     #[arg(long = "settings", value_name = "FILE")]

@@ -13,7 +13,7 @@ use super::options::PolicyArgs;
 use crate::failure::{Failure, REFUSED, tell};
 use crate::terminal::Terminal;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Examples:
   hexward run -- cargo test
   hexward run --backend docker -- make
@@ -40,10 +40,31 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+/// Does not pay for describing the other subcommands.
+#[derive(clap::Parser)]
+enum OnlyRun {
+    Run(Args),
+}
+
+impl Args {
+    /// The arguments, if they are those of a valid `run`. With no option they need no parser at all.
+    pub fn among(words: &[OsString]) -> Option<Self> {
+        match words {
+            [_, verb, ..] if verb != "run" => None,
+            [_, _, end, command @ ..] if end == "--" && !command.is_empty() => {
+                Some(Self { command: command.into(), ..Self::default() })
+            }
+            _ => clap::Parser::try_parse_from(words).ok().map(|OnlyRun::Run(args)| args),
+        }
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let options = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
     #[cfg(target_os = "linux")]
     let options = options.head_start(args.backend.as_deref());
+    #[cfg(target_os = "linux")]
+    hexward::internal::warm_memory();
     let mut options = args.accept_weaker.into_iter().fold(options, RunOptions::accept_weaker);
     let ask =
         |decision: &_| Terminal::open().map_or(Answer::Nobody, |mut terminal| terminal.approve(decision));
@@ -56,6 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         builder = builder.session(session);
     }
     let guard = builder.open()?;
+    guard.checker().keep_until_exit();
     guard.news().iter().for_each(tell);
     if is_one_off {
         options = options.only_command();

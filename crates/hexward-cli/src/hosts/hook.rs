@@ -97,6 +97,8 @@ fn project(host: Host, payload: &Payload) -> PathBuf {
 
 /// Answers the payload on standard input.
 pub fn run(host: Host) -> ExitCode {
+    #[cfg(target_os = "linux")]
+    hexward::internal::warm_memory();
     let mut payload = match Payload::read(io::stdin().lock()) {
         Ok(Some(payload)) => payload,
         Ok(None) => return ExitCode::SUCCESS,
@@ -142,6 +144,7 @@ pub fn run(host: Host) -> ExitCode {
 
 fn respond(host: Host, occasion: Occasion, payload: Payload) -> Result<Answer, Failure> {
     let session = Session::open(host, &payload)?;
+    session.guard.checker().keep_until_exit();
     let mut answer = match occasion {
         Occasion::BeforeTool => tool_use::before(&session, payload),
         Occasion::Question => tool_use::question(&session, payload),

@@ -122,3 +122,12 @@ fn colour_is_for_terminals_and_no_color_turns_it_off() {
         assert!(!(piped.stdout + &piped.stderr).contains('\x1b'), "{line}");
     }
 }
+
+#[test]
+fn closed_streams_lead_nowhere_and_never_to_a_file_that_hexward_opens() {
+    let scratch = scratch();
+    let script = "cat; echo stray; echo stray >&2; echo ran >ran";
+    scratch.sh(&format!("{HEXWARD} run --mode accept_all -- sh -ec '{script}' <&- >&- 2>&-"));
+    assert_eq!(scratch.read("ran"), "ran\n");
+    scratch.run(&["audit", "verify"]).ok();
+}
