@@ -1,6 +1,7 @@
 //! What a command is in the machine, and when the machine ends.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use hexward_testkit::{Ran, wait_until};
@@ -66,4 +67,16 @@ fn commands_share_a_warm_machine_until_a_hexward_is_killed() {
     assert_eq!((rig.warm("true").stderr.as_str(), rig.read("first").as_str()), ("", "early\nlate\n"));
     waiting.kill().and_then(|()| waiting.wait()).unwrap();
     wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
+}
+
+#[test]
+#[ignore = "needs QEMU and a kernel; run scripts/test-services"]
+fn a_signal_during_the_boot_ends_hexward_and_the_machine() {
+    let rig = Rig::<Microvm>::new();
+    let mut hexward = rig.runner(&["--session", "warm"]).args(["touch", "ran"]).spawn().unwrap();
+    wait_until("the machine boots", || !processes(&rig.home, "qemu").is_empty());
+    rig.sh(&format!("kill {}", hexward.id()));
+    assert_eq!(hexward.wait().unwrap().signal(), Some(libc::SIGTERM));
+    wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
+    assert!(!rig.path("ran").exists());
 }

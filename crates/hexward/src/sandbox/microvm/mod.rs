@@ -31,6 +31,7 @@ use super::network::Wiring;
 use super::report::Reporter;
 use super::site::Site;
 use super::{Checkup, Guarantee, SandboxError};
+use crate::sys::signal::Signals;
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
 const DEFAULT_KEEP_WARM: u64 = 600;
@@ -109,10 +110,13 @@ impl Backend for Microvm {
         let mirror = Mirror::new(job.plan.fs_policy.clone(), &job.survey, terms)?;
         let keep_warm = Duration::from_secs(site.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
         let instance = Instance::of(&job, self.name(), fingerprint.as_bytes(), keep_warm);
+        // Booting and copying can take minutes, and no command is there yet to pass a Ctrl-C on to.
+        let interruptible = site.is_own_program.then(|| Signals::ALL.unblock());
         let lease = instance.lease(|folder| launcher.recipe(&machine, folder))?;
         let link = Link { vsock: launcher.vsock(lease.folder()), lease };
         let brought = mirror.bring_in(link.lease.folder(), || link.files(), &job.reporter);
         brought.map_err(|error| link.explain(error, &*launcher))?;
+        drop(interruptible);
         link.lease.ready();
         let connection = link.dial(AGENT_PORT).map_err(SandboxError::at("reach the microVM's agent"))?;
         let setup = Setup {
