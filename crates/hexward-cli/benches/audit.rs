@@ -78,9 +78,7 @@ fn decision() -> Event {
 }
 
 fn median(times: impl Iterator<Item = Duration>) -> f64 {
-    let mut times: Vec<Duration> = times.collect();
-    times.sort();
-    times[times.len() / 2].as_secs_f64()
+    hexward_testkit::timing::median(times.map(|time| time.as_secs_f64()))
 }
 
 /// A command's time, and the peak of its resident memory in MB as last seen while it ran.
