@@ -30,7 +30,9 @@ SECTIONS {
    no piece of other code is, which would count as memory in use. */
 SECTIONS {
   .text.call : ALIGN(0x200000) {
-    *sha256-x86_64-elf.o(.text .text.*) *-crypto.o(.text .text.*) *-cpu_intel.o(.text .text.*) *-mem.o(.text .text.*)
+    /* ring's own code for hashing and signing. */
+    *libring*:*sha*(.text .text.*) *libring*:*25519*(.text .text.*) *libring*:*-cpu*(.text .text.*)
+    *libring*:*-crypto.o(.text .text.*) *libring*:*-mem.o(.text .text.*)
     /* functions */
   }
   .rodata.call : { *(.rodata .rodata.*) }

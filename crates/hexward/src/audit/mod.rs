@@ -22,6 +22,7 @@ pub(crate) mod upkeep;
 
 pub use alert::{Alert, AlertKind};
 use archive::Archive;
+pub(crate) use chain::Digest;
 pub use chain::{Fault, PublicKey};
 pub(crate) use config::KEYS;
 pub use error::AuditError;

@@ -7,7 +7,7 @@ mod head;
 mod key;
 mod ledger;
 mod line;
-mod sha256;
+mod primitives;
 mod stored_head;
 mod witness;
 

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::permission::SourceKind;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::programs::PinnedProgram;
 use crate::settings::SettingsError;
@@ -36,7 +35,7 @@ pub(in crate::settings) struct Pin {
 }
 
 pub(super) fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
+    crate::audit::Digest::of(bytes).to_string()
 }
 
 pub(super) fn store_of(places: &Places) -> PathBuf {

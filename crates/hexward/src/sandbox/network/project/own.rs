@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::net::Endpoint;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::super::{NetworkError, allowed};
 use super::{Remote, packages, remotes, root};
@@ -87,5 +86,5 @@ fn file(places: &Places, root: &Path) -> PathBuf {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
+    crate::audit::Digest::of(bytes).to_string()
 }
