@@ -6,6 +6,7 @@ mod commands;
 mod failure;
 mod hosts;
 mod mcp;
+mod page_cache;
 mod terminal;
 
 use std::process::ExitCode;

@@ -34,5 +34,5 @@ pub mod wasm {
 pub use crate::{
     __lean_entry as lean_entry,
     sandbox::sandbox_init,
-    sys::start::{run_as_main, warm_memory},
+    sys::start::{gather_program, run_as_main, warm_memory},
 };

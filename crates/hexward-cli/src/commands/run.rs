@@ -99,6 +99,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     if is_one_off {
         guard.end_session()?;
+        crate::page_cache::tend(guard.places());
     }
     if ending.is_ok_and(|exit| exit.signal() == Some(Signal::INT.as_raw())) {
         // A shell leaves its loop only if the program died of the interrupt, not if it merely says so.

@@ -151,6 +151,9 @@ fn respond(host: Host, occasion: Occasion, payload: Payload) -> Result<Answer, F
         Occasion::AfterTool | Occasion::AfterFailure => tool_use::after(&session, occasion, payload),
         _ => lifecycle::respond(&session, occasion, payload),
     }?;
+    if occasion == Occasion::SessionStart {
+        crate::page_cache::tend(session.places());
+    }
     answer.notes.messages.extend(session.guard.news().iter().map(ToString::to_string));
     Ok(answer)
 }

@@ -6,8 +6,10 @@ use std::process::ExitCode;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 
-/// Linux 5.14 and later know it. It is the same number on every architecture.
+/// Linux 5.14 and 6.1 brought these, with the same numbers on every architecture.
 const POPULATE_WRITE: libc::c_int = 23;
+const COLLAPSE: libc::c_int = 25;
+const FIRST_PART: usize = 8 << 20;
 /// As much as the C library's first heap holds.
 const HEAP: usize = 116 << 10;
 const STACK: usize = 40 << 10;
@@ -50,6 +52,22 @@ fn read_program_in_large_pieces() {
     advise(first, last.saturating_sub(first), libc::MADV_HUGEPAGE);
 }
 
+/// Has the kernel move what it has cached of this program's first part, which holds what a call uses, into large pieces.
+pub fn gather_program() {
+    let Ok(program) = rustix::fs::open(c"/proc/self/exe", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
+    else {
+        return;
+    };
+    let (access, number) = (libc::PROT_READ | libc::PROT_EXEC, program.as_raw_fd());
+    // SAFETY: the kernel chooses a free place, and nothing reads there.
+    let place = unsafe { libc::mmap(std::ptr::null_mut(), FIRST_PART, access, libc::MAP_PRIVATE, number, 0) };
+    if place != libc::MAP_FAILED {
+        advise(place.addr(), FIRST_PART, COLLAPSE);
+        // SAFETY: this is the mapping just made, to which nothing refers.
+        unsafe { libc::munmap(place, FIRST_PART) };
+    }
+}
+
 /// Otherwise the audit log might be opened as standard output.
 fn fill_closed_streams() {
     let streams = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
@@ -73,6 +91,6 @@ pub fn warm_memory() {
 
 /// A kernel that declines is only slower.
 fn advise(start: usize, length: usize, advice: libc::c_int) {
-    // SAFETY: neither advice of this module changes a byte, and the kernel checks the addresses itself.
+    // SAFETY: no advice of this module changes a byte, and the kernel checks the addresses itself.
     unsafe { libc::madvise(std::ptr::without_provenance_mut(start / PAGE * PAGE), length, advice) };
 }
