@@ -17,6 +17,9 @@ use serde::{Deserialize, Serialize};
 /// The list of trees, in the instance's folder.
 pub const TREES: &str = "trees.json";
 
+/// How the complaint about a mount begins.
+pub const UNMOUNTABLE: &str = "cannot mount";
+
 /// What a user namespace may not take off a mount.
 const LOCKED: [(StatVfsMountFlags, MountFlags); 3] = [
     (StatVfsMountFlags::NODEV, MountFlags::NODEV),
@@ -53,7 +56,7 @@ pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let trees: Vec<Tree> = serde_json::from_slice(&fs::read(TREES)?)?;
     enter_own_namespace()?;
-    let naming = |path: &Path, cause| io::Error::other(format!("cannot mount {}: {cause}", path.display()));
+    let naming = |path: &Path, cause| io::Error::other(format!("{UNMOUNTABLE} {}: {cause}", path.display()));
     for tree in &trees {
         let top = tree.mount().map_err(|cause| naming(&tree.source, cause))?;
         for inlay in &tree.inlays {
@@ -93,17 +96,18 @@ impl Inlay {
         let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
         let locate = || rustix::fs::openat2(top, &self.below, flags, Mode::empty(), no_links);
         let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
-        match locate().and_then(|place| rustix::mount::mount_bind_recursive(&self.source, name(&place))) {
-            // hexward notices what has moved since it looked, and starts again.
-            Err(Errno::NOENT | Errno::LOOP) => return Ok(()),
-            mounted => mounted?,
-        }
+        rustix::mount::mount_bind_recursive(&self.source, name(&locate()?))?;
         let mounted = locate()?;
         let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
         let mut flags = MountFlags::BIND | MountFlags::NOSUID;
         flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
         if !self.writable {
             flags |= MountFlags::RDONLY;
+            // What the host mounts inside it later would be writable.
+            rustix::mount::mount_change(
+                name(&mounted),
+                MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+            )?;
         }
         rustix::mount::mount_remount(name(&mounted), flags, "")
     }

@@ -58,7 +58,11 @@ impl<'a> Copier<'a> {
         for file in
             files.into_iter().chain(SYSTEM_FILES.iter().map(PathBuf::from)).filter(|file| file.exists())
         {
-            let Some(text) = self.read(&self.home.join(&file, self.facts), false) else { continue };
+            let resolved = self.home.join(&file, self.facts);
+            let Some(text) = self.read(&resolved, false) else { continue };
+            // Where the host's links show, the copy must stand at their end.
+            let has_links = self.policy.grant_over(&file).is_some_and(|(_, grant)| grant.exposure.is_hosts());
+            let file = if has_links { resolved.real().to_path_buf() } else { file };
             let text = String::from_utf8_lossy(&text);
             let clean = scrub::configuration(&text);
             let is_shown_already = self.policy.grant_over(&file).is_some_and(|(_, grant)| {

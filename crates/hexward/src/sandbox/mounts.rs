@@ -201,7 +201,15 @@ fn nodes<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: bool) -> BTre
             .ancestors()
             .skip(1)
             .take_while(|folder| allowed.is_some_and(|(top, _)| folder.starts_with(top)));
-        for folder in above.filter(|folder| !may_move_with(policy, path, finding, folder)) {
+        // Nothing is renamed in a read-only folder, and an engine would mount a pin there writable.
+        let is_read_only = |folder: &&Path| {
+            let around =
+                folder.ancestors().take_while(|outer| allowed.is_some_and(|(top, _)| outer.starts_with(top)));
+            around.filter_map(|outer| survey.findings.get(outer)).any(|found| *found == Finding::ReadOnly)
+        };
+        for folder in
+            above.filter(|folder| !is_read_only(folder) && !may_move_with(policy, path, finding, folder))
+        {
             nodes.entry(folder).or_insert(Node::Pinned);
         }
     }

@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use hexward_testkit::Scratch;
+use serde_json::json;
 
 use super::rig::{assert_all_work, outcome, project, unconfined};
 use super::{CANARY, Engine, Guest, Rig};
@@ -126,4 +127,32 @@ pub fn protected_names_cannot_be_created<E: Engine>() {
     assert!(ran.stderr.contains("built-in:"), "no rule is named: {ran:#?}");
     let is_about_it = |record: &serde_json::Value| record["context"].to_string().contains("a/b/.claude");
     assert!(rig.records().iter().any(is_about_it), "nothing is recorded");
+}
+
+pub fn a_secret_does_not_open_the_read_only_folder_around_it<E: Engine>() {
+    let (rig, open) = (Rig::<E>::new(), project(Guest::Host));
+    let steps = ["write frozen/inner/a x", "write frozen/inner/new x", "read frozen/inner/secret/key"];
+    for scratch in [&*rig, &open] {
+        scratch.write("frozen/inner/a", "old");
+        scratch.write("frozen/inner/secret/key", CANARY);
+    }
+    assert_all_work(&unconfined(&open, &steps), &open, &steps);
+    rig.configure(json!({"filesystem": {"denyRead": [rig.path("frozen/inner/secret")]}}));
+    let ran = rig.confined(&steps);
+    assert!(!ran.stdout.contains(CANARY.trim()), "{ran:#?}");
+    assert_eq!(rig.sh("cd frozen/inner; ls; cat a"), "a\nsecret\nold", "{ran:#?}");
+}
+
+pub fn a_password_behind_a_linked_folder_is_scrubbed<E: Engine>() {
+    let rig = Rig::<E>::new();
+    rig.write(
+        "{H}/.config/kept/pip.conf",
+        "[global]\ntimeout = 9\nindex-url = https://ann:Xk29fjQ8@pypi.test/\n",
+    );
+    rig.sh("ln -s kept {H}/.config/pip");
+    rig.configure(json!({"filesystem": {"allowRead": ["~/.config"]}}));
+    let steps = ["read {H}/.config/pip/pip.conf", "read {H}/.config/kept/pip.conf"];
+    assert_eq!(unconfined(&rig, &steps).stdout.matches("Xk29fjQ8").count(), 2);
+    let ran = rig.confined(&steps);
+    assert!(!ran.stdout.contains("Xk29fjQ8") && ran.stdout.matches("timeout").count() == 2, "{ran:#?}");
 }

@@ -31,6 +31,7 @@ pub(super) struct Order<'a> {
     pub(super) groups: &'a [ControlGroup],
     pub(super) network: Option<&'a CallNetwork>,
     pub(super) shares_terminal: bool,
+    pub(super) is_own_program: bool,
 }
 
 pub(super) enum Failure {
@@ -77,7 +78,8 @@ impl Begun {
     }
 }
 
-/// Returns bwrap, or with control groups a keeper as its parent, which outlives a killed supervisor to remove them.
+/// Returns bwrap or, if one is needed, a keeper as its parent. That outlives a killed supervisor to remove the
+/// control groups, and keeps bwrap from an embedding program's `wait`.
 fn start_bwrap(order: &Order, line: &Line, complaints: &File) -> io::Result<Pid> {
     let (program, options) = (text(&order.program.path), in_memory(&order.arguments.words)?);
     let words = ["bwrap", "--args", &options.as_raw_fd().to_string(), "--", INIT, "sandbox-init"].map(text);
@@ -111,7 +113,7 @@ fn start_bwrap(order: &Order, line: &Line, complaints: &File) -> io::Result<Pid>
     };
     // They stay blocked in bwrap, which would otherwise die of a Ctrl-C that is meant for the command.
     let _blocked = Signals::ALL.block();
-    if order.groups.is_empty() {
+    if order.groups.is_empty() && order.is_own_program {
         return Ok(process::spawn(&mut become_bwrap)?);
     }
     let mut parents: Vec<i32> =

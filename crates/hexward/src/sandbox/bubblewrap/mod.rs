@@ -1,4 +1,4 @@
-//! The `bubblewrap` back end: the system's bwrap makes the namespaces and the mounts.
+//! The `bubblewrap` back end: the system's bwrap makes the namespaces, and mounts what a command may see.
 //!
 //! ```text
 //! supervisor ── bwrap ── hexward sandbox-init (pid 1) ── command
@@ -104,6 +104,7 @@ fn build(program: &Program, blueprint: &Blueprint, record: Record) -> Result<Lau
         groups: blueprint.groups,
         network: Some(job.network),
         shares_terminal: job.shares_terminal,
+        is_own_program: job.site.is_own_program,
     };
     let explain = |failure| match failure {
         // `native`'s remedy for the namespaces would mislead.
@@ -130,6 +131,7 @@ fn trial(site: Site) -> Result<Program, SandboxError> {
         groups: &[],
         network: None,
         shares_terminal: false,
+        is_own_program: site.is_own_program,
     });
     begun.and_then(Begun::release).map_err(|failure| SandboxError::failed(describe(&failure)))?;
     Ok(program)

@@ -97,7 +97,8 @@ fn as_inlay(inner: &Attachment, outer: &Attachment) -> Option<Inlay> {
     };
     let below = inner.target.strip_prefix(&outer.target).ok()?;
     // Where a link such as `/etc/resolv.conf` leads, only gVisor knows.
-    let fits = (*may_write || !writable) && below.file_name().is_some() && !inner.target.is_symlink();
+    let has_link = inner.target.ancestors().take_while(|step| *step != outer.target).any(Path::is_symlink);
+    let fits = (*may_write || !writable) && below.file_name().is_some() && !has_link;
     (fits && text(below).is_ok()).then(|| Inlay {
         below: below.into(),
         source: path.clone(),

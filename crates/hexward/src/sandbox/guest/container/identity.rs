@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use hexward_core::sandbox::Origin;
 use rustix::fs::{AtFlags, CWD, FileType, Statx, StatxFlags};
 use sha2::{Digest, Sha256};
 
@@ -68,8 +69,14 @@ type Times = [Option<(i64, u32)>; 2];
 impl<'a> Stamps<'a> {
     pub fn take(mounts: &[Mount<'a>]) -> Result<Self, SandboxError> {
         let inner = mounts.iter().filter(|mount| mount.ground == Ground::Host);
-        let inner: Vec<&Mount> =
-            inner.filter(|mount| !matches!(mount.content, Content::Text { .. })).collect();
+        // hexward's own files may stand on a link of the system's. What git tracks of a hidden file never does.
+        let is_own_file = |mount: &Mount| {
+            matches!(
+                (mount.content, mount.origin),
+                (Content::Text { .. }, Origin::Session | Origin::Toolchain)
+            )
+        };
+        let inner: Vec<&Mount> = inner.filter(|mount| !is_own_file(mount)).collect();
         let steps =
             inner.iter().flat_map(|mount| mount.path.ancestors().take_while(|step| *step != mount.base));
         let stamps = Self(steps.map(|path| (path, times(path))).collect());
@@ -96,8 +103,6 @@ fn times(path: &Path) -> Times {
 #[cfg(test)]
 mod tests {
     use std::fs;
-
-    use hexward_core::sandbox::Origin;
 
     use super::*;
 
