@@ -117,7 +117,7 @@ fn a_daemon_that_is_missing_or_elsewhere_gets_its_remedy() {
     let mut rig = Rig::<Docker>::new();
     let absent = format!("unix://{}/absent.sock", rig.root.display());
     for (host, remedy) in
-        [(absent.as_str(), "Start the Docker daemon"), ("ssh://build.test", "at a local one")]
+        [(absent.as_str(), "Start the Docker daemon"), ("ssh://build.test", "Choose a local one")]
     {
         rig.set_var("DOCKER_HOST", host);
         let ran = Ran::of(rig.runner(&[]).arg("true"), "");
@@ -125,4 +125,17 @@ fn a_daemon_that_is_missing_or_elsewhere_gets_its_remedy() {
         assert!(rig.run(&["doctor", "--backend", "docker"]).stdout.contains(remedy));
         assert_eq!(guests(&rig), [""; 0]);
     }
+}
+
+#[test]
+#[ignore = "needs Docker; run scripts/test-services"]
+fn a_context_that_is_no_unix_socket_gets_its_remedy() {
+    let mut rig = Rig::<Docker>::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    rig.set_var("DOCKER_HOST", "");
+    rig.sh(&format!("docker context create far --docker host=tcp://127.0.0.1:{port}"));
+    rig.set_var("DOCKER_CONTEXT", "far");
+    let ran = Ran::of(rig.runner(&[]).arg("true"), "");
+    assert!(ran.status == 125 && ran.stderr.contains("Choose a local one"), "{ran:#?}");
+    assert!(rig.run(&["doctor", "--backend", "docker"]).stdout.contains("Choose a local one"));
 }

@@ -20,6 +20,9 @@ pub(super) struct Client {
     pub environment: Vec<(OsString, OsString)>,
 }
 
+const REMOTE: &str = "the container engine is not on a Unix socket of this machine, so it cannot mount the worktree. \
+                      Choose a local one with DOCKER_HOST, CONTAINER_HOST or `docker context use`.";
+
 impl Client {
     pub fn find(site: Site) -> Result<Self, SandboxError> {
         let program = match site.path_setting(PROGRAM)? {
@@ -42,10 +45,7 @@ impl Client {
             environment: container::engine_environment(site),
         };
         match client.variable(if client.is_podman { "CONTAINER_HOST" } else { "DOCKER_HOST" }) {
-            Some(host) if !host.starts_with("unix://") => Err(SandboxError::failed(
-                "the container engine is not on a Unix socket of this machine, so it cannot mount the worktree. \
-                 Point DOCKER_HOST or CONTAINER_HOST at a local one.",
-            )),
+            Some(host) if !host.starts_with("unix://") => Err(SandboxError::failed(REMOTE)),
             _ => Ok(client),
         }
     }
@@ -63,12 +63,25 @@ impl Client {
         }
         let of_context = || {
             let beside = Path::new(self.variable("XDG_RUNTIME_DIR")?).join("docker.sock");
-            let asked = ["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"];
-            beside.exists().then(|| self.run(&asked, &[]).ok())?
+            beside.exists().then(|| self.host_of_context())?
         };
         let host = self.variable("DOCKER_HOST").map(str::to_owned).or_else(of_context).unwrap_or_default();
         let socket = host.strip_prefix("unix://").and_then(|socket| std::fs::metadata(socket).ok());
         socket.is_some_and(|found| found.uid() == user.as_raw())
+    }
+
+    /// Asking takes as long as a warm start, so it is done only by `doctor`, and after a start has failed.
+    pub fn require_local_context(&self) -> Result<(), SandboxError> {
+        match (!self.is_podman).then(|| self.host_of_context()).flatten() {
+            Some(host) if host.contains("://") && !host.starts_with("unix://") => {
+                Err(SandboxError::failed(REMOTE))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn host_of_context(&self) -> Option<String> {
+        self.run(&["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"], &[]).ok()
     }
 
     pub fn words(&self, arguments: &[impl AsRef<OsStr>]) -> Vec<OsString> {

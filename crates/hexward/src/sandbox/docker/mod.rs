@@ -54,6 +54,7 @@ impl Backend for Docker {
         let examined = || {
             let (client, image) = (Client::find(site)?, site.setting::<String>(IMAGE)?);
             site.sibling(guest::AGENT)?;
+            client.require_local_context()?;
             let mut checkups = vec![Checkup::sound("engine", client.describe()?)];
             checkups.push(match image {
                 Some(image) if client.run(&["image", "inspect", "--", &image], &[]).is_err() => {
@@ -122,7 +123,7 @@ impl Engine for Containers {
         if has_layers && lower.contains("upperdir") && std::mem::take(&mut self.has_overlays) {
             return Ok(());
         }
-        Err(self.client.explain(said))
+        self.client.require_local_context().and(Err(self.client.explain(said)))
     }
 
     fn prepare(&self, job: &Job, lease: &Lease) -> Result<Setup, SandboxError> {
