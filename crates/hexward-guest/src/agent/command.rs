@@ -11,8 +11,8 @@ use rustix::process::Signal;
 
 use super::doors::{self, Doors};
 use super::group::Group;
-use super::loopback::Watcher;
 use super::processes::{Commands, Event, Family};
+use super::refusals::Watcher;
 use super::streams::{self, Master};
 use super::{at, launch};
 use crate::protocol::{Channel, Failure, OWN_FOLDER, Order, Report, Start, TERMINAL, VERSION};

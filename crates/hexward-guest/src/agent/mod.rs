@@ -8,6 +8,7 @@ mod group;
 pub(crate) mod launch;
 pub(crate) mod loopback;
 mod processes;
+mod refusals;
 mod streams;
 
 use std::convert::Infallible;

@@ -186,8 +186,15 @@ fn mark_of(pid: Pid) -> Option<u64> {
 }
 
 fn user_of(pid: Pid) -> Option<u32> {
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("Uid:"))?.split_whitespace().next()?.parse().ok()
+    // A process's name need not be UTF-8.
+    let status = fs::read(format!("/proc/{}/status", pid.as_raw_pid())).ok()?;
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| line.strip_prefix("Uid:"))?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// How `/proc/PID/fd` names the socket with these ports.

@@ -31,6 +31,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// Whether the two differ at most as they do when another name of the file has been removed.
+    pub fn is_like(self, other: Self) -> bool {
+        Self { changed: other.changed, ..self } == other
+    }
+
     /// `None` for a socket, pipe or device, which never travel.
     #[allow(clippy::unnecessary_cast, reason = "the fields' types depend on the architecture")]
     pub fn of(found: &Stat) -> Option<Self> {

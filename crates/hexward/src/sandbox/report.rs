@@ -96,6 +96,12 @@ impl Reporter {
         self.report("warn", message.into(), json!({"event": "warning"}), true);
     }
 
+    /// As [`warn`](Self::warn), for what must be said however much came before.
+    pub(super) fn insist(&self, message: String) {
+        self.record("warn", json!({"event": "warning", "reason": message}));
+        self.tell(&format!("hexward: {message}"));
+    }
+
     /// The user has accepted that this is not enforced, and so need not be told.
     pub(super) fn weaken(&self, backend: &str, guarantee: super::Guarantee, why: &str) {
         let context = json!({"event": "weaker", "backend": backend, "guarantee": guarantee});

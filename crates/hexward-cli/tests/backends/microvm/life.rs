@@ -80,3 +80,15 @@ fn a_signal_during_the_boot_ends_hexward_and_the_machine() {
     wait_until("the machine has gone", || rig.engine.leftovers(&rig).is_empty());
     assert!(!rig.path("ran").exists());
 }
+
+#[test]
+#[ignore = "needs QEMU and a kernel; run scripts/test-services"]
+fn a_process_whose_name_is_not_text_ends_with_its_command() {
+    let rig = Rig::<Microvm>::new();
+    let stray = "printf 'stray\\377' >/proc/self/comm; : >named; while :; do sleep 1; done";
+    let count = "cat /proc/[0-9]*/comm 2>/dev/null | grep -c stray; true";
+    rig.write("stray.sh", stray);
+    let start = format!("sh stray.sh >/dev/null 2>&1 & until [ -e named ]; do sleep 0.1; done; {count}");
+    assert_ne!(rig.warm(&start).ok(), "0\n");
+    assert_eq!(rig.warm(count).ok(), "0\n");
+}

@@ -119,6 +119,11 @@ impl Lease {
         let _ = (&self.line).write_all(&[keeper::READY]);
     }
 
+    /// No further command gets the instance.
+    pub fn retire(&self) {
+        let _ = (&self.line).write_all(&[keeper::RETIRE]);
+    }
+
     /// Whether the instance is ending, or does so within `patience`.
     pub fn ends_within(&self, patience: Duration) -> bool {
         let patience = Timespec::try_from(patience).unwrap_or_default();

@@ -232,7 +232,9 @@ impl Host for Tenancy {
         if self.is_lost {
             return Ok(());
         }
-        self.mirror.bring_back(self.link.lease.folder(), || self.link.files(), &self.reporter)
+        let brought = self.mirror.bring_back(self.link.lease.folder(), || self.link.files(), &self.reporter);
+        // The next command would clear the guest's files, with the work of those that still run there.
+        brought.inspect_err(|_| self.link.lease.retire())
     }
 
     fn abandon(&mut self) -> String {

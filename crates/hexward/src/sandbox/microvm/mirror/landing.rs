@@ -51,12 +51,31 @@ struct Target {
 }
 
 pub(super) struct Landing<'a> {
-    pub(super) mirror: &'a mut Mirror,
-    pub(super) arrivals: &'a Arrivals,
-    pub(super) marks: &'a mut BTreeMap<PathBuf, Mark>,
+    mirror: &'a mut Mirror,
+    arrivals: &'a Arrivals,
+    marks: &'a mut BTreeMap<PathBuf, Mark>,
+    /// The host's files that were as sent before the first change. Changing one name of a file marks its others.
+    untouched: BTreeMap<&'a Path, Stamp>,
 }
 
 impl<'a> Landing<'a> {
+    pub(super) fn new(
+        mirror: &'a mut Mirror,
+        arrivals: &'a Arrivals,
+        marks: &'a mut BTreeMap<PathBuf, Mark>,
+    ) -> Self {
+        let mut landing = Self { mirror, arrivals, marks, untouched: BTreeMap::new() };
+        let untouched =
+            arrivals.by_path.iter().filter(|(path, _)| landing.marks.contains_key(*path)).filter_map(
+                |(path, arrival)| {
+                    let present = Stamp::at(&landing.target(arrival).ok()?.path)?;
+                    landing.is_as_sent(path, present).then_some((path.as_path(), present))
+                },
+            );
+        landing.untouched = untouched.collect();
+        landing
+    }
+
     /// Returns the changes that were not made.
     pub(super) fn run(mut self) -> BTreeMap<PathBuf, Setback> {
         let all: Vec<&'a Arrival> = self.arrivals.by_path.values().collect();
@@ -256,9 +275,9 @@ impl<'a> Landing<'a> {
 
     /// Whether the host's file is still the one from which the guest started.
     fn is_as_sent(&self, path: &Path, present: Stamp) -> bool {
-        self.marks
-            .get(path)
-            .is_some_and(|mark| [false, true].map(|seal| Mark::of(present, seal)).contains(mark))
+        let is_marked = |mark| [false, true].map(|seal| Mark::of(present, seal)).contains(mark);
+        self.marks.get(path).is_some_and(is_marked)
+            || self.untouched.get(path).is_some_and(|before| before.is_like(present))
     }
 
     /// What a command can read at a path of the host's. Never a hidden file, whose content could be guessed at.

@@ -21,7 +21,7 @@ use self::arrivals::Arrivals;
 use self::landing::{Landing, Setback};
 use self::ledger::{Ledger, Mark};
 pub(super) use self::view::is_copied;
-use self::view::{View, kept_tmp};
+use self::view::{Item, View, kept_tmp};
 use crate::files::make_private_folder;
 use crate::sandbox::SandboxError;
 use crate::sandbox::keys::microvm::{MEMORY, UNSHARED};
@@ -139,8 +139,7 @@ impl Mirror {
                 reporter
                     .warn(format!("not all files came back from the microVM: {}", shortened(&error, 300)));
             }
-            let setbacks =
-                Landing { mirror: &mut *self, arrivals: &arrivals, marks: &mut ledger.marks }.run();
+            let setbacks = Landing::new(self, &arrivals, &mut ledger.marks).run();
             self.tell(setbacks, &arrivals, reporter);
             ledger.commit(!arrivals.by_path.is_empty())
         };
@@ -197,12 +196,17 @@ impl Mirror {
                 );
                 let kept =
                     File::create_new(shelf.join(name)).and_then(|mut kept| io::copy(&mut content, &mut kept));
-                count += usize::from(kept.is_ok());
+                match kept {
+                    Ok(_) => count += 1,
+                    Err(error) => {
+                        reporter.warn(format!("the command's version of {named} could not be kept: {error}"))
+                    }
+                }
             }
         }
         if let Some(shelf) = shelf.flatten().as_deref().and_then(Path::file_name) {
             let shelf = shelf.display();
-            reporter.warn(format!(
+            reporter.insist(format!(
                 "what the command wrote there is kept in quarantine/{shelf} of hexward's state"
             ));
         }
@@ -226,7 +230,10 @@ fn send(view: &View, mut ledger: Ledger, mut guest: impl Read + Write) -> io::Re
     for (path, item) in view {
         let mark = item.mark();
         if ledger.marks.get(path) != Some(&mark) {
-            let (change, mut content) = item.open(path);
+            // To git a missing file would be a deleted one. Its stand-in must not pass for the host's file.
+            let ((change, mut content), mark) = item
+                .open(path)
+                .map_or_else(|_| (Item::unreadable(path), Mark::STALE), |opened| (opened, mark));
             change.send(&mut content, &mut to)?;
             ledger.marks.insert(path.clone(), mark);
             has_changed = true;

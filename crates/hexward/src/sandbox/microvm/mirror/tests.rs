@@ -35,7 +35,7 @@ impl Case {
         Change::send_end(&mut sent)?;
         let arrivals = Arrivals::receive(&mut sent.as_slice(), tempfile::tempfile()?, 1 << 20)?;
         let mut marks = self.mirror.view().into_iter().map(|(path, item)| (path, item.mark())).collect();
-        let setbacks = Landing { mirror: &mut self.mirror, arrivals: &arrivals, marks: &mut marks }.run();
+        let setbacks = Landing::new(&mut self.mirror, &arrivals, &mut marks).run();
         let word = |setback| match setback {
             Setback::Refused(..) => "refused".into(),
             other => format!("{other:?}"),
@@ -103,4 +103,30 @@ fn guarded_files_are_not_reached_by_other_names_nor_guessed_at() {
     ] {
         assert_eq!(case.land(&[change]).unwrap(), ["refused"], "{change:?}");
     }
+}
+
+#[test]
+fn all_names_of_one_file_can_be_changed_together() {
+    let mut case = Case::new();
+    case.scratch.sh("ln folder/a b; ln b c; ln b d");
+    // The clock of file times is coarse.
+    hexward_testkit::wait_until("it has ticked", || {
+        case.scratch.sh("touch tick; find tick -newercc b") == "tick"
+    });
+    let changes = [(Kind::Gone, "{W}/b", ""), (Kind::Gone, "{W}/c", ""), (Kind::File, "{W}/d", "new")];
+    assert_eq!(case.land(&changes).unwrap(), [""; 0]);
+    assert_eq!(case.scratch.sh("cat b c d folder/a 2>/dev/null; true"), "newold");
+}
+
+#[test]
+fn a_file_that_could_not_be_sent_is_not_taken_for_sent() {
+    let case = Case::new();
+    let (view, file) = (case.mirror.view(), case.scratch.path("folder/a"));
+    case.scratch.sh("mv folder/a parked");
+    let (ours, mut guest) = std::os::unix::net::UnixStream::pair().unwrap();
+    wire::send_note(&Reply::default(), &mut guest).unwrap();
+    std::thread::spawn(move || io::copy(&mut guest, &mut io::sink()));
+    send(&view, Ledger::open(&case.scratch.root).unwrap(), ours).unwrap();
+    let marks = &Ledger::open(&case.scratch.root).unwrap().marks;
+    assert!(marks[&file] == Mark::STALE && marks[&case.scratch.path("twin")] != Mark::STALE);
 }

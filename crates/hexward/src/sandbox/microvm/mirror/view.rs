@@ -57,25 +57,26 @@ impl<'a> Item<'a> {
     }
 
     /// The change that puts it at `path`, and its content.
-    pub(super) fn open(&self, path: &Path) -> (Change, Box<dyn Read + 'a>) {
-        match self {
-            Self::Hosts { source, stamp, is_sealed } => match stamp.content(source) {
-                Ok(content) => {
-                    let mut change = Change { is_sealed: *is_sealed, ..stamp.change(path) };
-                    if *is_sealed {
-                        // Commands get the owner's rights, less that to write.
-                        change.mode = (change.mode & 0o700) | (((change.mode & 0o500) >> 6) * 0o11);
-                    }
-                    (change, content)
+    pub(super) fn open(&self, path: &Path) -> io::Result<(Change, Box<dyn Read + 'a>)> {
+        Ok(match self {
+            Self::Hosts { source, stamp, is_sealed } => {
+                let mut change = Change { is_sealed: *is_sealed, ..stamp.change(path) };
+                if *is_sealed {
+                    // Commands get the owner's rights, less that to write.
+                    change.mode = (change.mode & 0o700) | (((change.mode & 0o500) >> 6) * 0o11);
                 }
-                // To git a missing file would be a deleted one.
-                Err(_) => Self::sealed(Kind::File, 0, b"").open(path),
-            },
+                (change, stamp.content(source)?)
+            }
             &Self::Made { kind, mode, content, is_sealed } => {
                 (Change { mode, is_sealed, ..Change::plain(path, kind) }, Box::new(content))
             }
             Self::Way => (Change::plain(path, Kind::Way), Box::new(io::empty())),
-        }
+        })
+    }
+
+    /// What is sent in place of a file that cannot be opened.
+    pub(super) fn unreadable(path: &Path) -> (Change, Box<dyn Read + 'a>) {
+        (Change { mode: 0, is_sealed: true, ..Change::plain(path, Kind::File) }, Box::new(io::empty()))
     }
 }
 
