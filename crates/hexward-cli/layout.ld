@@ -26,7 +26,7 @@ SECTIONS {
   }
 } INSERT AFTER .eh_frame;
 
-/* A call's functions begin a piece of 2 MB, which is mapped in one step. The constants end their segment, so that
+/* A call's functions fill pieces of 2 MB, each of which is mapped in one step. The constants end their segment, so that
    no piece of other code is, which would count as memory in use. */
 SECTIONS {
   .text.call : ALIGN(0x200000) {
@@ -34,6 +34,7 @@ SECTIONS {
     *libring*:*sha*(.text .text.*) *libring*:*25519*(.text .text.*) *libring*:*-cpu*(.text .text.*)
     *libring*:*-crypto.o(.text .text.*) *libring*:*-mem.o(.text .text.*)
     /* functions */
+    . = ALIGN(0x200000);
   }
   .rodata.call : { *(.rodata .rodata.*) }
 } INSERT BEFORE .text;

@@ -48,6 +48,11 @@ pub(crate) fn clone_alone(flags: c_int, child: impl FnOnce() -> i32) -> Result<P
 }
 
 fn check_alone() -> Result<()> {
+    // SAFETY: this flag changes nothing. The kernel accepts it only from a process with one thread.
+    if checked(unsafe { libc::unshare(libc::CLONE_THREAD) }).is_ok() {
+        return Ok(());
+    }
+    // A system-call filter may have refused it.
     let threads = std::fs::read_dir("/proc/self/task").map_err(|_| Errno::NOENT)?.count();
     if threads == 1 { Ok(()) } else { Err(Errno::BUSY) }
 }

@@ -163,6 +163,8 @@ impl Running for Sandbox {
             }
             Some(Message::Empty) | None => {
                 self.settle();
+                // Whoever lets go of the root last takes its mounts down, and the first process has the time.
+                self.broker = None;
                 self.first.line.hang_up();
                 return Progress::Gone;
             }
