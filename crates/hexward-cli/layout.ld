@@ -30,8 +30,8 @@ SECTIONS {
    no piece of other code is, which would count as memory in use. */
 SECTIONS {
   .text.call : ALIGN(0x200000) {
-    /* ring's own code for hashing and signing. */
-    *libring*:*sha*(.text .text.*) *libring*:*25519*(.text .text.*) *libring*:*-cpu*(.text .text.*)
+    /* ring's own code for hashing. */
+    *libring*:*sha256*(.text .text.*) *libring*:*-cpu*(.text .text.*)
     *libring*:*-crypto.o(.text .text.*) *libring*:*-mem.o(.text .text.*)
     /* functions */
     . = ALIGN(0x200000);

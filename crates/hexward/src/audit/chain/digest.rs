@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::primitives::Context;
+use super::sha256::Context;
 
 /// A hash, a seal or a chain's random origin.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]

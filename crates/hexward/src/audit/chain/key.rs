@@ -3,13 +3,13 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use ed25519_dalek::VerifyingKey;
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::digest::{Digest, deserialize_hex, from_lower_hex};
-use super::primitives::{Mac, Signer};
+use super::sha256::Mac;
 use crate::audit::AuditError;
 
 /// What a seal is for. Each purpose has a key of its own, so one kind of seal never passes as another.
@@ -25,7 +25,7 @@ pub(crate) struct SecretKey {
     record_seal: Mac,
     head_seal: Mac,
     /// Deriving it costs as much as a signature, and readers never need it.
-    signing: OnceLock<Arc<Signer>>,
+    signing: OnceLock<SigningKey>,
 }
 
 impl SecretKey {
@@ -41,11 +41,11 @@ impl SecretKey {
     }
 
     pub(crate) fn public(&self) -> PublicKey {
-        PublicKey(self.signing().public())
+        PublicKey(self.signing().verifying_key().to_bytes())
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> Signature {
-        Signature(self.signing().sign(message))
+        Signature(self.signing().sign(message).to_bytes())
     }
 
     pub(crate) fn seal(&self, purpose: Purpose, content: &Digest) -> Digest {
@@ -56,8 +56,8 @@ impl SecretKey {
         self.sealing(purpose).has_signed(&content.0, &seal.0)
     }
 
-    fn signing(&self) -> &Signer {
-        self.signing.get_or_init(|| Signer::new(&self.seed).into())
+    fn signing(&self) -> &SigningKey {
+        self.signing.get_or_init(|| SigningKey::from_bytes(&self.seed))
     }
 
     fn sealing(&self, purpose: Purpose) -> &Mac {

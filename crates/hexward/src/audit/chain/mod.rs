@@ -7,7 +7,7 @@ mod head;
 mod key;
 mod ledger;
 mod line;
-mod primitives;
+mod sha256;
 mod stored_head;
 mod witness;
 

@@ -1,16 +1,15 @@
-//! SHA-256, its HMAC, and Ed25519 signing.
+//! SHA-256 and its HMAC.
 //!
-//! On Linux they are ring's, which are faster. ring needs a C compiler for its target, so elsewhere they are
-//! RustCrypto's and dalek's.
+//! On Linux they are ring's, which is faster where the processor has no instructions for them. ring needs a C
+//! compiler for its target, so elsewhere they are RustCrypto's.
 
 #[cfg(not(target_os = "linux"))]
-pub(super) use self::portable::{Context, Mac, Signer};
+pub(super) use self::portable::{Context, Mac};
 #[cfg(target_os = "linux")]
-pub(super) use self::with_ring::{Context, Mac, Signer};
+pub(super) use self::with_ring::{Context, Mac};
 
 #[cfg(target_os = "linux")]
 mod with_ring {
-    use ring::signature::{Ed25519KeyPair, KeyPair};
     use ring::{digest, hmac};
 
     #[derive(Clone)]
@@ -46,28 +45,10 @@ mod with_ring {
             hmac::verify(&self.0, message, tag).is_ok()
         }
     }
-
-    /// ring refuses only a seed of another length. If it ever did, no head would verify.
-    pub(crate) struct Signer(Option<Ed25519KeyPair>);
-
-    impl Signer {
-        pub(crate) fn new(seed: &[u8; 32]) -> Self {
-            Self(Ed25519KeyPair::from_seed_unchecked(seed).ok())
-        }
-
-        pub(crate) fn public(&self) -> [u8; 32] {
-            self.0.as_ref().and_then(|pair| pair.public_key().as_ref().try_into().ok()).unwrap_or([0; 32])
-        }
-
-        pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
-            self.0.as_ref().and_then(|pair| pair.sign(message).as_ref().try_into().ok()).unwrap_or([0; 64])
-        }
-    }
 }
 
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable {
-    use ed25519_dalek::{Signer as _, SigningKey};
     use hmac::{Hmac, KeyInit, Mac as _};
     use sha2::{Digest, Sha256};
 
@@ -106,22 +87,6 @@ mod portable {
             self.0.clone().chain_update(message).verify_slice(tag).is_ok()
         }
     }
-
-    pub(crate) struct Signer(SigningKey);
-
-    impl Signer {
-        pub(crate) fn new(seed: &[u8; 32]) -> Self {
-            Self(SigningKey::from_bytes(seed))
-        }
-
-        pub(crate) fn public(&self) -> [u8; 32] {
-            self.0.verifying_key().to_bytes()
-        }
-
-        pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
-            self.0.sign(message).to_bytes()
-        }
-    }
 }
 
 #[cfg(all(test, target_os = "linux"))]
@@ -139,7 +104,5 @@ mod tests {
         assert!(one.has_signed(&message, other.sign(&message).as_ref()));
         assert!(other.has_signed(&message, one.sign(&message).as_ref()));
         assert!(!other.has_signed(b"another", one.sign(&message).as_ref()));
-        let (one, other) = (with_ring::Signer::new(&key), portable::Signer::new(&key));
-        assert_eq!((one.public(), one.sign(&message)), (other.public(), other.sign(&message)));
     }
 }
