@@ -80,16 +80,8 @@ impl Service {
 
     /// A session that the caller may see.
     pub(crate) fn session(&self, caller: &Caller, id: &str) -> Result<Session, Problem> {
-        let found = self.stored_session(caller, id)?;
+        let found = self.registry.store.get::<Session>(&caller.tenant.name, id)?;
         found.filter(|session| caller.token.sees(&session.user)).ok_or_else(|| Problem::not_found("session"))
-    }
-
-    fn stored_session(&self, caller: &Caller, id: &str) -> Result<Option<Session>, Error> {
-        Ok(self
-            .registry
-            .store
-            .peek(&caller.tenant.name, id)?
-            .map(|(session, _)| Arc::unwrap_or_clone(session)))
     }
 
     pub(crate) fn open_session(
@@ -157,7 +149,7 @@ impl Service {
                 caller.token.id,
                 place.get(..8).unwrap_or_default()
             );
-            match self.stored_session(caller, &id)? {
+            match self.registry.store.get::<Session>(&caller.tenant.name, &id)? {
                 Some(session) if session.ended_at.is_none() => return Ok(session),
                 Some(_) => generation += 1,
                 None => {

@@ -20,7 +20,7 @@ use crate::Error;
 use crate::model::{Alert, Approval, Run, Session, Tenant, Token, is_name};
 
 /// A kind of stored object.
-pub(crate) trait Object: Serialize + DeserializeOwned + Send + Sync + 'static {
+pub(crate) trait Object: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// The name of its table or folder.
     const KIND: &'static str;
 
@@ -100,11 +100,10 @@ impl Store {
         tenant: &str,
         id: &str,
     ) -> Result<Option<(T, i64)>, Error> {
-        let Some(key) = Key::of::<T>(tenant, id) else { return Ok(None) };
-        self.0.get(key)?.map(|row| Ok((parse(&row)?, row.revision))).transpose()
+        Ok(self.peek(tenant, id)?.map(|(object, revision)| (Arc::unwrap_or_clone(object), revision)))
     }
 
-    /// The same for an object that every request looks at, and none changes.
+    /// The same without a copy, for an object that is only looked at.
     pub(crate) fn peek<T: Object>(&self, tenant: &str, id: &str) -> Result<Option<(Arc<T>, i64)>, Error> {
         let Some(key) = Key::of::<T>(tenant, id) else { return Ok(None) };
         let Some(row) = self.0.get(key)? else { return Ok(None) };

@@ -72,12 +72,11 @@ impl AuditLog {
         settings: &Settings,
     ) -> Result<Self, AuditError> {
         let trail = Trail::acting_for(places, actor).with_settings(settings)?;
-        let variables = places.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
         Ok(Self(Arc::new(Handle(Arc::new(Session {
             id: session.clone(),
             trail,
             external: external.cloned(),
-            redactor: Redactor::new().with_environment(variables),
+            redactor: places.redactor(),
             queue: Queue::default(),
             listeners: Mutex::default(),
             writes: AtomicU64::new(0),

@@ -29,11 +29,10 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
     {
         return Err(format!("the tool is spelled `{known}`"));
     }
-    let (tool, kind) = (|| ToolPattern::parse(name, generous), ToolKind::of(name));
-    // Most rules are about commands, and all are read for every call.
-    if kind != ToolKind::Shell {
-        tool()?;
-    }
+    let kind = ToolKind::of(name);
+    // Most rules are about commands, which need no pattern for their tool, and all are read for every call.
+    let parsed = (kind != ToolKind::Shell).then(|| ToolPattern::parse(name, generous)).transpose()?;
+    let tool = || parsed.map_or_else(|| ToolPattern::parse(name, generous), Ok);
     let is_printable = pattern.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
     // A file's name may really hold such a character; a command rule with one would silently match nothing.
     if kind == ToolKind::Shell
