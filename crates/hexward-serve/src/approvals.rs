@@ -4,7 +4,7 @@
 use std::thread;
 use std::time::Duration;
 
-use hexward::audit::{Event, Layer};
+use hexward::audit::{Actor, Event, Layer};
 use hexward::{Action, Answer, Decision, Permit, ToolCall, hooks};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +18,8 @@ use crate::service::{Caller, Service, Stop};
 use crate::sessions::Scene;
 
 const POLL: Duration = Duration::from_millis(100);
+const NO_APPROVER: &str = "the tenant has no approver to ask whose token is unrelated to the caller's; \
+                           `hexward tenant token --role approver` issues one";
 
 /// What to do if the call asks.
 #[derive(Deserialize, JsonSchema)]
@@ -87,14 +89,13 @@ impl Ask<'_> {
                 *has_waited = true;
                 self.raise()?
             }
-            None => return Ok((Answer::Nobody, Some("the tenant has no approver to ask".into()))),
+            None => return Ok((Answer::Nobody, Some(NO_APPROVER.into()))),
         };
         let _counted = service.metrics.waiting.count();
         loop {
             let approval = service.approval(caller, &id)?;
             let no = |answer, why: &str| Ok((answer, Some(why.to_owned())));
             match approval.state {
-                _ if approval.is_overdue() => drop(self.close(&approval, State::Expired)?),
                 State::Waiting if patience.wait == Some(false) => return Err(Problem::waiting(approval)),
                 State::Waiting | State::Approved if self.is_abandoned()? => {
                     self.close(&approval, State::Withdrawn)?;
@@ -102,6 +103,11 @@ impl Ask<'_> {
                 State::Waiting => {
                     *has_waited = true;
                     thread::sleep(POLL);
+                }
+                State::Approved if self.is_own_yes(&approval)? => {
+                    return Err(Problem::forbidden(
+                        "this approval comes from a token that is related to yours; send the call without it",
+                    ));
                 }
                 State::Approved if self.close(&approval, State::Used)? => return Ok((Answer::Once, None)),
                 State::Approved => {}
@@ -142,17 +148,22 @@ impl Ask<'_> {
 
     fn has_approver(&self) -> Result<bool, Error> {
         let Request { service, caller, .. } = self.request;
-        let tokens = service.registry.tokens(&caller.tenant)?;
-        Ok(tokens
-            .iter()
-            .any(|token| token.role != Role::Agent && token.is_live() && token.id != caller.token.id))
+        let (others, asker) = (service.registry.lineages(&caller.tenant)?, caller.lineage());
+        Ok(others.iter().any(|other| {
+            other.token.role != Role::Agent && other.token.is_live() && !other.is_related_to(&asker)
+        }))
+    }
+
+    /// Any token of the session's user may come for a yes, also one that the approver has issued since.
+    fn is_own_yes(&self, approval: &Approval) -> Result<bool, Error> {
+        let Request { service, caller, .. } = self.request;
+        approval.answered_by.as_ref().map_or(Ok(true), |answerer| service.is_related(caller, &answerer.token))
     }
 
     fn raise(&self) -> Result<String, Problem> {
         let (Request { service, caller, .. }, Scene { guard, context }) = (self.request, self.scene);
         let (store, tenant, now) = (&service.registry.store, &caller.tenant, Time::now());
-        let all = store.list::<Approval>(&tenant.name)?;
-        let waiting = all.iter().filter(|ask| ask.state == State::Waiting && !ask.is_overdue()).count();
+        let waiting = service.approvals(tenant)?.iter().filter(|ask| ask.state == State::Waiting).count();
         if waiting >= tenant.profile.concurrency as usize {
             return Err(Problem::too_many(format!(
                 "{waiting} asks of the tenant are waiting; let some be answered first"
@@ -187,7 +198,7 @@ impl Ask<'_> {
         let Request { service, caller, .. } = self.request;
         Ok(self.request.has_gone()
             || service.has_reached(Stop::Draining)
-            || !service.is_wanted(caller, self.scene)?)
+            || !service.is_wanted(&caller.tenant.name, self.scene.context.id().as_str(), &caller.token.id)?)
     }
 
     /// False if somebody else was first.
@@ -203,9 +214,19 @@ impl Service {
     /// An approval that the caller may see.
     pub(crate) fn approval(&self, caller: &Caller, id: &str) -> Result<Approval, Problem> {
         let found = self.registry.store.get::<Approval>(&caller.tenant.name, id)?;
-        found
-            .filter(|approval| caller.token.sees(&approval.user))
-            .ok_or_else(|| Problem::not_found("approval"))
+        let found = found.filter(|approval| caller.token.sees(&approval.user));
+        Ok(self.close_if_stale(&caller.tenant, found.ok_or_else(|| Problem::not_found("approval"))?)?)
+    }
+
+    /// All of a tenant's, as they stand at this moment.
+    pub(crate) fn approvals(&self, tenant: &Tenant) -> Result<Vec<Approval>, Error> {
+        let stored = self.registry.store.list::<Approval>(&tenant.name)?;
+        stored.into_iter().map(|approval| self.close_if_stale(tenant, approval)).collect()
+    }
+
+    fn is_related(&self, caller: &Caller, token: &str) -> Result<bool, Error> {
+        let other = self.registry.lineage(&caller.tenant, token)?;
+        Ok(other.is_none_or(|other| other.is_related_to(&caller.lineage())))
     }
 
     pub(crate) fn answer(
@@ -215,9 +236,12 @@ impl Service {
         is_yes: bool,
         comment: Option<String>,
     ) -> Result<Approval, Problem> {
-        let (seen, tenant) = (self.approval(caller, id)?.current(), &caller.tenant);
-        if seen.token == caller.token.id {
-            return Err(Problem::forbidden("a token cannot answer its own ask; let another approver do so"));
+        let (seen, tenant) = (self.approval(caller, id)?, &caller.tenant);
+        if self.is_related(caller, &seen.token)? {
+            return Err(Problem::forbidden(
+                "a token cannot answer its own ask, nor that of a token that descends from the same one of the \
+                 operator's; let another approver do so, or get one with `hexward tenant token --role approver`",
+            ));
         }
         let too_late = || Problem::conflict("this ask is no longer waiting; look at it again");
         if seen.state != State::Waiting {
@@ -240,13 +264,26 @@ impl Service {
         Ok(answered)
     }
 
-    /// Denies an ask whose time has run out with no request waiting for it.
-    pub(crate) fn expire(&self, tenant: &Tenant, seen: &Approval) -> Result<(), Error> {
-        let Ok(session) = seen.session.parse() else { return Ok(()) };
-        let asker = hexward::audit::Actor::new(&seen.user).with_tenant(&tenant.name).with_token(&seen.token);
-        let log = self.registry.log(tenant, &session, asker)?;
-        let expired = self.move_on(tenant, seen, |ask| ask.moved_to(State::Expired))?;
-        expired.iter().try_for_each(|expired| log.append(record(expired))).map_err(Error::guard)
+    /// Closes an open ask, on record, if its time has run out or it has lost its token, its session or its approver.
+    fn close_if_stale(&self, tenant: &Tenant, seen: Approval) -> Result<Approval, Error> {
+        let state = match seen.state {
+            State::Waiting | State::Approved if seen.expires_at.has_passed() => State::Expired,
+            State::Waiting | State::Approved if !self.still_stands(tenant, &seen)? => State::Withdrawn,
+            _ => return Ok(seen),
+        };
+        if let Ok(session) = seen.session.parse() {
+            let asker = Actor::new(&seen.user).with_tenant(&tenant.name).with_token(&seen.token);
+            let log = self.registry.log(tenant, &session, asker)?;
+            let closed = self.move_on(tenant, &seen, |ask| ask.moved_to(state))?;
+            closed.iter().try_for_each(|closed| log.append(record(closed))).map_err(Error::guard)?;
+        }
+        Ok(seen.moved_to(state))
+    }
+
+    fn still_stands(&self, tenant: &Tenant, approval: &Approval) -> Result<bool, Error> {
+        let approver = approval.answered_by.as_ref().map(|by| self.registry.lineage(tenant, &by.token));
+        let is_revoked = approver.transpose()?.flatten().is_some_and(|by| by.token.revoked_at.is_some());
+        Ok(!is_revoked && self.is_wanted(&tenant.name, &approval.session, &approval.token)?)
     }
 
     /// Of all who saw an approval in one state, on any replica, exactly one moves it on.

@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
         if service.has_reached(Stop::Killing) {
             return because("the service is stopping");
         }
-        if !service.is_wanted(caller, self.scene)? {
+        if !service.is_wanted(&caller.tenant.name, self.scene.context.id().as_str(), &caller.token.id)? {
             return because("its session has ended, or its token no longer holds");
         }
         let (store, tenant) = (&service.registry.store, &caller.tenant.name);

@@ -8,7 +8,7 @@ use crate::metrics::Metrics;
 use crate::model::{Presented, Tenant, Token, TokenInfo};
 use crate::problem::Problem;
 use crate::quota::{Quotas, Slot};
-use crate::registry::Registry;
+use crate::registry::{Lineage, Registry};
 use crate::sessions::Guards;
 
 /// How far a stop has come.
@@ -35,7 +35,15 @@ pub(crate) struct Caller {
     /// Changes whenever the tenant does.
     pub(crate) revision: i64,
     pub(crate) token: TokenInfo,
+    /// The ids of the tokens that it descends from, the nearest first.
+    pub(crate) issuers: Vec<String>,
     _request: Slot,
+}
+
+impl Caller {
+    pub(crate) fn lineage(&self) -> Lineage {
+        Lineage { token: self.token.clone(), issuers: self.issuers.clone() }
+    }
 }
 
 impl Service {
@@ -45,16 +53,22 @@ impl Service {
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {
+        let (tenant, revision, Lineage { token, issuers }) = self.identify(bearer)?;
+        Ok(Caller { _request: self.quotas.request(&tenant)?, tenant, revision, token, issuers })
+    }
+
+    /// The tenant and its revision, and the live token.
+    pub(crate) fn identify(&self, bearer: &str) -> Result<(Arc<Tenant>, i64, Lineage), Problem> {
         let store = &self.registry.store;
         let presented = Presented::parse(bearer).ok_or_else(Problem::unauthorized)?;
         let found = store.peek::<Token>(presented.tenant, presented.id)?;
         let (token, _) =
-            found.filter(|(token, _)| token.admits(&presented)).ok_or_else(Problem::unauthorized)?;
-        let token = token.info.clone();
-        let found = store.peek::<Tenant>(&token.tenant, &token.tenant)?;
+            found.filter(|(token, _)| token.matches(&presented)).ok_or_else(Problem::unauthorized)?;
+        let found = store.peek::<Tenant>(presented.tenant, presented.tenant)?;
         let (tenant, revision) =
             found.filter(|(tenant, _)| tenant.removed_at.is_none()).ok_or_else(Problem::unauthorized)?;
-        Ok(Caller { _request: self.quotas.request(&tenant)?, tenant, revision, token })
+        let lineage = self.registry.lineage_of(&tenant, Token::clone(&token))?;
+        if lineage.token.is_live() { Ok((tenant, revision, lineage)) } else { Err(Problem::unauthorized()) }
     }
 
     pub(crate) fn advance(&self, stop: Stop) {

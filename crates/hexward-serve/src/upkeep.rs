@@ -29,7 +29,7 @@ pub(crate) fn run(service: &Weak<Service>) {
         let Some(service) = service.upgrade() else { return };
         service.guards.forget_old();
         if tick % TICKS_BETWEEN_ROUNDS == 0 {
-            for tenant in service.registry.tenants().unwrap_or_default() {
+            for tenant in service.registry.every_tenant().unwrap_or_default() {
                 service.tidy(&tenant).unwrap_or_else(crate::tell);
             }
         }
@@ -61,10 +61,8 @@ fn forward(service: &Weak<Service>) {
 impl Service {
     fn tidy(&self, tenant: &Tenant) -> Result<(), Error> {
         let (store, name) = (&self.registry.store, tenant.name.as_str());
-        for approval in store.list::<Approval>(name)? {
-            if approval.is_overdue() {
-                self.expire(tenant, &approval)?;
-            } else if approval.expires_at.after(KEEP_APPROVAL_SECONDS).has_passed() {
+        for approval in self.approvals(tenant)? {
+            if approval.expires_at.after(KEEP_APPROVAL_SECONDS).has_passed() {
                 store.remove::<Approval>(name, &approval.id)?;
             }
         }
@@ -81,8 +79,8 @@ impl Service {
         let store = &self.registry.store;
         // Listed before the tokens, so that no session is newer than what is known of them.
         let sessions = store.list::<Session>(&tenant.name)?;
-        let live: Vec<TokenInfo> =
-            self.registry.tokens(tenant)?.into_iter().filter(TokenInfo::is_live).collect();
+        let mut live = self.registry.tokens(tenant)?;
+        live.retain(|token| token.is_live() && tenant.removed_at.is_none());
         let places = self.registry.lodging(tenant).places_at_home()?;
         for session in sessions {
             let can_use = |token: &TokenInfo| {

@@ -82,7 +82,7 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Revoke a token, by the id that `tokens` shows
+    /// Revoke a token and all that it issued, by the id that `tokens` shows
     #[command(after_help = "Examples:
   hexward tenant revoke acme ID")]
     Revoke {
@@ -231,7 +231,8 @@ fn list_tokens(out: &mut impl Write, registry: &Registry, name: &str, as_json: b
             None if token.is_live() => format!("expires {}", token.expires_at),
             None => format!("expired {}", token.expires_at),
         };
-        writeln!(out, "{}  {:<8}  {standing}  {}", token.id, token.role, printable(&token.user))?;
+        let (issuer, user) = (token.issued_by.as_deref().unwrap_or_default(), printable(&token.user));
+        writeln!(out, "{}  {:<8}  {standing}  {user}  (issued by {issuer})", token.id, token.role)?;
     }
     Ok(())
 }
@@ -244,7 +245,7 @@ fn verify(
 ) -> Result<ExitCode, Failure> {
     let names = match name {
         Some(name) => vec![name],
-        None => registry.tenants()?.into_iter().map(|tenant| tenant.name).collect(),
+        None => registry.every_tenant()?.into_iter().map(|tenant| tenant.name).collect(),
     };
     let mut status = ExitCode::SUCCESS;
     for name in names {

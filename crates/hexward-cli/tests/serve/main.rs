@@ -12,6 +12,7 @@ mod fixture;
 mod format_1;
 mod isolation;
 mod kubernetes;
+mod lineage;
 mod operator;
 mod policy;
 mod replicas;

@@ -30,8 +30,7 @@ pub(super) fn list(
     Request { service, caller, .. }: &Request,
     InState { state }: InState,
 ) -> Result<Approvals, Problem> {
-    let all =
-        service.registry.store.list::<Approval>(&caller.tenant.name)?.into_iter().map(Approval::current);
+    let all = service.approvals(&caller.tenant)?.into_iter();
     let is_wanted =
         |ask: &Approval| caller.token.sees(&ask.user) && state.is_none_or(|state| state == ask.state);
     let mut approvals: Vec<Approval> = all.filter(is_wanted).collect();
@@ -40,7 +39,7 @@ pub(super) fn list(
 }
 
 pub(super) fn show(request: &Request, _: Nothing) -> Result<Approval, Problem> {
-    request.service.approval(&request.caller, &request.id).map(Approval::current)
+    request.service.approval(&request.caller, &request.id)
 }
 
 pub(super) fn answer(

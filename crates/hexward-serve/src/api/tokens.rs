@@ -10,6 +10,9 @@ use super::route::Nothing;
 use crate::model::{Role, Token, TokenInfo};
 use crate::problem::Problem;
 
+/// Every request reads all of its token's issuers.
+const MAX_ISSUERS: usize = 64;
+
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Identity {
     #[serde(flatten)]
@@ -27,7 +30,7 @@ pub(super) struct Tokens {
 pub(super) struct Issuing {
     user: String,
     role: Role,
-    /// It never outlives the token that issues it, which is also the default.
+    /// It never outlives the token that issues it, which is also the default, and is revoked with it.
     expires_in_seconds: Option<u64>,
 }
 
@@ -49,9 +52,13 @@ pub(super) fn list(Request { service, caller, .. }: &Request, _: Nothing) -> Res
 
 pub(super) fn issue(Request { service, caller, .. }: &Request, wish: Issuing) -> Result<Issued, Problem> {
     let seconds = wish.expires_in_seconds.unwrap_or(u64::MAX);
-    let (mut token, text) = Token::issue(&caller.tenant.name, &wish.user, wish.role, seconds)?;
-    token.info.expires_at = token.info.expires_at.min(caller.token.expires_at);
-    let (info, token) = service.registry.issue_as(caller.token.actor(), &caller.tenant, (token, text))?;
+    if caller.issuers.len() >= MAX_ISSUERS {
+        return Err(Problem::conflict(format!(
+            "this token is {MAX_ISSUERS} issuers away from the operator; issue the new one with an earlier token"
+        )));
+    }
+    let new = Token::issue(&caller.tenant.name, Some(&caller.token), &wish.user, wish.role, seconds)?;
+    let (info, token) = service.registry.issue_as(caller.token.actor(), &caller.tenant, new)?;
     Ok(Issued { token, info })
 }
 
@@ -59,5 +66,10 @@ pub(super) fn revoke(
     Request { service, caller, id, .. }: &Request,
     _: Nothing,
 ) -> Result<TokenInfo, Problem> {
+    if caller.issuers.contains(id) {
+        return Err(Problem::forbidden(
+            "a token cannot revoke one that it descends from; use that token, or `hexward tenant revoke`",
+        ));
+    }
     Ok(service.registry.revoke_as(caller.token.actor(), &caller.tenant, id)?)
 }

@@ -51,10 +51,7 @@ async fn call(
     let mut admitted = None;
     if content.size_hint().upper().is_none_or(|size| size > SMALL) {
         let (service, bearer) = (Arc::clone(service), bearer.clone());
-        let admit = move || {
-            let caller = service.authenticate(&bearer)?;
-            service.quotas.upload(&caller.tenant).map(|upload| (caller, upload))
-        };
+        let admit = move || service.quotas.upload(&service.identify(&bearer)?.0);
         admitted = Some(spawn_blocking(admit).await.map_err(|_| Problem::fault())??);
     }
     let mut input = body::read(content).await?;
@@ -65,8 +62,9 @@ async fn call(
     let is_brief = route.operation == "check" && admitted.is_none() && service.registry.is_embedded();
     let (shared, id, (respond, response)) = (Arc::clone(service), id.to_owned(), oneshot::channel());
     let handle = move || {
-        let (caller, _upload) = admitted.unzip();
-        match caller.map_or_else(|| shared.authenticate(&bearer), Ok) {
+        let _upload = admitted;
+        // The token may have been revoked while its body was on the way.
+        match shared.authenticate(&bearer) {
             Ok(caller) => route.serve(Request::new(shared, caller, id, respond), &input),
             Err(problem) => Box::new(|| drop(respond.send(problem.into()))),
         }

@@ -44,7 +44,7 @@ pub(crate) enum ApprovalState {
     Used,
     Refused,
     Expired,
-    /// The caller stopped waiting.
+    /// The caller stopped waiting, its session ended, or its token or the approver's stopped working.
     Withdrawn,
 }
 
@@ -69,16 +69,6 @@ impl ApprovalState {
 }
 
 impl Approval {
-    /// Whether its time has run out, though nobody has stored that yet.
-    pub(crate) fn is_overdue(&self) -> bool {
-        matches!(self.state, ApprovalState::Waiting | ApprovalState::Approved) && self.expires_at.has_passed()
-    }
-
-    /// As it stands at this moment.
-    pub(crate) fn current(self) -> Self {
-        if self.is_overdue() { self.moved_to(ApprovalState::Expired) } else { self }
-    }
-
     pub(crate) fn moved_to(mut self, state: ApprovalState) -> Self {
         let redactor = Redactor::new();
         redactor.value(&mut self.tool_input);

@@ -16,7 +16,7 @@ pub(crate) use approval::{Answerer, Approval, ApprovalState};
 pub use tenant::{Profile, Tenant};
 pub(crate) use tenant::{TenantHook, TenantRule};
 pub use time::Time;
-pub(crate) use token::{Presented, Token};
+pub(crate) use token::{OPERATOR, Presented, Token};
 pub use token::{Role, TokenInfo};
 pub(crate) use verdict::{ActionName, ModeName, Verdict};
 

@@ -11,6 +11,8 @@ use super::{Time, random_hex, sha256};
 use crate::Error;
 
 const PREFIX: &str = "hxw_";
+/// Stands in place of a token's id for what the operator does.
+pub(crate) const OPERATOR: &str = "operator";
 
 /// What a token may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,9 +60,11 @@ pub struct TokenInfo {
     pub role: Role,
     /// When it was issued.
     pub issued_at: Time,
+    /// The id of the admin's token that issued it, or `operator`.
+    pub issued_by: Option<String>,
     /// When it stops working.
     pub expires_at: Time,
-    /// When it was revoked, if it was.
+    /// When it or one of its issuers was revoked, if that has happened.
     pub revoked_at: Option<Time>,
 }
 
@@ -89,7 +93,13 @@ pub(crate) struct Token {
 
 impl Token {
     /// The token to store, and its text, which exists only here.
-    pub(crate) fn issue(tenant: &str, user: &str, role: Role, seconds: u64) -> Result<(Self, String), Error> {
+    pub(crate) fn issue(
+        tenant: &str,
+        issuer: Option<&TokenInfo>,
+        user: &str,
+        role: Role,
+        seconds: u64,
+    ) -> Result<(Self, String), Error> {
         if user.trim().is_empty() || user.len() > 128 || user.chars().any(char::is_control) {
             return Err(Error::Invalid("give a user's name of 1 to 128 printable characters".into()));
         }
@@ -102,15 +112,16 @@ impl Token {
             user,
             role,
             issued_at: now,
-            expires_at: now.after(seconds),
+            issued_by: Some(issuer.map_or(OPERATOR, |issuer| &issuer.id).to_owned()),
+            expires_at: issuer.iter().map(|issuer| issuer.expires_at).fold(now.after(seconds), Time::min),
             revoked_at: None,
         };
         Ok((Self { info, sha256: sha256(&text) }, text))
     }
 
     /// Hashes are compared, so the time that this takes tells nothing of the secret.
-    pub(crate) fn admits(&self, presented: &Presented<'_>) -> bool {
-        self.sha256 == sha256(presented.text) && self.info.is_live()
+    pub(crate) fn matches(&self, presented: &Presented<'_>) -> bool {
+        self.sha256 == sha256(presented.text)
     }
 }
 

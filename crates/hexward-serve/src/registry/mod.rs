@@ -1,6 +1,7 @@
 //! The tenants and their tokens, as the operator's commands and the server both see them.
 
 mod archive;
+mod lineage;
 mod tenants;
 mod tokens;
 mod worktrees;
@@ -14,14 +15,17 @@ use hexward::{Builder, Guard, Places, SessionId};
 use serde_json::Value;
 
 pub use self::archive::prune;
+pub(crate) use self::lineage::Lineage;
 use crate::Error;
 use crate::lodging::{Lodging, service_dir};
-use crate::model::Tenant;
+use crate::model::{OPERATOR, Tenant};
 use crate::store::{Files, Postgres, Store};
 use crate::trail::{SharedTrail, Trail};
 
 /// The session in which changes to a tenant, its rules, hooks and tokens are recorded.
-const ADMINISTRATION: &str = "administration";
+fn administration() -> SessionId {
+    "administration".parse().unwrap_or_else(|_| SessionId::unnamed())
+}
 
 /// Where the service keeps what it knows.
 #[derive(Clone, Default)]
@@ -122,15 +126,14 @@ impl Registry {
         what: &'static str,
         context: Value,
     ) -> Result<(), Error> {
-        let session = ADMINISTRATION.parse().unwrap_or_else(|_| SessionId::unnamed());
-        self.log(tenant, &session, by)?
+        self.log(tenant, &administration(), by)?
             .append(Event::new(Layer::Settings, what, context))
             .map_err(Error::guard)
     }
 
     /// Whom records name for what the operator does, at the command line or through the service's upkeep.
     pub(crate) fn operator_for(&self, tenant: &Tenant) -> Actor {
-        Actor::local(&self.operator).with_tenant(&tenant.name).with_token("operator")
+        Actor::local(&self.operator).with_tenant(&tenant.name).with_token(OPERATOR)
     }
 
     fn settings_files_of(&self, tenant: &Tenant) -> Result<Vec<PathBuf>, Error> {

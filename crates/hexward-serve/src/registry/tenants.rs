@@ -13,7 +13,7 @@ impl Registry {
     }
 
     /// With those that were removed, whose records stay.
-    pub(crate) fn every_tenant(&self) -> Result<Vec<Tenant>, Error> {
+    pub fn every_tenant(&self) -> Result<Vec<Tenant>, Error> {
         let names = self.store.0.tenant_names()?;
         names.iter().filter_map(|name| self.store.get::<Tenant>(name, name).transpose()).collect()
     }

@@ -1,9 +1,9 @@
 //! Issuing, listing and revoking tokens.
 
-use hexward::audit::Actor;
+use hexward::audit::{Actor, Event, Layer};
 use serde_json::{Value, json};
 
-use super::Registry;
+use super::{Lineage, Registry, administration};
 use crate::Error;
 use crate::model::{Role, Tenant, Time, Token, TokenInfo};
 
@@ -16,18 +16,22 @@ impl Registry {
         role: Role,
         seconds: u64,
     ) -> Result<(TokenInfo, String), Error> {
-        self.issue_as(self.operator_for(tenant), tenant, Token::issue(&tenant.name, user, role, seconds)?)
+        self.issue_as(
+            self.operator_for(tenant),
+            tenant,
+            Token::issue(&tenant.name, None, user, role, seconds)?,
+        )
     }
 
-    /// Revokes a token as the operator. Its commands are killed and its asks withdrawn.
+    /// Revokes a token as the operator. All that descend from it stop working too. Their commands are killed and
+    /// their asks withdrawn.
     pub fn revoke(&self, tenant: &Tenant, id: &str) -> Result<TokenInfo, Error> {
         self.revoke_as(self.operator_for(tenant), tenant, id)
     }
 
     /// All that were ever issued, the oldest first.
     pub fn tokens(&self, tenant: &Tenant) -> Result<Vec<TokenInfo>, Error> {
-        let mut tokens: Vec<_> =
-            self.store.list::<Token>(&tenant.name)?.into_iter().map(|token| token.info).collect();
+        let mut tokens: Vec<_> = self.lineages(tenant)?.into_iter().map(|lineage| lineage.token).collect();
         tokens.sort_by_key(|token| token.issued_at);
         Ok(tokens)
     }
@@ -46,18 +50,28 @@ impl Registry {
     }
 
     pub(crate) fn revoke_as(&self, by: Actor, tenant: &Tenant, id: &str) -> Result<TokenInfo, Error> {
-        let revoked = self.store.update(&tenant.name, id, |mut token: Token| {
+        let unknown = || Error::Unknown("there is no such token; list them to find its id".into());
+        let revoke = |mut token: Token| {
             token.info.revoked_at.get_or_insert_with(Time::now);
             Ok::<_, Error>(token)
-        });
-        let token = revoked?
-            .ok_or_else(|| Error::Unknown("there is no such token; list them to find its id".into()))?;
+        };
+        self.store.update(&tenant.name, id, revoke)?.ok_or_else(unknown)?;
+
         // Recorded afterwards, since a full disk must not keep a stolen token alive.
-        self.record(tenant, by, "revoked", about(&token.info))?;
-        Ok(token.info)
+        let (all, log) = (self.lineages(tenant)?, self.log(tenant, &administration(), by)?);
+        let revoked = &all.iter().find(|lineage| lineage.token.id == id).ok_or_else(unknown)?.token;
+        let falls_with_it = |Lineage { token, issuers }: &&Lineage| {
+            issuers.contains(&revoked.id) && token.revoked_at == revoked.revoked_at
+        };
+        for token in
+            [revoked].into_iter().chain(all.iter().filter(falls_with_it).map(|lineage| &lineage.token))
+        {
+            log.append(Event::new(Layer::Settings, "revoked", about(token))).map_err(Error::guard)?;
+        }
+        Ok(revoked.clone())
     }
 }
 
 fn about(token: &TokenInfo) -> Value {
-    json!({ "kind": "token", "name": token.id, "user": token.user, "role": token.role, "expires_at": token.expires_at })
+    json!({ "kind": "token", "name": token.id, "user": token.user, "role": token.role, "issued_by": token.issued_by, "expires_at": token.expires_at })
 }

@@ -16,7 +16,7 @@ use serde_json::json;
 pub(crate) use guards::Guards;
 
 use crate::Error;
-use crate::model::{ModeName, Role, Session, Tenant, Time, Token, new_id, sha256};
+use crate::model::{ModeName, Role, Session, Tenant, Time, new_id, sha256};
 use crate::problem::Problem;
 use crate::service::{Caller, Service};
 
@@ -58,7 +58,7 @@ impl Service {
             return Err(Problem::conflict("this session has ended; open a new one with POST /v1/sessions"));
         }
         let guard = self.guard(caller, &session)?;
-        let ceiling = ceiling(&guard, &session);
+        let ceiling = self.ceiling(&caller.tenant, &guard, &session)?;
         let mode = at.mode.map_or(Ok(ceiling), |wanted| within(caller, &guard, wanted, ceiling))?;
         Ok(Scene { context: guard.session().clone().with_cwd(cwd).with_mode(mode), guard })
     }
@@ -67,7 +67,7 @@ impl Service {
     pub(crate) fn scene_afresh(&self, caller: &Caller, earlier: &Scene) -> Result<Scene, Problem> {
         let session = self.session(caller, earlier.context.id().as_str())?;
         let guard = self.open_guard(&self.registry.tenant(&caller.tenant.name)?, &caller.token, &session)?;
-        let ceiling = ceiling(&guard, &session);
+        let ceiling = self.ceiling(&caller.tenant, &guard, &session)?;
         let mode = within(caller, &guard, earlier.context.mode(), ceiling).unwrap_or(ceiling);
         Ok(Scene { context: earlier.context.clone().with_mode(mode), guard: guard.into() })
     }
@@ -128,14 +128,20 @@ impl Service {
         checker.sandbox()?.end_session().map_err(Error::guard)
     }
 
-    /// Whether a request that has lasted a while would still be let in.
-    pub(crate) fn is_wanted(&self, caller: &Caller, scene: &Scene) -> Result<bool, Error> {
-        let (store, name) = (&self.registry.store, &caller.tenant.name);
-        let session = store.get::<Session>(name, scene.context.id().as_str())?;
-        let is_open = session
-            .zip(store.get::<Tenant>(name, name)?)
-            .is_some_and(|(session, tenant)| session.is_open_for(&tenant));
-        Ok(is_open && store.get::<Token>(name, &caller.token.id)?.is_some_and(|token| token.info.is_live()))
+    /// Whether this token would still be let into this session.
+    pub(crate) fn is_wanted(&self, tenant: &str, session: &str, token: &str) -> Result<bool, Error> {
+        let store = &self.registry.store;
+        let found = store.get::<Session>(tenant, session)?.zip(store.get::<Tenant>(tenant, tenant)?);
+        let Some((session, tenant)) = found else { return Ok(false) };
+        Ok(session.is_open_for(&tenant) && self.registry.is_live(&tenant, token)?)
+    }
+
+    /// The loosest mode of a session now. The tenant's may have become stricter since it was opened, and what an
+    /// admin granted lasts no longer than that admin's token.
+    fn ceiling(&self, tenant: &Tenant, guard: &Guard, session: &Session) -> Result<Mode, Error> {
+        let holds = !is_looser(guard, session.mode, Mode::Default)
+            || (session.mode_granted && self.registry.is_live(tenant, &session.token)?);
+        Ok(if holds { session.mode } else { Mode::Default })
     }
 
     /// One for each token and worktree. Once it has ended, the next takes its place.
@@ -207,12 +213,6 @@ fn locate<'a>(worktrees: &'a [PathBuf], cwd: Option<&Path>) -> Result<(&'a Path,
     found().ok_or_else(|| {
         Problem::forbidden("that is no folder in the worktree; name one that is, or leave it out")
     })
-}
-
-/// The tenant's mode may have become stricter since the session was opened.
-fn ceiling(guard: &Guard, session: &Session) -> Mode {
-    let holds = session.mode_granted || !is_looser(guard, session.mode, Mode::Default);
-    if holds { session.mode } else { Mode::Default }
 }
 
 fn within(caller: &Caller, guard: &Guard, wanted: Mode, ceiling: Mode) -> Result<Mode, Problem> {
