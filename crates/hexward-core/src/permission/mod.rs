@@ -8,6 +8,7 @@ mod levels;
 mod lint;
 mod manager;
 mod mode;
+mod other_shells;
 mod permit;
 mod request;
 mod rule;

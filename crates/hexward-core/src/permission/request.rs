@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::PermissionManager;
 use super::tool::{ToolKind, main_field};
+use super::{PermissionManager, other_shells};
 use crate::analysis::{Analysis, FileUse, Filter, Nature, Reach, Scene, Step, Target, analyze};
 use crate::call::{SessionContext, ToolCall};
 use crate::facts::Facts;
@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub(crate) facts: &'a dyn Facts,
     /// Only shell commands run in the sandbox.
     pub(crate) sandboxed: bool,
+    /// Whether it runs a command that is neither understood nor confined.
+    pub(crate) is_opaque: bool,
 }
 
 impl<'a> Request<'a> {
@@ -30,18 +32,26 @@ impl<'a> Request<'a> {
         policy: &'a PermissionManager,
         facts: &'a dyn Facts,
     ) -> Self {
-        let kind = ToolKind::of(call.tool_name());
+        let mut kind = ToolKind::of(call.tool_name());
         let sandboxed = session.sandboxed() && kind == ToolKind::Shell;
         let cwd = ResolvedPath::already_real(policy.folders().worktree().real()).join(session.cwd(), facts);
         let scene = &Scene { cwd: &cwd, folders: policy.folders(), facts, tools: policy.tools(), sandboxed };
-        let analysis = match (kind, call.field("command")) {
-            (ToolKind::Shell, Some(command)) => analyze(command, scene),
+        let other_command = other_shells::command_of(call, kind);
+        let analysis = match (kind, call.field("command"), &other_command) {
+            (ToolKind::Shell, Some(command), _) => analyze(command, scene),
+            // Where Bash is confined, even a plain command would be a way round the sandbox.
+            (ToolKind::PowerShell, _, Some(command)) if !session.sandboxed() => {
+                let understood = other_shells::as_bash(command, scene).inspect(|_| kind = ToolKind::Shell);
+                understood.unwrap_or_else(|| other_shells::approximate(call, command, scene, policy))
+            }
+            (.., Some(command)) => other_shells::approximate(call, command, scene, policy),
             _ => match tool_step(call, kind, scene) {
                 Ok(step) => Analysis { steps: vec![step], ..Analysis::default() },
                 Err(why) => Analysis { unreadable: Some(why), ..Analysis::default() },
             },
         };
-        Self { call, kind, cwd, analysis, policy, facts, sandboxed }
+        let is_opaque = other_command.is_some() && kind != ToolKind::Shell;
+        Self { call, kind, cwd, analysis, policy, facts, sandboxed, is_opaque }
     }
 
     /// What the call does.
@@ -112,7 +122,7 @@ fn tool_step(call: &ToolCall, kind: ToolKind, scene: &Scene<'_>) -> Result<Step,
             _ => return Err(format!("{tool} needs the text field `command`")),
         },
         ToolKind::Planning => {}
-        ToolKind::Mcp | ToolKind::Other => step.nature = Nature::Runs,
+        ToolKind::PowerShell | ToolKind::Mcp | ToolKind::Other => step.nature = Nature::Runs,
     }
     Ok(step)
 }

@@ -30,7 +30,7 @@ impl RuleSet {
         let is_for_commands = match &rule.matcher {
             Matcher::Command(_) => program.is_none(),
             Matcher::Tool(tool) | Matcher::Field { tool, .. } | Matcher::Regex { tool, .. } => {
-                tool.matches("Bash") || tool.matches("Monitor")
+                ["Bash", "Monitor", "PowerShell"].iter().any(|name| tool.matches(name))
             }
             Matcher::Domain(_) => rule.action() != Action::Allow,
             _ => rule.scope() != Scope::Path,

@@ -3,7 +3,9 @@
 /// The family of a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ToolKind {
+    /// Runs bash text, in the sandbox if there is one.
     Shell,
+    PowerShell,
     Read,
     Grep,
     List,
@@ -20,6 +22,7 @@ impl ToolKind {
     pub(crate) fn of(tool: &str) -> Self {
         match tool {
             "Bash" | "Monitor" => Self::Shell,
+            "PowerShell" => Self::PowerShell,
             "Read" | "NotebookRead" | "LSP" => Self::Read,
             "Grep" => Self::Grep,
             "Glob" | "LS" => Self::List,

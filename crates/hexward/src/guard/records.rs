@@ -52,7 +52,7 @@ pub(super) fn decision(
         tool: decision.call().tool_name(),
         input: decision.call().tool_input(),
         cwd: decision.cwd().to_string_lossy(),
-        sandboxed,
+        sandboxed: sandboxed && decision.call().is_shell(),
         original_input: original.map(ToolCall::tool_input),
         level: decision.level(),
         matched_rule: decision.matched_rule(),

@@ -48,6 +48,7 @@ impl Judge for AskRules {
         };
         let hidden = hidden_command(denies, request).map(uncertain);
         let for_person = hidden.or_else(|| outside_sandbox(case)).or_else(|| protected_file(request));
+        let for_person = for_person.or_else(|| opaque_command(case));
         notes.needs_person = for_person.as_ref().map(|step| step.reason.clone());
         let by_rule = || {
             let hit = surely_met(asks, request)?;
@@ -163,6 +164,25 @@ fn outside_sandbox(case: &Case<'_>) -> Option<ChainStep> {
         quoted(&step.text)
     );
     Some(ChainStep::says(Level::Ask, Action::Ask, reason).by("sandbox.excludedCommands"))
+}
+
+/// Nothing would keep such a command from the protected files. A rule can vouch for a tool that is not known, whose
+/// `command` may be no command at all; an MCP tool needs one in any case.
+fn opaque_command(case: &Case<'_>) -> Option<ChainStep> {
+    let tool = case.request.call.tool_name();
+    let advice = match case.request.kind {
+        _ if !case.request.is_opaque => return None,
+        ToolKind::PowerShell => "Use Bash instead.".to_owned(),
+        ToolKind::Other if !case.coverage.is_complete() => {
+            format!("Use Bash instead, or add {} to permissions.allow.", quoted(tool))
+        }
+        _ => return None,
+    };
+    let reason = format!(
+        "{} runs a command that hexward can neither analyse nor confine, so it needs a person's approval in every mode. {advice}",
+        quoted(tool)
+    );
+    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by("built-in:unconfined-command"))
 }
 
 fn mcp_not_opted_in(case: &Case<'_>) -> Option<ChainStep> {
