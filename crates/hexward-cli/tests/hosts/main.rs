@@ -12,8 +12,10 @@ mod format_1;
 mod gemini;
 mod init;
 mod install;
+mod other_shells;
 #[cfg(target_os = "linux")]
 mod prefix;
+mod restrictions;
 
 use std::fs;
 use std::path::{Path, PathBuf};

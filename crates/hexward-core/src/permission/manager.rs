@@ -24,6 +24,8 @@ pub struct Options {
     pub default_mode: Mode,
     /// Whether `bypass_permissions` and `accept_all` count as `default`.
     pub bypass_disabled: bool,
+    /// Whether the classifier is left out, because an administrator lets only their own rules approve.
+    pub classifier_disabled: bool,
     /// MCP tools or servers that only read, and so may be called in plan mode.
     pub read_only_mcp: Vec<String>,
     /// MCP tools or servers that the classifier may approve.
@@ -171,12 +173,16 @@ impl PermissionManager {
         if mode.bypasses() && self.options.bypass_disabled { Mode::Default } else { mode }
     }
 
+    pub(crate) fn has_classifier(&self) -> bool {
+        !self.options.classifier_disabled
+    }
+
     pub(crate) fn is_read_only_mcp(&self, tool: &str) -> bool {
         names_tool(&self.options.read_only_mcp, tool)
     }
 
     pub(crate) fn is_classified_mcp(&self, tool: &str) -> bool {
-        names_tool(&self.options.classified_mcp, tool)
+        self.has_classifier() && names_tool(&self.options.classified_mcp, tool)
     }
 
     fn set_at(&mut self, level: Level) -> Option<&mut RuleSet> {

@@ -1,4 +1,4 @@
-//! The five permission modes.
+//! The permission modes.
 
 use std::fmt;
 use std::str::FromStr;
@@ -21,6 +21,8 @@ pub enum Mode {
     BypassPermissions,
     /// As `BypassPermissions`, and every ask is answered yes.
     AcceptAll,
+    /// Claude Code's `dontAsk`: as `Default`, but the classifier approves only reads.
+    DontAsk,
 }
 
 /// The text names no mode.
@@ -33,7 +35,8 @@ impl FromStr for Mode {
 
     fn from_str(name: &str) -> Result<Self, UnknownMode> {
         Ok(match name {
-            "default" | "auto" | "manual" | "dontAsk" => Self::Default,
+            "default" | "auto" | "manual" => Self::Default,
+            "dont_ask" | "dontAsk" => Self::DontAsk,
             "accept_edits" | "acceptEdits" => Self::AcceptEdits,
             "plan" => Self::Plan,
             "bypass_permissions" | "bypassPermissions" => Self::BypassPermissions,
@@ -59,6 +62,7 @@ impl fmt::Display for Mode {
             Self::Plan => "plan",
             Self::BypassPermissions => "bypass_permissions",
             Self::AcceptAll => "accept_all",
+            Self::DontAsk => "dont_ask",
         })
     }
 }
@@ -72,6 +76,7 @@ impl Mode {
             Self::AcceptEdits => "acceptEdits",
             Self::Plan => "plan",
             Self::BypassPermissions | Self::AcceptAll => "bypassPermissions",
+            Self::DontAsk => "dontAsk",
         }
     }
 
@@ -80,10 +85,11 @@ impl Mode {
     pub fn looseness(self) -> u8 {
         match self {
             Self::Plan => 0,
-            Self::Default => 1,
-            Self::AcceptEdits => 2,
-            Self::BypassPermissions => 3,
-            Self::AcceptAll => 4,
+            Self::DontAsk => 1,
+            Self::Default => 2,
+            Self::AcceptEdits => 3,
+            Self::BypassPermissions => 4,
+            Self::AcceptAll => 5,
         }
     }
 

@@ -66,6 +66,6 @@ impl JsonSchema for ModeName {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "enum": ["plan", "default", "accept_edits", "bypass_permissions", "accept_all"] })
+        json_schema!({ "type": "string", "enum": ["plan", "dont_ask", "default", "accept_edits", "bypass_permissions", "accept_all"] })
     }
 }

@@ -29,6 +29,9 @@ pub(super) struct Location {
 const CLAUDE_MANAGED: &str =
     if cfg!(target_os = "macos") { "Library/Application Support/ClaudeCode" } else { "etc/claude-code" };
 
+/// Where Claude Code keeps the settings that an organisation's server sends, in the user's folder.
+pub(super) const SERVER_MANAGED: &str = "remote-settings.json";
+
 pub(super) fn all(places: &Places, extra: &[PathBuf]) -> Vec<Location> {
     let one = |folder: PathBuf, dialect, name: &str, kind| Location {
         anchor: folder.clone(),
@@ -37,8 +40,10 @@ pub(super) fn all(places: &Places, extra: &[PathBuf]) -> Vec<Location> {
         files: vec![(name.to_owned(), kind)],
         is_drop_in: false,
     };
+    let mut claude = one(places.claude_dir(), Dialect::Claude, "settings.json", SourceKind::User);
+    claude.files.push((SERVER_MANAGED.to_owned(), SourceKind::Managed));
     let mut locations = vec![
-        one(places.claude_dir(), Dialect::Claude, "settings.json", SourceKind::User),
+        claude,
         one(places.config_dir().to_owned(), Dialect::Hexward, "settings.json", SourceKind::User),
     ];
     // Claude Code reads only the start folder's; a deny at the top must hold in a subfolder too.

@@ -5,6 +5,7 @@ mod document;
 pub(crate) mod json;
 mod keys;
 mod location;
+mod managed;
 mod permissions;
 mod problem;
 mod protection;
@@ -65,6 +66,7 @@ impl Settings {
             }
         }
         settings.documents.sort_by_key(|document| document.source.kind());
+        managed::drop_overruled_grants(&mut settings.documents, &mut settings.notices);
         Ok(settings)
     }
 

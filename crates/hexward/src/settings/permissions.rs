@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use super::document::Document;
 use super::json::{self, Part};
 use super::location::Dialect;
-use super::{Key, Notice, NoticeKind, Role, Settings, SettingsError, protection};
+use super::{Key, Notice, NoticeKind, Role, Settings, SettingsError, managed, protection};
 use crate::facts::HostFacts;
 
 pub(super) const ALLOW: &str = "permissions.allow";
+pub(super) const MANAGED_RULES_ONLY: &str = "allowManagedPermissionRulesOnly";
 const LISTS: [(&str, Action); 3] =
     [("permissions.deny", Action::Deny), ("permissions.ask", Action::Ask), (ALLOW, Action::Allow)];
 
@@ -26,6 +27,7 @@ pub(super) const KEYS: &[Key] = &[
     Key::new("permissions.disableBypassPermissionsMode", Role::Restriction).also_claude(),
     Key::new("permissions.readOnlyMcpTools", Role::Grant),
     Key::new("permissions.classifiedMcpTools", Role::Grant),
+    Key::new(MANAGED_RULES_ONLY, Role::Restriction).also_claude(),
 ];
 
 /// A rule written as an object.
@@ -104,6 +106,7 @@ impl Settings {
         options.classified_mcp = joined("permissions.classifiedMcpTools")?;
         let switches = self.sections::<Value>("permissions.disableBypassPermissionsMode")?;
         options.bypass_disabled = switches.iter().any(|section| section.value != false);
+        options.classifier_disabled = managed::allows_managed_rules_only(&self.documents);
         options.tools = crate::facts::tools(self)?;
         options.default_mode = self.default_mode(notices)?;
         Ok(options)

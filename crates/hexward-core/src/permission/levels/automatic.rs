@@ -4,7 +4,7 @@ use super::{Case, Judge, Notes};
 use crate::classifier::{self, Class};
 use crate::permission::coverage::Coverage;
 use crate::permission::tool::ToolKind;
-use crate::permission::{Action, ChainStep, Level};
+use crate::permission::{Action, ChainStep, Level, Mode};
 
 pub(super) struct AutomaticApproval;
 
@@ -31,7 +31,10 @@ impl Judge for AutomaticApproval {
 fn is_for_classifier(case: &Case<'_>) -> bool {
     let request = case.request;
     let mode_settles_edits = case.coverage.is_complete() && request.files().any(|file| file.access.changes());
-    !case.mode.bypasses()
+    let is_for_rules_alone = case.mode == Mode::DontAsk && !case.coverage.is_complete();
+    request.policy.has_classifier()
+        && !case.mode.bypasses()
+        && !is_for_rules_alone
         && match request.kind {
             ToolKind::Shell => !mode_settles_edits,
             ToolKind::Mcp => request.policy.is_classified_mcp(request.call.tool_name()),

@@ -104,7 +104,8 @@ fn hold_back(current: &mut Document, pinned: Option<&Document>, places: &Places)
         {
             kept.push(entry);
         } else if entry.key.role == Role::Ranked {
-            waiting.extend((entry.value != "plan" && entry.value != "default").then_some(entry.key.path));
+            let loosens = !["plan", "dontAsk", "dont_ask", "default"].iter().any(|mode| entry.value == *mode);
+            waiting.extend(loosens.then_some(entry.key.path));
             kept.push(Entry { trusted: false, ..entry });
         } else {
             let (shared, new) = split(&entry.value, before, entry.key.path == "hooks");
