@@ -1,10 +1,19 @@
 //! Writing to the client.
 
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::lock;
 use super::wire::Message;
+use crate::failure::tell;
+
+static HAS_LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
+
+/// Whether a message could not be written, though the client had not gone.
+pub fn has_lost_output() -> bool {
+    HAS_LOST_OUTPUT.load(Ordering::Relaxed)
+}
 
 pub fn send(message: &Message) {
     write_line(message.text());
@@ -13,7 +22,12 @@ pub fn send(message: &Message) {
 /// A client that has stopped reading closes its other pipe too, and that ends the gateway.
 fn write_line(line: &str) {
     let mut output = io::stdout().lock();
-    let _ = writeln!(output, "{line}").and_then(|()| output.flush());
+    if let Err(error) = writeln!(output, "{line}").and_then(|()| output.flush())
+        && !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+        && !HAS_LOST_OUTPUT.swap(true, Ordering::Relaxed)
+    {
+        tell(format_args!("cannot write to the client: {error}"));
+    }
 }
 
 /// The way back for the response to one request.

@@ -10,6 +10,7 @@ use hexward::hooks::Notes;
 use hexward_core::text::printable;
 use serde_json::json;
 
+use super::aliases::Aliases;
 use super::catalog::Catalog;
 use super::follow_up::FollowUps;
 use super::lock;
@@ -25,6 +26,7 @@ pub struct Gateway {
     pub server: Box<dyn Server>,
     pub pending: Mutex<Pending>,
     pub catalog: Mutex<Catalog>,
+    pub aliases: Mutex<Aliases>,
     pub follow_ups: Mutex<FollowUps>,
     /// Held while a call is sent, so that its cancellation cannot overtake it.
     pub dispatching: Mutex<()>,
@@ -44,6 +46,7 @@ impl Gateway {
             server,
             pending: Mutex::default(),
             catalog: Mutex::default(),
+            aliases: Mutex::default(),
             follow_ups: Mutex::default(),
             dispatching: Mutex::default(),
             client_shows_forms: AtomicBool::new(false),

@@ -65,7 +65,11 @@ impl Inbound<'_> {
             let shows_forms = question::can_be_asked(message.param("capabilities"));
             self.gateway.client_shows_forms.store(shows_forms, Ordering::Relaxed);
         }
-        if is_call { self.hand_over(Job::Call(message)) } else { self.gateway.server.send(&message, None) }
+        if is_call {
+            return self.hand_over(Job::Call(message));
+        }
+        let message = lock(&self.gateway.aliases).resolved(message);
+        self.gateway.server.send(&message, None);
     }
 
     fn cancel(&self, notice: &Message) {

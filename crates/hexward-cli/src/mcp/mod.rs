@@ -3,6 +3,7 @@
 //! Three threads do the work. [`inbound`] reads the client, [`judge`] decides its calls, and [`outbound`]
 //! passes on what the server says. This module starts them, and ends the session.
 
+mod aliases;
 pub mod approvals;
 mod call;
 mod catalog;
@@ -15,6 +16,7 @@ pub mod name;
 mod outbound;
 mod pending;
 mod question;
+mod redaction;
 mod results;
 pub mod server;
 mod tool_list;
@@ -86,7 +88,7 @@ pub fn serve(gateway: &Arc<Gateway>, heard: Receiver<Heard>) -> io::Result<u8> {
     if !matches!(ending, End::Signal(_)) {
         Outbound(gateway).fail_all(why);
     }
-    Ok(status)
+    Ok(if client::has_lost_output() { FAILED } else { status })
 }
 
 fn start(

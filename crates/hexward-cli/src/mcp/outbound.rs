@@ -1,15 +1,15 @@
-//! What the server sends: results are cleaned, lists filtered, and the rest goes straight on.
+//! What the server sends: results pass the hooks, lists are filtered, and all of it is redacted.
 
 use std::sync::atomic::Ordering;
 
 use hexward::Error;
 use hexward::hooks::Event;
-use hexward_core::redact::Redactor;
 use hexward_core::text::{printable, shortened};
 use serde_json::{Value, json};
 
 use super::gateway::{Gateway, pass_on_messages};
 use super::pending::{Entry, Expect};
+use super::redaction::redacted;
 use super::results::Results;
 use super::wire::{INTERNAL_ERROR, Id, Malformed, Message};
 use super::{client, lock, tool_list};
@@ -24,7 +24,7 @@ impl Outbound<'_> {
         let passed = match (message.method(), message.id()) {
             (None, Some(id)) => return self.respond(&id, message),
             // An error that names no request may be about a call.
-            (None, None) if message.value().get("error").is_some() => Results(self.0).redacted(message),
+            (None, None) if message.value().get("error").is_some() => Ok(message),
             (None, None) => return,
             (Some(EXTENSION_EVENT), None) => return self.raise(&message).unwrap_or_else(tell),
             (Some(tool_list::CHANGED), _) => {
@@ -36,7 +36,7 @@ impl Outbound<'_> {
             }
             (Some(_), _) => Ok(message),
         };
-        passed.map_or_else(tell, |message| client::send(&message));
+        passed.map_or_else(tell, |message| client::send(&redacted(self.0, message)));
     }
 
     /// A response that nobody waits for goes nowhere: a client might match it to a call more loosely than this.
@@ -68,7 +68,7 @@ impl Outbound<'_> {
             Message::error(Some(id), INTERNAL_ERROR, reason)
         };
         if let Some(reply) = entry.reply {
-            reply.send(&response.unwrap_or_else(withheld));
+            reply.send(&redacted(self.0, response.unwrap_or_else(withheld)));
         }
     }
 
@@ -96,7 +96,8 @@ impl Outbound<'_> {
         let Malformed { problem, outline, .. } = malformed;
         let reason = format!("A message of the server {} {problem}, so it was dropped.", self.0.name);
         let opening = String::from_utf8_lossy(&outline.opening);
-        tell(format!("{reason} It began: {}", printable(&shortened(&Redactor::new().text(&opening), 200))));
+        let redactor = self.0.guard().places().redactor();
+        tell(format!("{reason} It began: {}", printable(&shortened(&redactor.text(&opening), 200))));
         let waiting = match (&outline.id, &outline.method) {
             (_, Some(_)) => Vec::new(),
             (Some(id), None) => vec![id.clone()],

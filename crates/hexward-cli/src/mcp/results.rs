@@ -1,7 +1,5 @@
 //! What a tool gives back, at once or through a task: it passes the `PostToolUse` hooks and is redacted.
 
-use std::borrow::Cow;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hexward::{Error, ToolCall};
@@ -11,9 +9,11 @@ use serde_json::{Value, json};
 use super::call::{Permitted, text_block};
 use super::gateway::{Gateway, pass_on_messages};
 use super::lock;
+use super::redaction::redacted_base64;
 use super::wire::Message;
 
-/// What the client must get back exactly, or the exchange breaks. None of it is a tool's output.
+/// What the client must get back exactly, or the exchange breaks. None of it is a tool's output, so no hook
+/// changes it. The text in it is redacted with the whole message.
 const PROTOCOL_FIELDS: [&str; 7] = [
     "/resultType",
     "/requestState",
@@ -40,7 +40,7 @@ impl Results<'_> {
             lock(&self.0.follow_ups).note_round(call, field("/requestState"));
         }
         if (task.is_some() || wants_input) && !has_output {
-            return self.redacted(response);
+            return Ok(response);
         }
         response.edited(|response| self.finish_in(response, call.permit.call(), &call.context))
     }
@@ -52,34 +52,16 @@ impl Results<'_> {
 
     /// A response or notification about tasks. In the stateless revision a finished one holds its result.
     pub fn of_task_state(&self, message: Message) -> Result<Message, Error> {
-        let redactor = self.redactor();
         message.edited(|message| {
-            message.get_mut("error").into_iter().for_each(|error| redactor.value(error));
             let body = if message.get("method").is_some() { "params" } else { "result" };
             let Some(state) = message.get_mut(body) else { return Ok(()) };
             let listed = state.get_mut("tasks").and_then(Value::as_array_mut);
-            listed.into_iter().flatten().try_for_each(|task| self.clean_task(task, &redactor))?;
-            self.clean_task(state, &redactor)
+            listed.into_iter().flatten().try_for_each(|task| self.finish_task(task))?;
+            self.finish_task(state)
         })
     }
 
-    /// For what is not yet, or not surely, a tool's output.
-    pub fn redacted(&self, response: Message) -> Result<Message, Error> {
-        let redactor = self.redactor();
-        response.edited(|response| {
-            for name in ["result", "error"] {
-                if let Some(body) = response.get_mut(name) {
-                    let kept = protocol_fields(body);
-                    redactor.value(body);
-                    restore(body, kept);
-                }
-            }
-            Ok(())
-        })
-    }
-
-    fn clean_task(&self, task: &mut Value, redactor: &Redactor) -> Result<(), Error> {
-        task.get_mut("statusMessage").into_iter().for_each(|status| redactor.value(status));
+    fn finish_task(&self, task: &mut Value) -> Result<(), Error> {
         let call = self.call_of(task.get("taskId").and_then(Value::as_str).unwrap_or_default());
         self.finish_in(task, &call, &[])
     }
@@ -159,18 +141,14 @@ fn binary_of(block: &mut Value) -> Option<&mut String> {
     }
 }
 
-/// Swaps each binary for a stand-in, since a stretch of base64 can look like a token, and replacing it would
-/// ruin the file. One that turns out to be text is redacted as text. Returns each stand-in with its binary.
+/// Swaps each binary for a stand-in, which the hooks and the log see. Returns each stand-in with its binary.
 fn lift_binaries(result: &mut Value, redactor: &Redactor) -> Vec<(String, String)> {
     let blocks = result.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten();
     let mut lifted = Vec::new();
     for encoded in blocks.filter_map(binary_of) {
-        let Ok(bytes) = STANDARD.decode(&*encoded) else { continue };
-        if let Ok(Cow::Owned(clean)) = str::from_utf8(&bytes).map(|text| redactor.text(text)) {
-            *encoded = STANDARD.encode(clean);
-        }
-        let stand_in = format!("[binary {}, {} bytes]", lifted.len() + 1, bytes.len());
-        lifted.push((stand_in.clone(), std::mem::replace(encoded, stand_in)));
+        let Some((binary, size)) = redacted_base64(encoded, redactor) else { continue };
+        *encoded = format!("[binary {}, {size} bytes]", lifted.len() + 1);
+        lifted.push((encoded.clone(), binary));
     }
     lifted
 }

@@ -10,6 +10,7 @@ mod harness;
 mod http;
 mod lifetime;
 mod real;
+mod redaction;
 mod results;
 #[cfg(target_os = "linux")]
 mod sandboxed;
