@@ -1,5 +1,5 @@
 //! A command in a new microVM and in a warm one, against the engine's own boot. Needs `scripts/setup/microvm.sh`.
-
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![allow(clippy::unwrap_used, reason = "a benchmark that cannot be set up has no result")]
 
 #[path = "../tests/backends/microvm/image.rs"]

@@ -7,6 +7,10 @@
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
+#![expect(
+    clippy::disallowed_methods,
+    reason = "it starts commands inside the sandbox, and on the host only an engine that hexward has chosen"
+)]
 
 mod agent;
 pub mod keeper;

@@ -7,7 +7,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
 use hexward::internal::wire;
@@ -88,7 +88,8 @@ impl Maker {
     fn start(user: BorrowedFd<'_>, net: BorrowedFd<'_>) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
         wire::send(channel.as_fd(), &[0], &[user, net])?;
-        let child = Command::new("/proc/self/exe")
+        let child = hexward::internal::HostProgram::current()?
+            .command()
             .args(["session-host", "--inside"])
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())

@@ -3,6 +3,7 @@
 //!     cargo run -p hexward-shell --example corpus -- FILE.jsonl...
 //!
 //! It lists each disagreement, and fails if under 99.9% of what bash accepts is accepted.
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 
 use std::error::Error;
 use std::io::Write;

@@ -1,5 +1,5 @@
 //! Scratch homes and worktrees for hexward's tests and benchmarks.
-
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![allow(clippy::expect_used, clippy::panic, reason = "a fixture that cannot be set up fails its test")]
 
 pub mod manual;

@@ -11,6 +11,7 @@ pub use crate::guard::Checker;
 pub use crate::http::agent as http_agent;
 #[cfg(target_os = "linux")]
 pub use crate::http::tls_provider;
+pub use crate::program::{HostProgram, OWN_PROGRAMS, WritableFolders, host_variables};
 pub use crate::sandbox::manager::Checkup;
 #[cfg(target_os = "linux")]
 pub use crate::sandbox::microvm::image::ImageRecipe;
@@ -31,8 +32,4 @@ pub mod wasm {
     };
 }
 #[cfg(target_os = "linux")]
-pub use crate::{
-    __lean_entry as lean_entry,
-    sandbox::sandbox_init,
-    sys::start::{gather_program, run_as_main, warm_memory},
-};
+pub use crate::sandbox::sandbox_init;

@@ -17,6 +17,7 @@ mod classifier;
 mod error;
 mod facts;
 mod files;
+mod git;
 mod guard;
 pub mod hooks;
 mod http;
@@ -24,6 +25,7 @@ mod http;
 pub mod internal;
 pub mod permission;
 mod places;
+mod program;
 pub mod sandbox;
 pub mod settings;
 #[cfg(target_os = "linux")]

@@ -8,6 +8,9 @@ use std::{env, fs, io};
 use hexward_core::call::SessionId;
 use hexward_core::redact::Redactor;
 
+use crate::git::GitFolders;
+use crate::program::WritableFolders;
+
 /// The folders cannot be found.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -40,6 +43,7 @@ struct Found {
     state_dir: PathBuf,
     cache_dir: PathBuf,
     system_root: PathBuf,
+    writable: WritableFolders,
     /// The operator of the service of which this is a tenant.
     operator: Option<Places>,
 }
@@ -65,7 +69,8 @@ impl Places {
         let home = folder("HOME").ok_or(PlacesError::NoHome)?;
         let own = |name, default| folder(name).unwrap_or_else(|| home.join(default)).join("hexward");
         let cwd = real_folder(cwd.as_ref())?;
-        Ok(Self(Arc::new(Found {
+        Ok(Self::of(Found {
+            writable: WritableFolders::default(),
             worktree: worktree_of(&cwd, &home),
             config_dir: own("XDG_CONFIG_HOME", ".config"),
             state_dir: own("XDG_STATE_HOME", ".local/state"),
@@ -75,7 +80,7 @@ impl Places {
             cwd,
             home,
             variables,
-        })))
+        }))
     }
 
     /// The same user in another project.
@@ -83,7 +88,7 @@ impl Places {
     pub fn starting_in(&self, cwd: impl AsRef<Path>) -> Result<Self, PlacesError> {
         let cwd = real_folder(cwd.as_ref())?;
         let worktree = if self.is_hosted() { cwd.clone() } else { worktree_of(&cwd, self.home()) };
-        Ok(Self(Arc::new(Found { worktree, cwd, ..Found::clone(&self.0) })))
+        Ok(Self::of(Found { worktree, cwd, ..Found::clone(&self.0) }))
     }
 
     /// The same as a tenant of `operator`, whose settings and pins apply. The start folder is the worktree,
@@ -91,13 +96,13 @@ impl Places {
     #[must_use]
     #[doc(hidden)]
     pub fn hosted_by(&self, operator: &Self) -> Self {
-        Self(Arc::new(Found {
+        Self::of(Found {
             worktree: self.cwd().to_owned(),
             config_dir: operator.config_dir().to_owned(),
             system_root: operator.system_root().to_owned(),
             operator: Some(operator.clone()),
             ..Found::clone(&self.0)
-        }))
+        })
     }
 
     /// Whether this is a service's tenant.
@@ -136,24 +141,23 @@ impl Places {
             .with_environment(self.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str())))
     }
 
-    /// The folders of `PATH` in which the agent cannot have put a program: an active virtual environment lists one in
-    /// the worktree. `further` are the other folders that the agent may write.
-    pub(crate) fn trusted_folders(&self, further: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
-        env::split_paths(self.var("PATH").unwrap_or(OsStr::new("/usr/bin:/bin")))
-            .filter(move |folder| folder.is_absolute() && self.is_out_of_reach(folder, further))
-    }
-
-    /// A program in one of those folders, unless it is a link to the agent's.
+    /// Where a command can have left a program.
     #[doc(hidden)]
-    pub fn trusted_program(&self, name: &str, further: &[PathBuf]) -> Option<PathBuf> {
-        let mut programs = self.trusted_folders(further).map(|folder| folder.join(name));
-        programs.find(|program| program.is_file() && self.is_out_of_reach(program, further))
+    pub fn writable_folders(&self) -> &WritableFolders {
+        &self.0.writable
     }
 
-    fn is_out_of_reach(&self, path: &Path, further: &[PathBuf]) -> bool {
-        let writable = || further.iter().map(PathBuf::as_path).chain([self.worktree(), self.cache_dir()]);
-        let is_outside = |path: &Path| !writable().any(|folder| path.starts_with(folder));
-        is_outside(path) && fs::canonicalize(path).is_ok_and(|real| is_outside(&real))
+    /// The same, where settings let commands write these folders too.
+    pub(crate) fn granting(&self, folders: &[PathBuf]) -> Self {
+        let writable = folders.iter().fold(self.0.writable.clone(), |all, folder| all.with(folder));
+        Self(Arc::new(Found { writable, ..Found::clone(&self.0) }))
+    }
+
+    fn of(mut found: Found) -> Self {
+        let state = found.operator.as_ref().map_or(found.state_dir.as_path(), Self::state_dir);
+        found.writable =
+            WritableFolders::new(state.join("writable")).with(&found.worktree).with(&found.cache_dir);
+        Self(Arc::new(found))
     }
 
     /// The user's home folder.
@@ -227,20 +231,8 @@ impl Places {
     pub(crate) fn git_dirs(&self) -> Option<(PathBuf, PathBuf)> {
         let is_inside =
             |folder: &PathBuf| fs::canonicalize(folder).is_ok_and(|real| real.starts_with(self.worktree()));
-        self.pointed_git_dirs()
-            .filter(|(own, common)| !self.is_hosted() || (is_inside(own) && is_inside(common)))
-    }
-
-    fn pointed_git_dirs(&self) -> Option<(PathBuf, PathBuf)> {
-        let dot_git = self.worktree().join(".git");
-        if fs::metadata(&dot_git).ok()?.is_dir() {
-            return Some((dot_git.clone(), dot_git));
-        }
-        let pointer = crate::files::read_text(&dot_git)?;
-        let own = fs::canonicalize(self.worktree().join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
-        let common = crate::files::read_text(&own.join("commondir"))
-            .and_then(|path| fs::canonicalize(own.join(path.trim())).ok());
-        Some((own.clone(), common.unwrap_or(own)))
+        let GitFolders { own, common } = GitFolders::of(self.worktree())?;
+        (!self.is_hosted() || (is_inside(&own) && is_inside(&common))).then_some((own, common))
     }
 }
 

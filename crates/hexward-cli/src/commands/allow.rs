@@ -47,9 +47,10 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let allowed = AllowedHosts::of(&places);
     let mut out = io::stdout().lock();
     if args.project_hosts {
-        accept_project_hosts(&places)?;
+        let settings = hexward::internal::Settings::load(&places, &[])?;
+        accept_project_hosts(&settings)?;
         writeln!(out, "A call that a rule or mode approves may now reach, if it names them:")?;
-        for host in project_hosts(&places) {
+        for host in project_hosts(&settings) {
             writeln!(out, "  {}  ({})", host.endpoint(), printable(host.origin()))?;
         }
     } else if args.json {

@@ -120,7 +120,7 @@ fn raise(args: Raise) -> Result<ExitCode, Failure> {
     if is_own_session {
         guard.audit().end()?;
     }
-    outcome.notes().messages.iter().for_each(|message| tell(printable(message)));
+    outcome.notes().unreported().for_each(|message| tell(printable(message)));
     if let Some(refusal) = outcome.refusal() {
         tell(printable(refusal));
         return Ok(ExitCode::from(REFUSED));

@@ -67,7 +67,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let places = Places::current()?;
-    let hosts = project_hosts(&places);
+    let hosts = project_hosts(&hexward::internal::Settings::load(&places, &[])?);
     let policy = STARTER.replace("HOSTS", &entries(&hosts));
     let mut out = io::stdout().lock();
     if args.print {

@@ -111,7 +111,7 @@ fn serve(guard: Guard, args: &Args) -> Result<u8, Failure> {
                 Err(error) => return Err(error.into()),
             }
         }
-        None => match StdioServer::start(&args.server, inbox) {
+        None => match StdioServer::start(&args.server, guard.places(), inbox) {
             Ok(server) => Box::new(server),
             Err(error) => {
                 let program =

@@ -63,8 +63,6 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let options = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
     #[cfg(target_os = "linux")]
     let options = options.head_start(args.backend.as_deref());
-    #[cfg(target_os = "linux")]
-    hexward::internal::warm_memory();
     let mut options = args.accept_weaker.into_iter().fold(options, RunOptions::accept_weaker);
     let ask =
         |decision: &_| Terminal::open().map_or(Answer::Nobody, |mut terminal| terminal.approve(decision));
@@ -77,7 +75,6 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         builder = builder.session(session);
     }
     let guard = builder.open()?;
-    guard.checker().keep_until_exit();
     guard.news().iter().for_each(tell);
     if is_one_off {
         options = options.only_command();
@@ -99,7 +96,6 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     if is_one_off {
         guard.end_session()?;
-        crate::page_cache::tend(guard.places());
     }
     if ending.is_ok_and(|exit| exit.signal() == Some(Signal::INT.as_raw())) {
         // A shell leaves its loop only if the program died of the interrupt, not if it merely says so.

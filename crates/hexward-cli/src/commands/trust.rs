@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
     }
     let waiting = review.files().iter().filter(|pending| pending.standing() != Standing::Trusted).count();
-    let hosts = if args.yes { Vec::new() } else { project_hosts(&places) };
+    let hosts = if args.yes { Vec::new() } else { project_hosts(review.settings()) };
     if !hosts.is_empty() {
         writeln!(out, "The project's own hosts, which allowed git and package commands may reach:")?;
     }
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
     }
     review.pin()?;
-    accept_project_hosts(&places)?;
+    accept_project_hosts(review.settings())?;
     match (waiting, review.files().is_empty()) {
         (_, true) => writeln!(out, "There is no settings file to pin. `hexward init` writes one.")?,
         (0, false) => writeln!(out, "No settings file has changed.")?,

@@ -97,8 +97,6 @@ fn project(host: Host, payload: &Payload) -> PathBuf {
 
 /// Answers the payload on standard input.
 pub fn run(host: Host) -> ExitCode {
-    #[cfg(target_os = "linux")]
-    hexward::internal::warm_memory();
     let mut payload = match Payload::read(io::stdin().lock()) {
         Ok(Some(payload)) => payload,
         Ok(None) => return ExitCode::SUCCESS,
@@ -144,15 +142,19 @@ pub fn run(host: Host) -> ExitCode {
 
 fn respond(host: Host, occasion: Occasion, payload: Payload) -> Result<Answer, Failure> {
     let session = Session::open(host, &payload)?;
-    session.guard.checker().keep_until_exit();
+    // A client shows nobody the standard error of a hook that succeeds.
+    let (report, failures) = std::sync::mpsc::channel();
+    session.guard.hooks().on_failure(move |message| drop(report.send(message.to_owned())));
     let mut answer = match occasion {
         Occasion::BeforeTool => tool_use::before(&session, payload),
         Occasion::Question => tool_use::question(&session, payload),
         Occasion::AfterTool | Occasion::AfterFailure => tool_use::after(&session, occasion, payload),
         _ => lifecycle::respond(&session, occasion, payload),
     }?;
-    if occasion == Occasion::SessionStart {
-        crate::page_cache::tend(session.places());
+    for failure in failures.try_iter() {
+        if !answer.notes.messages.contains(&failure) {
+            answer.notes.messages.push(failure);
+        }
     }
     answer.notes.messages.extend(session.guard.news().iter().map(ToString::to_string));
     Ok(answer)

@@ -102,5 +102,5 @@ pub fn unguessable(prefix: &str) -> io::Result<String> {
 
 /// Standard error is a gateway's only way to the user.
 pub fn pass_on_messages(notes: &Notes) {
-    notes.messages.iter().for_each(|message| tell(printable(message)));
+    notes.unreported().for_each(|message| tell(printable(message)));
 }

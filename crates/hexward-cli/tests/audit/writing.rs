@@ -322,3 +322,13 @@ fn a_decision_is_recorded_as_check_prints_it_with_or_without_a_secret() {
         expected.iter().for_each(|(name, value)| assert_eq!(&record["context"][name], value, "{name}"));
     }
 }
+
+#[test]
+fn the_user_is_the_one_that_the_kernel_knows() {
+    let mut place = hexward_testkit::Scratch::new(env!("CARGO_BIN_EXE_hexward"));
+    let user = place.sh("id -un 2>/dev/null || echo uid $(id -u)");
+    place.set_var("USER", "someone-else");
+    place.set_var("LOGNAME", "someone-else");
+    place.run(&["run", "--", "true"]).ok();
+    assert_eq!(place.records()[0]["actor"]["user"], user);
+}

@@ -1,4 +1,5 @@
 //! One conformance suite on every back end, and what is special to each.
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![cfg(test)]
 
 #[macro_use]

@@ -1,5 +1,5 @@
 //! The hook system: its order, its kinds of hook, its settings, and each of its events.
-
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![cfg(test)]
 
 mod bus;
@@ -8,6 +8,7 @@ mod commands;
 mod events;
 #[cfg(target_os = "linux")]
 mod example;
+mod failures;
 mod http;
 mod settings;
 #[cfg(all(target_os = "linux", feature = "wasm"))]

@@ -1,4 +1,5 @@
 //! The classifier's second opinion, through `hexward check`.
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![cfg(test)]
 
 mod llama;

@@ -1,4 +1,5 @@
 //! `hexward serve` and `hexward tenant`, through the real program and real sockets on loopback.
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![cfg(test)]
 
 mod approvals;

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod batch;
+mod first_sight;
 mod format_1;
 mod prompt;
 mod reading;

@@ -104,6 +104,7 @@ fn a_change_is_told_once_and_recorded() {
 fn allow_rules_of_a_local_file_apply_only_while_git_does_not_track_it() {
     let place = scratch();
     place.sh("touch a && git add a");
+    assert_eq!(bash(&place, "make"), "ask");
     permissions(&place, LOCAL, json!({ "allow": ["Bash(make)"], "defaultMode": "acceptEdits" }));
     assert_eq!([bash(&place, "make"), file(&place, "Write", "a")], ["allow", "ask"]);
     trust(&place);
@@ -121,6 +122,7 @@ fn allow_rules_of_a_local_file_apply_only_while_git_does_not_track_it() {
 #[test]
 fn a_linked_folder_does_not_pass_tracked_rules_off_as_local() {
     let place = scratch();
+    assert_eq!(bash(&place, "make"), "ask");
     permissions(&place, "data/settings.local.json", json!({ "allow": ["Bash(make)"] }));
     place.sh("ln -s data .claude && git add -A");
     assert_eq!(bash(&place, "make"), "ask");
@@ -185,6 +187,7 @@ fn no_git_from_the_worktree_is_run_to_learn_what_git_tracks() {
     let mut place = scratch();
     place.write(".venv/bin/git", place.fill("#!/bin/sh\n: >{H}/ran\n"));
     place.sh("chmod +x .venv/bin/git; ln -s {W}/.venv/bin {H}/bin; touch a; git add a");
+    assert_eq!(bash(&place, "make"), "ask");
     place.write_json(".claude/settings.local.json", &json!({ "permissions": { "allow": ["Bash(make)"] } }));
     place.set_var("PATH", place.fill(".venv/bin:{W}/.venv/bin:{H}/bin:/usr/bin:/bin"));
     assert_eq!(bash(&place, "make"), "allow");

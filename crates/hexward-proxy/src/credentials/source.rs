@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use hexward::internal::HostProgram;
 use hexward::internal::wire::Source;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -98,10 +99,11 @@ async fn run(call: &Call, argv: &[&str], git_dir: Option<&Path>, input: &str) ->
     let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
     let running = async {
         let (program, arguments) = argv.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
-        let mut child = Command::new(program)
+        let path = environment.get("PATH").map(AsRef::as_ref);
+        let program = HostProgram::search(program.as_ref(), path, &call.terms.writable)?;
+        let mut child = Command::from(program.command())
             .args(arguments)
             .current_dir(home)
-            .env_clear()
             .envs(environment)
             .envs(git_dir.map(|folder| ("GIT_DIR", folder)))
             .env("GIT_TERMINAL_PROMPT", "0")

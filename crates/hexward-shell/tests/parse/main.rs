@@ -1,4 +1,5 @@
 //! The parser, against expected trees, its bounds and real bash.
+#![allow(clippy::disallowed_methods, reason = "tests start programs of their own")]
 #![cfg(test)]
 
 mod against_bash;

@@ -165,10 +165,10 @@ impl Actor {
 
     /// The user who runs this process: the kernel's user id, and the name that the environment gives.
     #[doc(hidden)]
-    pub fn local(places: &Places) -> Self {
+    pub fn local(_places: &Places) -> Self {
         let uid = rustix::process::getuid().as_raw();
-        let name = places.var("USER").or_else(|| places.var("LOGNAME"));
-        let user = name.map_or_else(|| format!("uid {uid}"), |name| label(&name.to_string_lossy()));
+        let name = uzers::get_user_by_uid(uid);
+        let user = name.map_or_else(|| format!("uid {uid}"), |user| label(&user.name().to_string_lossy()));
         Self { user, uid: Some(uid), ..Self::default() }
     }
 

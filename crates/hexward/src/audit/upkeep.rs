@@ -4,16 +4,17 @@
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
-use std::{env, io, thread};
+use std::{io, thread};
 
 use super::config::Protocol;
 use super::queue::locked;
 use super::store::{create, options};
 use super::{Alert, AuditError, Trail, Verify};
+use crate::program::HostProgram;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// An agent's next call usually comes within this time, and then finds the work under way.
@@ -63,13 +64,8 @@ impl Trail {
     }
 
     pub(super) fn start_child(&self, args: &[&str], stdin: Stdio) -> io::Result<()> {
-        let mut command = Command::new(env::current_exe()?);
-        command
-            .args(["audit", "upkeep"])
-            .args(args)
-            .env_clear()
-            .envs(self.places.vars())
-            .current_dir(self.places.cwd());
+        let mut command = HostProgram::current()?.command();
+        command.args(["audit", "upkeep"]).args(args).envs(self.places.vars()).current_dir(self.places.cwd());
         for file in &self.extra_settings {
             command.arg("--settings").arg(file);
         }

@@ -1,15 +1,13 @@
-//! Asking git, in such a way that a repository's configuration cannot make it run a program.
-//!
-//! Only plumbing is used that neither refreshes the index nor converts content, so no file-system monitor,
-//! filter, hook, pager or external diff is ever started. Fetching missing objects is switched off.
+//! What decisions ask git. Only plumbing is used that neither refreshes the index nor converts content.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use hexward_core::facts::{Arrival, Tracking};
 
 use crate::Places;
+use crate::git::git;
+use crate::program::printed_by;
 
 /// Undoing or replaying more commits than this at once is looked at only in part.
 const MOST_PICKED: &str = "--max-count=1000";
@@ -17,37 +15,21 @@ const MOST_PICKED: &str = "--max-count=1000";
 /// Git, as run in one folder.
 pub(crate) struct Git<'a> {
     places: &'a Places,
-    /// The allowed folders beyond the worktree.
-    further: &'a [PathBuf],
     folder: &'a Path,
     top: &'a Path,
 }
 
 impl<'a> Git<'a> {
     /// `None` if no repository is around the path, which need not exist.
-    pub(crate) fn around(path: &'a Path, places: &'a Places, further: &'a [PathBuf]) -> Option<Self> {
+    pub(crate) fn around(path: &'a Path, places: &'a Places) -> Option<Self> {
         let folder = path.ancestors().find(|folder| folder.is_dir())?;
         let top = folder.ancestors().find(|top| top.join(".git").exists())?;
-        Some(Self { places, further, folder, top })
+        Some(Self { places, folder, top })
     }
 
     /// What git prints, if it succeeds.
     fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Option<String> {
-        let is_passed = |name: &OsStr| {
-            ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"].iter().any(|passed| name == *passed)
-        };
-        let output = Command::new(self.places.trusted_program("git", self.further)?)
-            .args(["--no-pager", "-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit"])
-            .args(args)
-            .current_dir(self.folder)
-            .env_clear()
-            .envs(self.places.vars().filter(|(name, _)| is_passed(name)))
-            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none"), ("GIT_OPTIONAL_LOCKS", "0")])
-            .stdin(Stdio::null())
-            .stderr(Stdio::null())
-            .output()
-            .ok()?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        printed_by(git(self.folder, self.places).ok()?.args(args))
     }
 
     pub(super) fn is_ignored(&self, path: &Path) -> bool {

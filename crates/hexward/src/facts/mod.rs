@@ -77,7 +77,7 @@ impl HostFacts {
     fn git<T>(&self, around: &Path, ask: impl FnOnce(Git<'_>) -> Option<T>) -> Option<T> {
         // Git's answers are paths on the host, so it is not asked about the sandbox's own `/tmp`.
         self.open_to_view(around).filter(|on_host| *on_host == around)?;
-        ask(Git::around(around, &self.places, &self.further)?)
+        ask(Git::around(around, &self.places)?)
     }
 
     fn on_host<'a>(&self, path: &'a Path) -> Cow<'a, Path> {

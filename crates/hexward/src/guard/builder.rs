@@ -116,7 +116,7 @@ impl Builder {
         session: SessionContext,
         log: Option<AuditLog>,
     ) -> Result<Checker, Error> {
-        let hooks = HookSystem::from_settings(&settings, settings.places(), log.clone())?;
+        let hooks = HookSystem::from_settings(&settings, log.clone())?;
         let has_history = log.is_some() || self.session.is_some();
         Checker::new(settings, Wiring { session, has_history, hooks, log, backend: self.backend.clone() })
     }

@@ -105,11 +105,6 @@ impl Checker {
         self.second_opinion.is_none() && !self.hooks().wants(crate::hooks::Event::PreToolUse)
     }
 
-    /// Spares a program that guards one call the freeing of the rules and settings, piece by piece.
-    pub fn keep_until_exit(&self) {
-        std::mem::forget((Arc::clone(&self.settings), Arc::clone(&self.permissions)));
-    }
-
     /// The session as it was opened. Adjust a clone for a call in another folder or mode.
     pub fn session(&self) -> &SessionContext {
         &self.wiring.session

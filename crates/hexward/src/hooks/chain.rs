@@ -73,7 +73,10 @@ impl Chain {
                 "{failure}. Its failure counts as a refusal, so a person has to mend it."
             ))),
             Err(failure) => {
-                self.notes.messages.push(format!("The {event} hook `{}` was skipped: {failure}", hook.name));
+                let message = format!("The {event} hook `{}` was skipped: {failure}", hook.name);
+                system.report_failure(&message);
+                self.notes.failures.push(message.clone());
+                self.notes.messages.push(message);
                 None
             }
         })
@@ -93,7 +96,7 @@ impl Chain {
             && hook.condition.as_ref().is_none_or(|condition| {
                 payload.get("tool_input").is_some_and(|input| {
                     let call = ToolCall::new(text("tool_name"), input.clone());
-                    condition.holds(&call, &self.input.context, &system.shared.places)
+                    condition.holds(&call, &self.input.context, &system.shared.places())
                 })
             })
     }

@@ -1,8 +1,7 @@
 //! Hooks that are programs.
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::process::{Command, Output};
+use std::process::Output;
 use std::time::Duration;
 
 use hexward_core::text::shortened;
@@ -10,6 +9,7 @@ use hexward_core::text::shortened;
 use super::hook::timed_out;
 use super::{Around, HookInput, Reply, process};
 use crate::Places;
+use crate::program::{HostProgram, host_variables};
 
 /// The variables that name the worktree to a hook.
 pub(super) const PROJECT_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "HEXWARD_PROJECT_DIR"];
@@ -27,23 +27,17 @@ pub(super) enum CommandLine {
 impl CommandLine {
     pub(super) fn call(&self, input: &HookInput, around: Around, limit: Duration) -> Result<Reply, String> {
         let places = around.places;
-        let mut command = match self {
-            Self::Shell(text) => {
-                let mut command = Command::new(
-                    places.trusted_program("bash", around.writable).unwrap_or_else(|| "/bin/bash".into()),
-                );
-                // Bash reads ~/.bashrc even here if it takes its caller for a remote shell.
-                command.args(["--norc", "-c", text]);
-                command
-            }
+        let (program, arguments) = match self {
+            // Bash reads ~/.bashrc even here if it takes its caller for a remote shell.
+            Self::Shell(text) => ("bash".into(), vec!["--norc".into(), "-c".into(), text.clone()]),
             Self::Exec(program, args) => {
-                let mut command = Command::new(expand(program, places));
-                command.args(args.iter().map(|arg| expand(arg, places)));
-                command
+                (expand(program, places), args.iter().map(|arg| expand(arg, places)).collect())
             }
         };
-        command.env_clear().envs(places.vars()).envs(PROJECT_VARIABLES.map(|name| (name, places.worktree())));
-        command.envs(search_path(around).map(|folders| ("PATH", folders)));
+        let program = HostProgram::named_by_person(program, places.worktree(), places);
+        let mut command = program.map_err(|error| format!("it could not be run: {error}"))?.command();
+        command.args(arguments).envs(host_variables(places));
+        command.envs(PROJECT_VARIABLES.map(|name| (name, places.worktree())));
         // Not the call's folder: the agent chooses that, and could put its own `./check.sh` there.
         command.current_dir(places.worktree());
         converse(input, limit, |payload| {
@@ -51,12 +45,6 @@ impl CommandLine {
                 .map_err(|error| io::Error::new(error.kind(), format!("it could not be run: {error}")))
         })
     }
-}
-
-/// `PATH` without the folders in which an agent could put a `jq` of its own, to be run outside the sandbox.
-fn search_path(around: Around) -> Option<OsString> {
-    let safe = around.places.trusted_folders(around.writable);
-    std::env::join_paths(safe.chain(["/usr/bin".into(), "/bin".into()])).ok()
 }
 
 /// Hands the payload to `run`, and reads the answer from the streams and the exit status.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -88,22 +88,6 @@ pub(super) fn load(settings: &Settings) -> Result<Vec<(Event, Hook)>, SettingsEr
         }
     }
     Ok(hooks)
-}
-
-/// The folders that settings open for writing. Either start of a relative path counts, since too many do no harm.
-pub(super) fn writable_folders(settings: &Settings) -> Result<Vec<PathBuf>, SettingsError> {
-    let (places, mut folders) = (settings.places(), Vec::new());
-    for key in ["permissions.additionalDirectories", "sandbox.filesystem.allowWrite"] {
-        for section in settings.sections::<Vec<String>>(key)? {
-            for path in section.value.iter().map(|text| Path::new(text.trim_end_matches("/**"))) {
-                let beside_file = section.source().anchor().real().join(path);
-                for whole in [super::wasm::locate(path, places), beside_file] {
-                    folders.extend(whole.canonicalize().ok().into_iter().chain([whole]));
-                }
-            }
-        }
-    }
-    Ok(folders)
 }
 
 impl Entry {

@@ -151,8 +151,8 @@ impl Hook {
 
     /// Runs it. An error says, after the hook's name, what went wrong.
     pub(super) fn call(&self, input: &HookInput, shared: &Shared) -> Result<Reply, String> {
-        let (places, writable) = (&shared.places, super::lock(&shared.writable).clone());
-        let around = Around { places, extra_settings: &shared.extra_settings, writable: &writable };
+        let places = &shared.places();
+        let around = Around { places, extra_settings: &shared.extra_settings };
         let reply = match &self.handler {
             Handler::Callback(callback) => call_on_thread(callback, input, self.timeout),
             Handler::Command(command) => command.call(input, around, self.timeout),

@@ -33,6 +33,7 @@ mod session;
 mod wasm;
 
 use std::fmt;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -66,7 +67,7 @@ pub struct HookHandle(u64);
 /// The bus between events and hooks. Clones share their hooks, and any of them may be changed while calls
 /// are under way; an event that has begun keeps the hooks that it began with.
 ///
-/// A method fails only if the audit log cannot be written. A hook that fails is recorded and skipped, unless
+/// A method fails only if the audit log cannot be written. A hook that fails is recorded, reported and skipped, unless
 /// it is a veto hook: then it counts as refusing.
 #[derive(Clone)]
 pub struct HookSystem {
@@ -74,15 +75,23 @@ pub struct HookSystem {
     log: Option<AuditLog>,
 }
 
+type FailureReport = Arc<dyn Fn(&str) + Send + Sync>;
+
 struct Shared {
-    places: Places,
+    /// Replaced with the settings, which say where commands can write.
+    places: Mutex<Places>,
     /// The settings files beyond the usual ones.
     extra_settings: Vec<PathBuf>,
-    /// The folders beyond the worktree in which the agent could put a program.
-    writable: Mutex<Vec<PathBuf>>,
     /// In the order in which they run.
     subscriptions: Mutex<Vec<Subscription>>,
     host_fields: Mutex<Map<String, Value>>,
+    on_failure: Mutex<Option<FailureReport>>,
+}
+
+impl Shared {
+    fn places(&self) -> Places {
+        lock(&self.places).clone()
+    }
 }
 
 /// Where a hook's program runs.
@@ -91,7 +100,6 @@ struct Shared {
 pub(crate) struct Around<'a> {
     pub(crate) places: &'a Places,
     pub(crate) extra_settings: &'a [PathBuf],
-    pub(crate) writable: &'a [PathBuf],
 }
 
 struct Subscription {
@@ -104,13 +112,13 @@ struct Subscription {
 impl HookSystem {
     /// The hooks in hexward's own settings. Each call of one is recorded in `log`.
     #[doc(hidden)]
-    pub fn from_settings(settings: &Settings, places: &Places, log: Option<AuditLog>) -> Result<Self, Error> {
+    pub fn from_settings(settings: &Settings, log: Option<AuditLog>) -> Result<Self, Error> {
         let shared = Shared {
-            places: places.clone(),
+            places: settings.places().clone().into(),
             extra_settings: settings.extra_files().into(),
-            writable: Mutex::default(),
             subscriptions: Mutex::default(),
             host_fields: Mutex::default(),
+            on_failure: Mutex::new(log.is_some().then(|| Arc::new(print_failure) as FailureReport)),
         };
         let system = Self { shared: Arc::new(shared), log };
         system.reload(settings)?;
@@ -121,7 +129,7 @@ impl HookSystem {
     #[doc(hidden)]
     pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
         let loaded = config::load(settings)?;
-        *lock(&self.shared.writable) = config::writable_folders(settings)?;
+        *lock(&self.shared.places) = settings.places().clone();
         self.change(|subscriptions| {
             subscriptions.retain(|subscription| subscription.handle.is_some());
             let loaded = loaded.into_iter().map(|(event, hook)| Subscription {
@@ -152,6 +160,11 @@ impl HookSystem {
         // A callback may own anything, so it is dropped without the lock.
         drop(subscriptions);
         removed.is_some()
+    }
+
+    /// Says how the user hears that a hook failed and was skipped. The default is a line on standard error.
+    pub fn on_failure(&self, report: impl Fn(&str) + Send + Sync + 'static) {
+        *lock(&self.shared.on_failure) = Some(Arc::new(report));
     }
 
     /// The hooks of an event, in the order in which they run.
@@ -203,7 +216,7 @@ impl HookSystem {
             chain.notes.context.extend(objections);
             outcome = PostOutcome { changed: output != outcome.output, output, notes: chain.notes };
         }
-        let redactor = self.shared.places.redactor();
+        let redactor = self.shared.places().redactor();
         for text in &mut outcome.notes.context {
             *text = redactor.text(text).into_owned();
         }
@@ -267,6 +280,13 @@ impl HookSystem {
         subscriptions.sort_by_key(|subscription| subscription.hook.priority);
     }
 
+    fn report_failure(&self, message: &str) {
+        let report = lock(&self.shared.on_failure).clone();
+        if let Some(report) = report {
+            report(&self.shared.places().redactor().text(message));
+        }
+    }
+
     fn record(&self, decision: &'static str, context: Value) -> Result<(), Error> {
         if let Some(log) = &self.log {
             log.append(audit::Event::new(Layer::Hook, decision, context))?;
@@ -284,6 +304,10 @@ impl fmt::Debug for HookSystem {
 /// No hook runs under these locks, and what they guard is whole after every step.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn print_failure(message: &str) {
+    let _ = writeln!(std::io::stderr(), "hexward: {}", hexward_core::text::printable(message));
 }
 
 fn tool_fields(call: &ToolCall) -> Map<String, Value> {

@@ -14,14 +14,21 @@ pub struct Notes {
     pub messages: Vec<String>,
     /// Why the agent should stop altogether, if a hook said so.
     pub halt: Option<String>,
+    pub(super) failures: Vec<String>,
 }
 
 impl Notes {
+    /// The messages less the failures, which [`on_failure`](super::HookSystem::on_failure) has heard already.
+    pub fn unreported(&self) -> impl Iterator<Item = &String> {
+        self.messages.iter().filter(|message| !self.failures.contains(message))
+    }
+
     /// Adds what the hooks of a later event said.
     #[doc(hidden)]
     pub fn absorb(&mut self, later: &Self) {
         self.context.extend_from_slice(&later.context);
         self.messages.extend_from_slice(&later.messages);
+        self.failures.extend_from_slice(&later.failures);
         self.halt = self.halt.take().or_else(|| later.halt.clone());
     }
 }

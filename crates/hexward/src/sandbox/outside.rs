@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +16,7 @@ use super::error::{NOT_FOUND, REFUSED};
 use super::execution::Control;
 use super::site::Site;
 use super::supervisor::Loan;
+use crate::program::{HostProgram, host_variables};
 use crate::sys::signal::Signals;
 
 struct Outside {
@@ -41,13 +42,17 @@ pub(super) fn start(
         arguments.split_first().ok_or_else(|| SandboxError::failed("no program is named"))?;
     let [input, output, errors] =
         streams.each_ref().map(|stream| stream.try_clone().map_err(SandboxError::at("pass on a stream")));
-    let mut command = Command::new(program);
+    let cannot_run = |error: std::io::Error| {
+        let status = if error.kind() == std::io::ErrorKind::NotFound { NOT_FOUND } else { REFUSED };
+        SandboxError::new(status, format_args!("cannot run {program:?}: {error}"))
+    };
+    let mut command =
+        HostProgram::named_by_person(program, cwd, site.places()).map_err(cannot_run)?.command();
     command
+        .arg0(program)
         .args(rest)
         .current_dir(cwd)
-        .env_clear()
-        .envs(site.places().vars())
-        .env("PATH", site.search_path())
+        .envs(host_variables(site.places()))
         .stdin(input?)
         .stdout(output?)
         .stderr(errors?);
@@ -63,10 +68,7 @@ pub(super) fn start(
         let _unblocked = Signals::ALL.unblock();
         command.spawn()
     };
-    let child = spawned.map_err(|error| {
-        let status = if error.kind() == std::io::ErrorKind::NotFound { NOT_FOUND } else { REFUSED };
-        SandboxError::new(status, format_args!("cannot run {program:?}: {error}"))
-    })?;
+    let child = spawned.map_err(cannot_run)?;
     let pid = Pid::from_child(&child);
     let process = rustix::process::pidfd_open(pid, PidfdFlags::empty())
         .map_err(SandboxError::at("watch the command"))?;

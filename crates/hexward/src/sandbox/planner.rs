@@ -135,7 +135,7 @@ impl<'a> Planner<'a> {
             facts: &self.facts,
             memory: self.manager.places().state_dir().join("sandbox"),
             fingerprint: hasher.finalize().to_vec(),
-            search_path: self.view().search_path(),
+            places: self.manager.places(),
             hides_sockets: !self.manager.config.all_sockets,
         };
         Survey::take(policy, repository, &around)

@@ -1,13 +1,12 @@
 //! What a back end may ask about the user's settings and this machine's programs.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use hexward_core::path::ResolvedPath;
 use serde::de::DeserializeOwned;
 
-use super::{SandboxError, SandboxManager};
+use super::{RunOptions, SandboxError, SandboxManager};
 use crate::facts::HostFacts;
+use crate::program::HostProgram;
 use crate::settings::Section;
 use crate::{Places, SessionId};
 
@@ -37,8 +36,7 @@ impl<'a> Site<'a> {
         let Some(section) = self.section::<String>(key)? else { return Ok(None) };
         let (folders, facts) = (self.manager.permissions.folders(), HostFacts::new(self.places()));
         let path = section.source().anchor().join_with_home(&section.value, folders.home(), &facts);
-        let writable = self.writable();
-        if path.spellings().any(|name| writable.iter().any(|folder| name.starts_with(folder))) {
+        if self.places().writable_folders().holder_of(path.written()).is_some() {
             return Err(SandboxError::failed(format_args!(
                 "{key} names {}, which a command could replace; move it out of the allowed folders",
                 path.written().display()
@@ -47,46 +45,35 @@ impl<'a> Site<'a> {
         Ok(Some(path.written().into()))
     }
 
-    /// A program on `PATH` that no command of the session can have written.
-    pub(super) fn program(self, name: &str) -> Option<PathBuf> {
-        self.places().trusted_program(name, &self.writable())
-    }
-
-    /// `PATH` for a program that runs outside. An active virtual environment puts a folder of the worktree first.
-    pub(super) fn search_path(self) -> OsString {
-        let path = std::env::join_paths(self.places().trusted_folders(&self.writable()));
-        // An empty one would mean the working folder.
-        path.ok().filter(|path| !path.is_empty()).unwrap_or_else(|| "/usr/bin:/bin".into())
-    }
-
-    /// The host's folders that the session's commands can write.
-    fn writable(self) -> Vec<PathBuf> {
-        let folders = self.manager.permissions.folders();
-        let granted = self.manager.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
-        let all =
-            [folders.worktree()].into_iter().chain(folders.further()).chain(granted.map(|(path, ..)| path));
-        all.flat_map(ResolvedPath::spellings).map(Path::to_path_buf).collect()
-    }
-
-    /// The `hexward` program.
-    pub(super) fn hexward(self) -> PathBuf {
-        let own = std::env::current_exe()
-            .ok()
-            .filter(|program| self.is_own_program || program.ends_with("hexward"));
-        own.or_else(|| self.program("hexward")).unwrap_or_else(|| "/usr/local/bin/hexward".into())
+    /// A program on `PATH`, or at an absolute path, that no command can have written.
+    pub(super) fn program(self, name: impl AsRef<Path>) -> Option<HostProgram> {
+        HostProgram::find(name, self.places()).ok()
     }
 
     /// One of the programs that are installed beside `hexward`.
-    pub(super) fn sibling(self, name: &str) -> Result<PathBuf, SandboxError> {
-        let hexward = self.hexward();
-        let program = hexward.canonicalize().unwrap_or(hexward).with_file_name(name);
-        if program.is_file() {
-            return Ok(program);
+    pub(super) fn sibling(self, name: &str) -> Result<HostProgram, SandboxError> {
+        HostProgram::own(name, self.places()).map_err(SandboxError::failed)
+    }
+
+    /// Notes the folders that the command can write unasked, so that no later session takes a program from one.
+    pub(super) fn register_writable(self, options: &RunOptions) -> Result<(), SandboxError> {
+        let (places, folders) = (self.places(), self.manager.permissions.folders());
+        let granted = self.manager.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
+        let standing =
+            [folders.worktree()].into_iter().chain(folders.further()).chain(granted.map(|(path, ..)| path));
+        let given = options.fs_policy.writable.iter();
+        let given = given.filter_map(|path| places.cwd().join(path).canonicalize().ok());
+        // One start in the home folder must not bar all of the user's own programs for good.
+        let home = folders.home().real();
+        for folder in
+            standing.map(|path| path.real().to_owned()).chain(given).filter(|path| !home.starts_with(path))
+        {
+            places
+                .writable_folders()
+                .register(&folder)
+                .map_err(SandboxError::at("note a writable folder"))?;
         }
-        Err(SandboxError::failed(format_args!(
-            "the program {name} is missing from {}; install hexward again, with all its programs in one folder",
-            program.parent().unwrap_or(Path::new("/")).display()
-        )))
+        Ok(())
     }
 
     fn section<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<Section<'a, T>>, SandboxError> {

@@ -28,6 +28,7 @@ pub(crate) fn save_allow_rules(places: &Places, rules: &[String]) -> Result<Path
     }
     list.ensure_multiline();
     files::replace(&file, root.to_string().as_bytes())
+        .and_then(|()| trust::answers::accept(&file, rules, places))
         .map_err(|error| fault(format!("it cannot be written: {error}")))?;
     exclude_from_git(places)
         .map_err(|error| fault(format!("it cannot be kept out of git: {error}; add it to .gitignore")))?;

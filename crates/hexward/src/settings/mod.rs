@@ -12,6 +12,7 @@ mod protection;
 pub(crate) mod schema;
 mod section;
 pub(crate) mod trust;
+mod writable;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,23 +48,26 @@ impl Settings {
     /// Reads the user's, the project's and the administrator's files, and those in `extra`, which must exist.
     pub fn load(places: &Places, extra: &[PathBuf]) -> Result<Self, SettingsError> {
         let mut settings = Self::empty(places, extra);
-        let pins = Pins::of(places);
+        let (pins, mut files) = (Pins::of(places), Vec::new());
         for location in location::all(places, &settings.extra) {
             let pinned = pins.in_folder(&location.folder)?;
             for (name, kind) in pinned.files_of(&location) {
-                let text = read(&location.folder.join(&name), kind)?;
-                let pin = pinned.file(&name);
-                if text.is_none() && pin.is_none() {
-                    continue;
+                let file = location.folder.join(&name);
+                let (text, pin) = (read(&file, kind)?, pinned.file(&name));
+                if text.is_some() || pin.is_some() {
+                    let source = settings.source(&location, &name, kind);
+                    files.push(Versions::parse(&source, location.dialect, text, pin, &mut settings.notices)?);
+                } else if kind == SourceKind::Local {
+                    trust::answers::note_absent(&file, places);
                 }
-                let versions = Versions {
-                    source: settings.source(&location, &name, kind),
-                    dialect: location.dialect,
-                    text,
-                    pin,
-                };
-                settings.documents.extend(versions.in_force(places, &mut settings.notices)?);
             }
+        }
+        // First, because judging a file's trust can start git.
+        let trusted = files.iter().filter_map(Versions::trusted);
+        settings.places = places
+            .granting(&trusted.flat_map(|document| writable::named_in(document, places)).collect::<Vec<_>>());
+        for versions in files {
+            settings.documents.extend(versions.in_force(&settings.places, &mut settings.notices));
         }
         settings.documents.sort_by_key(|document| document.source.kind());
         managed::drop_overruled_grants(&mut settings.documents, &mut settings.notices);

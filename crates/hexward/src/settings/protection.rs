@@ -7,6 +7,7 @@ use hexward_core::facts::Facts;
 
 use super::Settings;
 use crate::Places;
+use crate::program::{HostProgram, OWN_PROGRAMS};
 
 /// Variables that move a protected file, and the file below the place that they name.
 const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
@@ -37,10 +38,8 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
             .filter(|path| path.is_absolute() && !path.starts_with("/dev"));
         named.into_iter().for_each(|path| guard(&path.join(below), *deny));
     }
-    if let Ok(program) = std::env::current_exe()
-        && program.ends_with("hexward")
-    {
-        for name in ["hexward", "hexward-guest", "hexward-wasm"] {
+    if let Some(program) = HostProgram::running_own() {
+        for name in OWN_PROGRAMS {
             guard(&program.with_file_name(name), BuiltinDeny::Programs);
         }
     }

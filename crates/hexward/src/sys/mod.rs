@@ -7,7 +7,6 @@ pub(crate) mod landlock;
 pub(crate) mod process;
 pub(crate) mod seccomp;
 pub(crate) mod signal;
-pub(crate) mod start;
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};

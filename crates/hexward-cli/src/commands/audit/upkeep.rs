@@ -46,6 +46,6 @@ fn raise(
     settings: &Settings,
 ) -> Result<(), hexward::Error> {
     let places = settings.places();
-    let hooks = HookSystem::from_settings(settings, places, log)?;
+    let hooks = HookSystem::from_settings(settings, log)?;
     hooks.raise(Event::Notification, payload, &SessionContext::new(session, places.cwd())).map(drop)
 }

@@ -6,9 +6,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use hexward::audit::Actor;
+use hexward::internal::{HostProgram, Settings};
 use hexward::permission::Level;
 use hexward::sandbox::{FsPolicy, RunOptions, Stream};
 use hexward::{Action, Answer, Error, Guard, Permit, Places, SessionContext, SessionId, ToolCall};
@@ -48,8 +49,13 @@ pub fn run(text: &OsStr) -> Result<ExitCode, Failure> {
     // The client sets this variable for hooks and servers only. A Bash call may inherit it all the same, so the
     // frame has to be missing too. The agent has a say in neither.
     if std::env::var_os("CLAUDE_PROJECT_DIR").is_some() && !Frame::may_be(&text.to_string_lossy()) {
-        let bash = Places::current().ok().and_then(|here| here.trusted_program("bash", &[]));
-        return Err(Command::new(bash.unwrap_or_else(|| "/bin/bash".into()))
+        let here = Places::current()?;
+        // Broken settings stop every call, and need not stop the user's own hooks too.
+        let places = Settings::load(&here, &[]).map_or(here, |settings| settings.places().clone());
+        return Err(HostProgram::find("bash", &places)?
+            .command()
+            .envs(places.vars())
+            .current_dir(".")
             .arg0("bash")
             .args(["--norc", "-c"])
             .arg(text)

@@ -5,14 +5,15 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hexward::internal::{HostProgram, host_variables};
 use hexward::permission::Level;
 use hexward::sandbox::{Execution, RunOptions, Stream};
-use hexward::{Answer, Error, Guard, Mode, ToolCall};
+use hexward::{Answer, Error, Guard, Mode, Places, ToolCall};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -59,10 +60,16 @@ pub struct StdioServer {
 
 impl StdioServer {
     /// Starts the server as the client would have.
-    pub fn start(argv: &[OsString], inbox: Inbox) -> io::Result<Self> {
+    pub fn start(argv: &[OsString], places: &Places, inbox: Inbox) -> io::Result<Self> {
         let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let mut child =
-            Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = HostProgram::named_by_person(program, places.cwd(), places)?
+            .command()
+            .args(arguments)
+            .envs(host_variables(places))
+            .current_dir(".")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
         let input = child.stdin.take().map(|pipe| OwnedFd::from(pipe).into());
         let output = child.stdout.take().map(|pipe| OwnedFd::from(pipe).into());
         Ok(Self::attend(Process::Plain(child), input, output, inbox))

@@ -44,10 +44,8 @@ impl<'a> Arguments<'a> {
         if !joins_network {
             arguments.add("--unshare-net", &[]);
         }
-        let init = Some(site.hexward())
-            .filter(|program| program.is_file())
-            .map_or_else(|| site.sibling("hexward"), Ok)?;
-        arguments.add("--ro-bind", &[&init, INIT.as_ref()]);
+        let init = site.sibling("hexward")?;
+        arguments.add("--ro-bind", &[init.path(), INIT.as_ref()]);
         arguments.add("--dev /dev --proc /proc", &[]);
         Ok(arguments)
     }

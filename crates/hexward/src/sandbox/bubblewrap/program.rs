@@ -2,9 +2,10 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::files;
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 use crate::sandbox::keys::bubblewrap::PROGRAM;
 use crate::sandbox::site::Site;
@@ -20,7 +21,7 @@ pub(super) struct Program {
 impl Program {
     pub(super) fn find(site: Site) -> Result<Self, SandboxError> {
         let installed =
-            || Some(PathBuf::from(SYSTEMS)).filter(|path| path.is_file()).or_else(|| site.program("bwrap"));
+            || site.program(SYSTEMS).or_else(|| site.program("bwrap")).map(|found| found.path().into());
         let path = site.path_setting(PROGRAM)?.or_else(installed).unwrap_or_else(|| SYSTEMS.into());
         let missing = |cause| {
             SandboxError::failed(format_args!(
@@ -29,6 +30,7 @@ impl Program {
                 path.display()
             ))
         };
+        let program = HostProgram::find(&path, site.places()).map_err(missing)?;
         // Distributions add options to old versions, so the help is asked, once for each file.
         let file = path.metadata().map_err(missing)?;
         let stamp = format!("hexward bwrap 1 {} {} {}\n", file.ino(), file.ctime(), file.ctime_nsec());
@@ -36,8 +38,7 @@ impl Program {
         if let Some(help) = files::read_text(&memory).filter(|help| help.starts_with(&stamp)) {
             return Ok(Self { path, help });
         }
-        let asked =
-            Command::new(&path).arg("--help").env_clear().stdin(Stdio::null()).output().map_err(missing)?;
+        let asked = program.command().arg("--help").stdin(Stdio::null()).output().map_err(missing)?;
         let help = stamp + &String::from_utf8_lossy(&asked.stdout);
         if asked.status.success() {
             // Without it the next start is slower, and no less right.

@@ -3,9 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Stdio;
 
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 use crate::sandbox::guest::{container, quoted};
 use crate::sandbox::keys::docker::{IMAGE, PROGRAM};
@@ -15,7 +16,7 @@ use crate::sandbox::site::Site;
 const ADDRESSES: [&str; 3] = ["DOCKER_HOST", "CONTAINER_HOST", "DOCKER_CONTEXT"];
 
 pub(super) struct Client {
-    program: PathBuf,
+    program: HostProgram,
     pub is_podman: bool,
     pub environment: Vec<(OsString, OsString)>,
 }
@@ -26,13 +27,12 @@ const REMOTE: &str = "the container engine is not on a Unix socket of this machi
 impl Client {
     pub fn find(site: Site) -> Result<Self, SandboxError> {
         let program = match site.path_setting(PROGRAM)? {
-            Some(program) if program.is_file() => program,
-            Some(program) => {
-                return Err(SandboxError::failed(format_args!(
+            Some(path) => site.program(&path).ok_or_else(|| {
+                SandboxError::failed(format_args!(
                     "{} does not exist. Install Docker or Podman, or correct {PROGRAM}.",
-                    program.display()
-                )));
-            }
+                    path.display()
+                ))
+            })?,
             None => site.program("docker").or_else(|| site.program("podman")).ok_or_else(|| {
                 SandboxError::failed(format_args!(
                     "neither docker nor podman is on PATH. Install Docker or Podman, or name one in {PROGRAM}."
@@ -40,7 +40,7 @@ impl Client {
             })?,
         };
         let client = Self {
-            is_podman: is_podman(&program),
+            is_podman: is_podman(program.path()),
             program,
             environment: container::engine_environment(site),
         };
@@ -52,7 +52,7 @@ impl Client {
 
     /// Tells one engine from another.
     pub fn identity(&self) -> (&Path, [Option<&str>; 3]) {
-        (&self.program, ADDRESSES.map(|name| self.variable(name)))
+        (self.program.path(), ADDRESSES.map(|name| self.variable(name)))
     }
 
     /// A rootless Docker daemon shows its user as root. Its socket is the user's, where the system's is root's.
@@ -85,7 +85,7 @@ impl Client {
     }
 
     pub fn words(&self, arguments: &[impl AsRef<OsStr>]) -> Vec<OsString> {
-        [self.program.as_os_str()]
+        [self.program.path().as_os_str()]
             .into_iter()
             .chain(arguments.iter().map(AsRef::as_ref))
             .map(Into::into)
@@ -94,8 +94,8 @@ impl Client {
 
     /// Its output, or its complaint. `input` must fit in a pipe.
     pub fn run(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<String, String> {
-        let mut command = Command::new(&self.program);
-        command.args(arguments).env_clear().envs(self.environment.iter().cloned()).current_dir("/");
+        let mut command = self.program.command();
+        command.args(arguments).envs(self.environment.iter().cloned());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = command.spawn().and_then(|mut child| {
             let _ = child.stdin.take().map(|mut pipe| pipe.write_all(input));
@@ -110,7 +110,7 @@ impl Client {
     pub fn describe(&self) -> Result<String, SandboxError> {
         let format = if self.is_podman { "{{.Client.Version}}" } else { "{{.Server.Version}}" };
         let version = self.run(&["version", "--format", format], &[]).map_err(|said| self.explain(&said))?;
-        Ok(format!("{} {version}, by {}", self.name(), self.program.display()))
+        Ok(format!("{} {version}, by {}", self.name(), self.program.path().display()))
     }
 
     pub fn explain(&self, said: &str) -> SandboxError {

@@ -131,7 +131,7 @@ impl Engine for Containers {
         let shortfalls = discarded_limits(&String::from_utf8_lossy(&said), job.plan.resource_limits);
         job.concede(Self::NAME, &shortfalls)?;
         if self.needs_route && lease.is_fresh() {
-            let agent = job.site.sibling(guest::AGENT)?;
+            let agent = job.site.sibling(guest::AGENT)?.path().to_owned();
             let mut words = arguments::router(&self.client, &container::name_of(lease.folder()), &agent)?;
             let [program, ..] = container::AGENT_WORDS;
             words

@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use hexward_guest::keeper::{self, Commission, Recipe};
@@ -18,6 +18,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use sha2::{Digest, Sha256};
 
 use crate::files::make_private_folder;
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 use crate::sandbox::backend::Job;
 use crate::sandbox::network::wire::{encode, short_path};
@@ -91,7 +92,7 @@ impl<'a> Instance<'a> {
         let owner = (!self.job.site.is_own_program).then(std::process::id);
         let started = recipe(&folder).and_then(|recipe| {
             start_keeper(&program, &folder, &Commission { recipe, keep_warm, is_taken, owner })
-                .map_err(SandboxError::at(&format!("start {}", program.display())))
+                .map_err(SandboxError::at(&format!("start {}", program.path().display())))
         });
         let (line, keeper) = started.inspect_err(|_| keeper::remove(&folder))?;
         Ok(Lease { folder, line, keeper: Some(keeper) })
@@ -206,12 +207,16 @@ fn hear_out(mut line: &UnixStream) -> Vec<u8> {
     said
 }
 
-fn start_keeper(program: &Path, folder: &Path, commission: &Commission) -> io::Result<(UnixStream, Child)> {
+fn start_keeper(
+    program: &HostProgram,
+    folder: &Path,
+    commission: &Commission,
+) -> io::Result<(UnixStream, Child)> {
     let (mut line, theirs) = UnixStream::pair()?;
-    let mut keeper = Command::new(program)
+    let mut keeper = program
+        .command()
         .arg0(super::AGENT)
         .arg("keep")
-        .env_clear()
         .current_dir(folder)
         .stdin(OwnedFd::from(theirs))
         .stdout(Stdio::null())

@@ -3,8 +3,7 @@
 mod bundle;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use hexward_core::sandbox::Exposure;
@@ -17,6 +16,7 @@ use super::mounts::Mount;
 use super::network::Wiring;
 use super::site::Site;
 use super::{Checkup, Guarantee, SandboxError};
+use crate::program::HostProgram;
 
 /// The agent ends when its input does, and runsc then clears up.
 const GRACE: Duration = Duration::from_secs(5);
@@ -53,11 +53,12 @@ impl Backend for Gvisor {
         let examined = || {
             let runsc = Runsc::find(site)?;
             site.sibling(guest::AGENT)?;
-            let (version, lists_folders) = runsc.try_out()?;
+            let (version, lists_folders) = runsc.try_out(site)?;
             let memory = "rootless runsc makes no control group, so memoryMB cannot be enforced";
             let weakness =
                 Checkup::weak("limits", memory, "Use the back end `native` or `docker` for that limit.");
-            let engine = Checkup::sound("engine", format!("{version}, by {}", runsc.program.display()));
+            let engine =
+                Checkup::sound("engine", format!("{version}, by {}", runsc.program.path().display()));
             let age =
                 "this runsc lacks a flag of `statx` that `ls` and `stat` use, so they fail on a named path";
             let age = (!lists_folders).then(|| Checkup::weak("version", age, "Install a current gVisor."));
@@ -69,7 +70,7 @@ impl Backend for Gvisor {
 
 #[derive(Debug)]
 struct Runsc {
-    program: PathBuf,
+    program: HostProgram,
     platform: Option<String>,
     is_rootless: bool,
     /// Whether commands may connect to the host's Unix sockets that they see.
@@ -79,7 +80,7 @@ struct Runsc {
 impl Runsc {
     fn find(site: Site) -> Result<Self, SandboxError> {
         let named = site.path_setting(PROGRAM)?;
-        let program = named.clone().or_else(|| site.program("runsc")).filter(|program| program.is_file());
+        let program = site.program(named.as_deref().unwrap_or("runsc".as_ref()));
         let program = program.ok_or_else(|| {
             let fault = named
                 .map_or("runsc is not on PATH".into(), |named| format!("{} does not exist", named.display()));
@@ -99,7 +100,7 @@ impl Runsc {
         let flags = flags.chain(self.is_rootless.then_some("--rootless"));
         let flags = flags.chain((!has_control_group).then_some("--ignore-cgroups")).map(OsString::from);
         let platform = self.platform.as_ref().map(|platform| format!("--platform={platform}").into());
-        [self.program.clone().into()]
+        [self.program.path().into()]
             .into_iter()
             .chain(flags)
             .chain(platform)
@@ -108,13 +109,13 @@ impl Runsc {
     }
 
     /// Starts a sandbox with this version's flags, and returns the version and whether `ls` works.
-    fn try_out(&self) -> Result<(String, bool), SandboxError> {
+    fn try_out(&self, site: Site) -> Result<(String, bool), SandboxError> {
         let folder = tempfile::tempdir().map_err(SandboxError::at("make a temporary folder"))?;
         let output = |verb: &[&str]| {
-            let mut command = Command::new(&self.program);
+            let mut command = self.program.command();
             command.args(self.words(false, verb).into_iter().skip(1)).current_dir(&folder);
             // Run by root, runsc makes nobody the owner of its streams, and that must not be the machine's /dev/null.
-            command.stdin(Stdio::piped());
+            command.stdin(Stdio::piped()).envs(container::engine_environment(site));
             let output = command.output().map_err(|error| self.explain(&error.to_string()))?;
             match output.status.success() {
                 true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
@@ -155,7 +156,7 @@ impl Engine for Runsc {
         let (name, memory) = (container::name_of(&stage.folder), job.plan.resource_limits.memory_mb);
         let memory = memory.filter(|_| !self.is_rootless);
         bundle::write(stage, &name, memory).map_err(SandboxError::at("write gVisor's bundle"))?;
-        let mut arguments = vec![job.site.sibling(guest::AGENT)?.into(), "layered".into()];
+        let mut arguments = vec![job.site.sibling(guest::AGENT)?.path().into(), "layered".into()];
         // The host's own folders lie in the root, and may change while a sandbox is kept warm.
         arguments.extend(self.words(memory.is_some(), &["--file-access=shared", "run", &name]));
         Ok(Recipe {

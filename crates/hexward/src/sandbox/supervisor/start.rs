@@ -81,7 +81,6 @@ impl Starter<'_> {
             let call = network.prepare(
                 permit,
                 CallOptions {
-                    program: site.hexward(),
                     wiring: backend.wiring(),
                     shared: !options.is_only_command,
                     credentials: std::mem::take(&mut options.credentials),
@@ -92,6 +91,7 @@ impl Starter<'_> {
             let limits = config.limits.tightened(options.resource_limits);
             let head_start = head_start.and_then(|begun| begun.adopt(&call, limits));
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
+            site.register_writable(&options)?;
             let record = notary.stage_start(Some(&plan))?;
             if !streams.relays.is_empty() {
                 let (policy, facts, cwd) =

@@ -9,12 +9,14 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use sha2::{Digest, Sha256};
 
 use super::Finding;
-use crate::files::{read_text, replace};
+use crate::Places;
+use crate::files::replace;
+use crate::git::{GitFolders, git};
 
 const FORMAT: &[u8] = b"hexward committed 1\n";
 /// All of it is copied into each sandbox. What is beyond stays hidden.
@@ -22,14 +24,13 @@ const MOST_BYTES: usize = 32 << 20;
 
 /// How to ask git.
 pub(super) struct Asker<'a> {
-    /// Finds a git that no command can have written.
-    pub(super) git: &'a dyn Fn() -> Option<PathBuf>,
+    pub(super) places: &'a Places,
     pub(super) memory: PathBuf,
 }
 
 /// The tracked files at or below `hidden`, which are relative to the checkout at `top`.
 pub(super) fn tracked_files(top: &Path, hidden: &[&Path], asker: &Asker) -> Vec<(PathBuf, Finding)> {
-    let Some(folder) = git_folder(top) else { return Vec::new() };
+    let Some(folder) = GitFolders::of(top).map(|folders| folders.own) else { return Vec::new() };
     // A linked index could be another repository's, with its secrets.
     let Some(index) = fs::symlink_metadata(folder.join("index")).ok().filter(fs::Metadata::is_file) else {
         return Vec::new();
@@ -38,7 +39,7 @@ pub(super) fn tracked_files(top: &Path, hidden: &[&Path], asker: &Asker) -> Vec<
         format!("{hidden:?} {} {} {} {}", index.ino(), index.len(), index.ctime(), index.ctime_nsec());
     let heading = [FORMAT, &Sha256::digest(question)].concat();
     let answer = fs::read(&asker.memory).ok().filter(|stored| stored.starts_with(&heading)).or_else(|| {
-        let answer = [heading.as_slice(), &ask_git(&(asker.git)()?, top, &folder, hidden)?].concat();
+        let answer = [heading.as_slice(), &ask_git(asker.places, top, &folder, hidden)?].concat();
         let _ = replace(&asker.memory, &answer);
         Some(answer)
     });
@@ -55,28 +56,16 @@ pub(super) fn tracked_files(top: &Path, hidden: &[&Path], asker: &Asker) -> Vec<
     .collect()
 }
 
-fn git_folder(top: &Path) -> Option<PathBuf> {
-    let dot_git = top.join(".git");
-    if dot_git.is_dir() {
-        Some(dot_git)
-    } else {
-        Some(top.join(read_text(&dot_git)?.strip_prefix("gitdir:")?.trim()))
-    }
-}
-
 /// For each file: `x` or `-`, its name, a NUL, its length and its content.
-fn ask_git(git: &Path, top: &Path, folder: &Path, hidden: &[&Path]) -> Option<Vec<u8>> {
+fn ask_git(places: &Places, top: &Path, folder: &Path, hidden: &[&Path]) -> Option<Vec<u8>> {
     let command = |arguments: &[&str]| {
-        let mut command = Command::new(git);
-        command.current_dir(top).env_clear().env("GIT_DIR", folder).env("GIT_WORK_TREE", top);
-        // Nothing that the repository says may start a program, fetch, or swap one object for another.
-        command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none").stderr(Stdio::null());
-        command
-            .args(["--no-replace-objects", "--literal-pathspecs", "-c", "core.fsmonitor=false"])
-            .args(arguments);
-        command
+        let mut command = git(top, places).ok()?;
+        // The repository may not swap one object for another.
+        command.args(["--no-replace-objects", "--literal-pathspecs"]).args(arguments);
+        command.env("GIT_DIR", folder).env("GIT_WORK_TREE", top);
+        Some(command)
     };
-    let listing = command(&["ls-files", "--stage", "-z", "--"])
+    let listing = command(&["ls-files", "--stage", "-z", "--"])?
         .args(hidden)
         .output()
         .ok()
@@ -91,7 +80,7 @@ fn ask_git(git: &Path, top: &Path, folder: &Path, hidden: &[&Path]) -> Option<Ve
         files.iter().flat_map(|(_, object, _)| object.iter().chain(b"\n")).copied().collect();
     std::os::unix::fs::FileExt::write_all_at(&wanted, &names, 0).ok()?;
     let mut reader =
-        command(&["cat-file", "--batch=%(objectsize)"]).stdin(wanted).stdout(Stdio::piped()).spawn().ok()?;
+        command(&["cat-file", "--batch=%(objectsize)"])?.stdin(wanted).stdout(Stdio::piped()).spawn().ok()?;
     // The index is the command's to write, and can name an object of any size. What is cut off stays hidden.
     let mut objects = Vec::new();
     let read = reader.stdout.take()?.take(4 * MOST_BYTES as u64).read_to_end(&mut objects);

@@ -69,7 +69,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) memory: PathBuf,
     /// Changes whenever the path rules do.
     pub(crate) fingerprint: Vec<u8>,
-    pub(crate) search_path: Vec<PathBuf>,
+    pub(crate) places: &'a crate::Places,
     pub(crate) hides_sockets: bool,
 }
 
@@ -331,18 +331,13 @@ impl Surveyor<'_> {
                 by_checkout.entry(top).or_default().extend(path.strip_prefix(top));
             }
         }
-        let is_safe = |program: &PathBuf| {
-            fs::canonicalize(program).is_ok_and(|real| {
-                [&real, program].iter().all(|path| {
-                    self.policy.grant_over(path).is_none_or(|(_, grant)| !grant.exposure.writes_through())
-                })
-            })
-        };
-        let git = || self.around.search_path.iter().map(|folder| folder.join("git")).find(is_safe);
         let mut tracked = Vec::new();
         for (top, paths) in by_checkout {
             self.survey.ignored.extend(paths.iter().flat_map(|path| ignore_line(path)));
-            let asker = committed::Asker { git: &git, memory: self.around.memory_for("committed", top) };
+            let asker = committed::Asker {
+                places: self.around.places,
+                memory: self.around.memory_for("committed", top),
+            };
             tracked.extend(committed::tracked_files(top, &paths, &asker));
         }
         for (path, finding) in tracked {

@@ -21,6 +21,7 @@ use super::wire::{Ending, Limits};
 use crate::Places;
 use crate::facts::HostFacts;
 use crate::hooks::{Around, MAX_ANSWER_BYTES, WasmModule};
+use crate::program::HostProgram;
 use crate::sandbox::survey::{Repository, Surroundings, Survey};
 use crate::settings::Settings;
 
@@ -33,7 +34,7 @@ pub(crate) fn run(hook: &WasmModule, input: &[u8], around: Around, limit: Durati
     runner::vet(&module).map_err(|why| cannot_use(&why))?;
     let (input, output, errors) = (file_holding(input)?, collector()?, collector()?);
     let variables = hook.environment_in(places);
-    let runner = Runner::spawn(&program(around)?, errors.as_fd(), false)?;
+    let runner = Runner::spawn(&HostProgram::own(runner::PROGRAM, places)?, errors.as_fd(), false)?;
     let launch = Launch {
         module,
         arguments: &hook.arguments_in(places),
@@ -84,21 +85,6 @@ fn open_regular(path: &Path) -> io::Result<File> {
     if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a file")) }
 }
 
-/// The runner beside this program, or beside a `hexward` on `PATH` that the agent cannot have supplied.
-fn program(around: Around) -> io::Result<PathBuf> {
-    let own = std::env::current_exe().ok().filter(|program| program.ends_with("hexward"));
-    let hexward =
-        own.or_else(|| around.places.trusted_program("hexward", around.writable)?.canonicalize().ok());
-    hexward
-        .map(|hexward| hexward.with_file_name(runner::PROGRAM))
-        .filter(|runner| runner.is_file())
-        .ok_or_else(|| {
-            io::Error::other(
-                "the program hexward-wasm is missing; install hexward again, with its feature `wasm`",
-            )
-        })
-}
-
 /// The walls are those of the settings as they are now. Few hooks have folders, so no other call reads them.
 fn files(hook: &WasmModule, places: &Places, settings: &[PathBuf]) -> io::Result<Option<Files>> {
     let folders = hook.folders_in(places);
@@ -131,7 +117,7 @@ fn files(hook: &WasmModule, places: &Places, settings: &[PathBuf]) -> io::Result
         facts: &facts,
         memory: places.state_dir().join("sandbox/hooks"),
         fingerprint,
-        search_path: Vec::new(),
+        places,
         hides_sockets: false,
     };
     let survey = Survey::take(&mut policy, Repository::of(places), &around);

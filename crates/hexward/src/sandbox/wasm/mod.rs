@@ -83,8 +83,7 @@ impl Backend for Wasm {
 
     fn examine(&self, site: Site) -> Vec<Checkup> {
         let expected = concat!("hexward-wasm ", env!("CARGO_PKG_VERSION"));
-        let version =
-            |program: PathBuf| std::process::Command::new(program).arg("--version").env_clear().output();
+        let version = |program: crate::program::HostProgram| program.command().arg("--version").output();
         let advice = "Install hexward again, with its feature `wasm`.";
         let runner = match site.sibling(runner::PROGRAM).map(version) {
             Ok(Ok(said)) if said.stdout.trim_ascii() == expected.as_bytes() => {

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -17,6 +17,7 @@ use super::channel::Channel;
 use super::files::{Files, Note};
 use super::wire::{Ending, Limits, Message, Order, Text, VERSION};
 use crate::Places;
+use crate::program::HostProgram;
 use crate::sys::landlock::{self, Ruleset};
 use crate::sys::signal::Signals;
 
@@ -82,11 +83,15 @@ impl Launch<'_> {
 
 impl Runner {
     /// Starts the process, which then waits for a [`Launch`].
-    pub(super) fn spawn(program: &Path, errors: BorrowedFd, shares_terminal: bool) -> io::Result<Self> {
+    pub(super) fn spawn(
+        program: &HostProgram,
+        errors: BorrowedFd,
+        shares_terminal: bool,
+    ) -> io::Result<Self> {
         let (ours, theirs) =
             rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
-        let mut command = Command::new(program);
-        command.arg("--serve").env_clear().current_dir("/");
+        let mut command = program.command();
+        command.arg("--serve");
         command.stdin(theirs).stdout(Stdio::null()).stderr(errors.try_clone_to_owned()?);
         if !shares_terminal {
             command.process_group(0);

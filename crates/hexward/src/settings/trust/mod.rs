@@ -1,5 +1,6 @@
 //! Pins, and what applies of a file that has none or no longer fits its own.
 
+pub(super) mod answers;
 mod pins;
 mod programs;
 mod review;
@@ -8,7 +9,7 @@ mod tracked;
 
 use std::sync::Arc;
 
-use hexward_core::permission::{Source, SourceKind};
+use hexward_core::permission::Source;
 use serde_json::Value;
 
 pub(super) use pins::Pins;
@@ -23,26 +24,46 @@ use super::{Notice, NoticeKind, Role, SettingsError};
 use crate::Places;
 
 /// A file as it is now, and as it was pinned.
-pub(super) struct Versions<'a> {
-    pub(super) source: Arc<Source>,
-    pub(super) dialect: Dialect,
-    pub(super) text: Option<String>,
-    pub(super) pin: Option<&'a Pin>,
+pub(super) struct Versions {
+    current: Document,
+    has_vanished: bool,
+    pin: Option<Pin>,
+    /// The pinned content, if it differs.
+    pinned: Option<Document>,
 }
 
-impl Versions<'_> {
-    /// The file as far as it applies, and after it what only its pinned version still adds.
-    pub(super) fn in_force(
-        self,
-        places: &Places,
+impl Versions {
+    pub(super) fn parse(
+        source: &Arc<Source>,
+        dialect: Dialect,
+        text: Option<String>,
+        pin: Option<&Pin>,
         notices: &mut Vec<Notice>,
-    ) -> Result<Vec<Document>, SettingsError> {
-        let vanished = self.text.is_none();
-        let mut current =
-            Document::parse(&self.source, self.dialect, self.text.unwrap_or_default(), notices)?;
-        let Some(pin) = self.pin else {
-            if self.source.kind().is_project() {
-                let waiting = hold_back(&mut current, None, places);
+    ) -> Result<Self, SettingsError> {
+        let differing = pin.filter(|pin| text.as_ref() != Some(&pin.content));
+        let pinned =
+            differing.map(|pin| Document::parse(source, dialect, pin.content.clone(), &mut Vec::new()));
+        Ok(Self {
+            has_vanished: text.is_none(),
+            current: Document::parse(source, dialect, text.unwrap_or_default(), notices)?,
+            pin: pin.cloned(),
+            pinned: pinned.transpose()?,
+        })
+    }
+
+    /// The version beyond whose folders none is granted.
+    pub(super) fn trusted(&self) -> Option<&Document> {
+        let is_trusted = self.pin.is_some() || !self.current.source.kind().is_project();
+        self.pinned.as_ref().or(is_trusted.then_some(&self.current))
+    }
+
+    /// The file as far as it applies, and after it what only its pinned version still adds.
+    pub(super) fn in_force(self, places: &Places, notices: &mut Vec<Notice>) -> Vec<Document> {
+        let Self { mut current, has_vanished: vanished, pin, pinned } = self;
+        let answers = answers::of(&current, pin.is_some(), places);
+        let Some(pin) = pin else {
+            if current.source.kind().is_project() {
+                let waiting = hold_back(&mut current, None, &answers, places);
                 if !waiting.is_empty() {
                     let message = format!(
                         "this project file is not trusted yet, so {} must wait. Look at it, then run `hexward trust`.",
@@ -51,13 +72,9 @@ impl Versions<'_> {
                     notices.push(about(&current, NoticeKind::Untrusted, message));
                 }
             }
-            return Ok(vec![current]);
+            return vec![current];
         };
-        let mut documents = if !vanished && pin.content == current.text {
-            vec![current]
-        } else {
-            let mut pinned =
-                Document::parse(&self.source, self.dialect, pin.content.clone(), &mut Vec::new())?;
+        let mut documents = if let Some(mut pinned) = pinned {
             // A host rewrites its files for a theme or a "don't ask again", which is nobody's concern.
             let differs = |one: &Document, other: &Document| {
                 one.entries
@@ -65,7 +82,7 @@ impl Versions<'_> {
                     .any(|entry| entry.key.path != ALLOW && other.value(entry.key) != Some(&entry.value))
             };
             let matters = vanished || differs(&current, &pinned) || differs(&pinned, &current);
-            let waiting = hold_back(&mut current, Some(&pinned), places);
+            let waiting = hold_back(&mut current, Some(&pinned), &answers, places);
             keep_what_was_dropped(&mut pinned, &current);
             if matters || !waiting.is_empty() {
                 let what = if vanished { "has vanished" } else { "has changed" };
@@ -76,9 +93,11 @@ impl Versions<'_> {
                 notices.push(about(&current, NoticeKind::Changed, message));
             }
             vec![current, pinned]
+        } else {
+            vec![current]
         };
-        programs::fall_back_to_copies(&mut documents, pin, places, notices);
-        Ok(documents)
+        programs::fall_back_to_copies(&mut documents, &pin, places, notices);
+        documents
     }
 }
 
@@ -86,22 +105,30 @@ fn about(document: &Document, kind: NoticeKind, message: String) -> Notice {
     Notice { occasion: digest(document.text.as_bytes()), ..Notice::new(kind, document.file(), None, message) }
 }
 
-/// Takes out the grants that `pinned` does not have too, and names their keys.
-fn hold_back(current: &mut Document, pinned: Option<&Document>, places: &Places) -> Vec<&'static str> {
+/// Takes out the grants that `pinned` does not have too, and names their keys. A person's `answers` stay.
+fn hold_back(
+    current: &mut Document,
+    pinned: Option<&Document>,
+    answers: &[Value],
+    places: &Places,
+) -> Vec<&'static str> {
     let (mut waiting, mut kept) = (Vec::new(), Vec::new());
     for entry in std::mem::take(&mut current.entries) {
         let before = pinned.and_then(|pinned| pinned.value(entry.key));
-        let is_hosts_answer = || {
-            entry.key.path == ALLOW
-                && current.source.kind() == SourceKind::Local
-                && !places.is_hosted()
-                && is_untracked(current.file(), places)
+        let with_answers;
+        let before = match entry.key.path {
+            ALLOW
+                if before != Some(&entry.value)
+                    && !answers.is_empty()
+                    && is_untracked(current.file(), places) =>
+            {
+                let pinned = before.and_then(Value::as_array).into_iter().flatten();
+                with_answers = pinned.chain(answers).cloned().collect();
+                Some(&with_answers)
+            }
+            _ => before,
         };
-        if entry.key.role == Role::Restriction
-            || before == Some(&entry.value)
-            || is_empty(&entry.value)
-            || is_hosts_answer()
-        {
+        if entry.key.role == Role::Restriction || before == Some(&entry.value) || is_empty(&entry.value) {
             kept.push(entry);
         } else if entry.key.role == Role::Ranked {
             let loosens = !["plan", "dontAsk", "dont_ask", "default"].iter().any(|mode| entry.value == *mode);

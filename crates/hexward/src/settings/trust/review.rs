@@ -10,7 +10,7 @@ use super::programs::PinnedProgram;
 use super::told;
 use crate::Places;
 use crate::settings::document::Document;
-use crate::settings::{Notice, Role, Settings, SettingsError, location, read};
+use crate::settings::{Notice, Role, Settings, SettingsError, location, read, writable};
 
 /// The settings files as they are now, ready to be pinned exactly as they were shown.
 pub struct Review {
@@ -64,7 +64,14 @@ impl Review {
                 review.whole.documents.extend(current);
             }
         }
+        let named = review.whole.documents.iter().flat_map(|document| writable::named_in(document, places));
+        review.whole.places = places.granting(&named.collect::<Vec<_>>());
         Ok(review)
+    }
+
+    /// The settings as they will be once they are pinned.
+    pub fn settings(&self) -> &Settings {
+        &self.whole
     }
 
     /// Each file that exists or has a pin.

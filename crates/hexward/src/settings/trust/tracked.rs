@@ -21,8 +21,7 @@ pub(in crate::settings) fn is_untracked(file: &Path, places: &Places) -> bool {
     if files::read_text(&memo).is_some_and(|seen| seen == index) {
         return true;
     }
-    let untracked =
-        Git::around(places.worktree(), places, &[]).and_then(|git| git.lists(file)) == Some(false);
+    let untracked = Git::around(places.worktree(), places).and_then(|git| git.lists(file)) == Some(false);
     if untracked {
         // Without the memo, git is only asked again.
         let _ = files::replace(&memo, index.as_bytes());

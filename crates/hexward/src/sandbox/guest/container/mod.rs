@@ -65,7 +65,7 @@ pub(in crate::sandbox) fn start<E: Engine>(
     mut job: Job,
 ) -> Result<Box<dyn Running>, SandboxError> {
     let aftercare = Aftercare::begin(&mut job)?;
-    let agent = job.site.sibling(super::AGENT)?;
+    let agent = job.site.sibling(super::AGENT)?.path().to_owned();
     let keep_warm = Duration::from_secs(job.site.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
     let mounts = stage::shown(mounts::list(&job.plan.fs_policy, &job.survey, false), engine.has_image());
     let limits = job.plan.resource_limits;
@@ -123,11 +123,8 @@ fn dial(lease: &Lease) -> Option<UnixStream> {
 pub(in crate::sandbox) fn engine_environment(site: Site) -> Vec<(OsString, OsString)> {
     const PREFIXES: &[&str] = &["HOME", "USER", "XDG_", "DOCKER_", "CONTAINER", "DBUS_SESSION_BUS_ADDRESS"];
     let is_needed = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let needed = site.places().vars().filter(|(name, _)| name.to_str().is_some_and(is_needed));
-    needed
-        .map(|(name, value)| (name.into(), value.into()))
-        .chain([("PATH".into(), site.search_path())])
-        .collect()
+    let variables = crate::program::host_variables(site.places()).into_iter();
+    variables.filter(|(name, _)| name == "PATH" || name.to_str().is_some_and(is_needed)).collect()
 }
 
 /// The last part of an instance's folder, as a name for the engine.

@@ -6,11 +6,11 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use hexward_guest::vm::{MODULES, USER};
 
 use super::{number, read};
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 
 /// The guest has its own of these.
@@ -43,9 +43,9 @@ impl Archive {
         self.0.insert(path.into(), (mode, content));
     }
 
-    pub(super) fn add_busybox(&mut self, program: &Path) -> Result<(), SandboxError> {
-        let content = read_static(program, "install busybox-static, or give --busybox or --root")?;
-        let listed = Command::new(program).arg("--list").output().map_err(SandboxError::at("run busybox"))?;
+    pub(super) fn add_busybox(&mut self, program: &HostProgram) -> Result<(), SandboxError> {
+        let content = read_static(program.path(), "install busybox-static, or give --busybox or --root")?;
+        let listed = program.command().arg("--list").output().map_err(SandboxError::at("run busybox"))?;
         for applet in String::from_utf8_lossy(&listed.stdout).lines() {
             self.add(
                 &Path::new("/bin").join(applet),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use memchr::memmem;
 
 use super::{number, read};
 use crate::Places;
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 
 const WANTED: &[&str] = &["virtio_mmio", "vmw_vsock_virtio_transport"];
@@ -72,9 +72,9 @@ fn unpack(packed: &[u8], origin: &Path, places: &Places) -> Result<Vec<u8>, Sand
         .write_all(packed)
         .and_then(|()| input.rewind())
         .map_err(SandboxError::at("write a temporary file"))?;
-    let ran = places
-        .trusted_program(program, &[])
-        .and_then(|found| Command::new(found).arg("-dc").stdin(input).output().ok());
+    let ran = HostProgram::find(program, places)
+        .and_then(|found| found.command().arg("-dc").stdin(input).output())
+        .ok();
     let ran = ran.ok_or_else(|| fault(&format!("that takes the program {program}; install it")))?;
     ran.status.success().then_some(ran.stdout).ok_or_else(|| fault("it is damaged"))
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::archive::Archive;
 use crate::Places;
+use crate::program::HostProgram;
 use crate::sandbox::SandboxError;
 
 pub(super) const KERNEL: &str = "vmlinux";
@@ -112,8 +113,9 @@ impl ImageRecipe {
         Ok(folder)
     }
 
-    fn find_busybox(&self, places: &Places) -> Result<PathBuf, SandboxError> {
-        self.busybox.clone().or_else(|| places.trusted_program("busybox", &[])).ok_or_else(|| {
+    fn find_busybox(&self, places: &Places) -> Result<HostProgram, SandboxError> {
+        let named = self.busybox.as_ref().map_or("busybox".into(), |path| places.cwd().join(path));
+        HostProgram::named_by_person(named, places.cwd(), places).map_err(|_| {
             SandboxError::failed(
                 "there is no busybox on PATH; install busybox-static, or give --busybox or --root",
             )

@@ -56,7 +56,7 @@ fn program(site: Site, key: &'static str, name: &str, remedy: &str) -> Result<Pa
     let (found, fault) = match site.path_setting(key)? {
         Some(path) => (path.canonicalize().ok(), format!("{key} names {}, which is missing", path.display())),
         None => (
-            site.program(name).and_then(|path| path.canonicalize().ok()),
+            site.program(name).and_then(|found| found.path().canonicalize().ok()),
             format!("{name} is not on PATH, nor named in {key}"),
         ),
     };

@@ -6,17 +6,18 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use super::super::wire::{self, Inbox, Order, Report, Terms};
 use super::loopback::Lock;
-use crate::files;
+use crate::program::HostProgram;
+use crate::{Places, files};
 
 /// A host process that is just exiting closes the connection; the next try starts another.
 const TRIES: usize = 5;
 
 pub(super) struct Origin {
-    pub program: PathBuf,
+    pub places: Places,
     /// The session's folder, unless the command is alone.
     pub folder: Option<PathBuf>,
 }
@@ -64,10 +65,7 @@ impl Link {
                 Err(_) => {}
             }
         }
-        Err(io::Error::other(format!(
-            "`{} session-host` keeps ending at once",
-            self.origin.program.display()
-        )))
+        Err(io::Error::other("it keeps ending at once; install hexward again"))
     }
 
     pub fn send(&self, order: &Order, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
@@ -128,15 +126,11 @@ impl Link {
     }
 
     fn start(&mut self, socket: OwnedFd, path: Option<&Path>) -> io::Result<()> {
-        let mut command = Command::new(&self.origin.program);
-        command.arg("session-host").args(path).env_clear().current_dir("/");
+        let mut command = HostProgram::own("hexward", &self.origin.places)?.command();
+        command.arg("session-host").args(path);
         // A group of its own, so that Ctrl-C reaches the command and leaves it a network to clean up with.
         command.stdin(socket).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        let program = self.origin.program.display();
-        let advice = |error| {
-            io::Error::other(format!("{program} cannot be started ({error}); install hexward on PATH"))
-        };
-        self.started = Some(command.spawn().map_err(advice)?);
+        self.started = Some(command.spawn()?);
         Ok(())
     }
 }

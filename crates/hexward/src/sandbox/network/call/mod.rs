@@ -24,6 +24,7 @@ use super::grants::Grants;
 use super::wire::{self, Terms};
 use super::{Network, NetworkError, config, project};
 use crate::Permit;
+use crate::program::host_variables;
 pub(crate) use furnish::furnish;
 use furnish::{Furnishing, PROXY_PORT, Reach};
 pub(crate) use guest::GuestDoor;
@@ -50,7 +51,6 @@ pub(crate) enum Wiring {
 
 pub(crate) struct CallOptions {
     /// The `hexward` program, which is started as the host process.
-    pub program: PathBuf,
     /// Whether the session may have other commands running.
     pub shared: bool,
     pub credentials: Vec<CredentialHandle>,
@@ -166,7 +166,11 @@ impl Network {
             || terms.ssh_agent.is_some()
             || !terms.grants.allowed().is_empty();
         if !terms.credentials.is_empty() {
-            terms.environment = project::host_environment(&self.places);
+            let variables = host_variables(&self.places).into_iter();
+            terms.environment = variables
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                .collect();
+            terms.writable = self.places.writable_folders().clone();
         }
 
         let addresses = direct_addresses(&reachable);
@@ -180,7 +184,7 @@ impl Network {
             || !terms.expose.is_empty()
             || (options.shared && !is_guest && !addresses.is_empty());
         let folder = options.shared.then(|| self.places.session_dir(self.session.id()));
-        let mut link = Link::new(Origin { program: options.program, folder: folder.clone() }, terms);
+        let mut link = Link::new(Origin { places: self.places.clone(), folder: folder.clone() }, terms);
         let authority = match at_once {
             true => {
                 link.open(&mut provisions.notices).map_err(NetworkError::at("start the sandbox's proxy"))?
@@ -217,7 +221,7 @@ impl Network {
             reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
             provisions: Provisions::default(),
             loopback: Loopback::default(),
-            link: Link::new(Origin { program: options.program, folder: None }, Terms::default()),
+            link: Link::new(Origin { places: self.places.clone(), folder: None }, Terms::default()),
             wiring: options.wiring,
             guest: None,
         })

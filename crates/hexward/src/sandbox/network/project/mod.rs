@@ -6,13 +6,12 @@ mod own;
 pub(super) mod packages;
 mod remotes;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
 use hexward_core::net::{Endpoint, HostPattern};
 
-use crate::Places;
+use crate::program::{HostProgram, host_variables, printed_by};
+use crate::{Places, Settings};
 pub(super) use own::Own;
 pub use own::accept_project_hosts;
 pub(crate) use own::note_project;
@@ -56,7 +55,8 @@ impl ProjectHost {
 /// The project's git remotes, and the hosts of the package managers that it uses, each once.
 ///
 /// Where files do not tell, a package manager is asked for its default, which can take a second.
-pub fn project_hosts(places: &Places) -> Vec<ProjectHost> {
+pub fn project_hosts(settings: &Settings) -> Vec<ProjectHost> {
+    let places = settings.places();
     let remotes = remotes(places, places.cwd()).into_iter().map(|remote| ProjectHost {
         origin: format!("the git remote {}", remote.name),
         endpoint: remote.endpoint,
@@ -84,24 +84,9 @@ pub(super) fn root(places: &Places) -> PathBuf {
     }
 }
 
-/// The user's environment, with no folder on `PATH` in which an agent could have put a program.
-pub(super) fn host_environment(places: &Places) -> BTreeMap<String, String> {
-    let variables =
-        places.vars().filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())));
-    let mut environment: BTreeMap<String, String> = variables.collect();
-    let is_safe = |folder: &&str| {
-        let real = Path::new(folder).canonicalize().ok().filter(|_| folder.starts_with('/'));
-        real.is_some_and(|real| !real.starts_with(places.worktree()) && !real.starts_with(places.cache_dir()))
-    };
-    let path = environment.entry("PATH".into()).or_default();
-    *path = path.split(':').filter(is_safe).chain(["/usr/bin", "/bin"]).collect::<Vec<_>>().join(":");
-    environment
-}
-
-/// What one of the user's programs prints, if it succeeds.
-fn ask(places: &Places, folder: &Path, program: &str, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir(folder).env_clear().envs(host_environment(places));
-    let output = command.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+/// What one of the user's programs prints, if it succeeds. It starts in `/`, where no project's files have a say.
+fn ask(places: &Places, program: &str, arguments: &[&str]) -> Option<String> {
+    printed_by(
+        HostProgram::find(program, places).ok()?.command().args(arguments).envs(host_variables(places)),
+    )
 }

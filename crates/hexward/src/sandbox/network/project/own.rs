@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::super::{NetworkError, allowed};
 use super::{Remote, packages, remotes, root};
-use crate::{Places, files};
+use crate::{Places, Settings, files};
 
 const FORMAT: u32 = 1;
 
@@ -77,7 +77,8 @@ pub(crate) fn note_project(places: &Places) -> Result<(), NetworkError> {
 }
 
 /// Takes the project's present remotes and package hosts as its own. Only a person may ask for this.
-pub fn accept_project_hosts(places: &Places) -> Result<(), NetworkError> {
+pub fn accept_project_hosts(settings: &Settings) -> Result<(), NetworkError> {
+    let places = settings.places();
     Own::as_of_now(places).write(&file(places, &root(places)))
 }
 

@@ -130,8 +130,7 @@ pub(in super::super) fn hosts(places: &Places, cwd: &Path, name: &str, may_ask: 
     let mut hosts = manager.of_user(places);
     let in_project = manager.in_project(places, cwd);
     if let ([program, arguments @ ..], true) = (manager.question, may_ask && hosts.is_empty()) {
-        // Not in the project, whose files would have a say.
-        let answer = ask(places, Path::new("/"), program, arguments).unwrap_or_default();
+        let answer = ask(places, program, arguments).unwrap_or_default();
         hosts.extend(manager.found(&answer, &format!("{}'s default", manager.name()), false));
     }
     distinct(hosts.into_iter().chain(in_project))

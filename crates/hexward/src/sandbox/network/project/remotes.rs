@@ -6,6 +6,8 @@ use hexward_core::net::{Endpoint, HostName};
 
 use super::ask;
 use crate::Places;
+use crate::git::git;
+use crate::program::printed_by;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(in super::super) struct Remote {
@@ -24,8 +26,10 @@ pub(in super::super) fn remotes(places: &Places, folder: &Path) -> Vec<Remote> {
 
 /// Each remote's name and URL; twice if it is pushed to elsewhere.
 pub(super) fn listed(places: &Places, folder: &Path) -> Vec<(String, String)> {
-    let listing =
-        places.git_dirs().and_then(|_| ask(places, folder, "git", &["remote", "-v"])).unwrap_or_default();
+    let listing = places
+        .git_dirs()
+        .and_then(|_| printed_by(git(folder, places).ok()?.args(["remote", "-v"])))
+        .unwrap_or_default();
     let entry = |line: &str| {
         let (name, rest) = line.split_once('\t')?;
         Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
@@ -53,7 +57,7 @@ fn through_ssh_config(places: &Places, written: &Endpoint) -> Option<(Endpoint, 
     let file = Some(places.home().join(".ssh/config")).filter(|file| file.is_file())?;
     let alias =
         written.host().address().map_or_else(|| written.host().to_string(), |address| address.to_string());
-    let resolved = ask(places, places.home(), "ssh", &["-F", file.to_str()?, "-G", &alias])?;
+    let resolved = ask(places, "ssh", &["-F", file.to_str()?, "-G", &alias])?;
     let option = |name: &str| resolved.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
     let port = if written.port() == 22 { option("port")?.parse().ok()? } else { written.port() };
     let endpoint = Endpoint::new(HostName::parse(option("hostname")?).ok()?, port);

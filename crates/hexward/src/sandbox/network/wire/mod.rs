@@ -119,6 +119,8 @@ pub struct Terms {
     pub roots: Vec<PathBuf>,
     /// The user's environment, for the sources of credentials.
     pub environment: BTreeMap<String, String>,
+    /// Where their programs may not come from.
+    pub writable: crate::program::WritableFolders,
 }
 
 /// An HTTP proxy outside.
