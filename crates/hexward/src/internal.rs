@@ -7,6 +7,7 @@ pub use crate::audit::forward::Delivery;
 pub use crate::audit::trail::Pruning;
 pub use crate::audit::upkeep::run_upkeep_in_child_processes;
 pub use crate::facts::HostFacts;
+pub use crate::files::Draft;
 pub use crate::guard::Checker;
 pub use crate::http::agent as http_agent;
 #[cfg(target_os = "linux")]

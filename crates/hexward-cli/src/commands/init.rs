@@ -1,11 +1,11 @@
 //! `hexward init`: a commented starter policy for the project at hand.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::internal::{ProjectHost, project_hosts};
+use hexward::internal::{Draft, ProjectHost, project_hosts};
 use hexward_core::text::printable;
 use serde_json::Value;
 
@@ -77,9 +77,10 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let folder = places.worktree().join(".hexward");
     let file = folder.join("settings.json");
     let shown = printable(&file.to_string_lossy()).into_owned();
+    let is_new_folder = !folder.exists();
     fs::create_dir_all(&folder)
-        .and_then(|()| OpenOptions::new().write(true).create_new(true).open(&file))
-        .and_then(|mut file| file.write_all(policy.as_bytes()))
+        .and_then(|()| Draft::create_new(&file, 0o666, policy.as_bytes()))
+        .inspect_err(|_| drop(is_new_folder.then(|| fs::remove_dir(&folder))))
         .map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => Failure::new(format!(
                 "{shown} exists and was left as it is; `hexward init --print` shows the starter policy"

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use hexward::Places;
+use hexward::internal::Draft;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -133,10 +134,8 @@ impl Approvals {
     fn write(&self, record: Record) -> Result<(), StoreError> {
         let replace = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-            draft.write_all(&serde_json::to_vec(&Record { version: VERSION, ..record })?)?;
-            draft.persist(&self.file)?;
-            Ok(())
+            Draft::of_own(&self.file)?
+                .commit_with(&serde_json::to_vec(&Record { version: VERSION, ..record })?)
         };
         replace().map_err(|error| self.fault(error))
     }

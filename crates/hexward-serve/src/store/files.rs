@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use hexward::internal::Draft;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -170,12 +171,8 @@ pub(crate) fn write_file(path: &Path, text: &str, synced: bool) -> Result<(), Er
     let folder = path.parent().unwrap_or(path);
     private_folder(folder)?;
     let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(text.as_bytes())?;
-        if synced {
-            draft.as_file().sync_all()?;
-        }
-        draft.persist(path)?;
+        let draft = Draft::of_own(path)?;
+        (if synced { draft.durable() } else { draft }).commit_with(text.as_bytes())?;
         if synced { File::open(folder)?.sync_all() } else { Ok(()) }
     };
     write().map_err(Error::file(path))

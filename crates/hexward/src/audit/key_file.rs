@@ -1,7 +1,7 @@
 //! The secret key on disk.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use super::AuditError;
@@ -37,14 +37,11 @@ pub(super) fn read_or_make(path: &Path) -> Result<SecretKey, AuditError> {
 fn make(path: &Path) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     files::make_private_folder(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(format!("{LABEL}{}\n", random()?).as_bytes())?;
-    draft.as_file().sync_all()?;
-    match draft.persist_noclobber(path) {
-        Ok(_) => File::open(folder)?.sync_all(),
+    match files::Draft::create_new(path, 0o600, format!("{LABEL}{}\n", random()?).as_bytes()) {
+        Ok(()) => File::open(folder)?.sync_all(),
         // Another process was first, and its key holds.
-        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        Err(failure) => Err(failure.error),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        Err(error) => Err(error),
     }
 }
 

@@ -1,12 +1,10 @@
 //! `hexward audit export` and `hexward audit report`.
 
-use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hexward::internal::Format;
+use hexward::internal::{Draft, Format};
 use hexward_core::text::printable;
 
 use super::selection::Selection;
@@ -58,7 +56,9 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
         Shape::Ocsf => Format::Ocsf,
         Shape::Bundle => return bundle(args, site),
     };
-    name_skipped(site.trail().export(format, args.selection.filter(), open(args.output.as_deref())?))
+    write_to(args.output.as_deref(), |out| {
+        name_skipped(site.trail().export(format, args.selection.filter(), out))
+    })
 }
 
 fn bundle(args: Args, site: &Site) -> Result<ExitCode, Failure> {
@@ -67,8 +67,9 @@ fn bundle(args: Args, site: &Site) -> Result<ExitCode, Failure> {
             "a bundle holds whole sessions, or it could not be verified; name sessions instead of filtering",
         ));
     }
-    let out = open(args.output.as_deref())?;
-    let verification = site.trail().bundle(&args.selection.filter().sessions, out).map_err(failure)?;
+    let sessions = args.selection.filter().sessions;
+    let verification =
+        write_to(args.output.as_deref(), |out| site.trail().bundle(&sessions, out).map_err(failure))?;
     verification.findings.iter().chain(&verification.strangers).for_each(tell);
     if verification.is_whole() {
         return Ok(ExitCode::SUCCESS);
@@ -83,18 +84,25 @@ pub fn report(args: ReportArgs, site: &Site) -> Result<ExitCode, Failure> {
             "the report is an HTML page; name a file for it, as in `hexward audit report -o report.html`",
         ));
     }
-    name_skipped(site.trail().report(args.selection.filter(), open(args.output.as_deref())?))
+    write_to(args.output.as_deref(), |out| name_skipped(site.trail().report(args.selection.filter(), out)))
 }
 
-/// A new file is its owner's alone, as the logs are.
-fn open(path: Option<&Path>) -> Result<impl Write, Failure> {
-    let out: Box<dyn Write> = match path {
-        None => Box::new(io::stdout().lock()),
-        Some(path) => {
-            Box::new(File::options().write(true).create(true).truncate(true).mode(0o600).open(path).map_err(
-                |error| Failure::new(format!("cannot write {}: {error}", printable(&path.to_string_lossy()))),
-            )?)
-        }
+/// Has `write` fill standard output, or the file if it succeeds. A new file is its owner's alone, as the logs are.
+fn write_to<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let buffered = |destination: &mut dyn Write| -> Result<T, Failure> {
+        let mut out = BufWriter::with_capacity(64 << 10, destination);
+        let written = write(&mut out)?;
+        out.flush()?;
+        Ok(written)
     };
-    Ok(BufWriter::with_capacity(64 << 10, out))
+    let Some(path) = path else { return buffered(&mut io::stdout().lock()) };
+    let unwritable =
+        |error| Failure::new(format!("cannot write {}: {error}", printable(&path.to_string_lossy())));
+    let mut draft = Draft::of(path, 0o600).map_err(unwritable)?;
+    let written = buffered(&mut draft)?;
+    draft.commit().map_err(unwritable)?;
+    Ok(written)
 }

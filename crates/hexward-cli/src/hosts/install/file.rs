@@ -1,12 +1,13 @@
 //! Replaces a user's file in one step, and remembers what it held so that an uninstall can restore it.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown, symlink};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use hexward::Places;
+use hexward::internal::Draft;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -138,19 +139,7 @@ fn replace(path: &Path, bytes: &[u8], folder_mode: u32) -> io::Result<()> {
     let path = target(path);
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(folder_mode).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(bytes)?;
-    let file = draft.as_file();
-    match path.metadata() {
-        Ok(old) => {
-            fchown(file, Some(old.uid()), Some(old.gid()))?;
-            file.set_permissions(old.permissions())?;
-        }
-        Err(_) => file.set_permissions(Permissions::from_mode(folder_mode & 0o666))?,
-    }
-    file.sync_all()?;
-    draft.persist(&path)?;
-    Ok(())
+    Draft::of(&path, folder_mode & 0o666)?.commit_with(bytes)
 }
 
 pub fn digest(bytes: &[u8]) -> String {

@@ -1,11 +1,15 @@
 //! Reading and replacing small files with care.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
+mod draft;
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
+
+pub use self::draft::Draft;
 
 /// No settings file, pin or pointer comes near this.
 const LARGEST: u64 = 32 << 20;
@@ -44,10 +48,5 @@ pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
 pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     make_private_folder(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(content)?;
-    if let Ok(old) = fs::metadata(path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    Draft::of_own(path)?.commit_with(content)
 }
