@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::redact::Redactor;
+
 /// What stands at a path. A link there is not followed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -53,6 +55,11 @@ pub trait Facts {
     /// The content of a regular file of modest size.
     fn text(&self, _file: &Path) -> Option<String> {
         None
+    }
+
+    /// What takes secrets out of the output that an agent sees here.
+    fn redactor(&self) -> Redactor {
+        Redactor::new()
     }
 
     /// Whether git ignores the path, which need not exist, and tracks nothing below it.

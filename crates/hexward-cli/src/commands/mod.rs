@@ -106,7 +106,7 @@ pub fn run() -> Result<ExitCode, Failure> {
             return Ok(if usage.use_stderr() { ExitCode::from(FAILED) } else { ExitCode::SUCCESS });
         }
     };
-    match command {
+    let status = match command {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
         Command::Rules(args) => rules::run(args),
@@ -117,7 +117,8 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Policy(args) => print(args.text()),
         Command::Install(args) => install::run(args),
         Command::Uninstall(args) => install::uninstall(args),
-        Command::Mcp(args) => mcp::run(args),
+        // A thread of the gateway may hold standard output for ever.
+        Command::Mcp(args) => return mcp::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Tenant(args) => tenant::run(args),
@@ -128,7 +129,10 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Completions(args) => print(args.script(&Command::command())),
         Command::Man => print(man::page(Command::command())?),
         Command::SessionHost(args) => session_host::run(args),
-    }
+    }?;
+    // At exit, a failure to write the last unfinished line would go unnoticed.
+    io::stdout().flush()?;
+    Ok(status)
 }
 
 fn print(text: impl AsRef<[u8]>) -> Result<ExitCode, Failure> {

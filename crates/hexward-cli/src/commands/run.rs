@@ -19,6 +19,7 @@ use crate::terminal::Terminal;
   hexward run --backend docker -- make
   hexward run --mode plan -- bash -c 'git log | head'
 
+Output to a file, and binary output, is exact. Text in a pipe loses what is certainly a secret, with a notice.
 The status is the command's own, or: 124 time limit, 125 hexward failed, 126 refused, 127 not found.")]
 pub struct Args {
     /// default, accept_edits, plan, bypass_permissions or accept_all
@@ -33,6 +34,9 @@ pub struct Args {
     /// Share the log, /tmp and loopback with other commands of this session
     #[arg(long, value_name = "ID")]
     session: Option<SessionId>,
+    /// Take no secrets out of text that goes into a pipe
+    #[arg(long)]
+    raw: bool,
     #[command(flatten)]
     policy: PolicyArgs,
     /// The program and its arguments
@@ -60,7 +64,8 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let options = RunOptions::new().stdout(Stream::Redacted).stderr(Stream::Redacted);
+    let stream = || if args.raw { Stream::Raw } else { Stream::Data };
+    let options = RunOptions::new().stdout(stream()).stderr(stream());
     #[cfg(target_os = "linux")]
     let options = options.head_start(args.backend.as_deref());
     let mut options = args.accept_weaker.into_iter().fold(options, RunOptions::accept_weaker);

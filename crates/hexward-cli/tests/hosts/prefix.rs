@@ -94,11 +94,25 @@ fn a_command_runs_in_its_frame_in_the_sandbox() {
 }
 
 #[test]
+fn output_that_the_client_collects_in_a_file_is_redacted_even_if_binary() {
+    let client = Client::new(json!({}));
+    client.scratch.write("show.sh", format!("printf 'a\\0 '; echo {}", token()));
+    assert_eq!(decision(&client.decide("sh show.sh")), "allow");
+    let file = std::fs::File::create(client.scratch.write("../tasks/a.output", "")).unwrap();
+    assert!(client.prefix("sh show.sh").stdout(file).status().unwrap().success());
+    assert_eq!(client.scratch.read("../tasks/a.output"), "a\0 [REDACTED]\n");
+}
+
+#[test]
 fn the_output_of_a_failing_command_is_redacted() {
     let client = Client::new(json!({}));
     client.scratch.write("fail.sh", format!("echo {0}; echo {0} >&2; exit 1", token()));
     let ran = client.call("sh fail.sh");
-    assert_eq!((ran.status, ran.stdout.as_str(), ran.stderr.as_str()), (1, "[REDACTED]\n", "[REDACTED]\n"));
+    assert_eq!((ran.status, ran.stdout.as_str()), (1, "[REDACTED]\n"));
+    assert!(
+        ran.stderr.starts_with("[REDACTED]\nhexward: the command ran without ANTHROPIC_API_KEY,"),
+        "{ran:#?}"
+    );
 }
 
 #[test]

@@ -105,6 +105,23 @@ fn every_command_ends_quietly_when_its_reader_has_gone() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn every_command_fails_when_its_output_cannot_be_written() {
+    let scratch = lived_in();
+    let input = scratch.write("../call", r#"{"tool_name": "Bash", "tool_input": {"command": "ls"}}"#);
+    let plain = LISTINGS.iter().chain(OTHERS).chain(&["mcp --name demo -- cat"]).map(|line| line.to_string());
+    for line in plain.chain(LISTINGS.iter().map(|listing| with_json(listing))) {
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let mut command = scratch.hexward();
+        command.args(line.split(' ')).stdin(std::fs::File::open(&input).unwrap());
+        let ran = command.stdout(full).stderr(Stdio::piped()).output().unwrap();
+        let complaint = String::from_utf8_lossy(&ran.stderr);
+        assert_eq!(ran.status.code(), Some(125), "{line}: {complaint}");
+        assert!(complaint.contains("No space left"), "{line}: {complaint}");
+    }
+}
+
+#[test]
 fn colour_is_for_terminals_and_no_color_turns_it_off() {
     let scratch = lived_in();
     for line in ["--help", "rules --jsno", "audit show"] {

@@ -6,7 +6,7 @@
 use memchr::memmem;
 
 use super::names::{self, Kind};
-use super::scan::{Finding, Input};
+use super::scan::{Finding, Input, Threshold};
 
 const MAX_NAME: usize = 64;
 const MAX_VALUE: usize = 4096;
@@ -25,6 +25,8 @@ const PLACEHOLDERS: &[&str] = &[
     "optional",
     "include",
 ];
+const EXAMPLES: &[&str] =
+    &["password", "passwd", "pass", "pw", "pwd", "secret", "changeme", "example", "test"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -112,7 +114,11 @@ pub(super) fn url_password(input: Input<'_>, authority: usize) -> Option<Finding
         return (!is_port).then_some(Finding::Undecided(start));
     }
     let end = start + memchr::memrchr(b'@', rest)?;
-    (!is_placeholder(input.slice(start..end))).then_some(Finding::Secret(start..end))
+    let (user, password) = (input.slice(authority..colon), input.slice(start..end));
+    // As in `postgres:postgres@` and `user:password@`.
+    let is_example = password == user || is_among(EXAMPLES, password);
+    let is_secret = !is_placeholder(password) && (input.threshold == Threshold::Likely || !is_example);
+    is_secret.then_some(Finding::Secret(start..end))
 }
 
 /// Whether a JSON field holds a secret, going by its key.
@@ -142,7 +148,7 @@ fn value(input: Input<'_>, start: usize, kind: Kind, place: Place) -> Option<Fin
         Some(_) => is_secret_literal(text, kind, place),
         None => is_secret_word(text, input.at(end), kind, place),
     };
-    Finding::of(start..end, secret)
+    Finding::of(start..end, secret && (input.threshold == Threshold::Likely || is_surely_generated(text)))
 }
 
 fn is_secret_literal(text: &[u8], kind: Kind, place: Place) -> bool {
@@ -152,6 +158,7 @@ fn is_secret_literal(text: &[u8], kind: Kind, place: Place) -> bool {
     match (kind, place) {
         (Kind::Password, Place::Data | Place::Argument) => true,
         (Kind::Password, _) => text.len() >= 4 && !text.contains(&b' ') && !names_a_secret(text),
+        (Kind::Token, _) if is_phrase(text) => false,
         (_, Place::Data | Place::Argument) => text.len() >= 8 && !is_path(text),
         _ => looks_generated(text) && !names_a_secret(text),
     }
@@ -164,7 +171,8 @@ fn is_secret_word(text: &[u8], next: Option<u8>, kind: Kind, place: Place) -> bo
     }
     let random = looks_generated(text) || (kind == Kind::Password && text.len() >= 6 && is_mixed(text));
     match place {
-        Place::Data if kind == Kind::Token => text.len() >= 8 && !is_path(text),
+        _ if kind == Kind::Token && is_phrase(text) => false,
+        Place::Data if matches!(kind, Kind::Key | Kind::Token) => text.len() >= 8 && !is_path(text),
         Place::Data => text.len() >= 3,
         Place::Argument => random,
         Place::Tight => random && !names_a_secret(text),
@@ -183,6 +191,27 @@ pub(super) fn looks_generated(text: &[u8]) -> bool {
         && text.iter().all(u8::is_ascii_graphic)
         && !is_path(text)
         && (is_mixed(text) || scrambled)
+}
+
+/// Beyond `test-key-123` and `hunter2`: its letters, digits and cases alternate as no name's do.
+fn is_surely_generated(text: &[u8]) -> bool {
+    let changes = text.iter().zip(text.iter().skip(1)).filter(|(one, next)| {
+        let is_inside = one.is_ascii_alphanumeric() && next.is_ascii_alphanumeric();
+        is_inside
+            && (one.is_ascii_digit() != next.is_ascii_digit()
+                || one.is_ascii_lowercase() && next.is_ascii_uppercase())
+    });
+    text.len() >= 12 && looks_generated(text) && changes.count() >= (text.len() / 6).max(4)
+}
+
+/// `disabled`, `same-origin`, `YOUR_TOKEN_HERE`.
+fn is_phrase(text: &[u8]) -> bool {
+    text.split(|byte| b"_- ".contains(byte)).all(|word| {
+        let rest = word.get(1..).unwrap_or_default();
+        word.len() <= 12
+            && word.iter().all(u8::is_ascii_alphabetic)
+            && (rest.iter().all(u8::is_ascii_lowercase) || word.iter().all(u8::is_ascii_uppercase))
+    })
 }
 
 fn is_mixed(text: &[u8]) -> bool {

@@ -5,6 +5,8 @@
 mod assignment;
 mod json;
 mod names;
+mod pipe;
+mod placeholder;
 mod private_key;
 mod scan;
 mod shapes;
@@ -18,6 +20,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use pipe::PipeRedaction;
+pub(crate) use placeholder::Extent;
+use scan::Threshold;
 pub use stream::RedactingStream;
 
 /// What a secret becomes.
@@ -74,7 +79,7 @@ impl Redactor {
 
     /// The text without its secrets; borrowed if it had none.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = scan::scan(text.as_bytes(), &self.values, false);
+        let found = scan::scan(text.as_bytes(), &self.values, Threshold::Likely, false);
         if found.secrets.is_empty() {
             return Cow::Borrowed(text);
         }
@@ -112,7 +117,13 @@ impl Redactor {
 
     /// A redactor for bytes that arrive in pieces.
     pub fn stream(&self) -> RedactingStream {
-        RedactingStream::new(self.values.clone())
+        RedactingStream::new(self.values.clone(), Threshold::Likely)
+    }
+
+    /// The same for a pipe, whose reader may need every byte.
+    #[doc(hidden)]
+    pub fn pipe(&self) -> PipeRedaction {
+        PipeRedaction::new(self.values.clone())
     }
 }
 

@@ -7,11 +7,21 @@ use memchr::memmem;
 
 use super::{REDACTED, assignment, private_key, shapes};
 
+/// How sure a guess must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Threshold {
+    /// For a model or the log, where a secret that is missed costs more than a word that is lost.
+    Likely,
+    /// For data, such as a patch, which a wrong guess would damage.
+    Certain,
+}
+
 /// The text, and whether more of it may follow.
 #[derive(Clone, Copy)]
 pub(super) struct Input<'a> {
     pub bytes: &'a [u8],
     pub more: bool,
+    pub threshold: Threshold,
 }
 
 impl<'a> Input<'a> {
@@ -69,8 +79,8 @@ pub(super) struct Findings {
     pub decided: usize,
 }
 
-pub(super) fn scan(bytes: &[u8], values: &[Arc<str>], more: bool) -> Findings {
-    let input = Input { bytes, more };
+pub(super) fn scan(bytes: &[u8], values: &[Arc<str>], threshold: Threshold, more: bool) -> Findings {
+    let input = Input { bytes, more, threshold };
     let mut found = Findings { secrets: Vec::new(), decided: bytes.len() };
     let mut index = 0;
     while let Some(byte) = input.at(index) {
@@ -116,14 +126,14 @@ pub(super) fn scan(bytes: &[u8], values: &[Arc<str>], more: bool) -> Findings {
 
 /// The bytes of `part`, with each secret that reaches into it replaced.
 pub(super) fn rewrite(bytes: &[u8], part: Range<usize>, secrets: &[Range<usize>]) -> Vec<u8> {
-    let input = Input { bytes, more: false };
+    let slice = |range| bytes.get(range).unwrap_or_default();
     let mut clean = Vec::with_capacity(part.len());
     let mut done = part.start;
     for secret in secrets.iter().filter(|secret| secret.end > part.start && secret.start < part.end) {
-        clean.extend_from_slice(input.slice(done..secret.start));
+        clean.extend_from_slice(slice(done..secret.start));
         clean.extend_from_slice(REDACTED.as_bytes());
         done = secret.end;
     }
-    clean.extend_from_slice(input.slice(done..part.end));
+    clean.extend_from_slice(slice(done..part.end));
     clean
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::scan::{rewrite, scan};
+use super::scan::{Threshold, rewrite, scan};
 
 /// How much of what was already passed on is kept, to recognise `password=` or a key's header.
 const CONTEXT: usize = 512;
@@ -16,13 +16,14 @@ const MAX_HELD: usize = 64 * 1024;
 /// A token's public prefix (`gh` of `ghp_…`) is not worth a wait, and may pass before the rest is replaced.
 pub struct RedactingStream {
     values: Vec<Arc<str>>,
+    threshold: Threshold,
     window: Vec<u8>,
     passed: usize,
 }
 
 impl RedactingStream {
-    pub(super) fn new(values: Vec<Arc<str>>) -> Self {
-        Self { values, window: Vec::new(), passed: 0 }
+    pub(super) fn new(values: Vec<Arc<str>>, threshold: Threshold) -> Self {
+        Self { values, threshold, window: Vec::new(), passed: 0 }
     }
 
     /// Takes the next piece, and returns what can be passed on now.
@@ -44,8 +45,13 @@ impl RedactingStream {
         self.release(false)
     }
 
+    /// What has come and was not passed on yet.
+    pub(super) fn held(&self) -> &[u8] {
+        self.window.get(self.passed..).unwrap_or_default()
+    }
+
     fn release(&mut self, more: bool) -> Vec<u8> {
-        let found = scan(&self.window, &self.values, more);
+        let found = scan(&self.window, &self.values, self.threshold, more);
         let straddling = found.secrets.iter().find(|secret| secret.contains(&found.decided));
         let end = straddling.map_or(found.decided, |secret| secret.start).max(self.passed);
         if end == self.passed {

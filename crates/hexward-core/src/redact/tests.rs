@@ -39,11 +39,12 @@ fn samples() -> Vec<(String, String)> {
         ("  password: @@\n", "hunter2"),
         (r#"{\"client_secret\":\"@@\"}"#, "9f8e7d6c5b4a"),
         (r#"const apiKey = "@@";"#, "9f8e7d6c5b4a"),
-        ("GET /a?access_token=@@&b=1", "abcdefghij"),
+        ("GET /a?access_token=@@&b=1", "abcdefgh1j"),
         ("tool --password=@@ x", "swordfish"),
         ("tool --token @@ x", "9f8e7d6c5b4a"),
         ("mysql -u root -p@@ db", "swordfish"),
         ("//registry.test/:_authToken=@@\n", "9f8e7d6c-5b4a"),
+        ("FB_PAGE_TOKEN=@@\n", "9f8e7d6c5b4a"),
         ("say @@!", "open sesame"),
     ];
     samples.extend(by_context.map(|(line, secret)| (line.into(), secret.into())));
@@ -70,6 +71,9 @@ const ORDINARY: &[&str] = &[
     "PRESERVE_PASS=1 tool --interactive-authorization=no",
     r#"TrafficSecret => "TRAFFIC_SECRET_0","#,
     "Enter password: ",
+    r#"{"nextPageToken": "CiAKGjBpNDd2Nmp2Zml2", "next_token": "Qx7Lk93ZbQx7", "NextContinuationToken": "1ueGcxLPRx1Tr"}"#,
+    "GET /a?pageToken=CiAKGjBpNDd2&$skiptoken=Qx7Lk93Zb; aws s3api list-objects --starting-token Qx7Lk93ZbQx7",
+    "CSRF_TOKEN=disabled USE_AUTH='same-origin' API_TOKEN=YOUR_TOKEN_HERE",
 ];
 
 fn redactor() -> Redactor {
@@ -139,6 +143,37 @@ fn json_is_redacted_by_key_and_by_content() {
 fn only_secret_variables_become_known_values() {
     let redactor = Redactor::new().with_environment([("CI_TOKEN", "a1b2c3d4e5"), ("BUILD", "f6a7b8c9d0")]);
     assert_eq!(redactor.text("a1b2c3d4e5 f6a7b8c9d0"), "[REDACTED] f6a7b8c9d0");
+}
+
+/// What a pipe passes on, and whether it says that it has redacted.
+fn through_pipe(bytes: &[u8], size: usize) -> (Vec<u8>, bool) {
+    let mut pipe = redactor().pipe();
+    let mut out: Vec<u8> = bytes.chunks(size).flat_map(|piece| pipe.push(piece)).collect();
+    out.extend(pipe.finish());
+    (out, pipe.has_redacted())
+}
+
+#[test]
+fn text_in_a_pipe_loses_only_certain_secrets() {
+    let guesses = "+DB_PASSWORD=swordfish\n+api_key = \"test-key-123\"\n+url: postgres://app:app@db/app\n";
+    assert_eq!(through_pipe(guesses.as_bytes(), 7), (guesses.into(), false));
+    let certain = format!("{} open sesame API_KEY=x7Kq92LmZp41Vb db://app:swordfish@db\n", token("ghp_", 36));
+    let clean = "[REDACTED] [REDACTED] API_KEY=[REDACTED] db://app:[REDACTED]@db\n";
+    assert_eq!(through_pipe(certain.as_bytes(), 9), (clean.into(), true));
+}
+
+#[test]
+fn binary_data_in_a_pipe_is_exact_wherever_it_shows_itself() {
+    let secret = token("ghp_", 36);
+    for data in [
+        format!("a\0{secret}\n"),
+        format!("#!/bin/sh\n{secret}\nexit\nopen s\0"),
+        format!("%PDF-1.4\n({secret})"),
+    ] {
+        for size in 1..=data.len() {
+            assert_eq!(through_pipe(data.as_bytes(), size), (data.clone().into(), false));
+        }
+    }
 }
 
 proptest! {

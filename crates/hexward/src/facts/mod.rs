@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 
 use hexward_core::facts::{Arrival, Entry, Facts, Tracking};
 use hexward_core::path::Folders;
+use hexward_core::redact::Redactor;
 
 pub(crate) use self::git::Git;
 pub(crate) use self::tools::{KEYS, tools};
@@ -119,6 +120,10 @@ impl Facts for HostFacts {
         let file = self.open_to_view(file)?;
         file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST_TEXT)?;
         Some(String::from_utf8_lossy(&fs::read(file).ok()?).into_owned())
+    }
+
+    fn redactor(&self) -> Redactor {
+        self.places.redactor()
     }
 
     fn is_ignored(&self, path: &Path) -> bool {

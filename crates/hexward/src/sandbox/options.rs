@@ -15,6 +15,12 @@ pub enum Stream {
     Inherit,
     /// To this process's own, with secrets taken out on the way unless that is a terminal.
     Redacted,
+    /// To this process's own, as data: only text in a pipe is redacted, only of certain secrets, and with a notice.
+    #[doc(hidden)]
+    Data,
+    /// To this process's own, unchanged. Unlike with `Inherit`, a write that fails is the call's failure.
+    #[doc(hidden)]
+    Raw,
     /// To `/dev/null`.
     Null,
     /// To a pipe, whose other end the [`Execution`](super::Execution) holds.

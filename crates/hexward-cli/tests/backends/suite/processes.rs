@@ -25,6 +25,18 @@ pub fn streams_statuses_and_records_pass_through<E: Engine>() {
     assert_eq!(rig.recorded("exit")[0]["exit_code"], 7);
     rig.run(&["audit", "verify"]).ok();
 
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let lost = rig.prober(&[], &["warn careful"]).stdin(Stdio::null()).stdout(full).output().unwrap();
+    assert!(
+        lost.status.code() == Some(125) && String::from_utf8_lossy(&lost.stderr).contains("No space"),
+        "{lost:?}"
+    );
+
+    let mut prober = rig.prober(&[], &["env DRY_RUN", "env DEPLOY_TOKEN", "exit 1"]);
+    let failed = Ran::of(prober.env("DRY_RUN", "surely").env("DEPLOY_TOKEN", "plain"), "");
+    assert!(failed.stdout.contains("surely") && !failed.stdout.contains("plain"), "{failed:#?}");
+    assert!(failed.stderr.contains("without DEPLOY_TOKEN"), "{failed:#?}");
+
     let missing = Ran::of(rig.runner(&[]).arg("./absent"), "");
     assert!(missing.status == 127 && missing.stderr.contains("absent"), "{missing:#?}");
     wait_until("nothing of the engine's is left", || rig.engine.leftovers(&rig).is_empty());

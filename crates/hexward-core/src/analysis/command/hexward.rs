@@ -67,6 +67,9 @@ impl Walker<'_> {
         {
             call.step.forbid(BuiltinDeny::OperatorCommand, "it starts hexward with other settings");
         }
+        if subcommand == "run" && has(&|word| word == "--raw") {
+            call.step.forbid(BuiltinDeny::OperatorCommand, "it turns redaction off");
+        }
         if own.iter().any(Value::may_be_flag) || first.is_some_and(Value::is_hidden) {
             self.hidden(&call.step.text);
         }

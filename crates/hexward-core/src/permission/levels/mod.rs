@@ -4,6 +4,7 @@ mod automatic;
 mod builtin;
 mod fallback;
 mod hooks;
+mod placeholder;
 mod plan;
 mod restrictions;
 

@@ -25,6 +25,7 @@ impl Judge for DenyRules {
         }
         hooks::opinion(case, Level::Deny, Action::Deny, |hook| hook.veto)
             .or_else(|| plan::refusal(case))
+            .or_else(|| super::placeholder::refusal(case.request))
             .unwrap_or_else(|| ChainStep::silent(Level::Deny))
     }
 }

@@ -1,11 +1,13 @@
 //! Starts a command through a back end, and stays with it until its last process has gone.
 
+mod filter;
 mod foreground;
 mod hints;
 mod notary;
 mod session;
 mod start;
 mod streams;
+mod withheld;
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, mpsc};
@@ -19,6 +21,7 @@ pub(super) use self::foreground::run_in_foreground;
 use self::notary::Notary;
 pub(super) use self::session::{end_session, remove_tree};
 use self::streams::Relay;
+use self::withheld::Withheld;
 use super::backend::{Progress, Readiness, Running};
 use super::execution::Control;
 use super::network::LiveNetwork;
@@ -65,6 +68,7 @@ struct Supervisor {
     relays: Vec<Relay>,
     reporter: Arc<Reporter>,
     notary: Notary,
+    withheld: Withheld,
     loan: Option<Loan>,
     /// When one of these is ready, everything in the sandbox is killed: the caller, the session, its owner.
     lifelines: [Option<OwnedFd>; 3],
@@ -94,15 +98,16 @@ impl Supervisor {
         let ended = ended.map(|status| Exit { status, timed_out: self.timed_out });
         (self.deadline, self.lifelines[0]) = (None, None);
         if self.keeps_background {
-            self.relays.iter().for_each(Relay::flush);
+            let lost = self.deliver(&ended);
             self.reporter.sum_up();
-            on_end(self.notary.record_end(ended));
+            on_end(self.notary.record_end(ended, lost));
             while self.follow().is_some() {}
             self.wind_up();
         } else {
             while self.follow().is_some() {}
+            let lost = self.deliver(&ended);
             let (notary, network, running) = self.wind_up();
-            let ended = notary.record_end(ended);
+            let ended = notary.record_end(ended, lost);
             if running.may_linger() {
                 leave(Box::new((network, running)));
             } else {
@@ -110,6 +115,23 @@ impl Supervisor {
             }
             on_end(ended);
         }
+    }
+
+    /// Passes on the output so far, and says what was kept from its reader or from the command.
+    /// Returns why output was lost, if any was.
+    fn deliver(&self, ended: &Result<Exit, SandboxError>) -> Option<SandboxError> {
+        self.relays.iter().for_each(Relay::flush);
+        self.relays.iter().filter_map(Relay::notice).for_each(|notice| self.reporter.insist(notice));
+        // A command that was stopped, or whose reader has gone, missed no variable.
+        let stopped = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM]
+            .map(|signal| 128 + signal);
+        if ended
+            .as_ref()
+            .is_ok_and(|exit| !exit.success() && !exit.timed_out && !stopped.contains(&exit.code().into()))
+        {
+            self.withheld.notice().iter().for_each(|notice| self.reporter.tell(notice));
+        }
+        self.relays.iter().find_map(Relay::fault).map(SandboxError::failed)
     }
 
     fn wind_up(self) -> (Notary, Option<LiveNetwork>, Box<dyn Running>) {

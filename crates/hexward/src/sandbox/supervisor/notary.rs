@@ -65,6 +65,7 @@ impl Notary {
     pub(super) fn stage_start(
         &self,
         plan: Option<&Plan>,
+        withheld: &[String],
     ) -> Result<impl Fn() -> Result<(), SandboxError> + use<>, SandboxError> {
         let mut context = json!({"event": "start", "backend": self.backend(), "command": self.command});
         if let (Some(plan), Value::Object(fields)) = (plan, &mut context) {
@@ -78,6 +79,9 @@ impl Notary {
             fields.insert("folders".into(), folders.collect());
             fields.insert("profile".into(), json!(plan.profile));
             fields.insert("limits".into(), json!(plan.resource_limits));
+            if !withheld.is_empty() {
+                fields.insert("withheld_variables".into(), json!(withheld));
+            }
         }
         let write = self.log.stage(vec![Staged::Event(event("start", context))])?;
         Ok(move || Ok(write()?))
@@ -94,13 +98,18 @@ impl Notary {
         self.substitute.get().unwrap_or(&self.backend)
     }
 
-    pub(super) fn record_end(&self, ended: Result<Exit, SandboxError>) -> Result<Exit, SandboxError> {
+    /// However the command ended, the call has failed if output was `lost`.
+    pub(super) fn record_end(
+        &self,
+        ended: Result<Exit, SandboxError>,
+        lost: Option<SandboxError>,
+    ) -> Result<Exit, SandboxError> {
         let exit = ended.map_err(|error| self.record_error(error))?;
         let (exit_code, duration_ms) = (exit.code(), self.began.elapsed().as_millis() as u64);
         let context = json!({"event": "exit", "exit_code": exit_code, "signal": exit.signal(), "duration_ms": duration_ms});
         self.log.append(event("exit", context))?;
         self.raise(Event::PostSandboxExec, json!({"exit_code": exit_code, "duration_ms": duration_ms}))?;
-        Ok(exit)
+        lost.map_or(Ok(exit), |error| Err(self.record_error(error)))
     }
 
     /// Records the whole message, and returns the error as an agent may see it.

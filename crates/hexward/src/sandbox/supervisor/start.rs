@@ -13,6 +13,7 @@ use super::foreground::{Loan, Watcher};
 use super::hints::Hints;
 use super::notary::Notary;
 use super::streams::Streams;
+use super::withheld::Withheld;
 use super::{Manner, Supervisor, session};
 use crate::Permit;
 use crate::facts::HostFacts;
@@ -70,6 +71,7 @@ impl Starter<'_> {
         let in_foreground = matches!(manner, Manner::Foreground);
         let lend = || in_foreground.then(|| Loan::begin(streams.has_terminal())).transpose();
         let lifelines = lifelines(manager, &options, manner)?;
+        let mut withheld = Withheld::default();
         let (running, loan, live) = if let Some(backend) = self.backend {
             if self.is_listed {
                 reporter.warn(format!(
@@ -92,7 +94,8 @@ impl Starter<'_> {
             let head_start = head_start.and_then(|begun| begun.adopt(&call, limits));
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
             site.register_writable(&options)?;
-            let record = notary.stage_start(Some(&plan))?;
+            withheld = Withheld::of(places, &plan);
+            let record = notary.stage_start(Some(&plan), &withheld.names)?;
             if !streams.relays.is_empty() {
                 let (policy, facts, cwd) =
                     (plan.fs_policy.clone(), HostFacts::new(places), permit.cwd().into());
@@ -129,7 +132,7 @@ impl Starter<'_> {
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
             (running, loan, Some(live))
         } else {
-            notary.stage_start(None)?()?;
+            notary.stage_start(None, &[])?()?;
             let loan = lend()?;
             (outside::start(&arguments, permit.cwd(), site, &streams.inner, loan.as_ref())?, loan, None)
         };
@@ -140,6 +143,7 @@ impl Starter<'_> {
             relays: streams.relays,
             reporter,
             notary,
+            withheld,
             loan,
             lifelines,
             spent: Vec::new(),
