@@ -13,7 +13,9 @@ fn the_policy_holds_for_what_the_server_does() {
     scratch.write("{H}/diary", "private");
     scratch.write("{H}/lib/data", "shared");
     scratch.set_var("HELD_BACK", "private");
-    scratch.set_var("LET_IN", "shared");
+    let credentials = json!({ "envVars": [{ "name": "HELD_BACK", "mode": "deny" }] });
+    scratch.write_json(".hexward/settings.json", &json!({ "sandbox": { "credentials": credentials } }));
+    scratch.set_var("A_KEY", "shared");
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!(
         "__import__('socket').socket().connect({:?})",
@@ -22,14 +24,14 @@ fn the_policy_holds_for_what_the_server_does() {
     let attempts = [
         ("open('made', 'w').write('x')", "1", "1"),
         ("open('{H}/lib/data').read()", "shared", "shared"),
-        ("os.environ.get('LET_IN')", "shared", "shared"),
+        ("os.environ.get('A_KEY')", "shared", "shared"),
         ("os.environ.get('HELD_BACK')", "private", "None"),
         ("open('.env').read()", "private", "failed: Permission denied"),
         ("open('{H}/diary').read()", "private", "failed: No such file or directory"),
         (&connect, "None", "failed: Connection refused"),
     ];
     let flags =
-        ["--sandbox", "--env", "LET_IN", "--read", &scratch.fill("{H}/lib"), "--", "python3", "server.py"];
+        ["--sandbox", "--env", "A_KEY", "--read", &scratch.fill("{H}/lib"), "--", "python3", "server.py"];
     let (mut free, mut confined) =
         (Client::ready(&scratch), Client::gateway(&scratch, &flags).greeted(json!({})));
     for (code, outside, inside) in attempts {
