@@ -47,12 +47,55 @@ fn git_settings_that_run_programs_are_denied() {
         deny0 git config -f .git/config a.b c
         deny0 git config --edit
         deny0 git clone -c core.hooksPath=x host.test:a
+        deny0 git config lfs.extension.x.clean ./x
+        deny0 git config rebase.instructionFormat '%s%nexec ./x'
+        deny0 git config pull.twohead x/y
+        deny0 git config core.worktree ../..
+        deny0 git config yet.unknown x
+        deny0 git config --unset core.hooksPath
+        deny0 git clone -c svn.authorsProg=x host.test:a
+        allow git config pull.twohead ort
+        allow git config --unset pull.twohead
+        allow git config --remove-section remote.origin
         allow git config user.email a@example.com
         allow git config core.hooksPath
         allow git config --global --get core.pager
         allow git remote add up host.test:a
         "#,
     );
+}
+
+#[test]
+fn an_allow_rule_for_git_covers_only_harmless_keys() {
+    Project::new().rules(serde_json::json!({"allow": ["Bash(git:*)"]})).expect(
+        "allow git -c user.name=x -c commit.gpgsign=false commit -m x
+        ask   git -c lfs.extension.x.clean=./x add a
+        ask   git -c pull.twohead=x/y cherry-pick a",
+    );
+}
+
+#[test]
+fn changing_an_entry_point_asks_in_every_mode() {
+    for mode in ["accept_edits", "bypass_permissions", "accept_all"] {
+        let project = Project::new().files(".husky/pre-commit web/.vscode/tasks.json a").mode(mode);
+        project.after("git config core.hooksPath tools/_").expect(
+            r#"
+            ask   echo x >> .husky/pre-commit
+            ask   sed -i s/a/b/ .husky/*
+            ask   cp a .pre-commit-config.yaml
+            ask   cp a .config/lefthook-local.toml
+            ask   cp a tools/pre-push
+            ask   cp a app.code-workspace
+            ask   ln -s web/.vscode .vscode
+            ask   rm -r web
+            ask   cp a "$DIR/.vscode/tasks.json"
+            deny0 cp a .husky/.mcp.json
+            allow cat .husky/pre-commit
+            allow mkdir .vscode && cp a .vscode/extensions.json
+            allow cp a node_modules/x/.pre-commit-config.yaml
+            "#,
+        );
+    }
 }
 
 #[test]

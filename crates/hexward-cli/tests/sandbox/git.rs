@@ -89,10 +89,39 @@ fn hooks_and_programs_in_the_configuration_are_refused() {
         "git config core.hooksPath tools",
         "mkdir tools; echo : >tools/pre-push",
         "test -e tools/pre-push",
-        "git-hooks",
+        "built-in:entry-point",
     );
     let linked_hook = "echo : >check; ln -s ../../check .git/hooks/pre-commit";
     assert_wall(linked_hook, "echo x >check", "grep -q x check", "built-in:git-hooks");
+}
+
+#[test]
+fn only_harmless_keys_reach_the_configuration() {
+    for (key, value) in [
+        ("lfs.extension.x.clean", "x"),
+        ("rebase.instructionFormat", "%s%nexec x"),
+        ("pull.twohead", "x/y"),
+        ("yet.unknown", "x"),
+        ("core.worktree", "../.."),
+    ] {
+        let written = format!("grep -qF '{value}' .git/config && git config -f .git/config {key}");
+        assert_wall(
+            "",
+            &format!("git config {key} '{value}'"),
+            &written,
+            &format!("it sets {}", key.to_lowercase()),
+        );
+    }
+    let project = Project::new();
+    project.sh("git config branch.main.some-tool noted");
+    project.works(
+        "git branch -m trunk; git config pull.rebase true; git config pull.twohead ort; git config core.autocrlf input
+        git config lfs.https://host.test/a.git/info/lfs.access basic; git config filter.lfs.required false
+        git config url.git@host.test:.insteadOf https://host.test/; git remote add o git@host.test:a; git remote rename o p
+        git init -q --shared s; git -C s commit -q --allow-empty -m s; git -C s sparse-checkout set --sparse-index a
+        git -C s sparse-checkout disable; git clone -q --mirror s m.git; git clone -q --depth 1 --no-tags \"file://$PWD/s\" t",
+    );
+    assert_eq!(project.sh("git config branch.trunk.some-tool"), "noted");
 }
 
 #[test]

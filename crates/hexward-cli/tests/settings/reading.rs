@@ -180,15 +180,13 @@ fn protected_files_are_found_where_they_really_are() {
     place.write("dotfiles/hexward.json", "{}");
     place.sh("ln -s {W}/dotfiles/zshrc ~/.zshrc; mkdir -p ~/.config/hexward; ln -s {W}/dotfiles/hexward.json ~/.config/hexward/settings.json");
     place.sh("git config core.hooksPath tools/hooks");
-    for path in [
-        "dotfiles/zshrc",
-        "dotfiles/hexward.json",
-        "tools/hooks/pre-commit",
-        "{H}/claude/agents/a.md",
-        "{H}/.local/state/hexward/x",
-    ] {
+    for path in
+        ["dotfiles/zshrc", "dotfiles/hexward.json", "{H}/claude/agents/a.md", "{H}/.local/state/hexward/x"]
+    {
         assert_eq!(answer(&place, "Write", json!({ "file_path": path }))["level"], 0, "{path}");
     }
+    let hook = answer(&place, "Write", json!({"file_path": "tools/hooks/pre-commit"}));
+    assert_eq!(hook["matched_rule"], "built-in:entry-point");
     assert_eq!(file(&place, "Write", "dotfiles/vimrc"), "ask");
 }
 

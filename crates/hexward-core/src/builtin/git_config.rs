@@ -1,57 +1,9 @@
-//! Which git configuration makes git run a program.
+//! Reading git's configuration, and vetting a change to it.
 
 use std::iter::Peekable;
 use std::str::Chars;
 
-/// Sections in which every key names a program, or more configuration.
-const PROGRAM_SECTIONS: &[&str] = &[
-    "browser",
-    "credential",
-    "filter",
-    "guitool",
-    "hook",
-    "imap",
-    "include",
-    "includeif",
-    "instaweb",
-    "man",
-    "protocol",
-    "sendemail",
-    "tar",
-    "uploadpack",
-];
-
-/// Git and its extensions name such keys alike, so endings also cover keys that are yet to come.
-const PROGRAM_ENDINGS: &[&str] = &[
-    "askpass",
-    "browser",
-    "cmd",
-    "command",
-    "driver",
-    "editor",
-    "external",
-    "filter",
-    "fsmonitor",
-    "gitproxy",
-    "helper",
-    "hook",
-    "pager",
-    "path",
-    "program",
-    "receivepack",
-    "templatedir",
-    "textconv",
-    "tool",
-    "uploadpack",
-    "vcs",
-    "viewer",
-];
-
-/// What an alias may stand for without a way to start something else.
-const PLAIN_SUBCOMMANDS: &[&str] = &[
-    "add", "branch", "checkout", "commit", "diff", "log", "reset", "restore", "show", "stash", "status",
-    "switch",
-];
+use super::git_keys::{is_harmless, split};
 
 /// One setting of a configuration file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,44 +14,34 @@ pub struct Setting {
     pub value: String,
 }
 
-/// Whether the setting makes git run a program. A value that is not known is taken at its worst.
-pub(crate) fn runs_program(key: &str, value: Option<&str>) -> bool {
-    let key = key.to_ascii_lowercase();
-    let section = key.split('.').next().unwrap_or_default();
-    let name = key.rsplit('.').next().unwrap_or_default();
-    let Some(value) = value.map(str::trim) else {
-        return ["!x", "ext::x", "/x"].iter().any(|worst| runs_program(&key, Some(worst)));
-    };
-    let is_switch = ["true", "false", "yes", "no", "on", "off", "0", "1"].contains(&value);
-    match (section, name) {
-        ("alias", _) => !is_plain_alias(value),
-        ("submodule", "update") => value.starts_with('!'),
-        ("submodule", "path") | ("core", "quotepath") | ("remote", "partialclonefilter") => false,
-        ("core", "worktree") => !value.starts_with("../"),
-        ("core", "fsmonitor") | ("pager", _) => !is_switch,
-        (_, "url" | "pushurl" | "remote" | "pushremote" | "pushdefault") => value.starts_with("ext::"),
-        ("url", _) => key.starts_with("url.ext::"),
-        _ => {
-            PROGRAM_SECTIONS.contains(&section) || PROGRAM_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        }
-    }
-}
-
-fn is_plain_alias(value: &str) -> bool {
-    value.split_whitespace().next().is_some_and(|first| PLAIN_SUBCOMMANDS.contains(&first))
-        && !value.contains("--out")
-}
-
 /// Checks the new content of a configuration file. What the old content had may stay.
-/// The error says what is refused, as in "it sets core.fsmonitor, which makes git run a program".
+/// The error says what is refused, as in "it sets core.fsmonitor, which is not known to be harmless".
+///
+/// Where a submodule's relative `core.worktree` leads depends on the file's place, which the caller must judge.
 pub fn vet(new: &[u8], old: &[u8]) -> Result<(), String> {
     let settings = parse(new).ok_or("it is not a configuration that hexward can read")?;
     let before = parse(old).unwrap_or_default();
-    let offends =
-        |setting: &&Setting| runs_program(&setting.key, Some(&setting.value)) && !before.contains(setting);
-    match settings.iter().find(offends) {
-        Some(setting) => Err(format!("it sets {}, which makes git run a program", setting.key)),
+    let may_stand = |setting: &Setting| {
+        is_harmless(&setting.key, Some(&setting.value))
+            || (setting.key == "core.worktree"
+                && setting.value.starts_with("../")
+                && !setting.value.contains('\n'))
+            || before.iter().any(|earlier| earlier == setting || is_renamed(earlier, setting))
+    };
+    match settings.iter().find(|setting| !may_stand(setting)) {
+        Some(setting) => Err(format!("it sets {}, which is not known to be harmless", setting.key)),
         None => Ok(()),
+    }
+}
+
+/// Renaming a branch or a remote carries along whatever other tools have noted about it.
+fn is_renamed(earlier: &Setting, now: &Setting) -> bool {
+    match (split(&earlier.key), split(&now.key)) {
+        (
+            Some((section @ ("branch" | "remote"), Some(_), name)),
+            Some((same_section, Some(_), same_name)),
+        ) => (section, name, &earlier.value) == (same_section, same_name, &now.value),
+        _ => false,
     }
 }
 
@@ -226,6 +168,23 @@ mod tests {
             "[hook \"lint\"]\ncommand = x",
             "[core \"fsmonitor\0\"]\nx = y",
             "[core",
+            "[lfs \"extension.x\"]\nclean = x",
+            "[lfs \"customtransfer.t\"]\npathx = x",
+            "[lfs]\nstandalonetransferagent = t",
+            "[branch \"lfs.customtransfer.t.path\"]\nremote = x",
+            "[lfs \"https://a/=x\"]\naccess = basic",
+            "[user]\nname = a\\nlfs.extension.x.clean=x",
+            "[rebase]\ninstructionFormat = %s%nexec x",
+            "[pull]\ntwohead = x/y",
+            "[branch \"main\"]\nmergeOptions = -s x/y",
+            "[svn]\nauthorsProg = x",
+            "[remote \"o\"]\nurl = helper://x",
+            "[url \"ext:\"]\ninsteadOf = x",
+            "[alias]\nx = log --ou'tput'=y",
+            "[filter \"lfs\"]\nclean = git-lfs clean -- %f && x",
+            "[http]\nsslVerify = false",
+            "[trace2]\nnormalTarget = /x",
+            "[yet]\nunknown = x",
         ] {
             assert!(vet(config.as_bytes(), b"").is_err(), "{config}");
         }
@@ -239,8 +198,15 @@ mod tests {
     }
 
     #[test]
+    fn a_renamed_branch_keeps_what_other_tools_noted() {
+        let old = b"[branch \"a\"]\nnote = x\n";
+        assert!(vet(b"[branch \"b\"]\nnote = x\n", old).is_ok());
+        assert!(vet(b"[branch \"b\"]\nnote = y\n", old).is_err());
+    }
+
+    #[test]
     fn an_unknown_value_is_taken_at_its_worst() {
-        assert!(runs_program("alias.x", None) && runs_program("core.fsmonitor", None));
-        assert!(!runs_program("user.name", None));
+        assert!(!is_harmless("alias.x", None) && !is_harmless("core.fsmonitor", None));
+        assert!(is_harmless("user.name", None));
     }
 }

@@ -1,6 +1,8 @@
 //! Layer 6: the denies that are constants of the program. No setting, mode, hook or call lifts one.
 
+mod entry_points;
 pub mod git_config;
+pub(crate) mod git_keys;
 mod names;
 mod places;
 
@@ -43,10 +45,13 @@ pub enum BuiltinDeny {
     TenantFence,
     /// A call that is too large, too deep or too incomplete to be judged.
     Unreadable,
+    /// What a hook manager or an editor runs unasked. No program may change it, but a call that names it is not
+    /// denied: it asks, and a person's yes lets that call through.
+    EntryPoint,
 }
 
 impl BuiltinDeny {
-    /// Every built-in deny.
+    /// Every built-in deny of level 0, which leaves out [`EntryPoint`](Self::EntryPoint).
     pub const ALL: &'static [Self] = &[
         Self::Settings,
         Self::AgentFolder,
@@ -85,6 +90,9 @@ impl BuiltinDeny {
             Self::OperatorCommand | Self::Wipe => {
                 "If this is meant, ask a person to run it in their own terminal."
             }
+            Self::EntryPoint => {
+                "Change it in a call that names it, such as an edit, so that a person is asked."
+            }
             Self::TenantFence => "Stay inside the worktree.",
             Self::Unreadable => "Send a smaller or complete call.",
             _ => "Describe the change, and ask a person to make it.",
@@ -114,6 +122,7 @@ impl BuiltinDeny {
             Self::OperatorCommand => ("built-in:operator-command", "the commands that manage hexward"),
             Self::Wipe => ("built-in:wipe", "the root folder, the home folder and disks"),
             Self::TenantFence => ("built-in:tenant-fence", "what lies outside a tenant's folders"),
+            Self::EntryPoint => ("built-in:entry-point", "what hook managers and editors run unasked"),
             Self::Unreadable => ("built-in:unreadable", "against calls that cannot be judged"),
         }
     }

@@ -51,7 +51,7 @@ pub(super) fn is_protected(name: &str) -> bool {
 }
 
 /// The path in lower case, since some file systems ignore case.
-fn lowered(path: &Path) -> Cow<'_, str> {
+pub(super) fn lowered(path: &Path) -> Cow<'_, str> {
     let text = path.to_string_lossy();
     if text.bytes().any(|byte| byte.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::entry_points::{self, Approved};
 use super::{BuiltinDeny, names};
 use crate::facts::Facts;
 use crate::path::{Access, ResolvedPath, is_below};
@@ -32,6 +33,7 @@ const IN_HOME: &[(BuiltinDeny, &[&str])] = &[
     ),
     (BuiltinDeny::GitUserConfig, &[".gitconfig", ".config/git/config"]),
     (BuiltinDeny::HostSettings, &[".claude.json", ".config/opencode"]),
+    (BuiltinDeny::EntryPoint, &[".config/husky"]),
 ];
 
 const IN_SYSTEM: &[(BuiltinDeny, &[&str])] = &[
@@ -57,6 +59,9 @@ pub struct Protection {
     places: Vec<(PathBuf, BuiltinDeny)>,
     /// Folders that stand for `.claude`, `.codex` or `.git` under another name.
     stand_ins: Vec<(PathBuf, String)>,
+    /// The worktree. A dependency folder around it does not make it a dependency.
+    project: Vec<PathBuf>,
+    approved: Approved,
 }
 
 impl Protection {
@@ -66,7 +71,8 @@ impl Protection {
             table.iter().flat_map(|(deny, paths)| paths.iter().map(|path| (*path, *deny)))
         };
         let places = each(IN_SYSTEM).map(|(path, deny)| (PathBuf::from(path), deny)).collect();
-        let mut protection = Self { places, stand_ins: Vec::new() };
+        let mut protection =
+            Self { places, stand_ins: Vec::new(), project: Vec::new(), approved: Approved::default() };
         for (name, deny) in each(IN_HOME) {
             protection.add(&home.join(name, facts), deny);
         }
@@ -84,6 +90,30 @@ impl Protection {
         self.stand_ins.extend(renamed.map(|path| (path.to_path_buf(), name.to_owned())));
     }
 
+    /// Names the worktree, whose entry points count wherever it lies.
+    #[doc(hidden)]
+    pub fn set_worktree(&mut self, worktree: &ResolvedPath) {
+        self.project = worktree.spellings().map(Path::to_path_buf).collect();
+    }
+
+    /// Opens those of the paths that are entry points. Every other guard stays.
+    pub(crate) fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
+        let is_one = |(path, access): &&(PathBuf, Access)| self.is_entry_point(path, *access);
+        self.approved = Approved(paths.iter().filter(is_one).cloned().collect());
+    }
+
+    /// Whether this access changes an entry point itself, and not just a folder above one.
+    pub(crate) fn is_entry_point(&self, path: &Path, access: Access) -> bool {
+        let in_project = || self.project.iter().find_map(|top| path.strip_prefix(top).ok()).unwrap_or(path);
+        access.changes()
+            && (self.entry_places().any(|place| is_below(path, place))
+                || entry_points::is_named_in(&names::lowered(in_project()), access))
+    }
+
+    fn entry_places(&self) -> impl Iterator<Item = &Path> {
+        self.places().filter(|(_, deny)| *deny == BuiltinDeny::EntryPoint).map(|(place, _)| place)
+    }
+
     /// The places that are guarded for where they are, not for their name.
     pub fn places(&self) -> impl Iterator<Item = (&Path, BuiltinDeny)> {
         self.places.iter().map(|(path, deny)| (path.as_path(), *deny))
@@ -94,12 +124,27 @@ impl Protection {
         let mut places =
             self.places.iter().map(|(path, _)| path).chain(self.stand_ins.iter().map(|(path, _)| path));
         names::is_protected(name)
+            || entry_points::may_begin_at(&names::lowered(name.as_ref()))
             || places.any(|path| path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()))
     }
 
     /// The deny that refuses this access to an absolute path, if one does.
     pub fn judge(&self, path: &Path, access: Access) -> Option<BuiltinDeny> {
+        let takes_one_along = || {
+            let is_closed = |place: &Path| is_below(place, path) && !self.approved.covers(place, access);
+            access == Access::Remove && self.entry_places().any(is_closed)
+        };
+        // Last, since an approval lifts it.
+        self.denies(path, access).or_else(|| {
+            let is_met = self.is_entry_point(path, access) || takes_one_along();
+            (is_met && !self.approved.covers(path, access)).then_some(BuiltinDeny::EntryPoint)
+        })
+    }
+
+    /// As [`judge`](Self::judge), without the entry points.
+    pub(crate) fn denies(&self, path: &Path, access: Access) -> Option<BuiltinDeny> {
         let refuses = |deny: &BuiltinDeny| match access {
+            _ if *deny == BuiltinDeny::EntryPoint => false,
             Access::List => *deny == BuiltinDeny::State,
             Access::Read => deny.is_sealed(),
             _ => true,
@@ -132,6 +177,7 @@ mod tests {
         let mut protection = Protection::new(&ResolvedPath::already_real("/h"), &NoFiles);
         protection.add(&ResolvedPath::already_real("/h/.local/state/hexward"), State);
         protection.add_stand_in(&ResolvedPath::already_real("/h/claude-config"), ".claude");
+        protection.set_worktree(&ResolvedPath::already_real("/vendor/app"));
         for (path, access, expected) in [
             ("/w/a/.claude/settings.json", Read, Some(Settings)),
             ("/w/.Claude/Settings.local.json", Read, Some(Settings)),
@@ -160,6 +206,19 @@ mod tests {
             ("/w/.git/refs/heads/hooks", Write, None),
             ("/w/.git/config", Read, None),
             ("/w/.github/hooks/a", Write, None),
+            ("/w/.husky/pre-commit", Write, Some(EntryPoint)),
+            ("/w/.husky/pre-commit", Read, None),
+            ("/w/.husky/.claude/a", Write, Some(AgentFolder)),
+            ("/w/a/.config/Lefthook-local.toml", Write, Some(EntryPoint)),
+            ("/w/docs/lefthook.md", Write, None),
+            ("/w/.vscode", MakeFolder, None),
+            ("/w/.vscode", Write, Some(EntryPoint)),
+            ("/w/.vscode/tasks.json", Remove, Some(EntryPoint)),
+            ("/w/.vscode/extensions.json", Write, None),
+            ("/w/tasks.json", Write, None),
+            ("/w/node_modules/a/.husky/pre-commit", Write, None),
+            ("/w/.husky/node_modules/a", Write, Some(EntryPoint)),
+            ("/vendor/app/.husky/pre-commit", Write, Some(EntryPoint)),
             ("/w/.bashrc", Write, None),
             ("/h/.bashrc", Write, Some(ShellStartup)),
             ("/h/.bashrc-notes", Write, None),

@@ -31,6 +31,10 @@ impl FileWalls {
         Self { protection: protection.clone(), denies }
     }
 
+    pub(crate) fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
+        self.protection.approve_entry_points(paths);
+    }
+
     /// What refuses this access to an absolute, resolved path.
     pub fn judge(&self, path: &Path, access: Access) -> Option<Refusal<'_>> {
         let by_rule = self.denies.covering(path, access).map(Refusal::Rule);

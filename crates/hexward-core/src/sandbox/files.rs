@@ -223,6 +223,12 @@ impl FsPolicy {
         self.secrets.push((path.into(), secret));
     }
 
+    /// Lets the command change the entry points among the paths that a person has approved.
+    #[doc(hidden)]
+    pub fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
+        self.walls.approve_entry_points(paths);
+    }
+
     /// Guards `alias` like `original`: the target of a symbolic link, or a hard link.
     /// False if that was known.
     pub fn add_alias(&mut self, alias: impl Into<PathBuf>, original: impl Into<PathBuf>) -> bool {

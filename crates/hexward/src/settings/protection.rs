@@ -13,6 +13,8 @@ use crate::program::{HostProgram, OWN_PROGRAMS};
 const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
     ("XDG_CONFIG_HOME", "git/config", BuiltinDeny::GitUserConfig),
     ("XDG_CONFIG_HOME", "fish", BuiltinDeny::ShellStartup),
+    ("XDG_CONFIG_HOME", "husky", BuiltinDeny::EntryPoint),
+    ("LEFTHOOK_CONFIG", "", BuiltinDeny::EntryPoint),
     ("GIT_CONFIG_GLOBAL", "", BuiltinDeny::GitUserConfig),
     ("BASH_ENV", "", BuiltinDeny::ShellStartup),
     ("ZDOTDIR", ".zshrc", BuiltinDeny::ShellStartup),
@@ -25,6 +27,7 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
     let (places, home) = (&settings.places, settings.folders.home());
     let resolved = |path: &Path| settings.resolved(path, facts);
     let mut protection = Protection::new(home, facts);
+    protection.set_worktree(settings.folders.worktree());
     let mut guard = |path: &Path, deny| protection.add(&resolved(path), deny);
     guard(places.config_dir(), BuiltinDeny::Settings);
     guard(places.state_dir(), BuiltinDeny::State);
@@ -55,9 +58,7 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
         }
     }
     let git_dirs = places.git_dirs();
-    for (path, deny) in
-        git_dirs.iter().flat_map(|(_, common)| named_by_git_config(&common.join("config"), places))
-    {
+    for (path, deny) in git_dirs.iter().flat_map(|(own, common)| named_by_git_config(own, common, places)) {
         guard(&path, deny);
     }
     let codex = places.var("CODEX_HOME").map_or_else(|| places.home().join(".codex"), PathBuf::from);
@@ -74,24 +75,41 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
     protection
 }
 
-/// The folder of hooks and the included files that a repository's configuration names.
-fn named_by_git_config(config: &Path, places: &Places) -> Vec<(PathBuf, BuiltinDeny)> {
-    let content = crate::files::read_if_present(config).ok().flatten().unwrap_or_default();
+/// The folders of hooks and the included files that the repository's and the user's configuration name.
+fn named_by_git_config(own: &Path, common: &Path, places: &Places) -> Vec<(PathBuf, BuiltinDeny)> {
+    /// Files can include each other.
+    const MOST_FILES: usize = 32;
     let from = |start: &Path, value: &str| match value.strip_prefix("~/") {
         Some(below) => places.home().join(below),
         None => start.join(value),
     };
-    let named = git_config::parse(&content).unwrap_or_default().into_iter().filter_map(|setting| {
-        if setting.key == "core.hookspath" {
-            let folder = from(places.worktree(), &setting.value);
-            // `/dev/null` and an empty value turn hooks off.
-            (!folder.starts_with("/dev") && folder != places.worktree())
-                .then_some((folder, BuiltinDeny::GitHooks))
-        } else if setting.key.starts_with("include") && setting.key.ends_with(".path") {
-            Some((from(config.parent()?, &setting.value), BuiltinDeny::GitUserConfig))
-        } else {
-            None
+    let user_folder =
+        places.var("XDG_CONFIG_HOME").map_or_else(|| places.home().join(".config"), PathBuf::from);
+    let mut pending = vec![
+        places.var("GIT_CONFIG_GLOBAL").map_or_else(|| places.home().join(".gitconfig"), PathBuf::from),
+        user_folder.join("git/config"),
+        own.join("config.worktree"),
+        common.join("config"),
+    ];
+    let mut named = Vec::new();
+    for _ in 0..MOST_FILES {
+        let Some(file) = pending.pop() else { break };
+        let content = crate::files::read_if_present(&file).ok().flatten().unwrap_or_default();
+        for setting in git_config::parse(&content).unwrap_or_default() {
+            if setting.key == "core.hookspath" {
+                let folder = from(places.worktree(), &setting.value);
+                // husky's hooks in `_` run the scripts of the same names beside it.
+                let scripts = folder.parent().filter(|_| folder.ends_with("_")).map(Path::to_path_buf);
+                // `/dev/null` and an empty value turn hooks off.
+                let is_folder = |folder: &PathBuf| !folder.starts_with("/dev") && folder != places.worktree();
+                let folders = scripts.into_iter().chain([folder]).filter(is_folder);
+                named.extend(folders.map(|folder| (folder, BuiltinDeny::EntryPoint)));
+            } else if setting.key.starts_with("include") && setting.key.ends_with(".path") {
+                let included = from(file.parent().unwrap_or(&file), &setting.value);
+                named.push((included.clone(), BuiltinDeny::GitUserConfig));
+                pending.push(included);
+            }
         }
-    });
-    named.collect()
+    }
+    named
 }

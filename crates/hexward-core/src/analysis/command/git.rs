@@ -8,7 +8,7 @@ use crate::analysis::programs::{Role, Trait};
 use crate::analysis::shell::{HOLE, Origin, Value, Walker, is_quiet_program};
 use crate::analysis::{Effect, FileUse, Filter, Launcher, Nature, Step, Target};
 use crate::builtin::BuiltinDeny;
-use crate::builtin::git_config::runs_program;
+use crate::builtin::git_keys::{is_harmless, may_be_removed};
 use crate::facts::{Arrival, Entry, Facts};
 use crate::glob::Case;
 use crate::path::{Access, ResolvedPath};
@@ -200,15 +200,17 @@ impl Walker<'_> {
         let value = Some(value).filter(|_| !setting.is_hidden() && flag != Some("--config-env"));
         let is_quiet =
             (key.ends_with("pager") || key.ends_with("editor")) && value.is_some_and(is_quiet_program);
-        if is_quiet || !key.contains(HOLE) && !runs_program(key, value) {
+        if is_quiet || !key.contains(HOLE) && is_harmless(key, value) {
             return;
         }
         call.steer_by(at);
         if call.read.name == "git clone"
             && call.read.kinds.iter().take(at).any(|kind| *kind == crate::analysis::ArgKind::Subcommand)
         {
-            call.step
-                .forbid(BuiltinDeny::GitConfig, format!("it stores {key}, which makes git run a program"));
+            call.step.forbid(
+                BuiltinDeny::GitConfig,
+                format!("it stores {key}, which is not known to be harmless"),
+            );
         }
         if !key.to_ascii_lowercase().starts_with("alias.") {
             self.new_shell(
@@ -259,12 +261,10 @@ impl Walker<'_> {
             let value = words.get(1).and_then(|value| value.known());
             if key.is_hidden() {
                 self.hidden(&call.step.text);
-            } else if runs_program(key.text(), value.filter(|_| sets))
-                && (sets || runs_program(key.text(), Some("x")))
-            {
+            } else if !(if sets { is_harmless(key.text(), value) } else { may_be_removed(key.text()) }) {
                 call.step.forbid(
                     BuiltinDeny::GitConfig,
-                    format!("it changes {}, which makes git run a program", key.text()),
+                    format!("it changes {}, which is not known to be harmless", key.text()),
                 );
             }
         }

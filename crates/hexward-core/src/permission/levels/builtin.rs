@@ -10,7 +10,7 @@ use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level, Refusal};
 
 /// How many names of a tree are searched for protected ones. Changing a larger tree in bulk asks in any case.
-const NAMES_TO_LOOK_AT: usize = 20_000;
+pub(super) const NAMES_TO_LOOK_AT: usize = 20_000;
 
 pub(super) struct BuiltinDenies;
 
@@ -96,7 +96,10 @@ pub(super) fn perhaps_changed(request: &Request<'_>) -> Option<(BuiltinDeny, Str
     let is_vague = |file: &&FileUse| file.access.changes() && file.is_vague();
     request.files().filter(|_| !request.sandboxed).filter(is_vague).find_map(|file| {
         match file.reached(request.facts, &mut budget, &mut |path| {
-            Some((judge(request, path, file.access)?, path.to_string()))
+            let as_entry_point = || request.policy.protection.judge(path.real(), file.access);
+            let is_scratch = request.policy.folders().is_scratch(path, request.sandboxed);
+            let deny = judge(request, path, file.access).or_else(as_entry_point).filter(|_| !is_scratch)?;
+            Some((deny, path.to_string()))
         }) {
             Reached::Hit(met) => Some(met),
             Reached::Nothing | Reached::TooMany => None,
@@ -109,5 +112,5 @@ fn judge(request: &Request<'_>, path: &ResolvedPath, access: Access) -> Option<B
     if request.policy.folders().is_scratch(path, request.sandboxed) {
         return None;
     }
-    path.spellings().find_map(|spelling| request.policy.protection.judge(spelling, access))
+    path.spellings().find_map(|spelling| request.policy.protection.denies(spelling, access))
 }

@@ -50,7 +50,7 @@ impl Inventory {
         let mut taker = Taker::new(warden, mounted.map(|(path, _)| path.as_path()).collect(), true);
         let policy = &warden.policy;
         let holds_writable = |tree: &Path| {
-            is_allowed(warden, tree)
+            warden.is_allowed(tree)
                 || policy
                     .grants()
                     .any(|(path, grant)| grant.exposure.writes_through() && path.starts_with(tree))
@@ -71,10 +71,6 @@ impl Inventory {
         self.0.keys().for_each(|path| taker.add(path));
         taker.finish()
     }
-}
-
-pub(super) fn is_allowed(warden: &Warden, path: &Path) -> bool {
-    warden.policy.grant_over(path).is_some_and(|(_, grant)| grant.exposure.writes_through())
 }
 
 /// Gives a folder's owner back all rights to it. False if they were there, or cannot be given.
@@ -102,9 +98,9 @@ impl<'a> Taker<'a> {
     fn finish(mut self) -> Inventory {
         let warden = self.warden;
         let named = warden.anchors.iter().map(PathBuf::as_path).chain(warden.policy.marked_paths());
-        for path in named.filter(|path| is_allowed(warden, path)) {
+        for path in named.filter(|path| warden.is_allowed(path)) {
             // A link on the way would let the place be filled under another name.
-            let way: Vec<&Path> = path.ancestors().take_while(|above| is_allowed(warden, above)).collect();
+            let way: Vec<&Path> = path.ancestors().take_while(|above| warden.is_allowed(above)).collect();
             if let Some(link) = way.into_iter().rev().find(|above| above.is_symlink()) {
                 self.things.insert(link.into(), Thing::Link(link.read_link().unwrap_or_default().into()));
             }
@@ -115,7 +111,7 @@ impl<'a> Taker<'a> {
 
     fn open_up(&self, folder: &Path) -> bool {
         self.opens_up
-            && is_allowed(self.warden, folder)
+            && self.warden.is_allowed(folder)
             && !self.mounted.contains(folder)
             && unlock(self.warden, folder)
     }
@@ -124,7 +120,7 @@ impl<'a> Taker<'a> {
         let is_covered = top.ancestors().skip(1).any(|above| self.mounted.contains(above));
         let mut pending = if is_covered { Vec::new() } else { vec![top.to_path_buf()] };
         while let Some(path) = pending.pop() {
-            if !self.things.contains_key(&path) && is_allowed(self.warden, &path) {
+            if !self.things.contains_key(&path) && self.warden.is_allowed(&path) {
                 let thing = self.examine(&path, &mut pending);
                 self.things.extend(thing.map(|thing| (path, thing)));
             }

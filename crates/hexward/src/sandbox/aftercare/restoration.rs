@@ -6,7 +6,6 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use hexward_core::builtin::git_config;
 use hexward_core::path::Access;
 use rustix::fs::{CWD, FileType, Mode};
 use rustix::io::Errno;
@@ -108,7 +107,7 @@ impl Restoration<'_> {
                 };
                 let vetted = match path.ends_with(".git") || path.ends_with("commondir") {
                     true => warden.vet_pointer(path, content, old),
-                    false => git_config::vet(content, old),
+                    false => warden.vet_config(path, content, old),
                 };
                 Some(obstacle()?.because(&vetted.err()?))
             }

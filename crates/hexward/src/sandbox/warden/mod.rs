@@ -150,16 +150,48 @@ impl Warden {
         if place.path.ends_with(".git") || place.path.ends_with("commondir") {
             self.vet_pointer(&place.path, content, old)?;
         } else {
-            git_config::vet(content, old)?;
+            self.vet_config(&place.path, content, old)?;
         }
         tree::replace(place, &mut content, mode).map_err(|error| format!("it cannot be written: {error}"))
     }
 
+    pub(super) fn vet_config(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {
+        git_config::vet(content, old)?;
+        let before = git_config::parse(old).unwrap_or_default();
+        let mut settings = git_config::parse(content).unwrap_or_default();
+        settings.retain(|setting| setting.key == "core.worktree" && !before.contains(setting));
+        if settings.iter().all(|setting| self.may_be_worktree(file, setting.value.as_ref())) {
+            return Ok(());
+        }
+        Err("it sets core.worktree to a place where git must not check files out".into())
+    }
+
+    /// The person's git would write there, so it must be a submodule's folder that the command can write too.
+    fn may_be_worktree(&self, config: &Path, relative: &Path) -> bool {
+        let mut folder = config.parent().unwrap_or(config).to_path_buf();
+        for name in relative {
+            if name == ".." {
+                folder.pop();
+            } else {
+                folder.push(name);
+            }
+            if folder.is_symlink() {
+                return false;
+            }
+        }
+        config.iter().any(|name| name == "modules")
+            && !is_in_git_folder(&folder)
+            && self.is_allowed(&folder)
+            && self.obstacle(&folder, Access::Write).is_none()
+    }
+
+    /// Whether changes at the path reach the host's own files.
+    pub(super) fn is_allowed(&self, path: &Path) -> bool {
+        self.policy.grant_over(path).is_some_and(|(_, grant)| grant.exposure.writes_through())
+    }
+
     pub(super) fn vet_pointer(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {
-        let is_walled = |target: &PathBuf| {
-            self.policy.grant_over(target).is_some_and(|(_, grant)| grant.exposure.writes_through())
-        };
-        let is_sound = self.guarded_target(file, content).filter(is_walled).is_some();
+        let is_sound = self.guarded_target(file, content).is_some_and(|target| self.is_allowed(&target));
         if (content == old && !old.is_empty()) || (is_sound && !self.repository.owns(file)) {
             return Ok(());
         }
