@@ -25,12 +25,14 @@ use super::backend::Job;
 use super::report::Reporter;
 use super::survey::{Finding, Trail, short_hash};
 use super::warden::Warden;
+use super::warden::modes::Readable;
 use super::warden::tree::Tree;
 
 pub(super) struct Aftercare {
     warden: Warden,
     trail: Trail,
     before: Inventory,
+    readable: Readable,
     quarantine: PathBuf,
     reporter: Arc<Reporter>,
     is_due: Cell<bool>,
@@ -82,6 +84,7 @@ impl Aftercare {
         let journal =
             Journal::open(&folder, &before).map_err(SandboxError::at("note the protected files"))?;
         Ok(Self {
+            readable: Readable::note(&warden, before.0.keys().map(PathBuf::as_path)),
             warden,
             trail,
             before,
@@ -95,6 +98,7 @@ impl Aftercare {
 
     /// Undoes what the command has done at guarded names. It costs one `stat` for each folder.
     pub(super) fn inspect(&self, reporter: &Reporter) {
+        self.readable.restore(reporter);
         let Self { warden, before, quarantine, .. } = self;
         Restoration { warden, before, during: None, quarantine, reporter }.carry_out(&self.trail);
         self.is_due.set(false);

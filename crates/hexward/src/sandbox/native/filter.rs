@@ -53,6 +53,7 @@ const NEW_NAMESPACE: i32 = libc::CLONE_NEWUSER
 const SOCKET_FAMILIES: &[i32] = &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
 const WRITES: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 const SYS_OPEN_TREE_ATTR: c_long = 467;
+pub(super) const SYS_FCHMODAT2: c_long = 452;
 
 const EVERY_COMMAND: &[Rule] = &[
     // A new user namespace gives capabilities back, and opens most of the kernel to attack.
@@ -112,6 +113,10 @@ const BROKERED: &[Rule] = &[
     always(libc::SYS_renameat2, Broker),
     always(libc::SYS_unlinkat, Broker),
     always(libc::SYS_bind, Broker),
+    // A closed folder would keep hexward from its settings.
+    always(libc::SYS_fchmod, Broker),
+    always(libc::SYS_fchmodat, Broker),
+    always(SYS_FCHMODAT2, Broker),
     // Its flags lie in memory. Callers fall back on `openat`.
     always(libc::SYS_openat2, Absent),
     // The broker makes files with the caller's umask, and remembers it.
@@ -131,6 +136,7 @@ const BROKERED_OLD: &[Rule] = &[
     always(libc::SYS_rename, Broker),
     always(libc::SYS_unlink, Broker),
     always(libc::SYS_rmdir, Broker),
+    always(libc::SYS_chmod, Broker),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const BROKERED_OLD: &[Rule] = &[];

@@ -2,6 +2,8 @@
 //!
 //! The native broker asks it about each system call, and the microVM about each change that comes back.
 
+pub(super) mod hard_links;
+pub(super) mod modes;
 mod moves;
 pub(super) mod tree;
 
@@ -152,7 +154,8 @@ impl Warden {
         } else {
             self.vet_config(&place.path, content, old)?;
         }
-        tree::replace(place, &mut content, mode).map_err(|error| format!("it cannot be written: {error}"))
+        tree::replace(place, &mut content, (mode | Mode::RUSR) - Mode::WOTH)
+            .map_err(|error| format!("it cannot be written: {error}"))
     }
 
     pub(super) fn vet_config(&self, file: &Path, content: &[u8], old: &[u8]) -> Result<(), String> {

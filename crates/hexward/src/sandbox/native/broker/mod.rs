@@ -5,15 +5,15 @@
 //! itself. So a wall holds for names that do not exist yet, and stays when the host replaces a file. Whatever
 //! the broker does not make, it passes to the kernel, which is safe because Landlock still applies.
 
+mod caller;
 mod git;
+mod modes;
 mod names;
 mod open;
 mod request;
 mod resolve;
 mod staging;
 
-use std::collections::HashSet;
-use std::fs;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,14 +25,20 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
+use self::caller::Status;
 use self::request::{Named, Request};
 use self::resolve::Astray;
 use self::staging::Staging;
 use crate::sandbox::report::Reporter;
 use crate::sandbox::survey::Repository;
 use crate::sandbox::warden::Warden;
+use crate::sandbox::warden::hard_links::HardLinks;
+use crate::sandbox::warden::modes::Readable;
 use crate::sandbox::warden::tree::{Place, Tree, open_plain};
 use crate::sys::seccomp::{Listener, Notification};
+
+/// The kernel's `ERESTARTSYS`: it runs the signal's handler, and then repeats the call or fails it with `EINTR`.
+const INTERRUPTED: Errno = Errno::from_raw_os_error(512);
 
 /// How a call ends, unless the broker made it and it succeeded.
 enum Stop {
@@ -78,8 +84,8 @@ pub(super) struct Broker {
     private_folders: Vec<(PathBuf, OwnedFd)>,
     reporter: Arc<Reporter>,
     staging: Staging,
-    /// Files that this command linked itself, so that all their names are known to be writable.
-    linked: HashSet<(u64, u64)>,
+    hard_links: HardLinks,
+    readable: Readable,
     waiting: Vec<Notification>,
     /// The last caller that made a file, and its umask.
     last_umask: Option<(Pid, Mode)>,
@@ -90,18 +96,17 @@ impl Broker {
     pub(super) fn new(listener: OwnedFd, root: OwnedFd, rules: Rules, reporter: Arc<Reporter>) -> Self {
         let tree = Tree { root };
         let open = |path: PathBuf| tree.open(&path, OFlags::PATH).ok().map(|folder| (path, folder));
+        let private_folders = rules.private_folders.into_iter().filter_map(open).collect();
+        let warden =
+            Warden { tree, policy: rules.policy, anchors: rules.anchors, repository: rules.repository };
         Self {
             listener: Listener::new(listener),
-            private_folders: rules.private_folders.into_iter().filter_map(open).collect(),
-            warden: Warden {
-                tree,
-                policy: rules.policy,
-                anchors: rules.anchors,
-                repository: rules.repository,
-            },
+            private_folders,
+            readable: Readable::note(&warden, []),
+            warden,
             reporter,
             staging: Staging::default(),
-            linked: HashSet::new(),
+            hard_links: HardLinks::default(),
             waiting: Vec::new(),
             last_umask: None,
             has_executed: false,
@@ -126,6 +131,12 @@ impl Broker {
         }
     }
 
+    /// To be called when the command has ended.
+    pub(super) fn settle(&mut self) {
+        self.settle_drafts();
+        self.readable.restore(&self.reporter);
+    }
+
     fn answer(&mut self, call: Notification) {
         let request = Request::of(&call);
         if !self.listener.still_waits(&call) {
@@ -138,6 +149,10 @@ impl Broker {
             Ok(value) => self.listener.answer(&call, Ok(value)),
             Err(Stop::Pass) => self.listener.pass(&call),
             Err(Stop::Fail(error)) => self.listener.answer(&call, Err(error)),
+            // The kernel lets no signal end the wait for an answer.
+            Err(Stop::Later) if Status::of(call.thread).is_signalled() => {
+                self.listener.answer(&call, Err(INTERRUPTED))
+            }
             Err(Stop::Later) => self.waiting.push(call),
             Err(Stop::Refuse(refusal)) => {
                 self.reporter.refuse_file(&refusal.0, refusal.1, &refusal.2);
@@ -154,7 +169,8 @@ impl Broker {
             Request::MakeFolder(named, mode) => self.make_folder(thread, &named, mode),
             Request::MakeNode(named, mode) => self.make_node(thread, &named, mode),
             Request::Symlink { target, link } => self.symlink(thread, &target, &link),
-            Request::Link { old, new, flags } => self.link(thread, &old, &new, flags),
+            Request::Link { old, new, follow } => self.link(thread, &old, &new, follow),
+            Request::ChangeMode { file, follow, mode } => self.change_mode(thread, &file, follow, mode),
             Request::Rename { old, new, flags } => self.rename(thread, &old, &new, flags),
             Request::Remove(named, flags) => self.remove(thread, &named, flags),
             Request::Bind(named) => self.bind(thread, &named),
@@ -173,17 +189,32 @@ impl Broker {
 
     /// Finds the place, and stops unless it is one in which the broker acts.
     fn site(&self, thread: Pid, named: &Named, follow: bool, access: Access) -> Outcome<Site> {
-        match self.warden.tree.find(thread, named, follow) {
-            Ok(place) => self.site_at(place, access),
-            Err(Astray::Missing(path)) => {
-                // Where the host lacks the folder too, the kernel's "no such folder" is the whole truth.
-                if path.parent().is_some_and(Path::is_dir) && access != Access::Remove {
-                    self.explain_outside(&path, access);
-                }
-                Err(Stop::Pass)
-            }
-            Err(Astray::Other) => Err(Stop::Pass),
+        self.site_of(self.warden.tree.find(thread, named, follow), access)
+    }
+
+    fn site_of(&self, found: Result<Place, Astray>, access: Access) -> Outcome<Site> {
+        if let Err(Astray::Broken(path, Errno::NOENT)) = &found
+            // Where the host lacks the folder too, "no such folder" is the whole truth.
+            && access != Access::Remove
+            && path.parent().is_some_and(Path::is_dir)
+        {
+            self.explain_outside(path, access);
         }
+        self.site_at(found.map_err(|astray| self.stop_at(astray))?, access)
+    }
+
+    fn stop_at(&self, astray: Astray) -> Stop {
+        match astray {
+            // By the time the kernel looked, another thread might have made the folder, and Landlock would refuse.
+            Astray::Broken(path, error) if self.acts_at(&path) => error.into(),
+            _ => Stop::Pass,
+        }
+    }
+
+    fn acts_at(&self, path: &Path) -> bool {
+        self.warden.policy.grant_over(path).is_some_and(|(top, grant)| {
+            grant.exposure.writes_through() || self.private_folders.iter().any(|(private, _)| private == top)
+        })
     }
 
     fn site_at(&self, mut place: Place, access: Access) -> Outcome<Site> {
@@ -227,20 +258,18 @@ impl Broker {
         }
     }
 
-    /// Runs `make` under the caller's umask, which the kernel then applies as it would have, default ACLs included.
-    fn with_umask_of<T>(&mut self, thread: Pid, make: impl FnOnce() -> T) -> T {
-        let read = || {
-            let status = fs::read(format!("/proc/{}/status", thread.as_raw_pid())).ok()?;
-            let digits =
-                status.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(b"Umask:\t"))?;
-            u32::from_str_radix(str::from_utf8(digits).ok()?, 8).ok()
-        };
+    fn umask_of(&mut self, thread: Pid) -> Mode {
         let mask = match self.last_umask {
             Some((last, mask)) if last == thread => mask,
-            _ => Mode::from_raw_mode(read().unwrap_or(0o077)),
+            _ => Status::of(thread).umask(),
         };
         self.last_umask = Some((thread, mask));
-        let own = rustix::process::umask(mask);
+        mask
+    }
+
+    /// Runs `make` under the caller's umask, which the kernel then applies as it would have, default ACLs included.
+    fn with_umask_of<T>(&mut self, thread: Pid, make: impl FnOnce() -> T) -> T {
+        let own = rustix::process::umask(self.umask_of(thread));
         let made = make();
         rustix::process::umask(own);
         made

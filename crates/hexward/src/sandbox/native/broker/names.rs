@@ -1,7 +1,6 @@
 //! Making, moving and removing names.
 
 use std::ffi::OsString;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -11,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::request::Named;
-use super::resolve;
+use super::resolve::{Astray, Unlinked, kind_of, own_entry};
 use super::{Broker, Outcome, Site, Stop, refuse};
 use crate::sandbox::warden::tree::{Place, entries};
 
@@ -23,7 +22,13 @@ impl Broker {
                 .filter(|original| original.is_dir())
                 .ok_or(refusal)?;
         }
-        let Place { folder, .. } = &site.place;
+        let Place { folder, path, .. } = &site.place;
+        let masked = mode - self.umask_of(thread);
+        // The umask may leave it open to all: that is the user's own choice.
+        let obstacle = self.warden.obstacle_to_mode(path, FileType::Directory, Mode::all(), masked);
+        if let Some(obstacle) = obstacle.filter(|_| site.is_walled) {
+            return Err(refuse(path, Access::MakeFolder, obstacle));
+        }
         done(self.with_umask_of(thread, || rustix::fs::mkdirat(folder, site.place.name(), mode)))
     }
 
@@ -48,7 +53,7 @@ impl Broker {
             FileType::Symlink
         };
         self.require_new(&site, kind)?;
-        done(rustix::fs::symlinkat(target, &site.place.folder, as_named(&site.place, link)))
+        done(rustix::fs::symlinkat(target, &site.place.folder, site.place.name()))
     }
 
     /// The kernel makes the socket, since only it can give the caller's socket the address that was asked for.
@@ -58,41 +63,44 @@ impl Broker {
         Err(Stop::Pass)
     }
 
-    pub(super) fn link(&mut self, thread: Pid, old: &Named, new: &Named, flags: AtFlags) -> Outcome {
+    pub(super) fn link(&mut self, thread: Pid, old: &Named, new: &Named, follow: bool) -> Outcome {
+        let from = match self.warden.tree.find(thread, old, follow) {
+            Err(Astray::Unlinked(unlinked)) => return self.link_unlinked(thread, &unlinked, new),
+            found => found.map_err(|astray| self.stop_at(astray))?,
+        };
+        let found = from.found.ok_or(Errno::NOENT)?;
         let to = self.vacant_site(thread, new, Access::Write)?;
-        if let Some(file) = nameless_file(thread, old, flags) {
-            self.require_new(&to, FileType::RegularFile)?;
-            let own = format!("/proc/thread-self/fd/{}", file.as_raw_fd());
-            return done(rustix::fs::linkat(
-                CWD,
-                own,
-                &to.place.folder,
-                to.place.name(),
-                AtFlags::SYMLINK_FOLLOW,
-            ));
-        }
-        let from = self
-            .warden
-            .tree
-            .find(thread, old, flags.contains(AtFlags::SYMLINK_FOLLOW))
-            .map_err(|_| Stop::Pass)?;
-        let (found, kind) = from.found.zip(from.kind()).ok_or(Errno::NOENT)?;
         // A second name would be a way around the first one's wall. Programs copy when they are told this.
         let is_same_mount = self.top_of(&from.path) == self.top_of(&to.place.path);
         if !is_same_mount || (to.is_walled && self.warden.obstacle(&from.path, Access::Write).is_some()) {
             return Err(Errno::XDEV.into());
         }
-        self.require_new(&to, kind)?;
-        rustix::fs::linkat(
-            &from.folder,
-            as_named(&from, old),
-            &to.place.folder,
-            as_named(&to.place, new),
-            AtFlags::empty(),
-        )?;
-        if found.st_nlink == 1 {
-            self.linked.insert((found.st_dev, found.st_ino));
+        self.require_new(&to, kind_of(&found))?;
+        rustix::fs::linkat(&from.folder, from.name(), &to.place.folder, to.place.name(), AtFlags::empty())?;
+        self.hard_links.note_link(&found);
+        Ok(0)
+    }
+
+    /// Mostly this gives a file from `O_TMPFILE` its first name.
+    fn link_unlinked(
+        &mut self,
+        thread: Pid,
+        Unlinked { handle, found, .. }: &Unlinked,
+        new: &Named,
+    ) -> Outcome {
+        let to = self.vacant_site(thread, new, Access::Write)?;
+        if to.is_walled && !self.hard_links.are_writable_elsewhere(&self.warden, found) {
+            return Err(Errno::XDEV.into());
         }
+        self.require_new(&to, kind_of(found))?;
+        rustix::fs::linkat(
+            CWD,
+            own_entry(handle),
+            &to.place.folder,
+            to.place.name(),
+            AtFlags::SYMLINK_FOLLOW,
+        )?;
+        self.hard_links.note_link(found);
         Ok(0)
     }
 
@@ -126,11 +134,12 @@ impl Broker {
     pub(super) fn rename(&mut self, thread: Pid, old: &Named, new: &Named, flags: RenameFlags) -> Outcome {
         // Unless both lie where the broker acts, they are on two mounts or both the kernel's business.
         let from = self.site(thread, last_is_name(old)?, false, Access::Remove);
-        let (to, from) = (self.site(thread, last_is_name(new)?, false, Access::Write)?, from?);
-        let kind = from.place.kind().ok_or(Errno::NOENT)?;
+        let to = self.site(thread, last_is_name(new)?, false, Access::Write);
+        let (from, to) = (from?, to?);
         if self.top_of(&from.place.path) != self.top_of(&to.place.path) {
             return Err(Errno::XDEV.into());
         }
+        let kind = from.place.kind().ok_or(Errno::NOENT)?;
         if flags.contains(RenameFlags::NOREPLACE) && to.place.found.is_some() {
             return Err(Errno::EXIST.into());
         }
@@ -170,7 +179,11 @@ impl Broker {
 
     fn vacant_site(&self, thread: Pid, named: &Named, access: Access) -> Outcome<Site> {
         let site = self.site(thread, last_is_name(named)?, false, access)?;
-        if site.place.found.is_some() { Err(Errno::EXIST.into()) } else { Ok(site) }
+        match site.place.found {
+            Some(_) => Err(Errno::EXIST.into()),
+            None if named.wants_folder() && access != Access::MakeFolder => Err(Errno::NOENT.into()),
+            None => Ok(site),
+        }
     }
 
     fn top_of(&self, path: &Path) -> Option<&Path> {
@@ -186,31 +199,16 @@ fn link_is_probe(place: &Place) -> bool {
     matches!(place.name().as_bytes(), [b't', random @ ..] if random.len() == 6)
 }
 
-/// A path that is empty or ends in `.` or `..` names no entry, and the kernel has an error for each case.
+/// The kernel has an error for each path that names no entry.
 fn last_is_name(named: &Named) -> Outcome<&Named> {
-    let last = named.path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/').find(|name| !name.is_empty());
-    if matches!(last, None | Some(b"." | b"..")) { Err(Stop::Pass) } else { Ok(named) }
+    if named.names_no_entry() { Err(Stop::Pass) } else { Ok(named) }
 }
 
 /// The place's name, with the final slash by which the caller insisted on a folder.
 fn as_named(place: &Place, named: &Named) -> OsString {
     let mut name = place.name().to_owned();
-    if named.path.as_os_str().as_bytes().ends_with(b"/") {
+    if named.wants_folder() {
         name.push("/");
     }
     name
-}
-
-/// The file from `O_TMPFILE` that a call to `linkat` means to give its first name.
-fn nameless_file(thread: Pid, old: &Named, flags: AtFlags) -> Option<OwnedFd> {
-    let number = if flags.contains(AtFlags::EMPTY_PATH) && old.path.as_os_str().is_empty() {
-        old.from
-    } else {
-        let below =
-            resolve::below_own_process(&old.path).filter(|_| flags.contains(AtFlags::SYMLINK_FOLLOW))?;
-        below.strip_prefix("fd").ok()?.to_str()?.parse().ok()?
-    };
-    let entry = resolve::descriptor_entry(thread, number);
-    let file = rustix::fs::open(entry, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
-    rustix::fs::fstat(&file).is_ok_and(|found| found.st_nlink == 0).then_some(file)
 }

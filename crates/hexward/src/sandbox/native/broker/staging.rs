@@ -29,6 +29,12 @@ pub(super) struct Staging {
     spared: Vec<(PathBuf, Obstacle)>,
 }
 
+impl Staging {
+    pub(super) fn has_spared(&self, path: &Path) -> bool {
+        self.spared.iter().any(|(spared, _)| spared == path)
+    }
+}
+
 struct Draft {
     file: File,
     path: PathBuf,
@@ -63,7 +69,7 @@ impl Broker {
             Some(GitConfig) if is_new => Purpose::GitFile,
             Some(GitPointer) if is_pointer && (is_new || replaces) => Purpose::GitFile,
             _ if !is_git(call.thread) => return None,
-            _ if self.staging.spared.iter().any(|(spared, _)| spared == path) => Purpose::Rewrite,
+            _ if self.staging.has_spared(path) => Purpose::Rewrite,
             _ if is_new => Purpose::CopyOf(self.original_for_git(call.thread, path)?),
             _ => return None,
         };
@@ -77,7 +83,7 @@ impl Broker {
             .hand_over(call, file.as_fd(), Some(number), flags.contains(OFlags::CLOEXEC))
             .ok()?;
         self.staging.spared.retain(|(spared, _)| spared != path);
-        let mode = mode - Mode::WGRP - Mode::WOTH;
+        let mode = (mode | Mode::RUSR) - Mode::WGRP - Mode::WOTH;
         self.staging.drafts.push(Draft { file, path: site.place.path, mode, obstacle, purpose });
         Some(Ok(number))
     }
@@ -95,8 +101,8 @@ impl Broker {
         Err(Stop::Pass)
     }
 
-    /// Judges what is still undecided. Call it when the command has ended.
-    pub(in crate::sandbox::native) fn settle(&mut self) {
+    /// Judges what is still undecided.
+    pub(super) fn settle_drafts(&mut self) {
         for draft in std::mem::take(&mut self.staging.drafts) {
             if let Err(Stop::Refuse(refusal)) = self.commit(draft) {
                 self.reporter.refuse_file(&refusal.0, refusal.1, &refusal.2);

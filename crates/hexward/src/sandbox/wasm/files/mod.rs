@@ -10,7 +10,6 @@ mod resolve;
 mod temporary;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +25,7 @@ use super::wire::{Call, Name, Reply, Text};
 use crate::Places;
 use crate::sandbox::survey::Survey;
 use crate::sandbox::warden::Warden;
+use crate::sandbox::warden::hard_links::HardLinks;
 use crate::sandbox::warden::tree::{Place, Tree};
 
 /// Why a call was not made.
@@ -60,8 +60,7 @@ pub(super) struct Files {
     places: Places,
     /// The private folder that is kept nowhere, once it has been used.
     temporary: OnceCell<Temporary>,
-    /// Files that this module linked itself, so that all their names are known to be writable.
-    linked: HashSet<(u64, u64)>,
+    hard_links: HardLinks,
     parted: Option<PathBuf>,
     /// This process's, if it has any. No call is made with them.
     capabilities: Option<CapabilitySets>,
@@ -80,7 +79,7 @@ impl Files {
             cwd: cwd.into(),
             places: places.clone(),
             temporary: OnceCell::new(),
-            linked: HashSet::new(),
+            hard_links: HardLinks::default(),
             parted: None,
             capabilities: Some(rustix::thread::capabilities(None)?).filter(|held| !held.effective.is_empty()),
         })

@@ -32,9 +32,7 @@ impl Files {
         let (source, place) = (self.require(&from, Access::Write)?, self.require_new(&to, kind)?);
         self.require_readable(&from.path)?;
         rustix::fs::linkat(&source.folder, source.name(), &place.folder, place.name(), AtFlags::empty())?;
-        self.linked.extend(
-            source.found.filter(|found| found.st_nlink == 1).map(|found| (found.st_dev, found.st_ino)),
-        );
+        source.found.iter().for_each(|found| self.hard_links.note_link(found));
         Ok(())
     }
 
@@ -82,7 +80,7 @@ impl Files {
     pub(super) fn set_times(&mut self, name: &Name, follow: bool, times: [Time; 2]) -> Outcome<()> {
         let (spot, kind) = self.existing(name, follow, Access::Write)?;
         let place = self.require(&spot, if kind.is_dir() { Access::MakeFolder } else { Access::Write })?;
-        self.part_from_other_names(&spot, place, &place.found.ok_or(Errno::NOENT)?, false)?;
+        self.part_from_other_names(&spot, place, &place.found.ok_or(Errno::NOENT)?)?;
         Ok(rustix::fs::utimensat(
             &place.folder,
             place.name(),

@@ -1,6 +1,5 @@
 //! Opening files and folders.
 
-use std::io;
 use std::os::fd::OwnedFd;
 
 use hexward_core::path::Access;
@@ -9,7 +8,8 @@ use rustix::io::Errno;
 
 use super::resolve::{Node, Spot};
 use super::{Files, Outcome};
-use crate::sandbox::warden::tree::{self, Place};
+use crate::sandbox::warden::hard_links::part;
+use crate::sandbox::warden::tree::Place;
 use crate::sandbox::wasm::channel::file_holding;
 use crate::sandbox::wasm::wire::{Name, Reply};
 
@@ -65,9 +65,15 @@ impl Files {
             self.require_readable(&spot.path)?;
         }
         // Nothing is emptied before it is known what was opened.
+        // Emptying takes the right to write, whatever the module then does with the file.
+        let flags = if flags.contains(OFlags::TRUNC) && !flags.intersects(WRITES) {
+            flags | OFlags::RDWR
+        } else {
+            flags
+        };
         let (mut file, opened) = open_at(place, flags)?;
         let is_regular = FileType::from_raw_mode(opened.st_mode).is_file();
-        if self.part_from_other_names(spot, place, &opened, flags.contains(OFlags::TRUNC))? {
+        if self.part_from_other_names(spot, place, &opened)? {
             let (again, opened) = open_at(place, flags)?;
             file = (opened.st_nlink == 1).then_some(again).ok_or(Errno::BUSY)?;
         }
@@ -77,25 +83,16 @@ impl Files {
         Ok(file)
     }
 
-    /// Another name of the file may be a protected one, or lie outside. True if it had any.
+    /// Another name of the file may be a protected one, or lie outside. True if it had such a name.
     pub(super) fn part_from_other_names(
         &mut self,
         spot: &Spot,
         place: &Place,
         found: &Stat,
-        empty: bool,
     ) -> Outcome<bool> {
-        let is_shared = FileType::from_raw_mode(found.st_mode).is_file()
-            && found.st_nlink > 1
-            && self.is_walled(&spot.path)
-            && !self.linked.contains(&(found.st_dev, found.st_ino));
+        let is_shared = self.is_walled(&spot.path) && !self.hard_links.are_writable(&self.warden, found);
         if is_shared {
-            let mode = Mode::from_raw_mode(found.st_mode & 0o777);
-            if empty {
-                tree::replace(place, &mut io::empty(), mode)?;
-            } else {
-                tree::replace(place, &mut tree::open_regular(place)?, mode)?;
-            }
+            part(place, found)?;
             self.parted = Some(spot.path.clone());
         }
         Ok(is_shared)

@@ -1,0 +1,31 @@
+//! What `/proc` tells about the thread that waits for an answer.
+
+use std::fs;
+
+use rustix::fs::Mode;
+use rustix::process::Pid;
+
+pub(super) struct Status(Vec<u8>);
+
+impl Status {
+    pub(super) fn of(thread: Pid) -> Self {
+        Self(fs::read(format!("/proc/{}/status", thread.as_raw_pid())).unwrap_or_default())
+    }
+
+    pub(super) fn umask(&self) -> Mode {
+        Mode::from_raw_mode(self.number("Umask", 8).unwrap_or(0o077) as u32)
+    }
+
+    /// Whether this thread has a signal to handle. One for the whole process goes to the first thread.
+    pub(super) fn is_signalled(&self) -> bool {
+        let signals = |name| self.number(name, 16).unwrap_or(0);
+        let is_first = self.number("Pid", 10) == self.number("Tgid", 10);
+        (signals("SigPnd") | if is_first { signals("ShdPnd") } else { 0 }) & !signals("SigBlk") != 0
+    }
+
+    fn number(&self, name: &str, radix: u32) -> Option<u64> {
+        let mut lines = self.0.split(|byte| *byte == b'\n');
+        let digits = lines.find_map(|line| line.strip_prefix(name.as_bytes())?.strip_prefix(b":\t"))?;
+        u64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+    }
+}
