@@ -124,6 +124,23 @@ fn offenders_are_found_by_every_way_of_making_them() {
 }
 
 #[test]
+fn entry_points_stay_as_they_were_and_closed_folders_are_opened_again() {
+    let rig = Rig::<Unbrokered>::new();
+    rig.sh("mkdir .husky; echo true >.husky/pre-commit");
+    let ran = rig.script(
+        &[],
+        "echo x >>.husky/pre-commit; mkdir .vscode; echo {} | tee .vscode/tasks.json .vscode/launch.json lefthook.yml
+        chmod 0 .claude .git .",
+    );
+    assert!(
+        ran.stderr.contains("built-in:entry-point") && ran.stderr.contains("made unreadable"),
+        "{ran:#?}"
+    );
+    assert_eq!(rig.sh("cat .husky/pre-commit; ls .vscode; test ! -e lefthook.yml"), "true\nlaunch.json");
+    assert_eq!(rig.sh("stat -c %a . .git .claude"), "700\n700\n700");
+}
+
+#[test]
 fn the_next_command_looks_after_one_whose_hexward_was_killed() {
     let rig = Rig::<Unbrokered>::new();
     let mut hexward = rig

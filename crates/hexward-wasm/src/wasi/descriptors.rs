@@ -77,6 +77,10 @@ impl Descriptors {
         }
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.0.len() >= MOST && self.0.iter().all(Option::is_some)
+    }
+
     pub(super) fn add(&mut self, descriptor: Descriptor) -> Result<usize, Errno> {
         let number = self.0.iter().position(Option::is_none).unwrap_or(self.0.len());
         if number == self.0.len() && number < MOST {

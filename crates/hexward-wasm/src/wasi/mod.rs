@@ -107,6 +107,11 @@ impl Link {
         let _ = self.0.as_ref().map(|channel| channel.send(message, &[]));
     }
 
+    /// Fails if this process could not take another descriptor from hexward.
+    fn require_room(&self) -> Result<(), Errno> {
+        self.0.iter().try_for_each(|channel| rustix::io::fcntl_dupfd_cloexec(channel, 0).map(drop))
+    }
+
     fn ask(&mut self, call: Call) -> Outcome<(Reply, Vec<OwnedFd>)> {
         let channel = self.0.as_mut().ok_or(Errno::NOENT)?;
         channel.send(&Message::Call(call), &[])?;

@@ -91,6 +91,13 @@ pub(super) fn open(wasi: &mut Wasi, memory: &mut Memory, arguments: Args) -> Out
         flags |= if wanted & rights::READ == 0 { OFlags::WRONLY } else { OFlags::RDWR };
     }
     let name = wasi.name(memory, folder, at, length)?;
+    // An open that fails must neither make nor empty a file.
+    if flags.intersects(OFlags::CREATE | OFlags::TRUNC) {
+        wasi.link.require_room()?;
+        if wasi.descriptors.is_full() {
+            return Err(Errno::MFILE.into());
+        }
+    }
     let opened = wasi.open(&name, flags)?;
     memory.put_size(out, wasi.descriptors.add(opened)?)
 }

@@ -91,6 +91,7 @@ static int make(const char *verb, const char *a, const char *b) {
     if (IS("readlink")) return readlinkat(held, a, said, 999);
     if (IS("hold")) return held = open(a, O_RDONLY | O_DIRECTORY);
     if (IS("let-go")) return held = AT_FDCWD, 0;
+    if (IS("use-up")) { while (openat(held, a, O_RDONLY) >= 0); return 0; }
     if (IS("eat")) return (a = malloc((size_t)atoi(a) << 20)) ? write(1, a, 0) : -1;
     if (IS("flood")) for (;;) write(1, "y\n", 2);
     if (IS("crash")) abort();

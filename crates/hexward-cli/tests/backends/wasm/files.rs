@@ -59,6 +59,17 @@ fn allowed_calls_give_what_linux_gives() {
 
 #[test]
 #[ignore = "needs clang and wasi-libc; run scripts/test-services"]
+fn links_endings_and_failed_opens_damage_nothing() {
+    let rig = rig();
+    rig.sh("mkdir here; cd here; printf one >a; ln a b; ln -s new/. dotted");
+    let calls = ["add a two", "get b", "put new/. x", "put dotted x", "use-up a", "put a lost", "put new x"];
+    let ran = confined(&rig, "here", &calls);
+    assert_eq!(ran.stdout, "ok\nonetwo\nENOENT\nENOENT\nok\nanother error\nanother error\n");
+    assert_eq!(rig.sh("cd here; test a -ef b; echo * $(cat a)"), "a b dotted onetwo");
+}
+
+#[test]
+#[ignore = "needs clang and wasi-libc; run scripts/test-services"]
 fn no_route_leads_to_a_denied_file() {
     let (_, ran) = assert_walls(
         "ln .env twin; ln -s .. deep/up",

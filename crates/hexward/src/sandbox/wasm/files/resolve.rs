@@ -123,7 +123,11 @@ impl Files {
                     if links > MOST_LINKS {
                         return Err(Errno::LOOP.into());
                     }
-                    pending.extend(last_first(&self.target_of(&spot)?));
+                    let target = self.target_of(&spot)?;
+                    // A path's parts leave out the ending that insists on a folder.
+                    let text = target.as_os_str().as_encoded_bytes();
+                    pending.extend((text.ends_with(b"/") || text.ends_with(b"/.")).then(|| ".".into()));
+                    pending.extend(last_first(&target));
                 }
                 _ if pending.is_empty() => return Ok(spot),
                 Some(FileType::Directory) => folder = here,
