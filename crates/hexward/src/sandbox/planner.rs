@@ -91,6 +91,9 @@ impl<'a> Planner<'a> {
                 view.grant(&mut policy, &path, exposure.clone(), Origin::Caller);
             }
         }
+        if permit.approver() == Approver::Person {
+            policy.approve_entry_points(&permit.needs().paths);
+        }
         if permit.approver() == Approver::Person && !places.is_hosted() && !permit.needs().paths.is_empty() {
             view.add_approved(&mut policy, &permit.needs().paths);
         }

@@ -2,6 +2,7 @@
 
 mod automatic;
 mod builtin;
+mod entry_points;
 mod fallback;
 mod hooks;
 mod placeholder;
@@ -10,6 +11,7 @@ mod restrictions;
 
 pub(super) use builtin::denies_met as builtin_denies_met;
 
+use self::entry_points::EntryPoints;
 use super::coverage::Coverage;
 use super::decision::Subject;
 use super::request::Request;
@@ -24,6 +26,7 @@ struct Case<'a> {
     evidence: &'a Evidence<'a>,
     /// What the allow rules and the mode leave open.
     coverage: Coverage<'a>,
+    entry_points: EntryPoints,
 }
 
 /// What the levels find out beside their opinions.
@@ -57,7 +60,7 @@ const CHAIN: [&dyn Judge; 7] = [
 pub(super) fn decide(request: Request<'_>, mode: Mode, evidence: &Evidence<'_>) -> Decision {
     let policy = request.policy;
     let coverage = Coverage::of(&request, &[&policy.program_allows, &policy.allows], mode);
-    let case = Case { request: &request, mode, evidence, coverage };
+    let case = Case { request: &request, mode, evidence, coverage, entry_points: EntryPoints::of(&request) };
     let mut notes = Notes::default();
     let chain = CHAIN.map(|judge| {
         let step = judge.opinion(&case, &mut notes);
@@ -83,10 +86,13 @@ pub(super) fn decide(request: Request<'_>, mode: Mode, evidence: &Evidence<'_>) 
             }
         }
     }
+    let mut needs = Needs::of(&request);
+    needs.paths.retain(|need| !case.entry_points.paths.contains(need));
+    needs.paths.extend(case.entry_points.paths);
     let subject = Subject {
         call: request.call.clone(),
         cwd: request.cwd.real().to_path_buf(),
-        needs: Needs::of(&request),
+        needs,
         likenesses: notes.refused,
         analysis: request.analysis,
     };
@@ -127,6 +133,7 @@ fn answered(chain: &[ChainStep; 7], case: &Case<'_>, notes: &Notes) -> (ChainSte
                 let reason = format!("{why} accept_all does not answer for that, so the call is denied.");
                 (ChainStep { action: Some(Action::Deny), reason, ..outcome }, None)
             }
+            None if case.entry_points.opinion().is_some() => (outcome, None),
             None => {
                 let reason = format!("{} accept_all answered yes.", outcome.reason);
                 (ChainStep { action: Some(Action::Allow), reason, ..outcome }, Some(Approver::AcceptAll))

@@ -60,6 +60,7 @@ impl Judge for AskRules {
             Some(ask(hit, reason))
         };
         let opinion = for_person
+            .or_else(|| case.entry_points.opinion())
             .or_else(by_rule)
             .or_else(|| hooks::opinion(case, Level::Ask, Action::Ask, |_| true))
             .or_else(|| hidden_command(asks, request).map(uncertain))
