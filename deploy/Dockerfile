@@ -10,7 +10,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl git \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /var/lib/hexward --create-home hexward
-COPY --from=build /installed/bin/hexward /usr/local/bin/hexward
+COPY --from=build /installed/bin/ /usr/local/bin/
 USER 10001
 WORKDIR /var/lib/hexward
 ENTRYPOINT ["hexward"]

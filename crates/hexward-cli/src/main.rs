@@ -1,14 +1,13 @@
 //! The `hexward` command.
 
 mod commands;
-mod failure;
 mod hosts;
 mod mcp;
 mod terminal;
 
 use std::process::ExitCode;
 
-use failure::Failure;
+use hexward_cli::failure::{self, Failure};
 
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]

@@ -1,18 +1,18 @@
 //! One supervisor's connection. When it closes, for whatever reason, that command's access ends.
 
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward::internal::wire::{self, Inbox, Order, Report};
+use hexward::internal::wire::{self, Door, Inbox, Order, Report};
 use tokio::io::{AsyncWriteExt, Interest};
-use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::net::{TcpListener, UdpSocket, UnixStream};
 use tokio::sync::mpsc;
 
-use crate::call::Call;
-use crate::session::Session;
-use crate::{dns, door, expose, ssh_agent};
+use crate::call::{Call, Session};
+use crate::namespace::Namespace;
+use crate::{dns, expose, guest, listener, ssh_agent};
 
 /// Reports that may wait for the supervisor. Beyond that, connections wait, so none goes unrecorded.
 const BACKLOG: usize = 256;
@@ -27,7 +27,7 @@ pub(crate) async fn serve(session: Arc<Session>, stream: UnixStream) {
         Ok(Order::Open(terms)) if terms.version == wire::VERSION => {
             let call = Call::new(session.clone(), *terms, reports.clone());
             session.add(call.clone());
-            let served = obey(&call, &mut orders).await;
+            let served = handle_orders(&call, &mut orders).await;
             session.remove(&call);
             call.end().await;
             expose::close_unused(&session).await;
@@ -42,7 +42,7 @@ pub(crate) async fn serve(session: Arc<Session>, stream: UnixStream) {
     let _ = writing.await;
 }
 
-async fn obey(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> {
+async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> {
     expose::open(call).await;
     if let Some(relay) = &call.terms.ssh_agent {
         ssh_agent::offer(call, relay)?;
@@ -54,7 +54,7 @@ async fn obey(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> {
     call.report(Report::Ready { authority }).await;
     loop {
         match orders.next().await? {
-            Order::Doors { pid, doors } => door::open(call, pid, &doors, orders.inbox.take_descriptors())?,
+            Order::Doors { pid, doors } => open_sockets(call, pid, &doors, orders.inbox.take_descriptors())?,
             Order::Refused(address) => dns::explain_refused(call, address).await,
             Order::Answer { endpoint, allowed } => call.answered(endpoint, allowed),
             Order::Finish => {
@@ -64,6 +64,28 @@ async fn obey(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> {
             Order::Open(_) => return Err(io::ErrorKind::InvalidData.into()),
         }
     }
+}
+
+/// Serves the sockets by which a sandbox comes in. After them come its namespaces, if it has any.
+fn open_sockets(call: &Arc<Call>, pid: u32, kinds: &[Door], descriptors: Vec<OwnedFd>) -> io::Result<()> {
+    let mut descriptors = descriptors.into_iter();
+    for (kind, socket) in kinds.iter().zip(descriptors.by_ref()) {
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        match kind {
+            Door::Dns => call.spawn(dns::serve(call.clone(), UdpSocket::from_std(socket.into())?)),
+            Door::Proxy => listener::serve(call, TcpListener::from_std(socket.into())?, None),
+            Door::Guest => guest::open(call, socket)?,
+            Door::Direct => {
+                let socket = TcpListener::from_std(socket.into())?;
+                let endpoint = socket.local_addr()?.into();
+                listener::serve(call, socket, Some(endpoint));
+            }
+        }
+    }
+    if let Some((user, net)) = descriptors.next().zip(descriptors.next()) {
+        call.namespace.get_or_init(|| Namespace::new(pid, user, net));
+    }
+    Ok(())
 }
 
 struct Orders {

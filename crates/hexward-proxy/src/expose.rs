@@ -1,34 +1,28 @@
 //! Ports of the session's loopback, opened on the host's.
 
-use std::collections::HashMap;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hexward::internal::wire::{Errand, NetworkOutcome, Report};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinHandle;
 
-use crate::call::Call;
-use crate::session::Session;
-use crate::{door, lock, relay};
-
-#[derive(Default)]
-pub(crate) struct Ports(Mutex<HashMap<u16, JoinHandle<()>>>);
+use crate::call::{Call, Session};
+use crate::{lock, stream};
 
 pub(crate) async fn open(call: &Call) {
     let session = &call.session;
     for &port in &call.terms.expose {
-        if lock(&session.exposed.0).contains_key(&port) {
+        if lock(&session.exposed).contains_key(&port) {
             continue;
         }
         match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
             Ok(listener) => {
-                lock(&session.exposed.0).insert(port, tokio::spawn(serve(session.clone(), listener, port)));
+                lock(&session.exposed).insert(port, tokio::spawn(serve(session.clone(), listener, port)));
             }
             Err(error) => {
-                let trouble =
+                let message =
                     format!("port {port} of sandbox.network.exposePorts is not open on the host: {error}");
-                call.report(Report::Trouble(trouble)).await;
+                call.report(Report::Trouble(message)).await;
             }
         }
     }
@@ -36,7 +30,7 @@ pub(crate) async fn open(call: &Call) {
 
 pub(crate) async fn close_unused(session: &Session) {
     let unused: Vec<_> =
-        lock(&session.exposed.0).extract_if(|&port, _| exposing(session, port).is_none()).collect();
+        lock(&session.exposed).extract_if(|&port, _| exposing(session, port).is_none()).collect();
     for (_, task) in unused {
         task.abort();
         let _ = task.await;
@@ -50,26 +44,26 @@ fn exposing(session: &Session, port: u16) -> Option<Arc<Call>> {
 
 async fn serve(session: Arc<Session>, listener: TcpListener, port: u16) {
     loop {
-        let (visitor, _) = door::next(|| listener.accept()).await;
+        let (client, _) = stream::accept_next(|| listener.accept()).await;
         if let Some(call) = exposing(&session, port) {
-            call.spawn(carry_in(call.clone(), visitor, port));
+            call.spawn(carry_in(call.clone(), client, port));
         }
     }
 }
 
-async fn carry_in(call: Arc<Call>, visitor: TcpStream, port: u16) -> std::io::Result<()> {
+async fn carry_in(call: Arc<Call>, client: TcpStream, port: u16) -> std::io::Result<()> {
     let server = match call.guest.get() {
         Some(_) => None,
-        None => Some(call.inside.get().ok_or(std::io::ErrorKind::NotConnected)?.connect(port).await?),
+        None => Some(call.namespace.get().ok_or(std::io::ErrorKind::NotConnected)?.connect(port).await?),
     };
     let outcome =
         NetworkOutcome::Allowed { matched_rule: "sandbox.network.exposePorts".into(), address: None };
     call.report_network("exposed", &format!("localhost:{port}"), outcome).await;
-    visitor.set_nodelay(true)?;
+    client.set_nodelay(true)?;
     if let Some(agent) = call.guest.get() {
-        agent.send(Errand::Visit(port), Some(visitor.into_std()?.into())).await;
+        agent.send(Errand::Visit(port), Some(client.into_std()?.into())).await;
     } else if let Some(server) = server {
-        relay::tunnel(server, visitor).await?;
+        stream::tunnel(server, client).await?;
     }
     Ok(())
 }

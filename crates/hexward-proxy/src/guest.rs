@@ -1,35 +1,24 @@
-//! The door of a container or VM: its agent carries connections and queries out, and the supervisor passes them on.
+//! Connections from a container or VM: its agent carries connections and queries out, and the supervisor passes them on.
 //!
-//! The guest says where a connection was going. That is safe, since the gate judges whatever it says.
+//! The guest says where a connection was going. That is safe, since `connect` judges whatever it says.
 
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward::internal::wire::{self, Arrival, Errand, Inbox};
+use hexward::internal::wire::{Arrival, Errand, Inbox};
 use hexward_core::net::Endpoint;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 
-use crate::call::{Call, Caller};
-use crate::tracked::Tracked;
-use crate::{dns, door, relay};
-
-pub(crate) struct Agent(UnixStream);
-
-impl Agent {
-    pub async fn send(&self, errand: Errand, socket: Option<OwnedFd>) {
-        let Ok(packet) = wire::encode(&errand) else { return };
-        let send = || wire::send(self.0.as_fd(), &packet, socket.as_ref().map(AsFd::as_fd).as_slice());
-        // If the supervisor has gone, this command's tasks are about to be ended.
-        let _ = self.0.async_io(Interest::WRITABLE, send).await;
-    }
-}
+use crate::call::{Call, Caller, GuestAgent};
+use crate::stream::Tracked;
+use crate::{dns, protocols};
 
 pub(crate) fn open(call: &Arc<Call>, socket: OwnedFd) -> io::Result<()> {
-    let agent = Agent(UnixStream::from_std(socket.into())?);
+    let agent = GuestAgent(UnixStream::from_std(socket.into())?);
     call.guest.get_or_init(|| agent);
     call.spawn(serve(call.clone(), call.closing.subscribe()));
     Ok(())
@@ -74,12 +63,12 @@ async fn admit(
     rustix::io::ioctl_fionbio(&socket, true)?;
     let slot = call.slots.clone().acquire_owned().await.map_err(io::Error::other)?;
     let client = Tracked { client: UnixStream::from_std(socket.into())?, _slot: slot, unread };
-    let caller = Caller { call: call.clone(), own: true };
-    let Some(address) = to else { return door::proxy(caller, client).await };
-    let name = call.names.behind(&address.ip().into());
+    let caller = Caller { call: call.clone(), is_owner: true };
+    let Some(address) = to else { return protocols::serve_proxy(caller, client).await };
+    let name = call.names.name_at(&address.ip().into());
     let endpoint = name.map_or_else(|| address.into(), |name| Endpoint::new(name, address.port()));
     if let Ok(upstream) = caller.connect(&endpoint, "direct").await {
-        return relay::carry(caller, endpoint, Box::new(client), upstream).await;
+        return protocols::carry(caller, endpoint, Box::new(client), upstream).await;
     }
     if let Some(agent) = call.guest.get() {
         agent.send(Errand::Reset(id), None).await;

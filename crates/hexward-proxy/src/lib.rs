@@ -1,46 +1,73 @@
-//! The host process of a hexward session: its only way onto the network, and the holder of its credentials.
+//! The proxy of a hexward session: its only way onto the network, and the holder of its credentials.
 //!
 //! A command's supervisor starts this process when the command first needs it, and hands over sockets that
 //! lie in the sandbox's network namespace. The process ends when the last such command does.
 //!
 //! This crate is a part of hexward and promises nothing: any release may change it.
 //!
-//! A connection comes in by a `door`, is put down to a command by `owner`, is judged and connected by `gate`,
-//! and is then carried by `relay`: untouched, or through `http` where a stand-in may have to be swapped.
+//! `listener` accepts a connection, and `peer` finds the command that made it. `protocols` reads where it should go,
+//! `connect` judges and connects that, and `protocols` then carries it: untouched, or as HTTP where a stand-in may
+//! have to be swapped for a value from `credentials`.
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
 
 mod call;
+mod client;
+mod connect;
 mod control;
 mod credentials;
 mod dns;
-mod door;
 mod expose;
-mod gate;
 mod guest;
-mod http;
-mod inside;
-mod owner;
-mod relay;
-mod session;
-mod socks;
+mod listener;
+mod namespace;
+mod peer;
+mod protocols;
+mod server;
 mod ssh_agent;
+mod stream;
+mod tasks;
 mod tls;
-mod tracked;
 
-use std::io;
-use std::os::fd::OwnedFd;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit};
 
-pub use inside::make_sockets;
+const FAILED: u8 = 125;
+
+/// The whole of the program `hexward-proxy`. Its standard input is a socket.
+pub fn main() -> ExitCode {
+    let (words, input): (Vec<OsString>, _) = (std::env::args_os().skip(1).collect(), io::stdin());
+    let is_socket = rustix::net::sockopt::socket_type(&input).is_ok();
+    let serve_input = |path| serve(input.as_fd().try_clone_to_owned()?, path);
+    let outcome = match words.as_slice() {
+        [flag] if flag == "--version" => {
+            writeln!(io::stdout(), "hexward-proxy {}", env!("CARGO_PKG_VERSION"))
+        }
+        [flag] if is_socket && flag == namespace::HELPER_FLAG => namespace::make_sockets(input.as_fd()),
+        [path] if is_socket => serve_input(Some(Path::new(path))),
+        [] if is_socket => serve_input(None),
+        _ => Err(io::Error::other("hexward starts this program for you; use `hexward run`")),
+    };
+    outcome.map_or_else(
+        |error| {
+            let _ = writeln!(io::stderr(), "hexward-proxy: {error}");
+            ExitCode::from(FAILED)
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
 
 /// Serves a session until its last command has ended.
 ///
 /// `socket` is one supervisor's connection, or a listener bound to `path`, which is removed at the end.
-pub fn serve(socket: OwnedFd, path: Option<&std::path::Path>) -> io::Result<()> {
+fn serve(socket: OwnedFd, path: Option<&Path>) -> io::Result<()> {
     // Credentials must reach neither a core file nor a debugger.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let maximum = getrlimit(Resource::Nofile).maximum;
@@ -48,7 +75,7 @@ pub fn serve(socket: OwnedFd, path: Option<&std::path::Path>) -> io::Result<()> 
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(session::serve(socket, path));
+    let served = runtime.block_on(server::serve(socket, path));
     // A look-up that hangs must not keep the process alive.
     runtime.shutdown_background();
     served

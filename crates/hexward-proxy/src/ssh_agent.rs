@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::call::Call;
-use crate::door;
+use crate::stream::accept_next;
 
 const FAILURE: u8 = 5;
 const LIST_KEYS: u8 = 11;
@@ -36,7 +36,7 @@ pub(crate) fn offer(call: &Arc<Call>, relay: &AgentRelay) -> io::Result<()> {
     call.spawn(async move {
         let _file = file;
         loop {
-            let (client, _) = door::next(|| listener.accept()).await;
+            let (client, _) = accept_next(|| listener.accept()).await;
             owner.spawn(serve(owner.clone(), client, agent.clone()));
         }
     });

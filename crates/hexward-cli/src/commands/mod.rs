@@ -17,9 +17,7 @@ mod options;
 mod policy;
 mod rules;
 mod run;
-mod serve;
-mod session_host;
-mod tenant;
+mod service;
 mod trust;
 mod vm;
 
@@ -27,6 +25,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use hexward_cli::service_args::{serve, tenant};
 
 use crate::failure::{FAILED, Failure};
 
@@ -91,8 +90,6 @@ enum Command {
   hexward man | man -l -
   hexward man >~/.local/share/man/man1/hexward.1")]
     Man,
-    #[command(hide = true)]
-    SessionHost(session_host::Args),
 }
 
 pub fn run() -> Result<ExitCode, Failure> {
@@ -120,15 +117,13 @@ pub fn run() -> Result<ExitCode, Failure> {
         // A thread of the gateway may hold standard output for ever.
         Command::Mcp(args) => return mcp::run(args),
         Command::Audit(args) => audit::run(args),
-        Command::Serve(args) => serve::run(args),
-        Command::Tenant(args) => tenant::run(args),
+        Command::Serve(_) | Command::Tenant(_) => service::exec(),
         Command::Vm(args) => vm::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Schema => print(format!("{:#}\n", hexward::internal::schema())),
         Command::Completions(args) => print(args.script(&Command::command())),
         Command::Man => print(man::page(Command::command())?),
-        Command::SessionHost(args) => session_host::run(args),
     }?;
     // At exit, a failure to write the last unfinished line would go unnoticed.
     io::stdout().flush()?;

@@ -92,7 +92,9 @@ fn the_proxy_serves_what_is_carried_out_of_a_sandbox_that_it_cannot_enter() {
     let world = World::new();
     let (listed, other) = (world.http(), world.http());
     let (control, theirs) = UnixStream::pair().unwrap();
-    let host = Running(world.hexward().arg("session-host").stdin(OwnedFd::from(theirs)).spawn().unwrap());
+    let host = Running(
+        world.command(env!("CARGO_BIN_EXE_hexward-proxy")).stdin(OwnedFd::from(theirs)).spawn().unwrap(),
+    );
     let send = |order: Order, sockets: &[_]| {
         wire::send(control.as_fd(), &wire::encode(&order).unwrap(), sockets).unwrap()
     };

@@ -19,16 +19,16 @@ fn serve_inside(world: &World, port: u16) -> Running {
     Running::start(&mut world.confine(SESSION, &script)).0
 }
 
-/// The host processes that a process has started.
-fn host_processes(parent: u32) -> Vec<u32> {
+/// The proxy processes that a process has started.
+fn proxy_processes(parent: u32) -> Vec<u32> {
     let tasks = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
     let lists: String =
         tasks.map(|task| fs::read_to_string(task.path().join("children")).unwrap_or_default()).collect();
     let mut found = Vec::new();
     for child in lists.split_whitespace().map(|pid| pid.parse().unwrap()) {
         let arguments = fs::read_to_string(format!("/proc/{child}/cmdline")).unwrap_or_default();
-        found.extend(arguments.contains("\0session-host").then_some(child));
-        found.extend(host_processes(child));
+        found.extend(arguments.contains("hexward-proxy\0").then_some(child));
+        found.extend(proxy_processes(child));
     }
     found
 }
@@ -69,12 +69,12 @@ fn the_proxy_starts_only_when_needed_and_never_outlives_the_run() {
     let world = World::new();
     world.list(&["api.test".into()]);
     let (quiet, _) = Running::start(&mut world.confine(&[], "echo up; cat"));
-    assert_eq!(host_processes(quiet.0.id()), [0; 0]);
+    assert_eq!(proxy_processes(quiet.0.id()), [0; 0]);
 
     for (options, killed) in [(&[][..], false), (&[], true), (SESSION, false), (SESSION, true)] {
         let (mut run, _) = Running::start(&mut world.confine(options, "getent hosts api.test; cat"));
-        let hosts = host_processes(run.0.id());
-        assert_eq!(hosts.len(), 2, "the host process and its maker of sockets");
+        let hosts = proxy_processes(run.0.id());
+        assert_eq!(hosts.len(), 2, "the proxy and its helper in the namespace");
         if killed {
             run.0.kill().unwrap();
             wait_until("the host process has ended", || !hosts.iter().any(is_alive));
@@ -93,7 +93,7 @@ fn a_command_gets_its_network_back_when_the_host_process_is_killed() {
     world.list(&[server.at("api.test"), server.at("127.0.0.1")]);
     let fetch = format!("curl -fsS --noproxy '*' {}", server.at("api.test"));
     let (run, _) = Running::start(&mut world.confine(SESSION, &format!("{fetch}; cat; {fetch} >second")));
-    let hosts = host_processes(run.0.id());
+    let hosts = proxy_processes(run.0.id());
     world.sh(&format!("kill -9 {}", hosts[0]));
     wait_until("the host process has ended", || !hosts.iter().any(is_alive));
     run.finish();

@@ -5,7 +5,7 @@ use std::fs;
 use hexward_testkit::Ran;
 use serde_json::{Value, json};
 
-use crate::fixture::{Site, World, text};
+use crate::fixture::{Site, World, bash, text, with};
 
 #[track_caller]
 pub fn assert_fails(ran: Ran, words: &str) {
@@ -85,5 +85,38 @@ fn metrics_count_requests_and_decisions() {
         "hexward_running_commands 0",
     ] {
         assert!(text(&metrics).lines().any(|found| found == line), "{line} in {}", text(&metrics));
+    }
+}
+
+#[test]
+fn the_service_is_a_program_of_its_own_and_is_named_when_it_is_missing() {
+    let site = Site::new();
+    let alone = site.root.join("hexward");
+    fs::copy(env!("CARGO_BIN_EXE_hexward"), &alone).unwrap();
+    let run = |args: &[&str]| Ran::of(site.command(&alone).args(args), "");
+    assert_fails(run(&["tenant", "list"]), "hexward-serve is missing");
+    assert_fails(run(&["serve", "openapi"]), "hexward-serve is missing");
+    assert!(run(&["serve", "--help"]).ok().contains("--tls-cert"));
+    assert!(Ran::of(site.hexward().env_clear().args(["serve", "openapi"]), "").ok().contains("/v1/run"));
+
+    // Paths of source files stand in a program for its panics' messages.
+    let links = |program: &str, library: &str| {
+        Ran::of(site.command("grep").args(["-qE", &format!("/{library}(-[0-9.]+)?/src/"), program]), "")
+            .status
+            == 0
+    };
+    for library in ["tokio", "hyper", "tokio-postgres"] {
+        assert!(links(env!("CARGO_BIN_EXE_hexward-serve"), library), "{library}");
+        assert!(!links(env!("CARGO_BIN_EXE_hexward"), library), "{library}");
+    }
+}
+
+#[test]
+fn an_agent_may_not_start_the_service_or_the_proxy_by_their_own_names() {
+    let commands =
+        ["hexward-serve tenant token acme --role admin", "/usr/bin/hexward-serve serve", "hexward-proxy"];
+    let calls = commands.map(|command| with(bash(command), "cwd", "{W}"));
+    for decision in Site::new().check(&calls) {
+        assert_eq!((&decision["action"], &decision["level"]), (&json!("deny"), &json!(0)), "{decision}");
     }
 }

@@ -23,7 +23,8 @@ fn bash_completes_commands_options_and_values() {
     assert_eq!(complete("hexward audit show --si"), "--since");
     assert_eq!(complete("hexward install c"), "claude codex");
     assert_eq!(complete("hexward run --mode acc"), "accept_edits accept_all");
-    assert_eq!(complete("hexward se"), "serve", "session-host is hexward's own");
+    assert_eq!(complete("hexward tenant token --role ap"), "approver");
+    assert_eq!(complete("hexward se"), "serve");
 }
 
 #[test]
@@ -45,10 +46,14 @@ fn the_manual_page_is_sound_and_keeps_its_examples_as_typed() {
     let scratch = with_output(&["man"], "hexward.1");
     assert_eq!(scratch.sh("mandoc -T lint -W error hexward.1"), "");
     let page = scratch.sh(r"mandoc -T utf8 hexward.1 | sed 's/.\x08//g'");
-    for part in
-        ["HEXWARD AUDIT VERIFY", "--bundle", "  hexward check -- 'git -C . push --force'\n", "EXIT STATUS"]
-    {
+    for part in [
+        "HEXWARD AUDIT VERIFY",
+        "--bundle",
+        "HEXWARD TENANT REVOKE",
+        "--tls-cert",
+        "  hexward check -- 'git -C . push --force'\n",
+        "EXIT STATUS",
+    ] {
         assert!(page.contains(part), "{part:?} is not in:\n{page}");
     }
-    assert!(!page.contains("SESSION-HOST"));
 }

@@ -1,8 +1,8 @@
 //! The values behind one command's stand-ins.
 
+mod encoding;
 mod scrub;
 mod source;
-pub(crate) mod swap;
 mod vault;
 
 use std::sync::Mutex;
@@ -11,22 +11,22 @@ use hexward::internal::wire::{Binding, Source};
 use hexward_core::net::Endpoint;
 use tokio::sync::OnceCell;
 
-use crate::call::Call;
 use crate::lock;
+pub(crate) use encoding::{json_escaped, percent_encoded};
 pub(crate) use scrub::Scrubber;
-use source::Secret;
+pub(crate) use source::{Secret, SourceContext};
 
 /// Masking a shorter value would damage replies that merely happen to contain it.
 const MIN_SCRUBBED: usize = 6;
 
 pub(crate) struct Keyring {
-    credentials: Vec<Credential>,
+    pub credentials: Vec<Credential>,
     /// Every spelling in which a value has been sent, or may come back.
     spellings: Mutex<Vec<Vec<u8>>>,
 }
 
-struct Credential {
-    binding: Binding,
+pub(crate) struct Credential {
+    pub binding: Binding,
     /// Fetched when first used, so a command that never uses it never starts its source.
     secret: OnceCell<Result<Secret, String>>,
 }
@@ -54,10 +54,23 @@ impl Keyring {
         (self.binds(endpoint) && !spellings.is_empty()).then(|| Scrubber::new(spellings.clone()))
     }
 
-    fn remember(&self, value: &str) {
-        let in_json = swap::json_escaped(value);
+    pub async fn secret<'a>(
+        &self,
+        credential: &'a Credential,
+        context: SourceContext<'_>,
+    ) -> Result<&'a Secret, &'a String> {
+        let fetch = async || {
+            let fetched = source::fetch(context, &credential.binding.source).await;
+            fetched.inspect(|secret| self.remember(&secret.value))
+        };
+        credential.secret.get_or_init(fetch).await.as_ref()
+    }
+
+    /// Has the value taken out of replies from now on.
+    pub fn remember(&self, value: &str) {
+        let in_json = json_escaped(value);
         let mut spellings = lock(&self.spellings);
-        for spelling in [value, &in_json, &in_json.replace('/', "\\/"), &swap::percent_encoded(value)] {
+        for spelling in [value, &in_json, &in_json.replace('/', "\\/"), &percent_encoded(value)] {
             if spelling.len() >= MIN_SCRUBBED && !spellings.iter().any(|known| known == spelling.as_bytes()) {
                 spellings.push(spelling.into());
             }
@@ -66,15 +79,7 @@ impl Keyring {
 }
 
 impl Credential {
-    fn is_bound_to(&self, endpoint: &Endpoint) -> bool {
+    pub fn is_bound_to(&self, endpoint: &Endpoint) -> bool {
         self.binding.hosts.iter().any(|pattern| pattern.covers(endpoint))
-    }
-
-    async fn secret(&self, call: &Call) -> Result<&Secret, &String> {
-        let fetch = async || {
-            let fetched = source::fetch(call, &self.binding.source).await;
-            fetched.inspect(|secret| call.keyring.remember(&secret.value))
-        };
-        self.secret.get_or_init(fetch).await.as_ref()
     }
 }

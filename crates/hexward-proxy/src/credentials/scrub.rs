@@ -15,8 +15,8 @@ use hyper::header::HeaderValue;
 use memchr::memmem;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::http::Body;
-use crate::relay::Stream;
+use crate::client::Body;
+use crate::stream::Stream;
 
 #[derive(Clone)]
 pub(crate) struct Scrubber {

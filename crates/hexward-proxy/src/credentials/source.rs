@@ -7,45 +7,52 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use hexward::internal::HostProgram;
-use hexward::internal::wire::Source;
+use hexward::internal::wire::{Source, Terms};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::vault;
-use crate::call::Call;
+use crate::client::Client;
 
 /// Long enough to unlock a password manager.
-const PATIENCE: Duration = Duration::from_secs(60);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const MAX_VALUE: usize = 1024 * 1024;
 
-pub(super) struct Secret {
+/// What a source may need of its command.
+#[derive(Clone, Copy)]
+pub(crate) struct SourceContext<'a> {
+    pub terms: &'a Terms,
+    pub client: &'a Client,
+}
+
+pub(crate) struct Secret {
     /// The user that it belongs to, where the source knows that too.
     pub user: Option<String>,
     pub value: String,
 }
 
-pub(super) async fn fetch(call: &Call, source: &Source) -> Result<Secret, String> {
+pub(super) async fn fetch(context: SourceContext<'_>, source: &Source) -> Result<Secret, String> {
     let fetching = async {
         let value = match source {
             Source::Value(value) => value.clone(),
             Source::File(path) => read(path).await?,
-            Source::Command(script) => run(call, &["sh", "-c", script], None, "")
+            Source::Command(script) => run(context, &["sh", "-c", script], None, "")
                 .await
                 .map_err(|error| format!("its command {error}; run that yourself to see why"))?,
             Source::Vault(secret) => {
-                vault::read(call, secret).await.map_err(|error| format!("Vault: {error}"))?
+                vault::read(context, secret).await.map_err(|error| format!("Vault: {error}"))?
             }
-            Source::Git { url, git_dir, .. } => return git_login(call, url, git_dir.as_deref()).await,
-            Source::Forge(host) => forge_token(call, host).await?,
+            Source::Git { url, git_dir, .. } => return git_login(context, url, git_dir.as_deref()).await,
+            Source::Forge(host) => forge_token(context, host).await?,
         };
         match value.trim() {
             "" => Err("its source is empty".to_owned()),
             value => Ok(Secret { user: None, value: value.into() }),
         }
     };
-    let late = |_| format!("its source did not answer within {} seconds", PATIENCE.as_secs());
-    tokio::time::timeout(PATIENCE, fetching).await.map_err(late)?
+    let late = |_| format!("its source did not answer within {} seconds", FETCH_TIMEOUT.as_secs());
+    tokio::time::timeout(FETCH_TIMEOUT, fetching).await.map_err(late)?
 }
 
 pub(super) async fn read(path: &Path) -> Result<String, String> {
@@ -57,24 +64,24 @@ pub(super) async fn read(path: &Path) -> Result<String, String> {
     content.map_err(|error| format!("{} cannot be read: {error}", path.display()))
 }
 
-async fn git_login(call: &Call, url: &str, git_dir: Option<&Path>) -> Result<Secret, String> {
+async fn git_login(context: SourceContext<'_>, url: &str, git_dir: Option<&Path>) -> Result<Secret, String> {
     let missing = || {
         "git's credential helpers have no login for it; a person can store one by fetching once".to_owned()
     };
     if url.contains(char::is_control) {
         return Err(missing());
     }
-    let answer = run(call, &["git", "credential", "fill"], git_dir, &format!("url={url}\n\n")).await;
+    let answer = run(context, &["git", "credential", "fill"], git_dir, &format!("url={url}\n\n")).await;
     let answer = answer.map_err(|_| missing())?;
     let field = |name: &str| answer.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
     Ok(Secret { user: field("username="), value: field("password=").ok_or_else(missing)? })
 }
 
-async fn forge_token(call: &Call, host: &str) -> Result<String, String> {
+async fn forge_token(context: SourceContext<'_>, host: &str) -> Result<String, String> {
     // `gh` knows which of the user's variables and stored logins is meant for which host.
-    match run(call, &["gh", "auth", "token", "--hostname", host], None, "").await {
+    match run(context, &["gh", "auth", "token", "--hostname", host], None, "").await {
         Ok(token) => Ok(token),
-        Err(_) => match git_login(call, &format!("https://{host}"), None).await {
+        Err(_) => match git_login(context, &format!("https://{host}"), None).await {
             Ok(login) => Ok(login.value),
             Err(_) => Err(format!("gh has no token for {host}; a person can run `gh auth login`")),
         },
@@ -94,13 +101,18 @@ impl Drop for ProcessGroup {
 
 /// What the program prints. It starts in the home folder: in the worktree, git might take files that the agent
 /// wrote for a repository, and run the helper that they name.
-async fn run(call: &Call, argv: &[&str], git_dir: Option<&Path>, input: &str) -> Result<String, String> {
-    let environment = &call.terms.environment;
+async fn run(
+    context: SourceContext<'_>,
+    argv: &[&str],
+    git_dir: Option<&Path>,
+    input: &str,
+) -> Result<String, String> {
+    let environment = &context.terms.environment;
     let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
     let running = async {
         let (program, arguments) = argv.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
         let path = environment.get("PATH").map(AsRef::as_ref);
-        let program = HostProgram::search(program.as_ref(), path, &call.terms.writable)?;
+        let program = HostProgram::search(program.as_ref(), path, &context.terms.writable)?;
         let mut child = Command::from(program.command())
             .args(arguments)
             .current_dir(home)

@@ -10,13 +10,15 @@ use hyper::{Request, StatusCode, Uri};
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-use super::source::{self, MAX_VALUE};
-use super::swap::percent_encoded;
-use crate::call::Call;
-use crate::http::{Target, handshake, whole};
+use super::percent_encoded;
+use super::source::{self, MAX_VALUE, SourceContext};
+use crate::client::{Target, full_body};
 
-pub(super) async fn read(call: &Call, secret: &VaultSecret) -> Result<String, Box<dyn Error + Send + Sync>> {
-    let variable = |name: &str| call.terms.environment.get(name).filter(|value| !value.is_empty());
+pub(super) async fn read(
+    context: SourceContext<'_>,
+    secret: &VaultSecret,
+) -> Result<String, Box<dyn Error + Send + Sync>> {
+    let variable = |name: &str| context.terms.environment.get(name).filter(|value| !value.is_empty());
     let address = secret.address.as_ref().or(variable("VAULT_ADDR"));
     let address: Uri = address.ok_or("set VAULT_ADDR, or the entry's address")?.parse()?;
     let target = Target::of(&address).ok_or("its address is not an http or https URL")?;
@@ -39,8 +41,12 @@ pub(super) async fn read(call: &Call, secret: &VaultSecret) -> Result<String, Bo
 
     let stream = TcpStream::connect(target.endpoint.to_string()).await;
     let stream = stream.map_err(|error| format!("{} cannot be reached: {error}", target.endpoint))?;
-    let response =
-        handshake(call, &target, Box::new(stream)).await?.send_request(request.body(whole(""))?).await?;
+    let response = context
+        .client
+        .handshake(&target, Box::new(stream))
+        .await?
+        .send_request(request.body(full_body(""))?)
+        .await?;
     match response.status() {
         StatusCode::OK => {}
         StatusCode::NOT_FOUND => return Err(format!("there is no secret at {place}").into()),

@@ -1,52 +1,26 @@
 //! The sandbox's resolver. It never sends a query anywhere.
 //!
-//! A listed name gets an address of its own inside the sandbox, with a door on each listed port. So a program
-//! that ignores the proxy variables arrives here too, and the real look-up happens only then, in the gate.
+//! A listed name gets an address of its own inside the sandbox, with a listener on each listed port. So a program
+//! that ignores the proxy variables arrives here too, and the real look-up happens only then, in `connect`.
 
 mod message;
 
-use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use hexward::internal::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
 use hexward_core::net::{Endpoint, HostName};
 use tokio::net::UdpSocket;
 
 use crate::call::Call;
-use crate::{door, lock};
+use crate::listener;
 use message::{Answer, Query};
 
 /// Each name holds a few sockets until its command ends.
 const MAX_NAMES: usize = 1024;
-/// The rest of 198.18.0.0/15.
-const ADDRESSES: u32 = (1 << 17) - 3;
 /// Where a name waits while it is not known whether a person will allow it.
 const PORTS_TO_ASK_ON: [u16; 3] = [22, 80, 443];
-
-/// Hands out the session's addresses in turn.
-#[derive(Default)]
-pub(crate) struct Addresses(AtomicU32);
-
-impl Addresses {
-    fn next(&self, before_first: Ipv4Addr) -> Ipv4Addr {
-        Ipv4Addr::from(before_first.to_bits() + 1 + self.0.fetch_add(1, Ordering::Relaxed) % ADDRESSES)
-    }
-}
-
-/// The names that one command has looked up.
-#[derive(Default)]
-pub(crate) struct Names(Mutex<HashMap<HostName, Ipv4Addr>>);
-
-impl Names {
-    /// The name that was answered with this address.
-    pub fn behind(&self, host: &HostName) -> Option<HostName> {
-        let address = host.address()?;
-        lock(&self.0).iter().find(|(_, given)| IpAddr::V4(**given) == address).map(|(name, _)| name.clone())
-    }
-}
 
 pub(crate) async fn serve(call: Arc<Call>, socket: UdpSocket) -> io::Result<()> {
     let mut packet = [0; 1500];
@@ -97,10 +71,10 @@ async fn answer(call: &Arc<Call>, query: &Query<'_>) -> Answer {
 
 /// A command's queries are answered one after another, so no name gets two.
 async fn address_for(call: &Arc<Call>, name: &HostName, may_ask: bool) -> io::Result<Ipv4Addr> {
-    if let Some(&address) = lock(&call.names.0).get(name) {
+    if let Some(address) = call.names.address_of(name) {
         return Ok(address);
     }
-    if lock(&call.names.0).len() >= MAX_NAMES {
+    if call.names.count() >= MAX_NAMES {
         return Err(io::Error::other(format!("one command may look up {MAX_NAMES} names")));
     }
     let address = call.session.addresses.next(call.guest.get().map_or(OWN_ADDRESS, |_| GUEST_NAMES));
@@ -109,20 +83,20 @@ async fn address_for(call: &Arc<Call>, name: &HostName, may_ask: bool) -> io::Re
             agent.send(Errand::Listen((address, port).into()), None).await;
             continue;
         }
-        match call.inside.get().ok_or(io::ErrorKind::NotConnected)?.listen((address, port).into()) {
-            Ok(listener) => door::listen(call, listener, Some(Endpoint::new(name.clone(), port))),
+        match call.namespace.get().ok_or(io::ErrorKind::NotConnected)?.listen((address, port).into()) {
+            Ok(socket) => listener::serve(call, socket, Some(Endpoint::new(name.clone(), port))),
             // A server of the session has the port on every address.
             Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
             Err(error) => return Err(error),
         }
     }
-    lock(&call.names.0).insert(name.clone(), address);
+    call.names.insert(name.clone(), address);
     Ok(address)
 }
 
 /// Says why nothing listened at one of the resolver's addresses.
 pub(crate) async fn explain_refused(call: &Call, address: SocketAddr) {
-    let Some(name) = call.names.behind(&address.ip().into()) else { return };
+    let Some(name) = call.names.name_at(&address.ip().into()) else { return };
     let endpoint = Endpoint::new(name, address.port());
     let outcome = NetworkOutcome::of(call.policy().judge(&endpoint), None);
     let outcome = if outcome.is_refusal() { outcome } else { NetworkOutcome::ProxyOnly };

@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::relay::Connection;
+use crate::stream::Connection;
 
 /// The system's roots and the user's own, loaded when first needed.
 pub(crate) struct Trust {

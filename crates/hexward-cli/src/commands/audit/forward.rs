@@ -7,9 +7,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hexward::internal::Delivery;
+use hexward_cli::summary::counted;
 use hexward_core::text::printable;
 
-use super::{Site, counted};
+use super::Site;
 use crate::failure::{Failure, tell};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);

@@ -18,7 +18,6 @@ use hexward::Places;
 use hexward::audit::{AuditError, Finding, Trail};
 use hexward::internal::Settings;
 
-pub(super) use self::prune::print as print_pruning;
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
@@ -117,10 +116,6 @@ fn failure(error: AuditError) -> Failure {
         AuditError::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => error.into(),
         other => other.into(),
     }
-}
-
-pub(super) fn counted(count: u64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
 /// An RFC 3339 time without its fraction and letters.

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hexward::internal::Pruning;
+use hexward_cli::summary::print_pruning;
 
-use super::{Site, counted};
+use super::Site;
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
@@ -35,35 +35,7 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     } else if args.json {
         writeln!(out, "{}", serde_json::to_string(&trail.prune(args.dry_run)?)?)?;
     } else {
-        print(&trail.prune(args.dry_run)?, args.dry_run, true, &mut out)?;
+        print_pruning(&trail.prune(args.dry_run)?, args.dry_run, true, &mut out)?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The commands that it advises work only on a trail `in_files`.
-pub(in crate::commands) fn print(
-    pruning: &Pruning,
-    dry_run: bool,
-    in_files: bool,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    let (forward, until) = match in_files {
-        true => ("run `hexward audit forward`", ", until `hexward audit prune --damaged SESSION`"),
-        false => ("the replicas' standard error says why", ""),
-    };
-    let (prune, end) = if dry_run { ("would prune", "would end") } else { ("pruned", "ended") };
-    pruning.pruned.iter().try_for_each(|session| writeln!(out, "{prune} {session}"))?;
-    pruning
-        .abandoned
-        .iter()
-        .try_for_each(|session| writeln!(out, "{end} {session}, which has long been silent"))?;
-    for session in &pruning.unforwarded {
-        writeln!(out, "kept {session}, which a destination has not had yet; {forward}")?;
-    }
-    for finding in &pruning.damaged {
-        writeln!(out, "kept as evidence{until}: {finding}")?;
-    }
-    let (sessions, days) =
-        (counted(pruning.pruned.len() as u64, "session"), counted(pruning.retention_days.into(), "day"));
-    writeln!(out, "{prune} {sessions}; an ended session is kept for {days}")
 }

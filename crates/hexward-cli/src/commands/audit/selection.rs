@@ -3,11 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use hexward::audit::Filter;
+use hexward_cli::duration::seconds;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-
-use crate::commands::options::seconds;
 
 const LAYERS: [&str; 8] =
     ["permission", "classifier", "hook", "sandbox", "network", "credential", "settings", "audit"];

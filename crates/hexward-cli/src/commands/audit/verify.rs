@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use hexward::audit::{PublicKey, Verification, Verify};
+use hexward_cli::summary::counted;
 
 use hexward_core::text::printable;
 use serde_json::json;
 
+use super::Site;
 use super::upkeep::notify;
-use super::{Site, counted};
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]

@@ -16,7 +16,6 @@ const OPERATOR_COMMANDS: &[&str] = &[
     "serve",
     "mcp",
     "hook",
-    "session-host",
     "sandbox-init",
     "vm",
 ];
@@ -49,7 +48,7 @@ impl Walker<'_> {
         }
         if OPERATOR_COMMANDS.contains(&subcommand)
             || subcommand == "audit" && has(&|word| matches!(word, "prune" | "upkeep"))
-            || call.read.name == "hexward-prefix"
+            || matches!(&*call.read.name, "hexward-prefix" | "hexward-proxy")
         {
             call.step.forbid(BuiltinDeny::OperatorCommand, "it changes what hexward allows or remembers");
         }

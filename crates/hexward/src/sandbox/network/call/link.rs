@@ -1,4 +1,4 @@
-//! A supervisor's connection to the session's host process, which it starts if there is none.
+//! A supervisor's connection to the session's `hexward-proxy`, which it starts if there is none.
 
 use std::fs::{self, File};
 use std::io;
@@ -13,7 +13,7 @@ use super::loopback::Lock;
 use crate::program::HostProgram;
 use crate::{Places, files};
 
-/// A host process that is just exiting closes the connection; the next try starts another.
+/// A proxy that is just exiting closes the connection; the next try starts another.
 const TRIES: usize = 5;
 
 pub(super) struct Origin {
@@ -91,7 +91,7 @@ impl Link {
         }
     }
 
-    /// Hangs up, which ends the command's access. If the host process is `exiting`, waits until it has.
+    /// Hangs up, which ends the command's access. If the proxy is `exiting`, waits until it has.
     pub fn close(&mut self, exiting: bool) {
         if let Some(stream) = self.stream.take() {
             let _ = stream.shutdown(std::net::Shutdown::Both);
@@ -126,8 +126,8 @@ impl Link {
     }
 
     fn start(&mut self, socket: OwnedFd, path: Option<&Path>) -> io::Result<()> {
-        let mut command = HostProgram::own("hexward", &self.origin.places)?.command();
-        command.arg("session-host").args(path);
+        let mut command = HostProgram::own("hexward-proxy", &self.origin.places)?.command();
+        command.args(path);
         // A group of its own, so that Ctrl-C reaches the command and leaves it a network to clean up with.
         command.stdin(socket).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
         self.started = Some(command.spawn()?);

@@ -13,10 +13,10 @@ use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::http::uri::Authority;
 use hyper::{Request, StatusCode, Uri};
 
-use super::source::Secret;
-use super::{Credential, Keyring};
+use super::Rejection;
 use crate::call::Caller;
-use crate::http::{Body, Rejection, Target, whole};
+use crate::client::{Body, Target, full_body};
+use crate::credentials::{Credential, Keyring, Secret, json_escaped, percent_encoded};
 
 /// A larger body is an upload, and streams through unread.
 const MAX_BODY: u64 = 1024 * 1024;
@@ -46,12 +46,15 @@ pub(crate) async fn swap(
             caller.call.report_credential(name, destination, objection).await;
             continue;
         }
-        let put = credential.secret(&caller.call).await.map_err(String::clone).and_then(|secret| {
-            swap_in_head(request, stand_in, secret, keyring)
-                .ok_or("its value cannot stand in an HTTP header")?;
-            body.into_iter().for_each(|body| swap_in_body(request, body, stand_in, &secret.value));
-            Ok(())
-        });
+        let put =
+            keyring.secret(credential, caller.call.source_context()).await.map_err(String::clone).and_then(
+                |secret| {
+                    swap_in_head(request, stand_in, secret, keyring)
+                        .ok_or("its value cannot stand in an HTTP header")?;
+                    body.into_iter().for_each(|body| swap_in_body(request, body, stand_in, &secret.value));
+                    Ok(())
+                },
+            );
         let outcome =
             put.map_or_else(|error| CredentialOutcome::Unavailable { error }, |()| CredentialOutcome::Used);
         let failure = outcome.explain(name, &destination);
@@ -65,7 +68,7 @@ pub(crate) async fn swap(
 }
 
 /// Reports the stand-ins that are anywhere in a request to a host that they are not bound to.
-pub(crate) async fn notice_strays(
+pub(crate) async fn report_misdirected(
     caller: &Caller,
     target: &Target,
     request: &mut Request<Body>,
@@ -178,7 +181,7 @@ async fn read_body(request: &mut Request<Body>) -> Result<Option<String>, Reject
         reason: format!("the request's body broke off: {error}"),
     })?;
     let bytes = bytes.to_bytes();
-    *request.body_mut() = whole(bytes.clone());
+    *request.body_mut() = full_body(bytes.clone());
     Ok(String::from_utf8(bytes.into()).ok())
 }
 
@@ -191,21 +194,7 @@ fn swap_in_body(request: &mut Request<Body>, body: &mut String, stand_in: &str, 
     };
     *body = body.replace(stand_in, &spelled);
     request.headers_mut().insert(CONTENT_LENGTH, body.len().into());
-    *request.body_mut() = whole(body.clone());
-}
-
-pub(super) fn json_escaped(value: &str) -> String {
-    let mut quoted = serde_json::Value::from(value).to_string();
-    quoted.pop();
-    quoted.split_off(1)
-}
-
-pub(super) fn percent_encoded(value: &str) -> String {
-    let spell = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    value.bytes().map(spell).collect()
+    *request.body_mut() = full_body(body.clone());
 }
 
 #[cfg(test)]

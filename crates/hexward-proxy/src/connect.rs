@@ -12,12 +12,11 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::call::Caller;
-use crate::http::parent;
-use crate::relay::Connection;
+use crate::stream::Connection;
 
-const CONNECT_TIME: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an address is tried alone before the next joins in.
-const HEAD_START: Duration = Duration::from_millis(250);
+const ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 impl Caller {
     /// Connects if the policy allows it, and reports either way.
@@ -37,11 +36,11 @@ impl Caller {
         if via == "direct" || listed || !endpoint.host().is_loopback() {
             return None;
         }
-        self.call.inside.get()?.connect(endpoint.port()).await.ok()
+        self.call.namespace.get()?.connect(endpoint.port()).await.ok()
     }
 
     fn policy(&self) -> Arc<NetworkPolicy> {
-        if self.own { self.call.policy() } else { Arc::new(self.call.terms.policy.clone()) }
+        if self.is_owner { self.call.policy() } else { Arc::new(self.call.terms.policy.clone()) }
     }
 
     async fn judge_and_connect(
@@ -49,7 +48,7 @@ impl Caller {
         endpoint: &Endpoint,
     ) -> Result<(Connection, NetworkOutcome), NetworkOutcome> {
         let mut by_name = NetworkOutcome::of(self.policy().judge(endpoint), None);
-        if by_name == NetworkOutcome::Unlisted && self.own && self.call.terms.can_ask {
+        if by_name == NetworkOutcome::Unlisted && self.is_owner && self.call.terms.can_ask {
             by_name = self.call.ask(endpoint).await;
         }
         // Before any look-up: the query itself would carry data out.
@@ -72,7 +71,10 @@ impl Caller {
         }
         let is_near = checked.iter().any(|address| HostName::from(address.ip()).is_inward());
         if let Some(proxy) = parent.filter(|_| !is_near) {
-            return Ok((parent::tunnel(&self.call, proxy, endpoint).await.map_err(unreachable)?, by_name));
+            return Ok((
+                self.call.client.tunnel_through(proxy, endpoint).await.map_err(unreachable)?,
+                by_name,
+            ));
         }
         let (stream, address) = first_to_answer(checked).await.map_err(unreachable)?;
         Ok((Box::new(stream), judge(address)))
@@ -99,14 +101,14 @@ async fn first_to_answer(addresses: Vec<SocketAddr>) -> io::Result<(TcpStream, S
         if let Some(address) = waiting.next() {
             attempts.spawn(async move { TcpStream::connect(address).await.map(|stream| (stream, address)) });
         }
-        let patience = if waiting.len() > 0 { HEAD_START } else { CONNECT_TIME };
-        match timeout(patience, attempts.join_next()).await {
+        let wait = if waiting.len() > 0 { ATTEMPT_DELAY } else { CONNECT_TIMEOUT };
+        match timeout(wait, attempts.join_next()).await {
             Ok(Some(attempt)) => match attempt? {
                 Ok((stream, address)) => return stream.set_nodelay(true).map(|()| (stream, address)),
                 Err(error) => failure = failure.or(Some(error)),
             },
             Ok(None) => return Err(failure.unwrap_or_else(|| io::Error::other("the name has no address"))),
-            Err(_) if patience == CONNECT_TIME => return Err(io::ErrorKind::TimedOut.into()),
+            Err(_) if wait == CONNECT_TIMEOUT => return Err(io::ErrorKind::TimedOut.into()),
             Err(_) => {}
         }
     }

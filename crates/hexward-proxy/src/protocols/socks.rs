@@ -8,7 +8,7 @@ use hexward_core::net::{Endpoint, HostName};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::call::Caller;
-use crate::relay::{self, Stream};
+use crate::stream::Stream;
 
 pub(crate) const VERSION: u8 = 5;
 const NO_AUTHENTICATION: u8 = 0;
@@ -26,7 +26,7 @@ enum Reply {
 
 pub(crate) async fn serve(caller: Caller, mut client: impl Stream) -> io::Result<()> {
     client.read_u8().await?;
-    if !counted(&mut client).await?.contains(&NO_AUTHENTICATION) {
+    if !read_with_length(&mut client).await?.contains(&NO_AUTHENTICATION) {
         return client.write_all(&[VERSION, NO_METHOD]).await;
     }
     client.write_all(&[VERSION, NO_AUTHENTICATION]).await?;
@@ -34,7 +34,9 @@ pub(crate) async fn serve(caller: Caller, mut client: impl Stream) -> io::Result
     let [_, command, _, address_type] = client.read_u32().await?.to_be_bytes();
     let host = match address_type {
         1 => Some(IpAddr::from(Ipv4Addr::from(client.read_u32().await?)).into()),
-        3 => String::from_utf8(counted(&mut client).await?).ok().and_then(|name| HostName::parse(&name).ok()),
+        3 => String::from_utf8(read_with_length(&mut client).await?)
+            .ok()
+            .and_then(|name| HostName::parse(&name).ok()),
         4 => Some(IpAddr::from(Ipv6Addr::from(client.read_u128().await?)).into()),
         _ => return reply(&mut client, Reply::BadAddress).await,
     };
@@ -45,18 +47,18 @@ pub(crate) async fn serve(caller: Caller, mut client: impl Stream) -> io::Result
     }
 
     // A client that resolved the name itself holds one of the resolver's addresses.
-    let endpoint = Endpoint::new(caller.call.names.behind(&host).unwrap_or(host), port);
+    let endpoint = Endpoint::new(caller.call.names.name_at(&host).unwrap_or(host), port);
     match caller.connect(&endpoint, "socks5").await {
         Ok(upstream) => {
             reply(&mut client, Reply::Succeeded).await?;
-            relay::carry(caller, endpoint, Box::new(client), upstream).await
+            super::carry(caller, endpoint, Box::new(client), upstream).await
         }
         Err(NetworkOutcome::Unreachable { .. }) => reply(&mut client, Reply::HostUnreachable).await,
         Err(_) => reply(&mut client, Reply::NotAllowed).await,
     }
 }
 
-async fn counted(client: &mut impl Stream) -> io::Result<Vec<u8>> {
+async fn read_with_length(client: &mut impl Stream) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; client.read_u8().await?.into()];
     client.read_exact(&mut bytes).await?;
     Ok(bytes)

@@ -1,51 +1,26 @@
 //! HTTP from the sandbox: proxy requests, `CONNECT`, and requests inside an opened connection.
 
 mod forward;
-pub(crate) mod parent;
+mod swap;
 mod upstream;
 
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use hexward::internal::wire::NetworkOutcome;
-use hexward_core::net::{Endpoint, HostName};
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
+use hexward_core::net::Endpoint;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode, Uri};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 
 use crate::call::Caller;
-use crate::relay::{self, Connection, Stream};
+use crate::client::{Body, Target, full_body};
+use crate::stream::{Connection, Stream};
 use upstream::Upstream;
-pub(crate) use upstream::handshake;
-
-pub(crate) type Body = BoxBody<Bytes, hyper::Error>;
-
-/// Where requests go.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Target {
-    pub endpoint: Endpoint,
-    pub tls: bool,
-}
-
-impl Target {
-    /// The target of an absolute `http` or `https` URL.
-    pub fn of(uri: &Uri) -> Option<Self> {
-        let (tls, usual_port) = match uri.scheme_str()? {
-            "http" => (false, 80),
-            "https" => (true, 443),
-            _ => return None,
-        };
-        let host = HostName::parse(uri.host()?).ok()?;
-        Some(Self { endpoint: Endpoint::new(host, uri.port_u16().unwrap_or(usual_port)), tls })
-    }
-}
 
 /// An answer of the proxy's own.
 pub(crate) struct Rejection {
@@ -64,15 +39,11 @@ impl Rejection {
     }
 
     fn into_response(self) -> Response<Body> {
-        let mut response = Response::new(whole(format!("hexward: {}\n", self.reason)));
+        let mut response = Response::new(full_body(format!("hexward: {}\n", self.reason)));
         *response.status_mut() = self.status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
         response
     }
-}
-
-pub(crate) fn whole(content: impl Into<Bytes>) -> Body {
-    Full::new(content.into()).map_err(|never| match never {}).boxed()
 }
 
 /// Serves a client that knows it is talking to a proxy.
@@ -126,15 +97,15 @@ where
 async fn connect(caller: Caller, request: Request<Incoming>) -> Result<Response<Body>, Rejection> {
     let asked = request.uri().authority().and_then(|authority| Endpoint::parse(authority.as_str()).ok());
     let asked = asked.ok_or_else(|| Rejection::bad_request("CONNECT needs a host and a port"))?;
-    let endpoint = caller.call.names.behind(asked.host()).map(|name| Endpoint::new(name, asked.port()));
+    let endpoint = caller.call.names.name_at(asked.host()).map(|name| Endpoint::new(name, asked.port()));
     let endpoint = endpoint.unwrap_or(asked);
     let upstream =
         caller.connect(&endpoint, "connect").await.map_err(|why| Rejection::of(&why, &endpoint))?;
     caller.call.clone().spawn(async move {
         let client = hyper::upgrade::on(request).await.map_err(io::Error::other)?;
-        relay::carry(caller, endpoint, Box::new(TokioIo::new(client)), upstream).await
+        super::carry(caller, endpoint, Box::new(TokioIo::new(client)), upstream).await
     });
-    Ok(Response::new(whole("")))
+    Ok(Response::new(full_body("")))
 }
 
 async fn forward_absolute(

@@ -1,4 +1,8 @@
-//! One running command, as the host process knows it.
+//! One running command, as the proxy knows it, and the session that it belongs to.
+
+mod guest_agent;
+mod names;
+mod session;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -9,54 +13,60 @@ use hexward::internal::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
 use hexward_core::net::{Endpoint, NetworkPolicy};
 use tokio::sync::{Semaphore, mpsc, watch};
 
-use crate::credentials::Keyring;
-use crate::inside::Inside;
+pub(crate) use self::guest_agent::GuestAgent;
+use self::names::Names;
+pub(crate) use self::session::Session;
+use crate::client::Client;
+use crate::credentials::{Keyring, SourceContext};
 use crate::lock;
-use crate::session::Session;
+use crate::namespace::Namespace;
+use crate::tasks::TaskGroup;
+use crate::tls::Trust;
 
 /// A command that asks about more hosts than this is not one that a person is following.
 const MAX_QUESTIONS: usize = 32;
 /// Their buffers lie outside the command's own memory limit. Further connections wait.
 const MAX_CONNECTIONS: usize = 1024;
-const DRAIN_TIME: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Call {
     pub session: Arc<Session>,
     pub terms: Terms,
     pub keyring: Keyring,
-    pub names: crate::dns::Names,
-    pub trust: crate::tls::Trust,
+    pub names: Names,
+    pub client: Client,
     pub slots: Arc<Semaphore>,
     /// Known once the sandbox exists.
-    pub inside: OnceLock<Inside>,
+    pub namespace: OnceLock<Namespace>,
     /// In place of that, for a container or VM.
-    pub guest: OnceLock<crate::guest::Agent>,
+    pub guest: OnceLock<GuestAgent>,
     /// The session's policy, this command's grants, and what a person has allowed it since.
     policy: Mutex<Arc<NetworkPolicy>>,
     answers: watch::Sender<HashMap<Endpoint, Option<bool>>>,
     reports: mpsc::Sender<Report>,
-    /// Its receivers are the doors, and the connections that may still hold something that the command wrote.
+    /// Its receivers are the listeners, and the connections that may still hold something that the command wrote.
     pub closing: watch::Sender<bool>,
-    ended: watch::Sender<bool>,
+    tasks: TaskGroup,
 }
 
 impl Call {
     pub fn new(session: Arc<Session>, terms: Terms, reports: mpsc::Sender<Report>) -> Arc<Self> {
         let mut policy = terms.policy.clone();
         policy.merge(&terms.grants);
+        let tasks = TaskGroup::default();
         Arc::new(Self {
             session,
             keyring: Keyring::new(&terms.credentials),
-            names: crate::dns::Names::default(),
-            trust: crate::tls::Trust::new(terms.roots.clone()),
+            names: Names::default(),
+            client: Client::new(Trust::new(terms.roots.clone()), tasks.clone()),
             slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
-            inside: OnceLock::new(),
+            namespace: OnceLock::new(),
             guest: OnceLock::new(),
             policy: Mutex::new(Arc::new(policy)),
             answers: watch::Sender::default(),
             reports,
             closing: watch::Sender::new(false),
-            ended: watch::Sender::new(false),
+            tasks,
             terms,
         })
     }
@@ -65,30 +75,26 @@ impl Call {
         lock(&self.policy).clone()
     }
 
+    pub fn source_context(&self) -> SourceContext<'_> {
+        SourceContext { terms: &self.terms, client: &self.client }
+    }
+
     /// Runs a task for as long as the command does.
     pub fn spawn(&self, task: impl Future + Send + 'static) {
-        let mut ended = self.ended.subscribe();
-        tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                () = async { drop(ended.wait_for(|ended| *ended).await) } => {}
-                () = async { drop(task.await) } => {}
-            }
-        });
+        self.tasks.spawn(task);
     }
 
     /// Delivers what the command wrote just before it ended, as the kernel would have.
     pub async fn drain(&self) {
         self.closing.send_replace(true);
-        let _ = tokio::time::timeout(DRAIN_TIME, self.closing.closed()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.closing.closed()).await;
     }
 
     /// Returns when every task, and with them every connection, is gone.
     pub async fn end(&self) {
-        self.ended.send_replace(true);
-        self.ended.closed().await;
-        if let Some(inside) = self.inside.get() {
-            inside.close();
+        self.tasks.end().await;
+        if let Some(namespace) = self.namespace.get() {
+            namespace.close();
         }
     }
 
@@ -142,12 +148,12 @@ impl Call {
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub call: Arc<Call>,
-    /// False for another command that came in by this one's door. It gets no grant and no credential.
-    pub own: bool,
+    /// False for another command that came in by this one's listener. It gets no grant and no credential.
+    pub is_owner: bool,
 }
 
 impl Caller {
     pub fn keyring(&self) -> Option<&Keyring> {
-        (self.own && !self.call.terms.credentials.is_empty()).then_some(&self.call.keyring)
+        (self.is_owner && !self.call.terms.credentials.is_empty()).then_some(&self.call.keyring)
     }
 }

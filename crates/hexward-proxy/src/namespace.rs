@@ -7,6 +7,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
@@ -17,26 +18,28 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use crate::lock;
 
+/// Starts this program as that child.
+pub(crate) const HELPER_FLAG: &str = "--make-sockets";
 const TCP4: u8 = b'4';
 const TCP6: u8 = b'6';
 const DIAGNOSTICS: u8 = b'd';
 
-pub(crate) struct Inside {
+pub(crate) struct Namespace {
     /// An ancestor of all the command's processes.
     pub pid: u32,
     user: OwnedFd,
     net: OwnedFd,
-    maker: Mutex<Option<Maker>>,
+    helper: Mutex<Option<Helper>>,
 }
 
-struct Maker {
+struct Helper {
     child: Child,
     channel: UnixStream,
 }
 
-impl Inside {
+impl Namespace {
     pub fn new(pid: u32, user: OwnedFd, net: OwnedFd) -> Self {
-        Self { pid, user, net, maker: Mutex::new(None) }
+        Self { pid, user, net, helper: Mutex::new(None) }
     }
 
     pub fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
@@ -63,7 +66,7 @@ impl Inside {
     }
 
     pub fn close(&self) {
-        *lock(&self.maker) = None;
+        *lock(&self.helper) = None;
     }
 
     fn tcp(&self, address: SocketAddr) -> io::Result<TcpSocket> {
@@ -72,10 +75,10 @@ impl Inside {
 
     /// Blocks, for as long as one system call takes in the child.
     fn socket(&self, kind: u8) -> io::Result<OwnedFd> {
-        let mut maker = lock(&self.maker);
-        let channel = match &*maker {
-            Some(maker) => maker.channel.as_fd(),
-            None => maker.insert(Maker::start(self.user.as_fd(), self.net.as_fd())?).channel.as_fd(),
+        let mut helper = lock(&self.helper);
+        let channel = match &*helper {
+            Some(helper) => helper.channel.as_fd(),
+            None => helper.insert(Helper::start(self.user.as_fd(), self.net.as_fd())?).channel.as_fd(),
         };
         wire::send(channel, &[kind], &[])?;
         let mut made = Vec::new();
@@ -84,13 +87,14 @@ impl Inside {
     }
 }
 
-impl Maker {
+impl Helper {
     fn start(user: BorrowedFd<'_>, net: BorrowedFd<'_>) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
         wire::send(channel.as_fd(), &[0], &[user, net])?;
         let child = hexward::internal::HostProgram::current()?
             .command()
-            .args(["session-host", "--inside"])
+            .arg0("hexward-proxy")
+            .arg(HELPER_FLAG)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .spawn()?;
@@ -98,7 +102,7 @@ impl Maker {
     }
 }
 
-impl Drop for Maker {
+impl Drop for Helper {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -106,7 +110,7 @@ impl Drop for Maker {
 }
 
 /// The child's side: enters the namespaces that arrive on `channel`, and makes sockets until that closes.
-pub fn make_sockets(channel: BorrowedFd<'_>) -> io::Result<()> {
+pub(crate) fn make_sockets(channel: BorrowedFd<'_>) -> io::Result<()> {
     let mut namespaces = Vec::new();
     wire::receive(channel, &mut [0], &mut namespaces)?;
     for (namespace, kind) in namespaces.iter().zip([LinkNameSpaceType::User, LinkNameSpaceType::Network]) {

@@ -1,17 +1,15 @@
 //! The connection to the real server that serves one client's requests.
 
-use std::io;
 use std::sync::Mutex;
 
 use hexward::internal::wire::Report;
 use hyper::StatusCode;
-use hyper::client::conn::http1::{Builder, SendRequest};
-use hyper_util::rt::TokioIo;
+use hyper::client::conn::http1::SendRequest;
 
 use super::{Body, Rejection, Target};
-use crate::call::{Call, Caller};
+use crate::call::Caller;
 use crate::lock;
-use crate::relay::Connection;
+use crate::stream::Connection;
 
 pub(super) struct Upstream {
     pub caller: Caller,
@@ -25,7 +23,7 @@ impl Upstream {
         Self { caller, connected: Mutex::new(connected), idle: Mutex::new(None) }
     }
 
-    /// The connection that the last request left, or a new one through the gate.
+    /// The connection that the last request left, or a new one that is judged first.
     pub async fn take(&self, target: &Target) -> Result<SendRequest<Body>, Rejection> {
         let idle = lock(&self.idle).take().filter(|(last, _)| last == target);
         if let Some((_, mut sender)) = idle
@@ -41,7 +39,7 @@ impl Upstream {
                 self.caller.connect(endpoint, "http").await.map_err(|why| Rejection::of(&why, endpoint))?
             }
         };
-        match handshake(&self.caller.call, target, stream).await {
+        match self.caller.call.client.handshake(target, stream).await {
             Ok(sender) => Ok(sender),
             Err(error) => Err(self
                 .failed(format!(
@@ -61,20 +59,4 @@ impl Upstream {
         self.caller.call.report(Report::Trouble(reason.clone())).await;
         Rejection { status: StatusCode::BAD_GATEWAY, reason }
     }
-}
-
-/// Starts HTTP on a connection, over verified TLS if the target has that.
-pub(crate) async fn handshake(
-    call: &Call,
-    target: &Target,
-    stream: Connection,
-) -> io::Result<SendRequest<Body>> {
-    let stream: Connection = match target.tls {
-        true => Box::new(call.trust.connect(target.endpoint.host(), stream).await?),
-        false => stream,
-    };
-    let started = Builder::new().preserve_header_case(true).handshake(TokioIo::new(stream)).await;
-    let (sender, connection) = started.map_err(io::Error::other)?;
-    call.spawn(connection.with_upgrades());
-    Ok(sender)
 }

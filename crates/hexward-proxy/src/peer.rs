@@ -1,6 +1,6 @@
 //! Which command a connection comes from.
 //!
-//! A session's commands share a loopback, so any of them can knock at another's door. A grant is for one
+//! A session's commands share a loopback, so any of them can connect to another's listener. A grant is for one
 //! command, and therefore the kernel is asked: which socket is the other end, and whose processes hold it.
 
 use std::fs;
@@ -13,7 +13,7 @@ use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio::net::TcpStream;
 
 use crate::call::{Call, Caller};
-use crate::inside::Inside;
+use crate::namespace::Namespace;
 
 /// A list of children can miss one while others exit, and a command can be quicker than its supervisor.
 const PAUSES: [u64; 6] = [0, 1, 10, 50, 200, 1000];
@@ -23,35 +23,35 @@ const REQUEST_LENGTH: u32 = 72;
 /// Where `idiag_inode` lies in the answer.
 const INODE_OFFSET: usize = 84;
 
-pub(crate) async fn identify(door: Arc<Call>, client: &TcpStream) -> Caller {
-    let terms = &door.terms;
+pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller {
+    let terms = &listening.terms;
     let privileged = terms.can_ask || !terms.credentials.is_empty() || !terms.grants.allowed().is_empty();
     // Alone, or with nothing that another command lacks and no address that it shares with one.
     if !terms.shared || (!privileged && terms.policy.listed_addresses().is_empty()) {
-        return Caller { call: door, own: true };
+        return Caller { call: listening, is_owner: true };
     }
-    if let Some(inode) = door.inside.get().and_then(|inside| peer_inode(inside, client)) {
+    if let Some(inode) = listening.namespace.get().and_then(|namespace| peer_inode(namespace, client)) {
         let socket = format!("socket:[{inode}]");
         for (attempt, pause) in PAUSES.into_iter().enumerate() {
-            let calls = door.session.calls();
-            if attempt > 2 && calls.iter().all(|call| call.inside.get().is_some()) {
+            let calls = listening.session.calls();
+            if attempt > 2 && calls.iter().all(|call| call.namespace.get().is_some()) {
                 break;
             }
             if pause > 0 {
                 tokio::time::sleep(Duration::from_millis(pause)).await;
             }
             let owns =
-                |call: &Arc<Call>| call.inside.get().is_some_and(|at| holds(at.pid, Path::new(&socket)));
+                |call: &Arc<Call>| call.namespace.get().is_some_and(|at| holds(at.pid, Path::new(&socket)));
             if let Some(call) = calls.into_iter().find(owns) {
-                return Caller { call, own: true };
+                return Caller { call, is_owner: true };
             }
         }
     }
-    Caller { call: door, own: false }
+    Caller { call: listening, is_owner: false }
 }
 
-fn peer_inode(inside: &Inside, client: &TcpStream) -> Option<u32> {
-    let diagnostics = inside.diagnostics().ok()?;
+fn peer_inode(namespace: &Namespace, client: &TcpStream) -> Option<u32> {
+    let diagnostics = namespace.diagnostics().ok()?;
     send(&diagnostics, &request(client.peer_addr().ok()?, client.local_addr().ok()?), SendFlags::empty())
         .ok()?;
     let mut answer = [0; 512];

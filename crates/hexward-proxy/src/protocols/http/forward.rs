@@ -14,9 +14,9 @@ use hyper::{Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::TokioIo;
 
 use super::upstream::Upstream;
-use super::{Body, Rejection, Target};
-use crate::credentials::{Scrubber, swap};
-use crate::relay;
+use super::{Body, Rejection, Target, swap};
+use crate::credentials::Scrubber;
+use crate::stream;
 
 pub(super) async fn forward(
     upstream: &Upstream,
@@ -30,7 +30,7 @@ pub(super) async fn forward(
     request.headers_mut().remove(PROXY_AUTHORIZATION);
     request.headers_mut().remove("proxy-connection");
 
-    swap::notice_strays(caller, target, &mut request).await?;
+    swap::report_misdirected(caller, target, &mut request).await?;
     // First the connection, so that no value is fetched for a server that is refused or is not who it claims.
     let mut sender = upstream.take(target).await?;
     let carries_value = swap::swap(caller, target, &mut request).await?;
@@ -85,6 +85,6 @@ async fn join_upgraded(client: OnUpgrade, server: OnUpgrade, scrubber: Option<Sc
     let (client, server) = (TokioIo::new(client), TokioIo::new(server));
     match scrubber {
         Some(scrubber) => scrubber.tunnel(client, server).await,
-        None => relay::tunnel(client, server).await,
+        None => stream::tunnel(client, server).await,
     }
 }

@@ -1,24 +1,29 @@
-//! Carries a connection that has been allowed.
+//! What a sandbox speaks: HTTP or SOCKS to say where a connection should go, and anything once it is allowed.
+
+mod http;
+mod socks;
 
 use std::io;
 use std::pin::Pin;
 
 use hexward_core::net::Endpoint;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::call::Caller;
-use crate::http::{self, Target};
+use crate::client::Target;
+use crate::stream::{Connection, Stream, tunnel};
 
-/// Downloads are the large direction.
-const UP_BUFFER: usize = 32 * 1024;
-const DOWN_BUFFER: usize = 256 * 1024;
 const TLS_HANDSHAKE: u8 = 0x16;
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
-
-pub(crate) type Connection = Box<dyn Stream>;
+/// Serves a client that knows it is talking to a proxy.
+pub(crate) async fn serve_proxy(caller: Caller, client: impl Stream) -> io::Result<()> {
+    let mut client = BufReader::new(client);
+    match client.fill_buf().await?.first() {
+        Some(&socks::VERSION) => socks::serve(caller, client).await,
+        Some(_) => http::serve_proxy(caller, client).await,
+        None => Ok(()),
+    }
+}
 
 /// Passes bytes on untouched, unless a stand-in may be among them.
 ///
@@ -43,7 +48,7 @@ pub(crate) fn carry(
             let acceptor = caller.call.session.authority().await?.acceptor(endpoint.host())?;
             let client = match acceptor.accept(client).await {
                 Ok(client) => client,
-                Err(error) => return distrusted(&caller, &endpoint, error).await,
+                Err(error) => return report_failed_handshake(&caller, &endpoint, error).await,
             };
             http::serve_target(caller, client, Target { endpoint, tls: true }, upstream).await
         } else if looks_like_http(opening) {
@@ -54,18 +59,12 @@ pub(crate) fn carry(
     })
 }
 
-pub(crate) async fn tunnel(mut client: impl Stream, mut upstream: impl Stream) -> io::Result<()> {
-    tokio::io::copy_bidirectional_with_sizes(&mut client, &mut upstream, UP_BUFFER, DOWN_BUFFER)
-        .await
-        .map(drop)
-}
-
 fn looks_like_http(opening: &[u8]) -> bool {
     let first_line = opening.split(|&byte| byte == b'\r').next().unwrap_or_default();
     first_line.ends_with(b" HTTP/1.1") || first_line.ends_with(b" HTTP/1.0")
 }
 
-async fn distrusted(caller: &Caller, endpoint: &Endpoint, error: io::Error) -> io::Result<()> {
+async fn report_failed_handshake(caller: &Caller, endpoint: &Endpoint, error: io::Error) -> io::Result<()> {
     let advice = format!(
         "a program broke off TLS to {endpoint} ({error}). hexward opens that traffic to add a credential, \
          so the program must speak HTTP/1.1 and trust the file that SSL_CERT_FILE names."

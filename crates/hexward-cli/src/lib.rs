@@ -1,0 +1,6 @@
+//! What the programs `hexward` and `hexward-serve` share. Their command lines are the promise, not these items.
+
+pub mod duration;
+pub mod failure;
+pub mod service_args;
+pub mod summary;
