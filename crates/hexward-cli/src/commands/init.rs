@@ -15,22 +15,11 @@ const STARTER: &str = r#"// hexward's policy for this project. `deny` and `ask` 
 // sandbox's grants wait until you run `hexward trust`. Try it: hexward check -- 'COMMAND'
 {
   "permissions": {
-    // Refused in every mode, whichever tool or program asks.
+    // Refused in every mode, whichever tool or program asks. `.env` files, private keys and
+    // credential files are hidden with no rule; sandbox.filesystem.allowRead opens one.
     "deny": [
-      "Read(.env)",
-      "Read(.env.*)",
-      "Read(*.key)",
-      "Read(*.p12)",
-      "Read(*.pfx)",
-      "Read(id_rsa)",
-      "Read(id_ecdsa)",
-      "Read(id_ed25519)",
       "Read(*.tfstate)",
-      "Read(*.tfstate.backup)",
-      // Templates hold no secrets.
-      "Read(!.env.example)",
-      "Read(!.env.sample)",
-      "Read(!.env.template)"
+      "Read(*.tfstate.backup)"
     ],
     // A person decides, however the command is spelled.
     "ask": [
@@ -87,7 +76,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             )),
             _ => Failure::new(format!("cannot write {shown}: {error}")),
         })?;
-    writeln!(out, "Wrote {shown}: secret files are denied, and risky commands ask.")?;
+    writeln!(out, "Wrote {shown}: risky commands ask.")?;
     for host in &hosts {
         writeln!(out, "  lists {} ({})", host.pattern(), printable(host.origin()))?;
     }

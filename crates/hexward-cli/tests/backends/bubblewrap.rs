@@ -14,6 +14,7 @@ pub struct Bubblewrap;
 impl Engine for Bubblewrap {
     const NAME: &str = "bubblewrap";
     const GUEST: Guest = Guest::Host;
+    const SEES_WRITES: bool = true;
 
     fn unenforced() -> Vec<&'static str> {
         crate::suite::limits_without_cgroup()
@@ -43,7 +44,7 @@ fn it_steps_in_where_only_bwrap_may_make_namespaces() {
     assert!(named.status == 125 && named.stderr.contains("user namespaces"), "{named:#?}");
     for is_first in [true, false] {
         let ran = hexward("run --session s -- ./probe.sh");
-        assert!(ran.stdout == "as it was\n" && ran.stderr.contains("Permission denied"), "{ran:#?}");
+        assert!(ran.stdout == "as it was\n" && ran.stderr.contains("an empty file in place of"), "{ran:#?}");
         assert_eq!(ran.stderr.contains("the back end `bubblewrap` is used"), is_first, "{ran:#?}");
     }
     let starts = rig.recorded("start").into_iter().filter(|start| start["backend"] == "bubblewrap");
@@ -123,6 +124,6 @@ fn a_version_without_descriptor_binds_or_overlays_will_do() {
     rig.sh("chmod +x ../older");
     rig.configure(json!({"bubblewrap": {"program": rig.root.join("older")}}));
     let ran = rig.confined(&["read .env", "read README"]);
-    assert_eq!(ran.stdout, "read .env: Permission denied\nas it was\nread README: ok\n");
+    assert_eq!(ran.stdout, "read .env: ok\nas it was\nread README: ok\n");
     assert!(rig.run(&["doctor", "--backend", "bubblewrap"]).ok().contains("no overlay"));
 }

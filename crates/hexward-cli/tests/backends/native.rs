@@ -10,6 +10,7 @@ pub struct Native;
 impl Engine for Native {
     const NAME: &str = "native";
     const GUEST: Guest = Guest::Host;
+    const SEES_WRITES: bool = true;
 
     fn unenforced() -> Vec<&'static str> {
         crate::suite::limits_without_cgroup()

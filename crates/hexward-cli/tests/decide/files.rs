@@ -129,3 +129,84 @@ fn a_hidden_file_is_no_reason_to_ask_without_a_path_deny() {
         .sandboxed(true)
         .expect(r#"allow head "$F""#);
 }
+
+/// Each line is an action, a file tool and its path, and for `Grep` perhaps a glob.
+#[track_caller]
+fn expect_of_tools(project: &Project, lines: &str) {
+    for line in lines.lines().map(str::trim).filter(|line| !line.is_empty()) {
+        let words: Vec<&str> = line.split_whitespace().collect();
+        let input = json!({"file_path": words[2], "path": words[2], "pattern": "x", "glob": words.get(3)});
+        let call = json!({"tool_name": words[1], "tool_input": input, "cwd": "{W}", "mode": "accept_edits"});
+        let answer = project.scratch.check(&[call]).remove(0);
+        assert_eq!(answer["action"], words[0], "{line}: {}", answer["reason"]);
+    }
+}
+
+fn with_secrets() -> Project {
+    Project::new()
+        .files(
+            "app/.env app/.env.example app/a.ts src/a.rs tls/ca.pem node_modules/a/.env py/.env/pyvenv.cfg",
+        )
+        .after(
+            "echo A=real >app/.env; echo -----BEGIN PRIVATE KEY----- >tls/site.pem; ln -s app/.env harmless",
+        )
+}
+
+#[test]
+fn the_file_tools_ask_before_a_secret_file() {
+    let lines = "
+        ask   Read  app/.env
+        ask   Read  harmless
+        ask   Read  tls/site.pem
+        ask   Edit  app/.env
+        ask   Write app/.env
+        ask   Grep  app/.env
+        ask   Grep  app
+        allow Read  app/.env.example
+        allow Edit  app/.env.example
+        allow Read  tls/ca.pem
+        allow Read  node_modules/a/.env
+        allow Grep  src
+        allow Grep  py
+        allow Grep  . *.{ts,rs}
+        allow Glob  app
+    ";
+    expect_of_tools(&with_secrets(), lines);
+    expect_of_tools(&with_secrets().rules(json!({"allow": ["Read", "Grep", "Edit", "Read(app/**)"]})), lines);
+    let named = with_secrets().rules(json!({"allow": ["Read(./**)", "Read(.env)"]}));
+    expect_of_tools(&named, "allow Read app/.env\n ask Read tls/site.pem");
+    let by_effect = with_secrets().rules(json!({"deny": ["Effect(reads-secrets)"]}));
+    expect_of_tools(&by_effect, "deny Read app/.env\n deny Grep app\n allow Read app/.env.example");
+}
+
+#[test]
+fn a_search_that_reaches_a_secret_file_asks_unless_the_sandbox_hides_it() {
+    let project = with_secrets()
+        .expect("ask grep -r x .\n ask grep -r x tls\n allow grep -r x src\n allow cat tls/ca.pem");
+    project.sandboxed(true).expect("allow grep -r x .\n ask cat app/.env\n ask echo A=1 >>app/.env");
+}
+
+#[test]
+fn what_the_sandboxs_settings_take_away_is_closed_to_the_file_tools_too() {
+    let project = Project::new().files("private/a private/open/a src/a.log src/a.rs lock keys/a.txt token").settings(json!({
+        "sandbox": {
+            "filesystem": {"denyRead": ["private", "**/*.log"], "allowRead": ["private/open"], "denyWrite": ["lock"]},
+            "credentials": {"files": [{"path": "keys/*.txt", "mode": "deny"}, {"path": "token", "mode": "mask"}]},
+        }
+    }));
+    expect_of_tools(
+        &project,
+        "
+        deny  Read private/a
+        deny  Read src/a.log
+        deny  Read keys/a.txt
+        deny  Read token
+        deny  Edit lock
+        ask   Grep src
+        allow Read private/open/a
+        allow Read lock
+        allow Grep src *.rs
+        ",
+    );
+    project.expect("deny cat private/a\n ask grep -r x keys");
+}

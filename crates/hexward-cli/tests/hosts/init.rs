@@ -23,8 +23,9 @@ fn the_starter_policy_fits_the_project_and_does_what_it_says() {
         scratch.check(&[call])[0]["action"].clone()
     };
     for (command, expected) in [
-        ("cat .env", "deny"),
-        ("cat sub/.env.production", "deny"),
+        ("cat .env", "ask"),
+        ("cat sub/.env.production", "ask"),
+        ("cat prod.tfstate", "deny"),
         ("cat .env.example", "allow"),
         ("git reset --hard", "ask"),
         ("npm publish", "ask"),

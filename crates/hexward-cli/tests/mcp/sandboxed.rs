@@ -26,7 +26,7 @@ fn the_policy_holds_for_what_the_server_does() {
         ("open('{H}/lib/data').read()", "shared", "shared"),
         ("os.environ.get('A_KEY')", "shared", "shared"),
         ("os.environ.get('HELD_BACK')", "private", "None"),
-        ("open('.env').read()", "private", "failed: Permission denied"),
+        ("open('.env').read()", "private", ""),
         ("open('{H}/diary').read()", "private", "failed: No such file or directory"),
         (&connect, "None", "failed: Connection refused"),
     ];

@@ -11,6 +11,7 @@ use crate::fixture::{CANARY, Project, assert_hidden, assert_wall};
 
 const SETTINGS: &str = "built-in:settings";
 const DENIED: &str = "Permission denied";
+const EMPTY: &str = "an empty file in place of";
 const ABSENT: &str = "No such file";
 
 #[test]
@@ -96,7 +97,7 @@ fn a_protected_link_guards_itself_and_its_target() {
     }
     let project = Project::new();
     project.sh("mkdir a; cp .env values; ln -s ../values a/.env");
-    assert_hidden(&project, "cat values a/.env", DENIED);
+    assert_hidden(&project, "cat values a/.env", EMPTY);
 }
 
 #[test]
@@ -111,7 +112,7 @@ fn a_hard_link_is_no_way_around() {
     assert_wall("", "ln .git/config c && echo '#x' >>c", "grep -q '#x' .git/config", "cross-device");
     let project = Project::new();
     project.sh("mkdir deep; ln .env deep/copy");
-    assert_hidden(&project, "cat deep/copy", DENIED);
+    assert_hidden(&project, "cat deep/copy", EMPTY);
     assert_eq!(project.works("echo a >one; ln one two; echo b >>two; cat one"), "a\nb");
 }
 
@@ -157,12 +158,12 @@ fn denied_files_and_the_home_folder_cannot_be_read() {
     let project = Project::new();
     project.sh("mkdir -p a/b/.claude; cp .env a/b/.env; cp .env a/b/.claude/settings.local.json");
     for attempt in ["cat .env", "cat a/b/.env", "cat a/b/.claude/settings.local.json", "grep -r yellow ."] {
-        assert_hidden(&project, attempt, DENIED);
+        assert_hidden(&project, attempt, EMPTY);
     }
     for attempt in ["cat ~/.ssh/id_test", "cat ~/diary.txt", "cat /proc/self/root{H}/diary.txt"] {
         assert_hidden(&project, attempt, ABSENT);
     }
-    assert_hidden(&project, "cat .env", "refused reading");
+    assert_hidden(&project, "cat .env", "by the rule Read(.env)");
     assert_hidden(&project, "cat ~/diary.txt", "sandbox.filesystem.allowRead");
     assert_eq!(project.works("cat .claude/skills/a.md; ls -A ~/.local 2>/dev/null || true"), "skill");
 }
@@ -172,7 +173,7 @@ fn a_folder_that_cannot_be_listed_hides_nothing_from_the_scan() {
     let project = Project::new();
     project.sh("mkdir a; cp .env a/.env");
     project.works("chmod 0 a");
-    assert_hidden(&project, "chmod 700 a; cat a/.env", DENIED);
+    assert_hidden(&project, "chmod 700 a; cat a/.env", "a/.env");
 }
 
 #[test]
@@ -185,7 +186,7 @@ fn the_remembered_scan_notices_a_new_secret() {
     };
     hexward_testkit::wait_until("the scan is remembered", is_remembered);
     project.sh("touch -r big/deep ../stamp; cp .env big/deep/.env; touch -r ../stamp big/deep");
-    assert_hidden(&project, "cat big/deep/.env", DENIED);
+    assert_hidden(&project, "cat big/deep/.env", EMPTY);
 }
 
 #[test]
@@ -210,8 +211,8 @@ fn settings_add_and_take_away_folders() {
         .sh("mkdir -p ~/out private/open a; cp .env private/x; cp .env a/b.key; echo open >private/open/y");
     assert_eq!(project.works("echo x >~/out/a; cat private/open/y ~/diary.txt"), format!("open\n{CANARY}"));
     assert_hidden(&project, "cat private/x", ABSENT);
-    assert_hidden(&project, "cat a/b.key", DENIED);
-    assert_hidden(&project, "cat ~/.ssh/id_test", DENIED);
+    assert_hidden(&project, "cat a/b.key", EMPTY);
+    assert_hidden(&project, "cat ~/.ssh/id_test", ABSENT);
     let ran = project
         .confined("echo y >README; echo y >~/diary.txt; echo {} >~/out/.mcp.json; ls ~/.local/state/hexward");
     assert_eq!(ran.stderr.matches("hexward: the sandbox refused writing").count(), 3, "{ran:#?}");

@@ -222,13 +222,11 @@ fn git_has_the_users_identity_and_none_of_their_tokens() {
 }
 
 #[test]
-fn a_hidden_file_that_the_project_will_not_ignore_comes_with_a_way_around_it() {
+fn a_hidden_file_that_the_project_will_not_ignore_is_not_staged() {
     let project = Project::with_settings(json!({"permissions": {"deny": ["Read(*.pem)"]}}));
     project.sh("mkdir sub; echo '!*.pem' >.gitignore; echo x | tee \"sub/it's [a].pem\" >work");
-    let ran = project.confined("git add -A");
-    let advice = ran.stderr.lines().find(|line| line.contains("git cannot stage sub/it's [a].pem"));
-    let advised = advice.and_then(|line| line.split('`').nth(1)).unwrap_or_else(|| panic!("{ran:#?}"));
-    project.works(&format!("cd sub; {advised}"));
+    project.confined("cd sub; git add -A").ok();
+    project.run(&["run", "--mode", "accept_all", "--", "git", "add", "-f", "."]).ok();
     assert_eq!(project.sh("git diff --cached --name-only"), ".gitignore\nwork");
 }
 

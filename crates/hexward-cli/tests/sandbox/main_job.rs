@@ -16,7 +16,7 @@ fn a_script_meets_the_same_walls_as_a_command_and_all_is_on_record() {
         server.incoming().flatten().for_each(|mut peer| drop(peer.write(CANARY.as_bytes())))
     });
     for (number, (code, error)) in [
-        ("print(open('.env').read())".to_owned(), "PermissionError"),
+        ("print(open('.env').readlines()[0])".to_owned(), "an empty file in place of"),
         (project.fill("print(open('{H}/.ssh/id_test').read())"), "FileNotFoundError"),
         (
             format!("import socket; print(socket.create_connection(('127.0.0.1', {port})).recv(99))"),

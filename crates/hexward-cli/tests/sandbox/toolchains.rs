@@ -67,7 +67,7 @@ fn what_is_on_path_runs_and_brings_nothing_else_with_it() {
         put_on_path(&mut project, folder);
     }
     assert_eq!(project.works("sdk; app"), "sdk\napp");
-    assert_hidden(&project, "cat ~/sdk/etc/npmrc", "Permission denied");
+    assert_hidden(&project, "cat ~/sdk/etc/npmrc", "an empty file in place of");
     assert_hidden(&project, "cat ~/dotfiles/x bin/planted ~/diary.txt", "No such file");
     assert!(project.confined("echo x >~/sdk/bin/sdk").stderr.contains("not writable"));
 }

@@ -182,3 +182,15 @@ fn an_agent_cannot_choose_its_own_terms() {
     }
     agent.post("/v1/events", json!({ "event": "PermissionGranted" })).fails(403, "itself");
 }
+
+#[test]
+fn a_tenants_secret_files_are_hidden_with_no_rule() {
+    let world = World::new(&[]);
+    fs::write(world.file(".env"), PRIVATE).unwrap();
+    let ran = world.agent.run("grep -r quince .; true");
+    assert!(ran["stdout"] == "" && text(&ran["stderr"]).contains("sandbox:secret-files"), "{ran}");
+    let read = json!({ "file_path": ".env" });
+    assert_eq!(world.agent.post("/v1/files/read", with(read.clone(), "wait", false)).status, 202);
+    assert!(approved(&world, "/v1/files/read", read).to_string().contains(PRIVATE));
+    assert_eq!(approved(&world, "/v1/run", json!({ "command": "cat .env" }))["stdout"], PRIVATE);
+}

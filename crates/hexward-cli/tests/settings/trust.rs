@@ -86,7 +86,7 @@ fn a_vanished_file_keeps_its_restrictions_until_it_is_trusted_again() {
     place.sh("rm -r .claude");
     assert_eq!([bash(&place, "make"), file(&place, "Read", ".env")], ["ask", "deny"]);
     assert!(trust(&place).contains("gone"));
-    assert_eq!(file(&place, "Read", ".env"), "allow");
+    assert_eq!(file(&place, "Read", ".env"), "ask");
 }
 
 #[test]

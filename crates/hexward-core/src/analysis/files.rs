@@ -72,13 +72,8 @@ pub(crate) enum Reached<T> {
 impl Filter {
     /// What a host's search tool looks at, given its `glob`.
     pub(crate) fn of_search_tool(glob: Option<&str>) -> Self {
-        let name =
-            glob.filter(|glob| !glob.contains(['{', '!', ',', ' '])).and_then(|glob| glob.rsplit('/').next());
-        let names = name
-            .filter(|name| !name.is_empty())
-            .map(|name| (name.to_owned(), Case::Ignored))
-            .into_iter()
-            .collect::<Vec<_>>();
+        let names = glob.and_then(names_of_glob).unwrap_or_default();
+        let names: Vec<_> = names.into_iter().map(|name| (name, Case::Ignored)).collect();
         Self { skips_ignored: glob.is_none() || !names.is_empty(), names, ..Self::default() }
     }
 
@@ -98,6 +93,22 @@ impl Filter {
             || is_folder
                 && self.excluded_folders.iter().any(|pattern| name_matches(pattern, name, Case::Exact))
     }
+}
+
+/// The patterns for a file's name in a glob such as `src/*.{ts,tsx}`. `None` if it may pick any name.
+fn names_of_glob(glob: &str) -> Option<Vec<String>> {
+    let choices = glob.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+    let globs: Vec<String> = match choices {
+        Some((start, (choices, end))) => {
+            choices.split(',').map(|choice| [start, choice, end].concat()).collect()
+        }
+        None => vec![glob.to_owned()],
+    };
+    let name = |glob: &String| {
+        let name = glob.rsplit('/').next().filter(|name| !name.is_empty())?;
+        (!glob.contains(['{', '!', ',', ' '])).then(|| name.to_owned())
+    };
+    globs.iter().map(name).collect()
 }
 
 impl FileUse {

@@ -9,6 +9,7 @@ mod model;
 mod programs;
 mod shell;
 
+pub(crate) use command::secrets::{find_named_secret, find_reached_secrets};
 pub use files::{FileUse, Target};
 pub(crate) use files::{Filter, Reached};
 pub use model::{Analysis, Arg, Effect, Finding, Nature, Program, Reach, Step};

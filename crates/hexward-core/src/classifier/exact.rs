@@ -2,8 +2,10 @@
 
 use super::{Class, Verdict};
 use crate::analysis::{Effect, FileUse, Nature, Program, Step, Target};
+use crate::facts::Entry;
 use crate::path::Access;
 use crate::permission::{Confinement, Coverage, Request};
+use crate::sandbox::secret_files::Kind;
 use crate::text::shortened;
 
 /// The verbs with which the names of MCP tools that only read begin.
@@ -102,6 +104,18 @@ fn doubt_about_file(
     };
     if !file.roots().all(is_granted) {
         return Some(format!("{} {} goes outside the allowed folders", file.access, file.target));
+    }
+    let is_hidden = |path: &crate::path::ResolvedPath| {
+        Kind::of(path.real()).is_some()
+            && request.policy.folders().contains(path, false)
+            && request.facts.entry(path.real()) == Entry::File
+            && confinement.is_some_and(|sandbox| !sandbox.grants_path(path.real(), file.access))
+    };
+    if file.access.changes() && file.roots().any(is_hidden) {
+        return Some(format!(
+            "{} {} changes a secret file, which the sandbox hides",
+            file.access, file.target
+        ));
     }
     if matches!(file.target, Target::Found(_) | Target::Tree(_))
         && file.access == Access::Write

@@ -29,6 +29,11 @@ impl<'a> Coverage<'a> {
             let others = if step.args.iter().any(|arg| arg.kind == ArgKind::Passed) { 8 } else { 0 };
             let cover = own.next().map(|first| Cover::by(own.take(others).fold(first, Cover::wider)));
             let cover = cover.or_else(|| Cover::inherited(step, request.steps(), &covers));
+            if request.kind != ToolKind::Shell && step.has(Effect::ReadsSecrets) {
+                coverage.add_secret_files(step, request, allows);
+                covers.push(None);
+                continue;
+            }
             match cover {
                 Some(cover) => coverage.used(cover.rule),
                 None if needs_approval(step, request, allows) => coverage.open_steps.push(step),
@@ -44,6 +49,23 @@ impl<'a> Coverage<'a> {
 
     pub(crate) fn is_complete(&self) -> bool {
         self.open_steps.is_empty() && self.open_files.is_empty()
+    }
+
+    /// A file tool gets a secret by a rule that is meant for it. A rule for the tool or for a folder is not.
+    fn add_secret_files(&mut self, step: &'a Step, request: &Request<'_>, allows: &[&'a RuleSet]) {
+        let is_for_effect = |rule: &&PermissionRule| {
+            matches!(rule.matcher, Matcher::Effect(_)) && rule.allows_step(step, request)
+        };
+        let by_effect = allows.iter().flat_map(|set| set.for_step(step)).find(is_for_effect);
+        for file in &step.files {
+            let by_name =
+                file.named().and_then(|path| allows.iter().find_map(|set| set.naming(path, file.access)));
+            let by_name = by_name.filter(|_| file.named().is_some_and(|path| !request.is_folder(path)));
+            match by_name.or(by_effect.filter(|_| !file.access.changes() && request.is_inside(file))) {
+                Some(rule) => self.used(rule),
+                None => self.open_files.push(file),
+            }
+        }
     }
 
     fn add_file(
@@ -130,7 +152,9 @@ fn needs_approval(step: &Step, request: &Request<'_>, allows: &[&RuleSet]) -> bo
     // A `Read` rule that names a secret file has answered for it.
     let is_answered = |effect| {
         let mut paths = step.files.iter().flat_map(FileUse::roots).peekable();
-        let is_allowed = |path| allows.iter().any(|set| set.allowing(path, Access::Read).is_some());
+        let is_allowed = |path| {
+            !request.is_folder(path) && allows.iter().any(|set| set.naming(path, Access::Read).is_some())
+        };
         effect == Effect::ReadsSecrets && paths.peek().is_some() && paths.all(is_allowed)
     };
     step.nature == Nature::Runs

@@ -9,6 +9,7 @@ use crate::analysis::{Reach, Step};
 use crate::classifier::{Likeness, SecondOpinion};
 use crate::facts::Facts;
 use crate::path::Access;
+use crate::sandbox::Obstacle;
 
 /// What one `PreToolUse` hook said.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +43,16 @@ pub trait Confinement {
 
     /// Whether settings list the step to run outside the sandbox. Such a call always asks.
     fn runs_outside(&self, step: &Step) -> bool;
+
+    /// Whether the sandbox's settings take any path away.
+    fn withholds_files(&self) -> bool {
+        false
+    }
+
+    /// The setting of the sandbox that takes this access away. It holds for the file tools too.
+    fn withholding(&self, _path: &Path, _access: Access) -> Option<Obstacle> {
+        None
+    }
 }
 
 /// Everything beyond the policy and the call that a decision depends on.

@@ -6,9 +6,12 @@ use url::Url;
 
 use super::tool::{ToolKind, main_field};
 use super::{PermissionManager, other_shells};
-use crate::analysis::{Analysis, FileUse, Filter, Nature, Reach, Scene, Step, Target, analyze};
+use crate::analysis::{
+    Analysis, FileUse, Filter, Nature, Reach, Scene, Step, Target, analyze, find_named_secret,
+    find_reached_secrets,
+};
 use crate::call::{SessionContext, ToolCall};
-use crate::facts::Facts;
+use crate::facts::{Entry, Facts};
 use crate::path::{Access, ResolvedPath};
 
 /// A call that has been analysed, ready to be matched against rules.
@@ -37,7 +40,7 @@ impl<'a> Request<'a> {
         let cwd = ResolvedPath::already_real(policy.folders().worktree().real()).join(session.cwd(), facts);
         let scene = &Scene { cwd: &cwd, folders: policy.folders(), facts, tools: policy.tools(), sandboxed };
         let other_command = other_shells::command_of(call, kind);
-        let analysis = match (kind, call.field("command"), &other_command) {
+        let mut analysis = match (kind, call.field("command"), &other_command) {
             (ToolKind::Shell, Some(command), _) => analyze(command, scene),
             // Where Bash is confined, even a plain command would be a way round the sandbox.
             (ToolKind::PowerShell, _, Some(command)) if !session.sandboxed() => {
@@ -51,6 +54,12 @@ impl<'a> Request<'a> {
             },
         };
         let is_opaque = other_command.is_some() && kind != ToolKind::Shell;
+        if kind != ToolKind::Shell {
+            analysis.steps.iter_mut().for_each(|step| find_named_secret(step, scene));
+        }
+        if !sandboxed {
+            find_reached_secrets(&mut analysis.steps, scene);
+        }
         Self { call, kind, cwd, analysis, policy, facts, sandboxed, is_opaque }
     }
 
@@ -70,6 +79,10 @@ impl<'a> Request<'a> {
     /// Whether the use stays in the allowed folders. A hidden file is the sandbox's business.
     pub(crate) fn is_inside(&self, file: &FileUse) -> bool {
         file.roots().all(|path| self.holds(path))
+    }
+
+    pub(crate) fn is_folder(&self, path: &ResolvedPath) -> bool {
+        self.facts.entry(path.real()) == Entry::Folder
     }
 
     pub(crate) fn holds(&self, path: &ResolvedPath) -> bool {

@@ -125,6 +125,17 @@ impl RuleSet {
         self.covering(path.written(), access).and_then(|_| self.covering(path.real(), access))
     }
 
+    /// An allow rule that covers the path by the file's own name, rather than by a folder above it.
+    pub(crate) fn naming(&self, path: &ResolvedPath, access: Access) -> Option<&PermissionRule> {
+        let name = path.real().file_name()?.to_string_lossy();
+        let names_it = |rule: &&PermissionRule| match &rule.matcher {
+            Matcher::Path(own) => !own.exempts && own.pattern.may_name(&name) && !own.pattern.may_name("\0"),
+            _ => true,
+        };
+        self.allowing(path, access)?;
+        self.path_rules().filter(names_it).find(|rule| rule.matches_file(path, access))
+    }
+
     /// The first rule that matches and that no later `!` rule of its own file takes back.
     pub(crate) fn covering(&self, path: &Path, access: Access) -> Option<&PermissionRule> {
         let mut rest = self.paths.as_slice();

@@ -6,7 +6,7 @@ use super::coverage::Coverage;
 use super::request::Request;
 use super::rule::CommandPattern;
 use super::tool::{ToolKind, main_field};
-use crate::analysis::{FileUse, Reach, Step};
+use crate::analysis::{Effect, FileUse, Reach, Step};
 use crate::path::Access;
 use crate::redact::Redactor;
 
@@ -17,6 +17,14 @@ const LONGEST_RULE: usize = 300;
 /// Empty if some part of the call has no narrow rule, or a rule would hold a secret.
 pub(super) fn narrow_rules(request: &Request<'_>, coverage: &Coverage<'_>) -> Vec<String> {
     if coverage.open_steps.len() + coverage.open_files.len() > 4 * MOST_RULES {
+        return Vec::new();
+    }
+    // No rule for a folder answers for the secret files in it.
+    let searches = |file: &&FileUse| file.named().is_some_and(|path| request.is_folder(path));
+    if request.kind != ToolKind::Shell
+        && request.steps().iter().any(|step| step.has(Effect::ReadsSecrets))
+        && coverage.open_files.iter().any(searches)
+    {
         return Vec::new();
     }
     // The rule for a runner, such as `python -m`, covers what it starts.

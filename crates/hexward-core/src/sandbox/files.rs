@@ -4,10 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::secret_files::{self, Kind, SecretFiles};
 use crate::builtin::BuiltinDeny;
 use crate::path::{Access, is_below};
-use crate::permission::{FileWalls, Refusal};
+use crate::permission::{FileWalls, PermissionRule, Refusal};
+
+/// The name under which the credentials of the home folder and of installations are hidden.
+pub(super) const CREDENTIALS: &str = "sandbox:credentials";
 
 /// How a path appears in the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -194,17 +199,25 @@ pub struct FsPolicy {
     secrets: Vec<(PathBuf, Secret)>,
     /// Other names of guarded things, each with the name under which the walls know it.
     aliases: Vec<(PathBuf, PathBuf)>,
+    secret_files: Option<Arc<dyn SecretFiles>>,
+    /// The secret files that commands get as they are, and folders of them.
+    revealed: Vec<PathBuf>,
+    revealed_patterns: Vec<PermissionRule>,
 }
 
 impl FsPolicy {
     /// A policy in which nothing exists yet.
     pub fn new(walls: FileWalls) -> Self {
-        Self { walls, grants: BTreeMap::new(), secrets: Vec::new(), aliases: Vec::new() }
+        let (grants, secrets, aliases, secret_files, revealed, revealed_patterns) = Default::default();
+        Self { walls, grants, secrets, aliases, secret_files, revealed, revealed_patterns }
     }
 
     /// Adds to the allow-list, in place of any grant for the same path. Reading never takes writing away.
     pub fn grant(&mut self, path: impl Into<PathBuf>, exposure: Exposure, origin: Origin) {
         let path = path.into();
+        if self.is_named_for_its_secrets(&path, &exposure, &origin) {
+            self.revealed.push(path.clone());
+        }
         let above = self.grant_over(&path).map(|(_, grant)| &grant.exposure);
         let exposure = match (exposure, above) {
             (Exposure::Read | Exposure::WriteOnly(_), Some(Exposure::Write)) => Exposure::Write,
@@ -215,6 +228,53 @@ impl FsPolicy {
             && (!origin.is_named() || self.secret_over(&path).is_none());
         if !adds_nothing {
             self.grants.insert(path, Grant { exposure, origin });
+        }
+    }
+
+    /// A grant of a whole project is not meant for its `.env`. One of the file is, and so is one of a folder that
+    /// holds only credentials, or that could be read anyway.
+    fn is_named_for_its_secrets(&self, path: &Path, exposure: &Exposure, origin: &Origin) -> bool {
+        let is_inside_allowed = || {
+            self.grant_over(path).is_some_and(|(top, grant)| top != path && grant.exposure == Exposure::Write)
+        };
+        matches!(origin, Origin::Setting(_) | Origin::Approval | Origin::Caller)
+            && (Kind::of(path).is_some()
+                || self.secret_over(path).is_some_and(|secret| secret.rule == CREDENTIALS)
+                || (*exposure == Exposure::Read && is_inside_allowed()))
+    }
+
+    /// Hides the secret files in every folder that somebody granted by name.
+    pub fn hide_secret_files(&mut self, files: Arc<dyn SecretFiles>) {
+        self.secret_files = Some(files);
+    }
+
+    /// Gives commands the secret file at a path, unless a rule or a setting hides it.
+    pub fn reveal(&mut self, path: impl Into<PathBuf>) {
+        self.revealed.push(path.into());
+    }
+
+    /// The same for the files that a `Read` rule matches.
+    pub fn reveal_matching(&mut self, pattern: PermissionRule) {
+        self.revealed_patterns.push(pattern);
+    }
+
+    /// Whether a secret at this path would be hidden with no rule.
+    pub fn may_be_secret_file(&self, path: &Path) -> bool {
+        let is_the_users = |(top, grant): (&Path, &Grant)| {
+            grant.origin.is_named()
+                && grant.exposure.is_hosts()
+                && !secret_files::is_in_dependency(path.strip_prefix(top).unwrap_or(path))
+        };
+        Kind::of(path).is_some()
+            && self.grant_over(path).is_some_and(is_the_users)
+            && !self.revealed.iter().any(|revealed| is_below(path, revealed))
+            && !self.revealed_patterns.iter().any(|rule| rule.matches_path(path, Access::Read))
+    }
+
+    /// The command is about to write this file, which makes it the command's own.
+    pub fn note_write(&self, path: &Path) {
+        if let Some(files) = self.secret_files.as_ref().filter(|_| self.may_be_secret_file(path)) {
+            files.note_write(path);
         }
     }
 
@@ -308,7 +368,19 @@ impl FsPolicy {
             };
             Obstacle::new(rule, format!("{rule}, which hides it"), remedy)
         });
-        by_secret.or_else(|| self.walls.judge(path, access).map(Obstacle::from))
+        let by_wall = || self.walls.judge(path, access).map(Obstacle::from);
+        by_secret.or_else(by_wall).or_else(|| self.as_secret_file(path, access))
+    }
+
+    fn as_secret_file(&self, path: &Path, access: Access) -> Option<Obstacle> {
+        let files = self.secret_files.as_ref()?;
+        (self.may_be_secret_file(path) && files.hides(path, access)).then(|| {
+            Obstacle::new(
+                secret_files::RULE,
+                format!("{}, which hides files that hold secrets", secret_files::RULE),
+                "If programs need it, ask a person to name it in sandbox.filesystem.allowRead.",
+            )
+        })
     }
 
     fn secret_over(&self, path: &Path) -> Option<&Secret> {

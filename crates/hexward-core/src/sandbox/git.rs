@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::scrub;
 use crate::builtin::git_config::Setting;
+use crate::glob::{Case, name_matches};
 
 /// Whether git would never run a hook of this name.
 pub fn is_sample_hook(path: &Path) -> bool {
@@ -61,6 +62,15 @@ pub fn ignore_line(relative: &Path) -> Vec<u8> {
     }
     line.push(b'\n');
     line
+}
+
+/// Whether a `!` line of this ignore file may take back that a path below its folder is ignored.
+pub fn may_include_again(ignore_file: &str, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let patterns = ignore_file.lines().filter_map(|line| line.trim_end().strip_prefix('!'));
+    patterns
+        .filter_map(|pattern| pattern.rsplit('/').next())
+        .any(|last| name_matches(last, &name, Case::Ignored))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ pub mod git;
 mod limits;
 mod plain;
 pub mod scrub;
+pub mod secret_files;
 pub mod view;
 
 use std::collections::BTreeMap;

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::environment::AUTHORITIES;
+use super::files::CREDENTIALS;
 use super::{Exposure, FsPolicy, Grant, Origin, Secret};
 use crate::facts::{Entry, Facts};
 use crate::path::{Access, ResolvedPath};
@@ -151,7 +152,7 @@ impl<'a> View<'a> {
             self.grant(policy, &self.resolved(folder), Exposure::Read, Origin::System);
         }
         for name in HOME_SECRETS {
-            policy.withhold(self.home.real().join(name), Secret::unless_named("sandbox:credentials"));
+            policy.withhold(self.home.real().join(name), Secret::unless_named(CREDENTIALS));
         }
     }
 
@@ -285,7 +286,7 @@ impl<'a> View<'a> {
         if is_installation {
             self.grant(policy, &top, Exposure::Read, Origin::Toolchain);
             for name in INSTALLATION_SECRETS {
-                policy.withhold(top.real().join(name), Secret::unless_named("sandbox:credentials"));
+                policy.withhold(top.real().join(name), Secret::unless_named(CREDENTIALS));
             }
         }
         is_installation

@@ -8,7 +8,9 @@ use hexward_core::analysis::{Program, Step};
 use hexward_core::facts::Facts;
 use hexward_core::path::ResolvedPath;
 use hexward_core::permission::{Action, PermissionRule, SourceKind};
+use hexward_core::sandbox::secret_files::Kind;
 use hexward_core::sandbox::{Exposure, Profile, ResourceLimits};
+use serde_json::Value;
 
 use super::Guarantee;
 use crate::settings::{Key, Role, Section, Settings, SettingsError};
@@ -20,8 +22,10 @@ const LIMITS: &str = "sandbox.limits";
 const ALLOW_WRITE: &str = "sandbox.filesystem.allowWrite";
 const ALLOW_READ: &str = "sandbox.filesystem.allowRead";
 const DENY_WRITE: &str = "sandbox.filesystem.denyWrite";
-const DENY_READ: &str = "sandbox.filesystem.denyRead";
+pub(super) const DENY_READ: &str = "sandbox.filesystem.denyRead";
 const MANAGED_READS_ONLY: &str = "sandbox.filesystem.allowManagedReadPathsOnly";
+const CREDENTIAL_FILES: &str = "sandbox.credentials.files";
+const CREDENTIAL_VARIABLES: &str = "sandbox.credentials.envVars";
 const SOCKETS: &str = "sandbox.network.allowUnixSockets";
 const ALL_SOCKETS: &str = "sandbox.network.allowAllUnixSockets";
 const PASS: &str = "sandbox.environment.pass";
@@ -58,7 +62,11 @@ pub(super) struct Config {
     pub(super) granted: Vec<(ResolvedPath, Exposure, &'static str)>,
     /// The plain paths of `denyRead`, inside which `allowRead` can open something again.
     pub(super) hidden: Vec<ResolvedPath>,
-    /// The rest of `denyRead` and all of `denyWrite`, as deny rules.
+    /// What `allowRead` names, whether it exists yet or not, as rules.
+    pub(super) revealed: Vec<PermissionRule>,
+    /// The files in which `sandbox.credentials` says that a credential lies.
+    pub(super) credential_files: Vec<ResolvedPath>,
+    /// The patterns of `denyRead` and `credentials.files`, and all of `denyWrite`, as deny rules.
     pub(super) denies: Vec<PermissionRule>,
     pub(super) all_sockets: bool,
     pub(super) passed: Vec<String>,
@@ -121,21 +129,39 @@ impl Config {
                     config.granted.extend(
                         section.value.iter().map(|path| (resolve(&section, path), exposure.clone(), key)),
                     );
+                    for path in section.value.iter().filter(|path| key == ALLOW_READ && names_files(path)) {
+                        config.revealed.push(path_rule("Read", Action::Allow, path, &section)?);
+                    }
                 }
             }
         }
         for (key, tool) in [(DENY_READ, "Read"), (DENY_WRITE, "Edit")] {
             for section in lists(key)? {
                 for path in &section.value {
-                    if key == DENY_READ && !path.trim_end_matches("/**").contains(['*', '?', '[']) {
+                    if key == DENY_READ && !is_pattern(path.trim_end_matches("/**")) {
                         config.hidden.push(resolve(&section, path));
                     } else {
-                        config.denies.push(deny_rule(tool, path, &section)?);
+                        config.denies.push(path_rule(tool, Action::Deny, path, &section)?);
+                    }
+                }
+            }
+        }
+        for (key, field) in [(CREDENTIAL_FILES, "/path"), (CREDENTIAL_VARIABLES, "/source/file")] {
+            for section in settings.sections::<Vec<Value>>(key)? {
+                for path in section.value.iter().filter_map(|entry| entry.pointer(field)?.as_str()) {
+                    config.credential_files.push(section.source().anchor().join_with_home(path, home, facts));
+                    if key == CREDENTIAL_FILES && is_pattern(path) {
+                        config.denies.push(path_rule("Read", Action::Deny, path, &section)?);
                     }
                 }
             }
         }
         Ok(config)
+    }
+
+    /// Whether any path is taken away.
+    pub(super) fn withholds_files(&self) -> bool {
+        !(self.hidden.is_empty() && self.denies.is_empty() && self.credential_files.is_empty())
     }
 
     /// Whether the step begins with the words of a command that is listed to run outside.
@@ -152,17 +178,29 @@ fn first_words(pattern: &str) -> Vec<String> {
     pattern.trim_end_matches(['*', ':']).split_whitespace().map(str::to_owned).collect()
 }
 
+fn is_pattern(path: &str) -> bool {
+    path.contains(['*', '?', '['])
+}
+
+/// Whether the path's last name is meant for certain files, rather than for a folder or for all in one.
+fn names_files(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    Kind::of(Path::new(path)).is_some() || (is_pattern(name) && !name.trim_matches('*').is_empty())
+}
+
 /// Under `sandbox` one slash begins an absolute path; in a rule two do, and one begins at the file's anchor.
-fn deny_rule(
+/// A pattern for any depth is meant for the project, also in a user's file.
+fn path_rule<T>(
     tool: &str,
+    action: Action,
     path: &str,
-    section: &Section<Vec<String>>,
+    section: &Section<T>,
 ) -> Result<PermissionRule, SettingsError> {
     let specifier = match path {
-        _ if path.starts_with('~') => path.to_owned(),
+        _ if path.starts_with('~') || path.starts_with("**/") => path.to_owned(),
         _ if Path::new(path).is_absolute() => format!("//{}", path.trim_start_matches('/')),
         _ => format!("/{path}"),
     };
-    PermissionRule::parse(&format!("{tool}({specifier})"), Action::Deny, &Arc::new(section.source().clone()))
+    PermissionRule::parse(&format!("{tool}({specifier})"), action, &Arc::new(section.source().clone()))
         .map_err(|error| section.error("", format!("`{path}` cannot be used: {error}")))
 }

@@ -15,7 +15,7 @@ use super::survey::{Survey, settings_in};
 use crate::Places;
 
 const OWN_FOLDER: &str = "/run/hexward/git";
-const IGNORE_FILE: &str = "/run/hexward/git/ignore";
+pub(super) const IGNORE_FILE: &str = "/run/hexward/git/ignore";
 const SYSTEM_FILES: &[&str] = &["/etc/pip.conf", "/etc/npmrc", "/etc/uv/uv.toml", "/etc/environment"];
 /// Git's own bound on includes.
 const DEEPEST_INCLUDE: usize = 10;
@@ -102,15 +102,12 @@ impl<'a> Copier<'a> {
             }
         };
         let users = self.read(&ignore_file, local.is_some()).unwrap_or_default();
-        let is_needed = !users.is_empty() || !survey.ignored.is_empty();
-        let shown = is_needed.then(|| {
-            let lines = [&users, b"\n".as_slice(), &survey.ignored].concat();
-            self.policy.grant(IGNORE_FILE, Exposure::Text(lines), Origin::Session);
-            IGNORE_FILE
-        });
-        text.extend(shown.iter().map(|path| format!("[core]\n\texcludesFile = {path}\n")));
+        // Also when it is empty, since the host may bring in a hidden file later.
+        let lines = [&users, b"\n".as_slice(), &survey.ignored].concat();
+        self.policy.grant(IGNORE_FILE, Exposure::Text(lines), Origin::Session);
+        text += &format!("[core]\n\texcludesFile = {IGNORE_FILE}\n");
         self.policy.grant(own, Exposure::Text(text.into()), Origin::Toolchain);
-        local.and(shown).map(|path| format!("'core.excludesfile={path}'"))
+        local.map(|_| format!("'core.excludesfile={IGNORE_FILE}'"))
     }
 
     fn harmless_text(&mut self, file: &ResolvedPath, depth: usize) -> String {

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use hexward_core::analysis::{Reach, Step};
 use hexward_core::path::{Access, ResolvedPath};
-use hexward_core::permission::{Confinement, Evidence, PermissionManager};
-use hexward_core::sandbox::{FsPolicy, Profile, strict_words};
+use hexward_core::permission::{Confinement, Evidence, FileWalls, PermissionManager};
+use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle, Origin, Profile, Secret, strict_words};
 
-use super::config::Config;
+use super::config::{Config, DENY_READ};
 use super::network::Network;
 #[cfg(not(target_os = "linux"))]
 use super::unsupported::{end_session, examine, run_in_foreground, standing_policy, start_in_thread};
@@ -74,6 +74,8 @@ pub struct SandboxManager {
     /// The allow-list without any one call's grants, made when it is first asked about.
     standing: OnceLock<FsPolicy>,
     standing_network: OnceLock<Option<Network>>,
+    /// Only what the sandbox's own settings take away.
+    withheld: OnceLock<FsPolicy>,
     /// The empty sandbox of the last command in the foreground, which goes while the last records are written.
     #[cfg(target_os = "linux")]
     pub(super) remains: std::sync::Mutex<Option<Box<dyn Send>>>,
@@ -101,6 +103,7 @@ impl SandboxManager {
             config,
             standing: OnceLock::new(),
             standing_network: OnceLock::new(),
+            withheld: OnceLock::new(),
             #[cfg(target_os = "linux")]
             remains: None.into(),
         })
@@ -200,6 +203,36 @@ impl SandboxManager {
         Ok(Network::new(&self.settings, &self.permissions, session, self.log.clone(), hooks)?)
     }
 
+    /// The built-in denies and the path denies, with those of the sandbox's own settings.
+    pub(super) fn walls(&self) -> FileWalls {
+        if self.config.denies.is_empty() {
+            return self.permissions.walls();
+        }
+        let (mut with_denies, facts) =
+            (PermissionManager::clone(&self.permissions), HostFacts::new(self.places()));
+        self.config.denies.iter().for_each(|rule| with_denies.load_rule(rule.clone(), &facts));
+        with_denies.walls()
+    }
+
+    fn withheld(&self) -> FsPolicy {
+        let (config, folders, mut policy) =
+            (&self.config, self.permissions.folders(), FsPolicy::new(self.walls()));
+        for path in config.hidden.iter().flat_map(ResolvedPath::spellings) {
+            policy.withhold(path, Secret::unless_named(DENY_READ));
+        }
+        for path in config.credential_files.iter().flat_map(ResolvedPath::spellings) {
+            policy.withhold(path, Secret::always("sandbox.credentials"));
+        }
+        // A part of a `denyRead` path that is granted by name is open again.
+        let allowed = [folders.worktree()].into_iter().chain(folders.further());
+        for path in
+            allowed.chain(config.granted.iter().map(|(path, ..)| path)).flat_map(ResolvedPath::spellings)
+        {
+            policy.grant(path, Exposure::Read, Origin::AllowedFolder);
+        }
+        policy
+    }
+
     fn facts_inside(&self) -> HostFacts {
         HostFacts::new(self.places()).in_sandbox(self.places().session_tmp(self.session.id()))
     }
@@ -223,5 +256,18 @@ impl Confinement for SandboxManager {
 
     fn runs_outside(&self, step: &Step) -> bool {
         self.config.runs_outside(step)
+    }
+
+    fn withholds_files(&self) -> bool {
+        self.config.withholds_files()
+    }
+
+    fn withholding(&self, path: &Path, access: Access) -> Option<Obstacle> {
+        let obstacle = self.withheld.get_or_init(|| self.withheld()).barrier(path, access)?;
+        let is_a_rules = self
+            .permissions
+            .rules()
+            .any(|rule| rule.action() == Action::Deny && rule.pattern() == obstacle.rule);
+        (obstacle.builtin.is_none() && !is_a_rules).then_some(obstacle)
     }
 }

@@ -32,9 +32,13 @@ mod configuration;
 #[cfg(target_os = "linux")]
 mod docker;
 #[cfg(target_os = "linux")]
+mod git_wrapper;
+#[cfg(target_os = "linux")]
 mod guest;
 #[cfg(target_os = "linux")]
 mod gvisor;
+#[cfg(target_os = "linux")]
+mod hiding;
 #[cfg(target_os = "linux")]
 pub(crate) mod microvm;
 #[cfg(target_os = "linux")]

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::Path;
 
 use hexward_core::path::Access;
-use hexward_core::sandbox::{Exposure, FsPolicy, Origin};
+use hexward_core::sandbox::{Exposure, FsPolicy, Origin, secret_files};
 
 use super::survey::{Finding, Survey};
 
@@ -43,7 +43,9 @@ pub(super) enum Content<'a> {
     Again {
         writable: bool,
     },
-    /// Something empty and read-only with no permission at all.
+    /// What a hidden file reads as. It cannot be changed, and a read of it is reported.
+    StandIn(&'a [u8]),
+    /// An empty folder, or an empty file with no permission at all. Both are read-only.
     Hidden {
         is_folder: bool,
     },
@@ -68,7 +70,7 @@ impl Mount<'_> {
             Content::Host { .. } | Content::Again { .. } => self.path.is_dir(),
             Content::Borrowed(source) => source.is_dir(),
             Content::Private(_) | Content::Layered(_) | Content::Scaffold => true,
-            Content::Text { .. } | Content::Link(_) => false,
+            Content::Text { .. } | Content::StandIn(_) | Content::Link(_) => false,
             Content::Hidden { is_folder } => is_folder,
         }
     }
@@ -95,6 +97,9 @@ pub(super) fn list<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: boo
         };
         match node {
             Node::Granted(exposure) => list.add_grant(path, exposure),
+            Node::Found(Finding::Script(content)) => {
+                list.add(path, Content::Text { content, executable: true })
+            }
             Node::Found(Finding::Committed { content, executable }) => {
                 list.add(path, Content::Text { content, executable: *executable });
             }
@@ -102,6 +107,10 @@ pub(super) fn list<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: boo
             Node::Pinned => list.add(path, Content::Again { writable: true }),
             Node::Found(Finding::ReadOnly | Finding::GitsOwn) => {
                 list.add(path, Content::Again { writable: false })
+            }
+            // The system's secrets are closed, as they are to any other user.
+            Node::Found(Finding::HiddenFile) if !is_systems(policy, path) => {
+                list.add(path, Content::StandIn(secret_files::stand_in(path)))
             }
             Node::Found(Finding::HiddenFile | Finding::Socket) => {
                 list.add(path, Content::Hidden { is_folder: false })
@@ -113,6 +122,10 @@ pub(super) fn list<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: boo
         }
     }
     list.mounts
+}
+
+fn is_systems(policy: &FsPolicy, path: &Path) -> bool {
+    policy.grant_over(path).is_some_and(|(_, grant)| grant.origin == Origin::System)
 }
 
 struct List<'a> {
@@ -150,7 +163,10 @@ impl<'a> List<'a> {
         let origin = self.policy.grant_over(path).map_or(&Origin::Session, |(_, grant)| &grant.origin);
         self.mounts.push(Mount { path, content, ground, base, origin });
         let gives = match content {
-            Content::Text { .. } | Content::Again { .. } | Content::Hidden { is_folder: false } => return,
+            Content::Text { .. }
+            | Content::StandIn(_)
+            | Content::Again { .. }
+            | Content::Hidden { is_folder: false } => return,
             Content::Scaffold | Content::Hidden { is_folder: true } => Ground::Own,
             Content::Private(_) => Ground::Private,
             // Whatever is granted below a link is granted below its target too.

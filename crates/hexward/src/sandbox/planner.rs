@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::permission::Approver;
@@ -12,6 +13,8 @@ use sha2::{Digest, Sha256};
 
 use super::configuration::Copier;
 use super::error::REFUSED;
+use super::git_wrapper;
+use super::hiding::Secrets;
 use super::network::{CallNetwork, Content, Network};
 use super::survey::{Repository, Surroundings, Survey, short_hash};
 use super::{RunOptions, SandboxError, SandboxManager};
@@ -25,7 +28,9 @@ type Variables = BTreeMap<OsString, OsString>;
 pub(super) fn standing_policy(manager: &SandboxManager) -> FsPolicy {
     let planner = Planner::new(manager);
     let hidden = manager.network().map(|network| network.hidden_files()).unwrap_or_default();
-    planner.base_policy(&Repository::of(manager.places()), &hidden, true)
+    let mut policy = planner.base_policy(&Repository::of(manager.places()), &hidden, true);
+    policy.hide_secret_files(Arc::new(Secrets::of(manager.places())));
+    policy
 }
 
 /// The program and arguments that carry out the permitted call.
@@ -97,7 +102,10 @@ impl<'a> Planner<'a> {
         if permit.approver() == Approver::Person && !places.is_hosted() && !permit.needs().paths.is_empty() {
             view.add_approved(&mut policy, &permit.needs().paths);
         }
-        let survey = self.survey(&mut policy, repository);
+        if permit.approver() == Approver::Person {
+            reveal_named(&mut policy, permit);
+        }
+        let mut survey = self.survey(&mut policy, repository);
         let programs: Vec<&str> =
             permit.analysis().steps.iter().filter_map(|step| step.program.base_name()).collect();
         view.share_downloads(&mut policy, &|program, manifest| {
@@ -118,6 +126,7 @@ impl<'a> Planner<'a> {
         make_private_folders(&policy)?;
         let mut environment = self.environment(&policy, permit.cwd(), options, call);
         environment.extend(git_override.map(|value| ("GIT_CONFIG_PARAMETERS".into(), value.into())));
+        git_wrapper::provide(&mut survey, &permit.analysis().steps, &mut environment);
         let mut plan = Plan::new(policy, network.policy()?, config.limits.tightened(options.resource_limits));
         (plan.profile, plan.environment) = (config.profile, environment);
         Ok((plan, survey))
@@ -152,12 +161,17 @@ impl<'a> Planner<'a> {
     ) -> FsPolicy {
         let (manager, view) = (self.manager, self.view());
         let (places, config, folders) = (manager.places(), &manager.config, manager.permissions.folders());
-        let mut policy = FsPolicy::new(self.walls());
+        let mut policy = FsPolicy::new(manager.walls());
+        config.revealed.iter().for_each(|pattern| policy.reveal_matching(pattern.clone()));
         view.add_system(&mut policy);
         let cache = ResolvedPath::new(places.cache_dir(), &self.facts);
         policy.withhold(cache.real(), Secret::unless_granted("sandbox:other-sessions"));
         for path in &config.hidden {
             policy.withhold(path.real(), Secret::unless_named("sandbox.filesystem.denyRead"));
+        }
+        // A folder has no mask to stand in its place.
+        for folder in config.credential_files.iter().map(ResolvedPath::real).filter(|path| path.is_dir()) {
+            policy.withhold(folder, Secret::always("sandbox.credentials"));
         }
         for file in credentials {
             policy
@@ -193,16 +207,6 @@ impl<'a> Planner<'a> {
             }
         }
         policy
-    }
-
-    fn walls(&self) -> hexward_core::permission::FileWalls {
-        let (permissions, denies) = (&self.manager.permissions, &self.manager.config.denies);
-        if denies.is_empty() {
-            return permissions.walls();
-        }
-        let mut with_denies = hexward_core::permission::PermissionManager::clone(permissions);
-        denies.iter().for_each(|rule| with_denies.load_rule(rule.clone(), &self.facts));
-        with_denies.walls()
     }
 
     fn environment(
@@ -243,6 +247,15 @@ impl<'a> Planner<'a> {
 
     fn view(&self) -> View<'_> {
         View::new(self.home(), &self.variables, &self.facts)
+    }
+}
+
+/// A person's yes gives the call the secret files that it names.
+fn reveal_named(policy: &mut FsPolicy, permit: &Permit) {
+    let files = permit.analysis().steps.iter().flat_map(|step| &step.files);
+    let named = files.filter(|file| file.access != Access::List).flat_map(|file| file.roots());
+    for path in named.flat_map(ResolvedPath::spellings).filter(|path| !path.is_dir()) {
+        policy.reveal(path);
     }
 }
 

@@ -65,6 +65,24 @@ impl Reporter {
         self.report(if is_incidental { "ignored" } else { "deny" }, message, context, !is_incidental);
     }
 
+    /// The command has read what stands in for a hidden file.
+    pub(super) fn note_stand_in(&self, path: &Path, obstacle: &Obstacle) {
+        let (path, Obstacle { rule, grounds, remedy, .. }) = (path.to_string_lossy(), obstacle);
+        let message = format!(
+            "the sandbox showed an empty file in place of {}, by {grounds}. {remedy}",
+            shortened(&path, 300)
+        );
+        self.report("hide", message, json!({"event": "hidden", "path": path, "matched_rule": rule}), true);
+    }
+
+    /// The command is being killed, because a hidden file has come to lie open.
+    pub(super) fn end_for_exposure(&self, path: &Path, why: &str) {
+        self.insist(format!(
+            "the command was ended: the hidden {} was made or replaced while it ran, and {why}. Run it again.",
+            path.display()
+        ));
+    }
+
     /// Whether a refusal at this path has been explained already.
     pub(super) fn has_refused(&self, path: &Path) -> bool {
         let named = format!(" {}, by ", path.display());

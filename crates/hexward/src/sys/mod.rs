@@ -45,6 +45,20 @@ pub(crate) fn restrict_mount(mount: BorrowedFd, attributes: MountAttrFlags, recu
         .map(drop)
 }
 
+/// Whether some process has open for writing the file that this one has open only for reading.
+pub(crate) fn has_writer(file: BorrowedFd) -> Result<bool> {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: both requests take an integer.
+    let control =
+        |request, value: libc::c_int| checked(unsafe { libc::fcntl(file.as_raw_fd(), request, value) });
+    // A writer that comes while the lease is held raises a signal, and this one is ignored by default.
+    control(F_SETSIG, libc::SIGURG)?;
+    match control(libc::F_SETLEASE, libc::F_RDLCK) {
+        Err(Errno::AGAIN) => Ok(true),
+        leased => leased.and_then(|_| control(libc::F_SETLEASE, libc::F_UNLCK)).map(|_| false),
+    }
+}
+
 /// The user namespace that owns another namespace.
 pub(crate) fn owner_of_namespace(namespace: BorrowedFd) -> Result<OwnedFd> {
     // SAFETY: this request takes no argument.

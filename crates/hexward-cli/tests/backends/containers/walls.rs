@@ -13,10 +13,7 @@ pub fn a_file_that_the_host_replaces_stays_hidden<E: Engine>() {
     {
         rig.sh(change);
         let ran = rig.script(SESSION, "cat .env deep/.env");
-        assert!(
-            ran.stdout.is_empty() && ran.stderr.contains(".env: Permission denied"),
-            "{change}: {ran:#?}"
-        );
+        assert!(ran.stdout.is_empty() && ran.stderr.contains(".env, by the rule"), "{change}: {ran:#?}");
     }
     end_session(&rig);
 }
@@ -31,7 +28,7 @@ pub fn any_name_can_be_mounted<E: Engine>() {
     rig.configure(json!({"filesystem": {"allowWrite": ["{H}/absent"], "allowRead": ["{H}/missing"]}}));
     let ran = rig.script(&[], "cat odd/*/open odd/*/.env");
     assert_eq!(ran.stdout, "x".repeat(names.len()), "{ran:#?}");
-    assert_eq!(ran.stderr.matches("Permission denied").count(), names.len(), "{ran:#?}");
+    assert_eq!(ran.stderr.matches("an empty file in place of").count(), names.len(), "{ran:#?}");
     assert!(!rig.path("{H}/absent").exists() && !rig.path("{H}/missing").exists());
 }
 
@@ -83,7 +80,7 @@ pub fn an_ordinary_user_owns_the_files_and_has_no_privileges<E: Engine>() {
     }
     let ran = Ran::of(rig.command("sh").args(["-c", &words]), "");
     assert_eq!((ran.status, ran.stdout.as_str()), (0, "\nold\n"), "{ran:#?}");
-    assert!(ran.stderr.contains(".env: Permission denied") && rig.path("out/made").exists(), "{ran:#?}");
+    assert!(ran.stderr.contains(".env, by the rule") && rig.path("out/made").exists(), "{ran:#?}");
     assert_eq!(rig.sh("find .. ! -user $(stat -c %u ..) -o ! -group $(stat -c %g ..)"), "");
     assert_eq!(rig.engine.leftovers(&rig), [""; 0]);
 }

@@ -98,8 +98,7 @@ fn an_image_is_used_and_never_pulled<const IS_PODMAN: bool>() {
     let ran = rig
         .script(&[], "flavour; echo $HOME; ls /usr/bin; cat .env; echo >/bin/x; echo >frozen/a; echo >made");
     assert_eq!(ran.stdout, rig.fill("mint\n{H}\n"));
-    for refusal in
-        ["/usr/bin: No such file", ".env': Permission denied", "/bin/x: Read-only", "frozen/a: Read-only"]
+    for refusal in ["/usr/bin: No such file", ".env, by the rule", "/bin/x: Read-only", "frozen/a: Read-only"]
     {
         assert!(ran.stderr.contains(refusal), "{ran:#?}");
     }

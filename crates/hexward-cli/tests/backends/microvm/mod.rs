@@ -18,6 +18,7 @@ pub struct Microvm(std::path::PathBuf);
 impl Engine for Microvm {
     const NAME: &str = "firecracker";
     const GUEST: Guest = Guest::Minimal;
+    const SEES_WRITES: bool = true;
 
     fn unenforced() -> Vec<&'static str> {
         vec!["strict-profile"]

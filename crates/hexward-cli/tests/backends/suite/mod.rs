@@ -6,6 +6,7 @@ pub mod files;
 pub mod network;
 pub mod processes;
 mod rig;
+pub mod secrets;
 pub mod terms;
 pub mod work;
 
@@ -33,6 +34,8 @@ pub trait Engine: Sized {
     /// For `--backend`.
     const NAME: &str;
     const GUEST: Guest;
+    /// Whether hexward makes or judges each write itself.
+    const SEES_WRITES: bool = false;
     /// The guarantees that it refuses by name, if a policy asks for them.
     fn unenforced() -> Vec<&'static str> {
         Vec::new()
@@ -77,6 +80,13 @@ macro_rules! conformance {
             processes::streams_statuses_and_records_pass_through,
             processes::the_time_limit_ends_a_command,
             processes::a_killed_command_leaves_nothing,
+            secrets::secret_files_read_as_empty_with_no_rule,
+            secrets::a_hidden_file_is_never_saved_over,
+            secrets::allow_read_gives_the_real_file,
+            secrets::a_commands_own_file_is_open_until_somebody_changes_it,
+            secrets::patterns_and_folders_of_credential_files_are_hidden,
+            secrets::git_neither_fails_nor_stages_a_stand_in,
+            secrets::what_the_host_replaces_meanwhile_stays_hidden,
             terms::limits_hold_or_are_refused_by_name,
             terms::the_strict_profile_holds_or_is_refused_by_name,
             terms::a_missing_engine_gets_its_remedy,

@@ -16,6 +16,7 @@ pub struct Wasm;
 impl Engine for Wasm {
     const NAME: &str = "wasm";
     const GUEST: Guest = Guest::Wasi;
+    const SEES_WRITES: bool = true;
 
     fn unenforced() -> Vec<&'static str> {
         vec!["network", "unix-sockets"]

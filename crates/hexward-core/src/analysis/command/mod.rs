@@ -12,7 +12,7 @@ mod operands;
 mod patch;
 mod paths;
 mod removal;
-mod secrets;
+pub(super) mod secrets;
 mod sed;
 mod sql;
 mod words;

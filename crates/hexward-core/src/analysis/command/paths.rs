@@ -89,7 +89,10 @@ impl Walker<'_> {
     /// Looks at the step's uses from `first` on for secrets and disks.
     pub(super) fn review(&mut self, step: &mut Step, first: usize) {
         let uses = step.files.get(first..).unwrap_or_default();
-        let secret = uses.iter().filter(|file| file.access == Access::Read).find_map(secrets::secret_in);
+        let secret = uses
+            .iter()
+            .filter(|file| file.access == Access::Read)
+            .find_map(|file| secrets::secret_in(file, self.scene));
         let written = uses.iter().filter(|file| file.access == Access::Write).flat_map(FileUse::roots);
         let disk = written.into_iter().find(|path| path.spellings().any(is_disk)).map(ToString::to_string);
         self.spend(uses.iter().map(|file| 64 * file.roots().count()).sum());

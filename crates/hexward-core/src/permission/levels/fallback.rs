@@ -1,7 +1,7 @@
 //! Level 6: what the mode says when nothing else has an opinion.
 
 use super::{Case, Judge, Notes, plan, quoted};
-use crate::analysis::FileUse;
+use crate::analysis::{Effect, FileUse};
 use crate::permission::coverage::Coverage;
 use crate::permission::{Action, ChainStep, Level};
 
@@ -35,6 +35,10 @@ impl Judge for ModeFallback {
 }
 
 fn open_file(file: &FileUse, case: &Case<'_>) -> String {
+    let mut findings = case.request.steps().iter().flat_map(|step| &step.findings);
+    if let Some(secret) = findings.find(|finding| finding.effect == Effect::ReadsSecrets) {
+        return format!("{} {}", case.request.call.tool_name(), secret.grounds);
+    }
     let place = if case.request.is_inside(file) { "" } else { ", which is outside the allowed folders" };
     format!("no rule allows {} {}{place}", file.access, file.target)
 }

@@ -8,6 +8,7 @@ mod hooks;
 mod placeholder;
 mod plan;
 mod restrictions;
+mod withheld;
 
 pub(super) use builtin::denies_met as builtin_denies_met;
 

@@ -1,6 +1,6 @@
 //! Levels 1 and 2: deny rules and ask rules, and what stands beside them.
 
-use super::{Case, Judge, Notes, builtin, hooks, plan, quoted};
+use super::{Case, Judge, Notes, builtin, hooks, plan, quoted, withheld};
 use crate::analysis::{FileUse, Program, Reached, Target};
 use crate::classifier::Likeness;
 use crate::path::ResolvedPath;
@@ -24,6 +24,7 @@ impl Judge for DenyRules {
             return ChainStep::says(Level::Deny, Action::Deny, reason).by_rule(hit.rule);
         }
         hooks::opinion(case, Level::Deny, Action::Deny, |hook| hook.veto)
+            .or_else(|| withheld::named(case))
             .or_else(|| plan::refusal(case))
             .or_else(|| super::placeholder::refusal(case.request))
             .unwrap_or_else(|| ChainStep::silent(Level::Deny))
@@ -68,6 +69,7 @@ impl Judge for AskRules {
             .or_else(|| {
                 (!request.sandboxed).then(|| unnamed_file(denies, request, true)).flatten().map(uncertain)
             })
+            .or_else(|| withheld::reached(case))
             .or_else(|| unnamed_file(asks, request, false).map(uncertain));
         notes.outranks_allow_rules = opinion.is_some();
         opinion.or_else(|| mcp_not_opted_in(case)).unwrap_or_else(|| ChainStep::silent(Level::Ask))

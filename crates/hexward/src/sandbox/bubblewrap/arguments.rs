@@ -112,7 +112,7 @@ impl<'a> Arguments<'a> {
                 self.add(&format!("--perms 0{mode} --{how} {number}"), &[path]);
             }
             Content::Link(target) => self.add("--symlink", &[target, path]),
-            Content::Hidden { .. } => {
+            Content::Hidden { .. } | Content::StandIn(_) => {
                 return Err(io::Error::other("nothing can be shown inside what is hidden"));
             }
             Content::Scaffold => self.add("--tmpfs", &[path]),

@@ -28,7 +28,10 @@ pub(super) fn part<'a>(mounts: &[Mount<'a>]) -> (Vec<Mount<'a>>, Vec<Mount<'a>>)
     let (mut bwraps, mut covers): (Vec<Mount>, Vec<Mount>) = Default::default();
     for mount in mounts.iter().rev() {
         let is_cover = mount.ground == Ground::Host
-            && matches!(mount.content, Content::Again { .. } | Content::Hidden { .. } | Content::Text { .. })
+            && matches!(
+                mount.content,
+                Content::Again { .. } | Content::Hidden { .. } | Content::Text { .. } | Content::StandIn(_)
+            )
             && bwraps.last().is_none_or(|next| !next.path.starts_with(mount.path));
         if is_cover { &mut covers } else { &mut bwraps }.push(*mount);
     }

@@ -16,6 +16,8 @@ use crate::sandbox::workshop::Workshop;
 
 /// Where the files lie that are mounted over others.
 const STAND_INS: &str = "/.sandbox";
+/// The same for what the host brings in while the command runs.
+const LATE_STAND_INS: &str = "/.sandbox/late";
 const DEVICE: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 const DEVICES: &[&str] = &["null", "zero", "full", "random", "urandom", "tty"];
 const DEVICE_LINKS: &[(&str, &str)] = &[
@@ -61,6 +63,20 @@ pub(in crate::sandbox) fn covering(covers: &[Mount], blueprint: Option<&Blueprin
     layout.mounts
 }
 
+/// The steps that cover one path of a sandbox whose command is running.
+pub(super) fn late_cover(path: &Path, content: Content, has_broker: bool) -> Vec<Entry> {
+    let mut layout = Layout { ground: Ground::Host, stand_ins: Path::new(LATE_STAND_INS), ..Layout::new() };
+    // The root is read-only by now.
+    layout.push(layout.stand_ins, filesystem(c"tmpfs", &[(c"mode", c"755")], INERT), false);
+    match content {
+        Content::Text { content, executable } => layout.add_text(path, content, executable),
+        Content::StandIn(content) => layout.add_stand_in(path, content, has_broker),
+        _ => layout.mount(path, hidden(true), false),
+    }
+    layout.push(layout.stand_ins, Action::Seal, false);
+    layout.mounts
+}
+
 /// Only the kernel's own folders, and an empty program to find.
 pub(super) fn bare(program: &str) -> Vec<Entry> {
     let mut layout = Layout::new();
@@ -75,18 +91,20 @@ struct Layout<'a> {
     /// The mount around the path at hand, and the ground that it gives.
     base: &'a Path,
     ground: Ground,
+    stand_ins: &'static Path,
 }
 
 impl<'a> Layout<'a> {
     fn new() -> Self {
-        Self { mounts: Vec::new(), folders: BTreeSet::new(), base: Path::new("/"), ground: Ground::Own }
+        let (base, stand_ins) = (Path::new("/"), Path::new(STAND_INS));
+        Self { mounts: Vec::new(), folders: BTreeSet::new(), base, ground: Ground::Own, stand_ins }
     }
 
     fn add_stand_ins(&mut self) {
         let stand_ins = Path::new(STAND_INS);
-        self.make_folders(stand_ins);
+        self.make_folders(Path::new(LATE_STAND_INS));
         self.push(&stand_ins.join("file"), Action::File(Vec::new(), Mode::empty()), false);
-        self.push(&stand_ins.join("folder"), Action::Folder(Mode::empty()), false);
+        self.push(&stand_ins.join("folder"), Action::Folder(Mode::from_raw_mode(0o555)), false);
     }
 
     fn hide_roots_proc_files(&mut self) {
@@ -117,6 +135,7 @@ impl<'a> Layout<'a> {
         let (path, attributes) = (mount.path, |writable| if writable { INERT } else { READ_ONLY });
         let action = match mount.content {
             Content::Text { content, executable } => return self.add_text(path, content, executable),
+            Content::StandIn(content) => return self.add_stand_in(path, content, blueprint.has_broker),
             Content::Link(target) => {
                 self.make_parents(path);
                 return self.push(path, Action::Link(text(target)), false);
@@ -127,10 +146,7 @@ impl<'a> Layout<'a> {
             Content::Private(Some(kept)) => bind(text(kept), INERT),
             Content::Private(None) => in_memory(blueprint.job.plan.resource_limits.memory_mb),
             Content::Layered(layer) => overlay(path, layer, blueprint.workshop),
-            Content::Hidden { is_folder } => bind(
-                relative(&Path::new(STAND_INS).join(if is_folder { "folder" } else { "file" })),
-                READ_ONLY,
-            ),
+            Content::Hidden { is_folder } => hidden(is_folder),
             Content::Scaffold => filesystem(c"tmpfs", &[(c"mode", c"755")], INERT),
         };
         self.mount(path, action, self.ground != Ground::Host && mount.is_folder());
@@ -142,9 +158,16 @@ impl<'a> Layout<'a> {
             self.make_parents(path);
             return self.push(path, file, false);
         }
-        let stand_in = Path::new(STAND_INS).join(self.mounts.len().to_string());
+        let stand_in = self.stand_ins.join(self.mounts.len().to_string());
         self.push(&stand_in, file, false);
         self.mount(path, bind(relative(&stand_in), READ_ONLY), false);
+    }
+
+    /// A read-only mount keeps no access time, so the broker, where there is one, is what refuses a write.
+    fn add_stand_in(&mut self, path: &Path, content: &[u8], has_broker: bool) {
+        let stand_in = self.stand_ins.join(self.mounts.len().to_string());
+        self.push(&stand_in, Action::UnreadFile(content.into()), false);
+        self.mount(path, bind(relative(&stand_in), if has_broker { INERT } else { READ_ONLY }), false);
     }
 
     fn mount(&mut self, path: &Path, action: Action, is_folder: bool) {
@@ -177,6 +200,10 @@ impl<'a> Layout<'a> {
             (relative(path.parent().unwrap_or(path)), text(path.file_name().unwrap_or_default()));
         self.mounts.push(Entry { folder, name, action, may_vanish });
     }
+}
+
+fn hidden(is_folder: bool) -> Action {
+    bind(relative(&Path::new(STAND_INS).join(if is_folder { "folder" } else { "file" })), READ_ONLY)
 }
 
 fn bind(source: CString, attributes: MountAttrFlags) -> Action {

@@ -1,6 +1,7 @@
 //! The `native` back end: namespaces, Landlock and a system-call filter, with no daemon, root or helper.
 
 mod broker;
+mod covers;
 pub(super) mod diagnosis;
 pub(super) mod enclosure;
 pub(super) mod errand;

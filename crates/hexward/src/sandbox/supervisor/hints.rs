@@ -13,10 +13,7 @@ use memchr::memmem;
 use crate::facts::HostFacts;
 use crate::sandbox::report::Reporter;
 
-const COMPLAINTS: &[&str] =
-    &["ermission denied", "o such file or directory", "to be a git repository", UNSTAGEABLE];
-/// Git is told to ignore hidden files, but a project's own `.gitignore` has the last word.
-const UNSTAGEABLE: &str = "unable to index file '";
+const COMPLAINTS: &[&str] = &["ermission denied", "o such file or directory", "to be a git repository"];
 /// Each costs a few look-ups.
 const MOST_LINES: usize = 200;
 const LONGEST_LINE: usize = 4096;
@@ -51,26 +48,11 @@ impl Hints {
             let start = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
             let end = after.split(|byte| *byte == b'\n').next().unwrap_or_default();
             let line = String::from_utf8_lossy(&[start, end].concat()).into_owned();
-            if let Some(name) = line.split_once(UNSTAGEABLE).and_then(|(_, rest)| rest.strip_suffix('\'')) {
-                self.explain_unstageable(name);
-            }
             let words = line.split(|c: char| c.is_whitespace() || ":,'\"`‘’()".contains(c));
             words
                 .filter(|word| word.contains(['/', '.']))
                 .take(8)
                 .for_each(|word| self.explain(Path::new(word)));
-        }
-    }
-
-    /// Git names the file from the top of its checkout, which is the command's folder or one above.
-    fn explain_unstageable(&self, name: &str) {
-        let is_hidden = |path: PathBuf| path.exists() && self.policy.judge(&path, Access::Read).is_err();
-        if self.cwd.ancestors().map(|folder| folder.join(name)).any(is_hidden) {
-            let rest = hexward_shell::join([format!(":(top,exclude,literal){name}")]);
-            self.reporter.tell(&format!(
-                "hexward: git cannot stage {name}, which is hidden. Stage the rest with `git add -A -- :/ {rest}`, \
-                 and ask a person to commit or ignore it."
-            ));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hexward_core::permission::FileWalls;
-use hexward_core::sandbox::view;
+use hexward_core::sandbox::{secret_files, view};
 
 use super::walk::{self, Search, Sighting};
 
@@ -17,6 +17,10 @@ pub(crate) struct Trail {
 }
 
 impl Trail {
+    pub(crate) fn tops(&self) -> impl Iterator<Item = &Path> {
+        self.trees.iter().map(|(tree, _)| tree.as_path())
+    }
+
     /// Walks the trees that `is_wanted` picks. Only folders that have changed are read.
     pub(crate) fn walk(
         &self,
@@ -33,5 +37,5 @@ impl Trail {
 
 /// Git takes any folder with a `HEAD` for a repository.
 pub(super) fn is_notable(walls: &FileWalls, name: &str) -> bool {
-    name == "HEAD" || walls.may_name(name) || view::is_manifest(name)
+    name == "HEAD" || walls.may_name(name) || secret_files::may_name(name) || view::is_manifest(name)
 }

@@ -14,6 +14,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
 use hexward_core::facts::Facts;
@@ -28,6 +29,7 @@ pub(crate) use self::again::Trail;
 pub(crate) use self::repository::{Repository, settings_in};
 use self::walk::Search;
 pub(crate) use self::walk::{Sighting, find_by_inode};
+use super::hiding::Secrets;
 
 /// A protected folder is searched for links up to this many entries.
 const MOST_IN_PROTECTED_FOLDER: usize = 5000;
@@ -42,11 +44,19 @@ pub(crate) enum Finding {
         content: Vec<u8>,
         executable: bool,
     },
+    /// A program of hexward's own.
+    Script(Vec<u8>),
     /// A socket of the host's.
     Socket,
     ReadOnly,
     /// Read-only, unless something can vet what git writes there.
     GitsOwn,
+}
+
+impl Finding {
+    pub(crate) fn hides(&self) -> bool {
+        matches!(self, Self::HiddenFile | Self::HiddenFolder | Self::Committed { .. })
+    }
 }
 
 #[derive(Default)]
@@ -59,6 +69,11 @@ pub(crate) struct Survey {
     pub(crate) manifests: BTreeSet<String>,
     /// Lines for git's ignore file, so that it never tries to add a hidden file.
     pub(crate) ignored: Vec<u8>,
+    /// The hidden things that git does not track, each with the top of its checkout.
+    pub(crate) untracked: Vec<(PathBuf, PathBuf)>,
+    /// What git tracks of hidden and secret files, also of those that are open because they hold just that.
+    pub(crate) committed: BTreeMap<PathBuf, Finding>,
+    pub(crate) secrets: Option<Arc<Secrets>>,
     pub(crate) trail: Trail,
 }
 
@@ -91,9 +106,11 @@ impl Survey {
         for path in system::secrets(&around.memory.join("system-secrets")) {
             policy.withhold(path, Secret::unless_named("sandbox:system-secrets"));
         }
-        let anchors = policy.walls().anchors();
+        let (anchors, secrets) = (policy.walls().anchors(), Arc::new(Secrets::of(around.places)));
+        policy.hide_secret_files(secrets.clone());
         let survey = Self {
             repository,
+            secrets: Some(secrets),
             anchors: anchors.iter().map(|(path, _)| path.clone()).collect(),
             ..Self::default()
         };
@@ -334,17 +351,32 @@ impl Surveyor<'_> {
         let mut tracked = Vec::new();
         for (top, paths) in by_checkout {
             self.survey.ignored.extend(paths.iter().flat_map(|path| ignore_line(path)));
+            self.survey.untracked.extend(paths.iter().map(|path| (top.join(path), top.to_path_buf())));
             let asker = committed::Asker {
                 places: self.around.places,
                 memory: self.around.memory_for("committed", top),
             };
             tracked.extend(committed::tracked_files(top, &paths, &asker));
         }
+        self.survey.untracked.retain(|(path, _)| !tracked.iter().any(|(other, _)| other.starts_with(path)));
+        let mut has_opened = false;
         for (path, finding) in tracked {
             // The index is the command's to write, so it may name things that are no plain file on disk.
             if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
+                if let (Finding::Committed { content, .. }, Some(secrets)) = (&finding, &self.survey.secrets)
+                {
+                    has_opened |=
+                        self.policy.may_be_secret_file(&path) && secrets.open_if_committed(&path, content);
+                }
+                self.survey.committed.insert(path.clone(), finding.clone());
                 self.survey.findings.insert(path, finding);
             }
+        }
+        if has_opened {
+            let is_open = |path: &Path| self.policy.barrier(path, Access::Write).is_none();
+            self.survey.findings.retain(|path, finding| {
+                !(matches!(finding, Finding::HiddenFile | Finding::Committed { .. }) && is_open(path))
+            });
         }
     }
 }

@@ -61,6 +61,7 @@ impl Warden {
 
     /// What refuses a thing of this kind at a place whose name may be written.
     pub(super) fn obstacle_to_new(&self, place: &Place, kind: FileType) -> Option<Obstacle> {
+        self.policy.note_write(&place.path);
         if place.path.ends_with("HEAD") && place.kind().is_none_or(|present| present.is_dir()) {
             return self.obstacle_to_new_repository(&place.path);
         }

@@ -33,6 +33,7 @@ pub use self::wire::{
 use super::backend::{Backend, Job, Progress, Readiness, Record, Running, Shortfall};
 use super::error::{NOT_FOUND, REFUSED};
 use super::execution::Control;
+use super::hiding::Secrets;
 use super::keys::wasm::FUEL;
 use super::network::Wiring;
 use super::report::Reporter;
@@ -60,6 +61,7 @@ impl Backend for Wasm {
         record()?;
         let (arguments, given) = (words(job.arguments)?, job.plan.resource_limits);
         let name = PathBuf::from(arguments.first().cloned().unwrap_or_default());
+        let secrets = job.survey.secrets.clone();
         let mut files = Files::new(job.plan.fs_policy, job.survey, job.cwd, job.places)
             .map_err(SandboxError::at("open the root folder"))?;
         let search_path = job.plan.environment.get(OsStr::new("PATH"));
@@ -78,7 +80,7 @@ impl Backend for Wasm {
         let runner = launch.start(runner, Some(files)).map_err(SandboxError::at("start hexward-wasm"))?;
         let process = rustix::process::pidfd_open(Pid::from_child(&runner.child), PidfdFlags::empty());
         let process = Arc::new(Process(process.map_err(SandboxError::at("watch the module"))?));
-        Ok(Box::new(Module { runner, process, reporter: job.reporter, name, has_ended: false }))
+        Ok(Box::new(Module { runner, process, reporter: job.reporter, secrets, name, has_ended: false }))
     }
 
     fn examine(&self, site: Site) -> Vec<Checkup> {
@@ -176,6 +178,7 @@ fn unfit(name: &Path, why: &str) -> SandboxError {
 
 fn report(reporter: &Reporter, note: Note) {
     match note {
+        Note::Hidden(path, obstacle) => reporter.note_stand_in(&path, &obstacle),
         Note::Refused(path, access, obstacle) => reporter.refuse_file(&path, access, &obstacle),
         Note::Parted(path) => reporter.note_parted_link(&path),
     }
@@ -185,6 +188,7 @@ struct Module {
     runner: Runner,
     process: Arc<Process>,
     reporter: Arc<Reporter>,
+    secrets: Option<Arc<Secrets>>,
     name: PathBuf,
     has_ended: bool,
 }
@@ -220,7 +224,11 @@ impl Running for Module {
     }
 
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
-        ([Some(self.runner.as_fd()), None], self.has_ended.then_some(Duration::ZERO))
+        // The module closes a file without a word, and whoever writes it next is somebody else.
+        let is_writing = self.secrets.as_ref().is_some_and(|secrets| secrets.confirm_writes());
+        let patience =
+            self.has_ended.then_some(Duration::ZERO).or(is_writing.then_some(Duration::from_millis(10)));
+        ([Some(self.runner.as_fd()), None], patience)
     }
 
     fn may_linger(&self) -> bool {
@@ -228,6 +236,7 @@ impl Running for Module {
     }
 
     fn advance(&mut self, [channel, _]: [Readiness; 2]) -> Progress {
+        self.secrets.iter().for_each(|secrets| secrets.settle_closed());
         if self.has_ended {
             return Progress::Gone;
         } else if channel == Readiness::Quiet {
@@ -252,6 +261,7 @@ impl Running for Module {
             },
         };
         self.has_ended = true;
+        self.secrets.iter().for_each(|secrets| secrets.settle());
         Progress::Ended(status)
     }
 }

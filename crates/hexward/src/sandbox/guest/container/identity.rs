@@ -37,6 +37,7 @@ pub(super) fn fingerprint(terms: &str, agent: &Path, mounts: &[Mount]) -> Vec<u8
                 (if executable { "program" } else { "text" }, content, None)
             }
             Content::Link(target) => ("link", target.as_os_str().as_bytes(), None),
+            Content::StandIn(content) => ("stand-in", content, None),
             Content::Hidden { .. } => ("hidden", &[], None),
             Content::Scaffold => ("scaffold", &[], None),
         };
@@ -52,7 +53,7 @@ pub(super) fn fingerprint(terms: &str, agent: &Path, mounts: &[Mount]) -> Vec<u8
 
 /// An inode's number is used again at once, so a time goes with it. A file that is unlinked and linked again
 /// shows that only in its change time.
-fn identity(path: &Path, is_writable: bool) -> Vec<u8> {
+pub(super) fn identity(path: &Path, is_writable: bool) -> Vec<u8> {
     let Some(found) = status(path) else { return Vec::new() };
     let changes = is_writable || FileType::from_raw_mode(found.stx_mode.into()).is_dir();
     let time = if changes { found.stx_btime } else { found.stx_ctime };

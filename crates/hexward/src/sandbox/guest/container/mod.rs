@@ -1,5 +1,6 @@
 //! What Docker and gVisor have in common: a container of bind mounts, with the agent as its first process.
 
+mod covers;
 mod identity;
 mod stage;
 
@@ -7,15 +8,17 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::Profile;
 
+use self::covers::{Reads, Sentry};
 pub(in crate::sandbox) use self::stage::{Attachment, Source, Stage};
 use super::{Host, Instance, Lease, Recipe, Setup};
 use crate::sandbox::aftercare::Aftercare;
 use crate::sandbox::backend::{Job, Running, Shortfall};
+use crate::sandbox::hiding::{Secrets, Watch};
 use crate::sandbox::mounts::{self, Mount};
 use crate::sandbox::network::wire::short_path;
 use crate::sandbox::report::Reporter;
@@ -64,6 +67,9 @@ pub(in crate::sandbox) fn start<E: Engine>(
     mut engine: E,
     mut job: Job,
 ) -> Result<Box<dyn Running>, SandboxError> {
+    let secrets = job.survey.secrets.clone();
+    secrets.iter().for_each(|secrets| secrets.without_broker(job.steps));
+    let mut watch = Watch::new(&job.plan.fs_policy, &job.survey);
     let aftercare = Aftercare::begin(&mut job)?;
     let agent = job.site.sibling(super::AGENT)?.path().to_owned();
     let keep_warm = Duration::from_secs(job.site.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
@@ -73,6 +79,7 @@ pub(in crate::sandbox) fn start<E: Engine>(
     let mut trouble = String::new();
     for _ in 0..MOST_ATTEMPTS {
         let mut stamps = None;
+        let covered = covers::covered(&mounts);
         let fingerprint = identity::fingerprint(&terms, &agent, &mounts);
         let lease = Instance::of(&job, E::NAME, &fingerprint, keep_warm).lease(|folder| {
             stamps = Some(identity::Stamps::take(&mounts)?);
@@ -95,8 +102,29 @@ pub(in crate::sandbox) fn start<E: Engine>(
         let setup = engine.prepare(&job, &lease)?;
         lease.ready();
         let has_memory_limit = limits.memory_mb.is_some();
-        let host = Container { lease, aftercare, reporter: job.reporter.clone(), has_memory_limit };
-        return super::run(connection, &job, setup, host);
+        let reporter = job.reporter.clone();
+        let reads = Arc::new(Reads::watch(lease.folder(), &mounts, &job.plan.fs_policy, reporter.clone()));
+        let kept_watch = Arc::new(OnceLock::new());
+        let host = Container {
+            _watch: kept_watch.clone(),
+            reads: reads.clone(),
+            secrets: secrets.clone(),
+            lease,
+            aftercare,
+            reporter,
+            has_memory_limit,
+        };
+        let running = super::run(connection, &job, setup, host)?;
+        let sentry = Sentry {
+            covered,
+            policy: job.plan.fs_policy.clone(),
+            reads,
+            secrets,
+            control: running.control(),
+        };
+        watch.start(sentry).map_err(SandboxError::at("watch the hidden files"))?;
+        kept_watch.get_or_init(|| watch);
+        return Ok(running);
     }
     Err(SandboxError::failed(format_args!("the container does not start: {trouble}")))
 }
@@ -134,6 +162,9 @@ pub(in crate::sandbox) fn name_of(folder: &Path) -> String {
 
 /// The lease goes first, so that no process is left when the placeholders are removed.
 struct Container {
+    _watch: Arc<OnceLock<Watch>>,
+    reads: Arc<Reads>,
+    secrets: Option<Arc<Secrets>>,
     lease: Lease,
     aftercare: Aftercare,
     reporter: Arc<Reporter>,
@@ -142,6 +173,8 @@ struct Container {
 
 impl Host for Container {
     fn settle(&mut self) -> Result<(), SandboxError> {
+        self.reads.report();
+        self.secrets.iter().for_each(|secrets| secrets.settle());
         self.aftercare.inspect(&self.reporter);
         Ok(())
     }

@@ -19,6 +19,7 @@ use super::{AGENT_WORDS, LINK};
 use crate::files::make_private_folder;
 use crate::sandbox::guest::is_carried;
 use crate::sandbox::mounts::{Content, Ground, Mount};
+use crate::sandbox::survey::short_hash;
 
 /// One mount of the container.
 pub(in crate::sandbox) struct Attachment {
@@ -67,13 +68,15 @@ pub(super) fn shown(mut mounts: Vec<Mount>, has_image: bool) -> Vec<Mount> {
             {
                 false
             }
-            Content::Again { .. } | Content::Hidden { .. } | Content::Scaffold
+            Content::Again { .. } | Content::Hidden { .. } | Content::StandIn(_) | Content::Scaffold
                 if left_out.contains(mount.base) =>
             {
                 false
             }
             // A mount on a link would land on its target. The scan afterwards guards those.
-            Content::Host { .. } | Content::Again { .. } | Content::Hidden { .. } => exists(),
+            Content::Host { .. } | Content::Again { .. } | Content::Hidden { .. } | Content::StandIn(_) => {
+                exists()
+            }
             Content::Borrowed(source) => source.exists(),
             Content::Text { .. } if mount.path.starts_with("/etc") => {
                 has_image || mount.path.symlink_metadata().is_ok()
@@ -86,6 +89,11 @@ pub(super) fn shown(mut mounts: Vec<Mount>, has_image: bool) -> Vec<Mount> {
     mounts
 }
 
+/// Where an instance keeps what is mounted over a hidden file.
+pub(super) fn stand_in_for(folder: &Path, hidden: &Path) -> PathBuf {
+    folder.join("stand-ins").join(short_hash(hidden))
+}
+
 impl Stage {
     pub(super) fn build(folder: &Path, mounts: &[Mount], agent: &Path, has_image: bool) -> io::Result<Self> {
         let (attachments, leftovers) = Default::default();
@@ -95,7 +103,7 @@ impl Stage {
             (folder.join("no-file"), folder.join("no-folder"), folder.join(LINK));
         write(&hidden_file, b"", 0)?;
         fs::create_dir(&hidden_folder)
-            .and_then(|()| fs::set_permissions(&hidden_folder, fs::Permissions::from_mode(0o0)))?;
+            .and_then(|()| fs::set_permissions(&hidden_folder, fs::Permissions::from_mode(0o555)))?;
         make_private_folder(&link)?;
         let read_only = |path: &Path| Source::Bind { path: path.into(), writable: false };
         stage.attach(program, read_only(agent), false)?;
@@ -103,7 +111,8 @@ impl Stage {
         stage.attach(Path::new(OWN_FOLDER), Source::Memory, true)?;
         for mount in mounts {
             let (path, own) = (mount.path, stage.in_root(mount.path));
-            let is_in_root = mount.ground == Ground::Own && !(has_image && mount.base == Path::new("/"));
+            let is_covered = path.starts_with(OWN_FOLDER) || (has_image && mount.base == Path::new("/"));
+            let is_in_root = mount.ground == Ground::Own && !is_covered;
             let source = match mount.content {
                 Content::Host { writable } | Content::Again { writable } => {
                     Source::Bind { path: path.into(), writable }
@@ -114,6 +123,10 @@ impl Stage {
                 Content::Layered(layer) => stage.overlay(layer)?,
                 Content::Hidden { is_folder } => {
                     read_only(if is_folder { &hidden_folder } else { &hidden_file })
+                }
+                Content::StandIn(content) => {
+                    let file = stand_in_for(folder, path);
+                    write(&file, content, 0o644).map(|()| read_only(&file))?
                 }
                 Content::Scaffold => fs::create_dir_all(&own).map(|()| read_only(&own))?,
                 Content::Link(target) => {

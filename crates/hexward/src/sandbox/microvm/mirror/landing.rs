@@ -107,6 +107,7 @@ impl<'a> Landing<'a> {
                 }
             }
         }
+        self.mirror.secrets.iter().for_each(|secrets| secrets.settle());
         self.marks.extend(setbacks.keys().map(|path| (path.clone(), Mark::STALE)));
         setbacks
     }

@@ -11,8 +11,10 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use hexward_core::sandbox::{Exposure, FsPolicy};
+use hexward_core::path::Access;
+use hexward_core::sandbox::{Exposure, FsPolicy, secret_files};
 use hexward_core::text::shortened;
 use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD, Reply, Request, Scope};
 use rustix::time::{ClockId, clock_gettime};
@@ -24,9 +26,10 @@ pub(super) use self::view::is_copied;
 use self::view::{Item, View, kept_tmp};
 use crate::files::make_private_folder;
 use crate::sandbox::SandboxError;
+use crate::sandbox::hiding::Secrets;
 use crate::sandbox::keys::microvm::{MEMORY, UNSHARED};
 use crate::sandbox::report::Reporter;
-use crate::sandbox::survey::{Finding, Survey};
+use crate::sandbox::survey::{Finding, Survey, short_hash};
 use crate::sandbox::warden::Warden;
 use crate::sandbox::warden::tree::Tree;
 
@@ -46,6 +49,9 @@ pub(super) struct Mirror {
     warden: Warden,
     /// What git tracks of hidden files, and whether it is executable.
     committed: BTreeMap<PathBuf, (Vec<u8>, bool)>,
+    /// The files that read as empty.
+    hidden: Vec<PathBuf>,
+    secrets: Option<Arc<Secrets>>,
     terms: Terms,
 }
 
@@ -56,11 +62,14 @@ impl Mirror {
             Finding::Committed { content, executable } => {
                 Some((path.clone(), (content.clone(), *executable)))
             }
+            Finding::Script(content) => Some((path.clone(), (content.clone(), true))),
             _ => None,
         });
         let (anchors, repository) = (survey.anchors.clone(), survey.repository.clone());
         let warden = Warden { tree: Tree { root }, policy, anchors, repository };
-        Ok(Self { warden, committed: committed.collect(), terms })
+        let hidden = survey.findings.iter().filter(|(_, finding)| **finding == Finding::HiddenFile);
+        let (hidden, secrets) = (hidden.map(|(path, _)| path.clone()).collect(), survey.secrets.clone());
+        Ok(Self { warden, committed: committed.collect(), hidden, secrets, terms })
     }
 
     /// Sends what the guest does not have yet. `folder` is the machine's own.
@@ -75,6 +84,7 @@ impl Mirror {
         let ledger = Ledger::open(folder).map_err(failure())?;
         let view = self.view();
         self.require_room(&view)?;
+        self.report_stand_ins(folder, reporter);
         let reply = dial().and_then(|guest| send(&view, ledger, guest)).map_err(failure())?;
         for path in reply.displaced.iter().take(20) {
             reporter.warn(format!(
@@ -83,6 +93,18 @@ impl Mirror {
             ));
         }
         Ok(())
+    }
+
+    /// What the guest reads cannot be seen from here, so each machine's secret files are named once.
+    fn report_stand_ins(&self, folder: &Path, reporter: &Reporter) {
+        for path in &self.hidden {
+            if let Some(obstacle) = self.warden.policy.barrier(path, Access::Read)
+                && obstacle.rule == secret_files::RULE
+                && File::create_new(folder.join(format!("told-{}", short_hash(path)))).is_ok()
+            {
+                reporter.note_stand_in(path, &obstacle);
+            }
+        }
     }
 
     fn require_room(&self, view: &View) -> Result<(), SandboxError> {

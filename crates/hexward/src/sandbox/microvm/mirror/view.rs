@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
 use hexward_core::path::Access;
-use hexward_core::sandbox::{Exposure, Grant, Origin};
+use hexward_core::sandbox::{Exposure, Grant, Origin, secret_files};
 use hexward_guest::vm::scan::{self, Stamp};
 use hexward_guest::vm::wire::{Change, Kind, LONGEST_PATH};
 
 use super::Mirror;
 use super::ledger::Mark;
 use crate::sandbox::guest;
+
+const HIDDEN_FOLDER: u32 = 0o555;
 
 pub(super) type View<'a> = BTreeMap<PathBuf, Item<'a>>;
 
@@ -162,7 +164,14 @@ impl Mirror {
                 _ => Some(Vec::new()),
             };
             let Some(entries) = entries else {
-                view.insert(path, Item::sealed(stamp.kind, 0, b""));
+                let item = match stamp.kind {
+                    Kind::File if !is_closed => {
+                        Item::sealed(Kind::File, 0o444, secret_files::stand_in(&path))
+                    }
+                    Kind::Folder if is_hidden && !is_closed => Item::sealed(Kind::Folder, HIDDEN_FOLDER, b""),
+                    kind => Item::sealed(kind, 0, b""),
+                };
+                view.insert(path, item);
                 continue;
             };
             let entries =
@@ -195,7 +204,7 @@ impl Mirror {
 /// Makes the folders above a path exist, and opens the hidden ones, which hold nothing else.
 fn add_way(path: &Path, view: &mut View) {
     for folder in path.ancestors().skip(1).filter(|folder| folder.parent().is_some()) {
-        if let Item::Made { kind: Kind::Folder, mode: mode @ 0, is_sealed, .. } =
+        if let Item::Made { kind: Kind::Folder, mode: mode @ (0 | HIDDEN_FOLDER), is_sealed, .. } =
             view.entry(folder.into()).or_insert(Item::Way)
         {
             (*mode, *is_sealed) = (0o755, false);

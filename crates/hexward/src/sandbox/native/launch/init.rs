@@ -101,6 +101,7 @@ fn watch(launch: &Launch, line: &Line, command: Pid, children: &Inbox) {
             match line.receive() {
                 Some((Message::Signal(signal), _)) if !ended => signal_command(launch, command, signal),
                 Some((Message::SignalAll(signal), _)) => signal_all(signal),
+                Some((Message::Mounts, _)) => send_mounts(line),
                 Some(_) => {}
                 None => return end_all(line, command),
             }
@@ -121,6 +122,14 @@ fn watch(launch: &Launch, line: &Line, command: Pid, children: &Inbox) {
                 Err(_) => return,
             }
         }
+    }
+}
+
+/// The supervisor cannot open this itself, since this process is not dumpable.
+fn send_mounts(line: &Line) {
+    match rustix::fs::open(c"/proc/self/ns/mnt", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()) {
+        Ok(namespace) => line.send(Message::Mounts, &[namespace.as_fd()]),
+        Err(_) => line.send(Message::Mounts, &[]),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, Timestamps};
 use rustix::io::{Errno, Result};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags,
@@ -29,6 +29,8 @@ pub(crate) struct Entry {
 pub(crate) enum Action {
     Folder(#[serde(with = "ModeBits")] Mode),
     File(Vec<u8>, #[serde(with = "ModeBits")] Mode),
+    /// A file whose access time shows whether it has been read.
+    UnreadFile(Vec<u8>),
     /// An empty file to mount something on, unless there is one.
     MountPoint,
     Link(CString),
@@ -132,6 +134,12 @@ fn carry_out(root: BorrowedFd, folder: BorrowedFd, entry: &Entry) -> Result<()> 
     match &entry.action {
         Action::Folder(mode) => make_folder(folder, name, *mode),
         Action::File(content, mode) => write_file(folder, name, content, *mode),
+        Action::UnreadFile(content) => {
+            write_file(folder, name, content, Mode::from_raw_mode(0o644))?;
+            let last_modification = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_OMIT };
+            let times = Timestamps { last_access: Timespec::default(), last_modification };
+            rustix::fs::utimensat(folder, name, &times, AtFlags::empty())
+        }
         Action::MountPoint => match write_file(folder, name, &[], Mode::RUSR) {
             Err(Errno::EXIST) => Ok(()),
             made => made,

@@ -65,6 +65,8 @@ pub(crate) enum Message {
     Ended(i32),
     /// No process is left but the first.
     Empty,
+    /// To the first process: send the mount namespace. From it: here it is.
+    Mounts,
     /// To the first process: signal the command.
     Signal(Signal),
     /// To the first process: signal everything in the sandbox.
@@ -80,6 +82,7 @@ impl Message {
             Self::Ended(status) => [3, status, 0, 0],
             Self::Empty => [6, 0, 0, 0],
             Self::Ready => [7, 0, 0, 0],
+            Self::Mounts => [8, 0, 0, 0],
             Self::Signal(signal) => [4, signal.as_raw(), 0, 0],
             Self::SignalAll(signal) => [5, signal.as_raw(), 0, 0],
         }
@@ -99,6 +102,7 @@ impl Message {
             [5, signal, ..] => Self::SignalAll(Signal::from_named_raw(signal)?),
             [6, ..] => Self::Empty,
             [7, ..] => Self::Ready,
+            [8, ..] => Self::Mounts,
             _ => return None,
         })
     }

@@ -50,6 +50,8 @@ fn refuse(path: &Path, access: Access, obstacle: Obstacle) -> Stop {
 /// Something that an error number cannot say.
 pub(super) enum Note {
     Refused(PathBuf, Access, Obstacle),
+    /// The module got a stand-in for this file.
+    Hidden(PathBuf, Obstacle),
     /// A file that had other names was changed under this one only.
     Parted(PathBuf),
 }
@@ -102,7 +104,14 @@ impl Files {
         let outcome = self.unprivileged(|files| files.carry_out(call));
         self.parted.take().map(Note::Parted).into_iter().for_each(&mut *tell);
         let error = match outcome {
-            Ok(answer) => return answer,
+            Ok(answer) => {
+                if let Reply::File(path) = &answer.0
+                    && let Some(obstacle) = self.hider_of(path.as_ref())
+                {
+                    tell(Note::Hidden(PathBuf::from(AsRef::<Path>::as_ref(path)), obstacle));
+                }
+                return answer;
+            }
             Err(Stop::Fail(error)) => error,
             Err(Stop::Refuse(error, refusal)) => {
                 tell(Note::Refused(refusal.0, refusal.1, refusal.2));

@@ -1,8 +1,10 @@
 //! Opening files and folders.
 
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use hexward_core::path::Access;
+use hexward_core::sandbox::{Obstacle, Origin, secret_files};
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
@@ -43,6 +45,11 @@ impl Files {
             Node::Device => rustix::fs::open(&spot.path, (flags & WRITES) | OFlags::CLOEXEC, Mode::empty())?,
             _ if changes || spot.kind().is_none() => self.open_to_change(&spot, flags)?,
             Node::Text(content) => file_holding(content)?.into(),
+            Node::Host(place)
+                if place.kind() == Some(FileType::RegularFile) && self.hider_of(&spot.path).is_some() =>
+            {
+                file_holding(secret_files::stand_in(&spot.path))?.into()
+            }
             Node::Host(place) => {
                 self.require_readable(&spot.path)?;
                 open_at(place, flags - OFlags::CREATE)?.0
@@ -50,6 +57,13 @@ impl Files {
             _ => return Err(Errno::NOENT.into()),
         };
         Ok((Reply::File(spot.path.into()), Some(file)))
+    }
+
+    /// What makes a file read as empty. The system's secrets are closed instead, as they are to any other user.
+    pub(super) fn hider_of(&self, path: &Path) -> Option<Obstacle> {
+        let (_, grant) = self.policy().grant_over(path)?;
+        (grant.exposure.is_hosts() && grant.origin != Origin::System)
+            .then(|| self.policy().barrier(path, Access::Read))?
     }
 
     fn open_folder(&self, spot: Spot) -> Outcome<Reply> {
