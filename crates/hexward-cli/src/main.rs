@@ -1,7 +1,6 @@
 //! The `hexward` command.
 
 mod commands;
-mod hosts;
 mod mcp;
 mod terminal;
 
@@ -15,5 +14,5 @@ fn main() -> ExitCode {
         return Failure::status_of(|| match hexward::internal::sandbox_init()? {});
     }
     hexward::internal::run_upkeep_in_child_processes();
-    Failure::status_of(|| hosts::intercept().map_or_else(commands::run, Ok))
+    Failure::status_of(commands::run)
 }

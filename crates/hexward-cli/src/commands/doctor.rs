@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use hexward::Places;
 use hexward_core::text::printable;
+use hexward_hosts::Host;
 use serde::Serialize;
 
 use super::options::PolicyArgs;
@@ -45,9 +46,10 @@ struct Line {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let hosts = crate::hosts::doctor_findings(&Places::current()?).into_iter().map(|finding| Line {
+    let places = Places::current()?;
+    let hosts = Host::all().flat_map(|host| host.examine(&places)).map(|finding| Line {
         state: if finding.healthy { State::Ok } else { State::Broken },
-        subject: finding.subject,
+        subject: finding.subject.into(),
         message: finding.message,
         advice: finding.advice,
     });

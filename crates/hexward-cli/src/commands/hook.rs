@@ -1,16 +1,37 @@
-//! `hexward hook`. A well-formed call never gets here: [`crate::hosts::intercept`] answers it sooner.
+//! `hexward hook`, and the names under which a host starts hexward in place of a shell.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use hexward_hosts::Host;
+
 use crate::failure::Failure;
-use crate::hosts::{self, Host};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The client whose payload comes on standard input
+    #[arg(value_parser = host_parser())]
     host: Host,
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    Ok(hosts::hook::run(args.host))
+    Ok(args.host.answer_hook())
+}
+
+/// Runs the two commands that hosts issue for every call, without the cost of the argument parser.
+pub fn intercept(words: &[OsString]) -> Option<Result<ExitCode, Failure>> {
+    let (program, arguments) = words.split_first().filter(|(_, arguments)| !arguments.is_empty())?;
+    if let Some(status) = hexward_hosts::run_as_shell_wrapper(program.as_ref(), arguments) {
+        return Some(status.map(ExitCode::from).map_err(Failure::from));
+    }
+    match arguments {
+        [command, host] if command == "hook" => Some(Ok(Host::named(host.to_str()?)?.answer_hook())),
+        _ => None,
+    }
+}
+
+pub fn host_parser() -> impl TypedValueParser<Value = Host> {
+    let names = Host::all().map(|host| PossibleValue::new(host.name()).help(host.to_string()));
+    PossibleValuesParser::new(names).try_map(|name| Host::named(&name).ok_or("there is no such host"))
 }

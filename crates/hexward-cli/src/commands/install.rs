@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use hexward::Places;
+use hexward_hosts::{Host, Scope};
 
+use super::hook::host_parser;
 use crate::failure::{Failure, tell};
-use crate::hosts::install::{self, Scope, Wiring};
-use crate::hosts::{self, Host};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  hexward install claude\n  sudo hexward install claude --managed")]
@@ -24,6 +24,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct UninstallArgs {
     /// The client
+    #[arg(value_parser = host_parser())]
     host: Host,
     /// Use the machine's managed settings, which a project's files cannot switch off
     #[arg(long)]
@@ -34,40 +35,37 @@ pub struct UninstallArgs {
 }
 
 impl UninstallArgs {
-    fn resolve(&self) -> Result<(Wiring, Places), Failure> {
+    fn resolve(&self) -> Result<(Scope, Places), Failure> {
         let mut places = Places::current()?;
         if let Some(root) = &self.root {
             places = places.with_system_root(std::path::absolute(root)?);
         }
         let scope = if self.managed { Scope::Managed } else { Scope::User };
-        Ok((Wiring::new(self.host, scope, &places, &install::own_program()?), places))
+        Ok((scope, places))
     }
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let (wiring, places) = args.target.resolve()?;
-    let host = wiring.host;
-    let has_sandbox = cfg!(target_os = "linux") && !args.without_sandbox;
-    let needs_trust = host == Host::Codex && wiring.scope == Scope::User;
+    let (scope, places) = args.target.resolve()?;
+    let (host, program) = (args.target.host, std::env::current_exe()?);
     let is_open = |path: &Path| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o001 != 0);
-    if wiring.scope == Scope::Managed && !Path::new(&wiring.program).ancestors().all(is_open) {
+    if scope == Scope::Managed && !program.ancestors().all(is_open) {
         tell(format_args!(
             "other users cannot run {}, so their calls will be blocked; copy it to /usr/local/bin and install from there",
-            wiring.program
+            program.display()
         ));
     }
-    let changed = install::install(wiring, has_sandbox || host != Host::Claude, &places)?;
+    let changes = host.install(scope, !args.without_sandbox, &places)?;
 
     let mut out = io::stdout().lock();
-    for file in &changed {
+    for file in &changes.files {
         writeln!(out, "Updated {}", file.display())?;
     }
-    if changed.is_empty() {
+    if changes.files.is_empty() {
         writeln!(out, "Already installed; nothing was changed.")?;
-    } else if needs_trust {
-        writeln!(out, "Codex now trusts hexward's hooks, and no other that it did not trust before.")?;
     }
-    for finding in hosts::findings_for(host, &places) {
+    changes.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+    for finding in host.examine(&places) {
         writeln!(
             out,
             "{}{}: {}",
@@ -77,23 +75,23 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         )?;
         finding.advice.iter().try_for_each(|advice| writeln!(out, "  {advice}"))?;
     }
-    if !changed.is_empty() {
+    if !changes.files.is_empty() {
         writeln!(out, "Restart {host} for it to take effect. `hexward doctor` checks this machine.")?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn uninstall(args: UninstallArgs) -> Result<ExitCode, Failure> {
-    let (wiring, places) = args.resolve()?;
-    let changed = install::uninstall(&wiring, &places)?;
+    let (scope, places) = args.resolve()?;
+    let changes = args.host.uninstall(scope, &places)?;
     let mut out = io::stdout().lock();
-    for file in &changed {
+    for file in &changes.files {
         writeln!(out, "Took hexward out of {}", file.display())?;
     }
-    if changed.is_empty() {
-        writeln!(out, "hexward is not in {}; nothing was changed.", wiring.file.display())?;
+    if changes.files.is_empty() {
+        writeln!(out, "hexward is not in {}; nothing was changed.", changes.settings_file.display())?;
     } else {
-        writeln!(out, "Restart {} for it to take effect.", wiring.host)?;
+        writeln!(out, "Restart {} for it to take effect.", args.host)?;
     }
     Ok(ExitCode::SUCCESS)
 }

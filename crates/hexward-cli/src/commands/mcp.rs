@@ -72,6 +72,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
+    hexward_hosts::restore_environment()?;
     let places = Places::current()?;
     let actor = Actor::local(&places).with_agent("mcp");
     let mut builder =

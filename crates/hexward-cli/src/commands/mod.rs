@@ -93,6 +93,9 @@ enum Command {
 }
 
 pub fn run() -> Result<ExitCode, Failure> {
+    if let Some(status) = hook::intercept(&Vec::from_iter(std::env::args_os())) {
+        return status;
+    }
     if let Some(args) = run::Args::among(&Vec::from_iter(std::env::args_os())) {
         return run::run(args);
     }

@@ -38,7 +38,7 @@ fn a_projects_file_that_undoes_the_claude_install_is_named() {
             json!({"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}),
             "outside the sandbox, because {W}/.claude/settings.json",
         ),
-        (json!({"env": {"XDG_CONFIG_HOME": "/x"}}), "`env.XDG_CONFIG_HOME` in {W}/.claude/settings.json"),
+        (json!({"env": {"LD_PRELOAD": "/x"}}), "`env.LD_PRELOAD` in {W}/.claude/settings.json"),
         (
             json!({"env": {"CLAUDE_CODE_SAFE_MODE": "1"}}),
             "`env.CLAUDE_CODE_SAFE_MODE` in {W}/.claude/settings.json",

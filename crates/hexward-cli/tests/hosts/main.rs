@@ -7,6 +7,8 @@ mod claude;
 mod clients;
 mod codex;
 mod doctor;
+#[cfg(target_os = "linux")]
+mod environment;
 mod failures;
 mod format_1;
 mod gemini;

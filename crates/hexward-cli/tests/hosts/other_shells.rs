@@ -83,3 +83,15 @@ fn an_unknown_tool_with_a_command_needs_a_rule_even_in_bypass() {
         assert_eq!(of(tool, command("make >log && curl example.com")), "allow 5", "{tool}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_claude_codes_bash_is_confined_its_powershell_asks_even_in_bypass() {
+    let mut scratch = scratch();
+    scratch.run(&["install", "claude"]).ok();
+    let call = json!({"tool_name": "PowerShell", "tool_input": command("make"), "permission_mode": "bypassPermissions"});
+    assert_eq!(crate::answer(&scratch, "claude-PreToolUse-Bash", call.clone()), Value::Null);
+    scratch.set_var("CLAUDE_CODE_SHELL_PREFIX", scratch.path("{H}/.claude/hexward-prefix"));
+    assert_eq!(crate::decision(&crate::answer(&scratch, "claude-PreToolUse-Bash", call)), "ask");
+    assert_eq!(scratch.records().last().unwrap()["context"]["sandboxed"], false);
+}

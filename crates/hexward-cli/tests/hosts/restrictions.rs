@@ -4,7 +4,7 @@ use hexward::{Action, ToolCall};
 use hexward_testkit::Scratch;
 use serde_json::{Value, json};
 
-use crate::scratch;
+use crate::{answer, bash, decision, hook_saying, scratch};
 
 const SERVER_MANAGED: &str = "{H}/.claude/remote-settings.json";
 const MANAGED: &str = "../root/etc/claude-code/managed-settings.json";
@@ -104,4 +104,15 @@ fn the_servers_settings_restrict_and_are_sealed() {
     ]);
     let actions: Vec<&Value> = answers.iter().map(|answer| &answer["action"]).collect();
     assert_eq!(actions, ["deny", "ask", "deny", "deny"]);
+}
+
+#[test]
+fn where_only_managed_hooks_count_a_hooks_allow_spares_no_prompt() {
+    let scratch = scratch();
+    let allow = json!({"hookSpecificOutput": {"permissionDecision": "allow"}});
+    scratch.user_settings(&json!({"hooks": hook_saying("PreToolUse", allow)}));
+    let said = || answer(&scratch, "claude-PreToolUse-Bash", bash("npm publish"));
+    assert_eq!(decision(&said()), "allow");
+    scratch.write_json(SERVER_MANAGED, &json!({"allowManagedHooksOnly": true}));
+    assert_eq!(decision(&said()), "silent");
 }

@@ -2,6 +2,7 @@
 
 mod claude;
 mod others;
+mod restrictions;
 
 use std::path::PathBuf;
 

@@ -7,7 +7,7 @@ use super::{call, decisions_on, drive};
 use crate::{HEXWARD, assert_has, fixture, scratch, token};
 
 /// Each client's shell tool, its field, and the flag with which it runs any command unasked.
-const UNASKING: [(&str, &str, &str, &str); 3] = [
+pub(super) const UNASKING: [(&str, &str, &str, &str); 3] = [
     ("claude", "Bash", "command", "--allowedTools=Bash"),
     ("codex", "exec_command", "cmd", "--dangerously-bypass-approvals-and-sandbox"),
     ("gemini", "run_shell_command", "command", "--yolo"),

@@ -1,0 +1,67 @@
+//! hexward's entries in Codex's `hooks.json`, and the TOML file that goes with it.
+
+use std::path::PathBuf;
+
+use hexward::Places;
+use serde_json::json;
+
+use super::{EVENTS, NAME, config};
+use crate::error::Error;
+use crate::install::{Changes, Edit, Entries, HostFile, Scope, Target};
+use crate::payload::HostEvent;
+
+pub(super) fn folder(scope: Scope, places: &Places) -> PathBuf {
+    match (scope, places.var("CODEX_HOME").map(PathBuf::from)) {
+        // Codex resolves this variable, and names the file by the result when it records trust.
+        (Scope::User, Some(moved)) => moved.canonicalize().unwrap_or(moved),
+        (Scope::User, None) => places.home().join(".codex"),
+        (Scope::Managed, _) => places.system_root().join("etc/codex"),
+    }
+}
+
+pub(super) fn config_file(scope: Scope, places: &Places) -> PathBuf {
+    folder(scope, places).join(if scope == Scope::User { "config.toml" } else { "requirements.toml" })
+}
+
+pub(super) fn entries(target: &Target<'_>) -> Entries {
+    let command = hexward_shell::join([target.program, "hook", NAME]);
+    let file = folder(target.scope, target.places).join("hooks.json");
+    Entries::new(NAME, file, target.program, EVENTS, |event, seconds| match event {
+        HostEvent::BeforeTool => {
+            json!({"type": "command", "command": command, "timeout": seconds, "onFailure": "block"})
+        }
+        _ => json!({"type": "command", "command": command, "timeout": seconds}),
+    })
+}
+
+pub(super) fn install(target: &Target<'_>) -> Result<Changes, Error> {
+    let (scope, entries_now) = (target.scope, entries(target));
+    let hooks = Edit::adding(entries(target), true, target.places)?;
+    let (old, new) = hooks.old_and_new()?;
+    let file = HostFile::open(&config_file(scope, target.places), target.places)?;
+    let mut config = None;
+    if old != new || !file.in_context(config::is_complete(file.text(), &new, &entries_now, scope))? {
+        let bare = file.bare(|text, before| config::remove(text, before, &old, &new, &entries_now, scope))?;
+        let text =
+            file.in_context(config::add(bare.as_deref().unwrap_or_default(), &new, &entries_now, scope))?;
+        config = Some(Edit { file, bare, installed: Some(text) });
+    }
+    let mut changes = Changes::new(entries_now.file, [hooks.write()?, config.map_or(Ok(None), Edit::write)?]);
+    if scope == Scope::User && !changes.files.is_empty() {
+        changes
+            .notes
+            .push("Codex now trusts hexward's hooks, and no other that it did not trust before.".into());
+    }
+    Ok(changes)
+}
+
+pub(super) fn uninstall(target: &Target<'_>) -> Result<Changes, Error> {
+    let (scope, entries) = (target.scope, entries(target));
+    let hooks = Edit::removing(&entries, target.places)?;
+    let (old, new) = hooks.old_and_new()?;
+    let file = HostFile::open(&config_file(scope, target.places), target.places)?;
+    let bare = file.bare(|text, before| config::remove(text, before, &old, &new, &entries, scope))?;
+    // The hooks go last, since the folder may go with them.
+    let config = Edit { file, bare, installed: None }.write()?;
+    Ok(Changes::new(entries.file, [hooks.write()?, config]))
+}

@@ -1,0 +1,10 @@
+//! One folder for each agent.
+
+mod claude;
+mod codex;
+mod gemini;
+
+use crate::adapter::Adapter;
+
+/// Every agent that hexward guards, in the order of `hexward doctor`.
+pub(crate) const ALL: &[&dyn Adapter] = &[&claude::ClaudeCode, &codex::Codex, &gemini::GeminiCli];

@@ -1,0 +1,122 @@
+//! Whether a host will really call hexward in the project at hand: the checks that hosts share.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use hexward::Places;
+use hexward_core::text::printable;
+use serde_json::Value;
+
+use crate::install::{Entries, Scope, Target, document, own_program};
+
+pub(crate) const WITHOUT_SANDBOX: &str =
+    "tool calls are decided, recorded and redacted. hexward's sandbox is not around its commands.";
+
+/// One line of `hexward doctor`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// False if calls fail or go unchecked.
+    pub healthy: bool,
+    /// The host's title.
+    pub subject: &'static str,
+    /// What was found.
+    pub message: String,
+    /// What to do about it.
+    pub advice: Option<String>,
+}
+
+/// What is wrong, and what to do about it.
+pub(crate) struct Fault(pub String, pub String);
+
+/// A host's faults or, if it has none, the `summary` of what is guarded.
+pub(crate) fn findings(
+    name: &str,
+    title: &'static str,
+    summary: Option<&str>,
+    faults: Vec<Fault>,
+) -> Vec<Finding> {
+    let finding = |healthy, message: &str, advice| Finding {
+        healthy,
+        subject: title,
+        message: printable(message).into_owned(),
+        advice,
+    };
+    match summary {
+        _ if !faults.is_empty() => {
+            faults.into_iter().map(|Fault(message, advice)| finding(false, &message, Some(advice))).collect()
+        }
+        Some(summary) => vec![finding(true, summary, None)],
+        None => {
+            vec![finding(true, "not guarded.", Some(format!("If you use it, run `hexward install {name}`.")))]
+        }
+    }
+}
+
+/// A settings file that has hexward's handlers.
+pub(crate) struct Installed {
+    pub scope: Scope,
+    pub entries: Entries,
+    pub settings: Value,
+}
+
+impl Installed {
+    /// The user's install and the managed one, with the faults of their own files.
+    pub fn find(
+        entries_for: impl Fn(&Target<'_>) -> Entries,
+        places: &Places,
+        faults: &mut Vec<Fault>,
+    ) -> [Option<Self>; 2] {
+        [Scope::User, Scope::Managed].map(|scope| {
+            let expected =
+                entries_for(&Target { scope, places, program: &own_program().unwrap_or_default() });
+            let file = expected.file.display();
+            let text = fs::read_to_string(&expected.file).ok()?;
+            let broken = |problem| {
+                Fault(format!("no hook in {file} runs, because {problem}"), "Mend the file.".into())
+            };
+            let settings = document::value(&text, expected.allows_comments)
+                .map_err(|problem| faults.push(broken(problem)))
+                .ok()?;
+            let program =
+                document::handlers(&settings).iter().find_map(|found| expected.program_of(found.handler))?;
+            let installed =
+                Self { scope, entries: entries_for(&Target { scope, places, program: &program }), settings };
+            if !is_program(&program, places) {
+                faults.push(installed.to_reinstall(format!("{file} calls {program}, which is not there.")));
+            } else if !document::has_handlers(&installed.settings, &installed.entries) {
+                let message = format!(
+                    "hexward's hooks in {file} are incomplete or altered, so calls may go unchecked."
+                );
+                faults.push(installed.to_reinstall(message));
+            }
+            Some(installed)
+        })
+    }
+
+    /// A fault that another install mends.
+    pub fn to_reinstall(&self, message: String) -> Fault {
+        let managed = if self.scope == Scope::Managed { " --managed" } else { "" };
+        Fault(message, format!("Run `hexward install {}{managed}`.", self.entries.host))
+    }
+
+    /// The fault of a setting that switches the hook off. A managed install outranks other files.
+    pub fn switched_off(&self, file: &Path, setting: &str) -> Fault {
+        let advice = match self.scope {
+            Scope::User => format!(
+                "Remove it, or put hexward beyond a project's reach: `sudo hexward install {} --managed`.",
+                self.entries.host
+            ),
+            Scope::Managed => "Remove it.".into(),
+        };
+        Fault(format!("{setting} in {} switches hexward off here.", file.display()), advice)
+    }
+}
+
+fn is_program(program: &str, places: &Places) -> bool {
+    let runs = |file: &Path| {
+        file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    };
+    std::env::split_paths(places.var("PATH").unwrap_or_default()).any(|folder| runs(&folder.join(program)))
+}

@@ -1,0 +1,27 @@
+//! What hexward does at a host's events, unless the host's adapter has a better way.
+
+mod lifecycle;
+mod tool_use;
+
+use serde_json::Value;
+
+use crate::answer::Answer;
+use crate::error::Error;
+use crate::payload::{HostEvent, Payload};
+use crate::session::Session;
+use crate::tools::Translation;
+
+/// Turns the name and input of a host's tool into calls.
+type Translate<'a> = &'a dyn Fn(&str, Value, &Payload) -> Result<Translation, String>;
+
+pub(crate) fn respond(
+    session: &Session,
+    payload: Payload,
+    translate: Translate<'_>,
+) -> Result<Answer, Error> {
+    match payload.event {
+        HostEvent::BeforeTool => tool_use::before(session, payload, translate),
+        HostEvent::AfterTool | HostEvent::AfterFailedTool => tool_use::after(session, payload, translate),
+        _ => lifecycle::respond(session, payload),
+    }
+}

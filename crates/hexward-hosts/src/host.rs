@@ -1,0 +1,83 @@
+//! The adapters, as the command line sees them.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use hexward::Places;
+
+use crate::adapter::Adapter;
+use crate::doctor::{self, Finding};
+use crate::error::Error;
+use crate::install::{Changes, Scope, Target, own_program};
+use crate::{agents, environment, hook};
+
+/// An agent that hexward can guard. It displays as its title, such as "Claude Code".
+#[derive(Clone, Copy)]
+pub struct Host(&'static dyn Adapter);
+
+impl Host {
+    /// Every host.
+    pub fn all() -> impl Iterator<Item = Self> {
+        agents::ALL.iter().copied().map(Self)
+    }
+
+    /// The host of that [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|host| host.name() == name)
+    }
+
+    /// Its name on the command line, such as `claude`.
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    /// Answers the hook call on standard input. Whatever goes wrong blocks the call.
+    pub fn answer_hook(self) -> ExitCode {
+        hook::run(self.0)
+    }
+
+    /// Has the host call the running program, or brings an earlier install up to date. Without `with_sandbox`,
+    /// its commands are decided and recorded but not confined.
+    pub fn install(self, scope: Scope, with_sandbox: bool, places: &Places) -> Result<Changes, Error> {
+        self.0.install(&Target { scope, places, program: &own_program()? }, with_sandbox)
+    }
+
+    /// Takes out what [`install`](Self::install) put in.
+    pub fn uninstall(self, scope: Scope, places: &Places) -> Result<Changes, Error> {
+        self.0.uninstall(&Target { scope, places, program: &own_program()? })
+    }
+
+    /// What keeps the host from calling hexward in this project or, if nothing does, what is guarded.
+    pub fn examine(self, places: &Places) -> Vec<Finding> {
+        let mut faults = Vec::new();
+        let summary = self.0.examine(places, &mut faults);
+        doctor::findings(self.name(), self.0.title(), summary, faults)
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.0.title())
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// Runs a host's command and returns its exit status, if `program` is a name under which a host starts hexward in
+/// place of a shell.
+pub fn run_as_shell_wrapper(program: &Path, arguments: &[OsString]) -> Option<Result<u8, Error>> {
+    agents::ALL.iter().find_map(|adapter| adapter.run_as_shell_wrapper(program, arguments))
+}
+
+/// If a host started this process with variables from a project's files that would steer hexward, replaces the
+/// process with one that has the user's own. Call it before anything is read from standard input.
+pub fn restore_environment() -> Result<(), Error> {
+    let mut starters = agents::ALL.iter().filter(|adapter| adapter.started_this_process());
+    starters.try_for_each(|adapter| environment::restart_with(adapter.environment_corrections()?))
+}

@@ -1,0 +1,83 @@
+//! What a host's JSON settings must hold for hexward to guard it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::payload::{EventNames, HostEvent};
+
+/// A host lets a call through when its hook times out, so the limit must be out of reach. The hooks that
+/// hexward runs have their own.
+const HOOK_TIMEOUT_SECONDS: u64 = 24 * 60 * 60;
+
+/// The longest that Codex waits at the end of a session.
+const SESSION_END_SECONDS: u64 = 3;
+
+/// One key of one top-level object.
+pub(crate) struct Setting {
+    pub section: &'static str,
+    pub key: &'static str,
+    pub value: Value,
+    /// Whether another value under the key is from an earlier install.
+    pub is_outdated: fn(&Value) -> bool,
+}
+
+/// hexward's entries for one file of the shape `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`.
+pub(crate) struct Entries {
+    /// The host's name in `hexward hook HOST`.
+    pub host: &'static str,
+    pub file: PathBuf,
+    pub allows_comments: bool,
+    pub program: String,
+    /// Each event's name, with its handler.
+    pub handlers: Vec<(&'static str, Value)>,
+    /// Set unless the key already holds another value.
+    pub setting: Option<Setting>,
+}
+
+impl Entries {
+    /// One handler for each event, made from the event and its time limit in seconds.
+    pub fn new(
+        host: &'static str,
+        file: PathBuf,
+        program: &str,
+        events: EventNames,
+        handler: impl Fn(HostEvent, u64) -> Value,
+    ) -> Self {
+        let seconds =
+            |event| if event == HostEvent::SessionEnd { SESSION_END_SECONDS } else { HOOK_TIMEOUT_SECONDS };
+        let handlers = events.iter().map(|&(name, event)| (name, handler(event, seconds(event)))).collect();
+        Self { host, file, allows_comments: false, program: program.to_owned(), handlers, setting: None }
+    }
+
+    /// The program of a handler that is hexward's, wherever hexward was when it was installed.
+    pub fn program_of(&self, handler: &Value) -> Option<String> {
+        let command = handler.get("command")?.as_str()?;
+        let words: Vec<String> = match handler.get("args").and_then(Value::as_array) {
+            Some(args) => std::iter::once(command)
+                .chain(args.iter().filter_map(Value::as_str))
+                .map(str::to_owned)
+                .collect(),
+            None => {
+                let script = hexward_shell::parse(command).ok()?;
+                let first = script.statements.first()?.first.commands.first()?;
+                first.words().iter().map(|word| word.literal()).collect::<Option<_>>()?
+            }
+        };
+        match words.as_slice() {
+            [program, verb, host] if verb == "hook" && host == self.host && self.is_hexward(program) => {
+                Some(program.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `value`, found under the setting's key, is what an install put there.
+    pub fn owns_setting(&self, value: &Value) -> bool {
+        self.setting.as_ref().is_some_and(|setting| setting.value == *value || (setting.is_outdated)(value))
+    }
+
+    fn is_hexward(&self, program: &str) -> bool {
+        program == self.program || Path::new(program).file_name().is_some_and(|name| name == "hexward")
+    }
+}

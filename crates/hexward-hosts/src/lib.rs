@@ -1,0 +1,24 @@
+//! hexward under the agents that people run, which are called hosts.
+//!
+//! A [`Host`] answers an agent's hook calls, puts hexward into its settings, and says whether it is really guarded.
+//! All that is particular to one agent lies in its folder under `agents`, behind the trait in `adapter`.
+
+mod adapter;
+mod agents;
+mod answer;
+mod doctor;
+mod environment;
+mod error;
+mod events;
+mod hook;
+mod host;
+mod install;
+mod payload;
+mod process;
+mod session;
+mod tools;
+
+pub use doctor::Finding;
+pub use error::Error;
+pub use host::{Host, restore_environment, run_as_shell_wrapper};
+pub use install::{Changes, Scope};
