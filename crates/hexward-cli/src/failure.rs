@@ -8,8 +8,6 @@ use std::process::ExitCode;
 pub const FAILED: u8 = 125;
 /// The policy refused the call.
 pub const REFUSED: u8 = 126;
-/// The program to start does not exist.
-pub const NOT_FOUND: u8 = 127;
 
 /// Why a command could not do its job.
 #[derive(Debug)]

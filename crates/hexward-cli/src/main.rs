@@ -1,7 +1,6 @@
 //! The `hexward` command.
 
 mod commands;
-mod mcp;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,11 +1,15 @@
-//! How an adapter fails, and how it tells a person.
+//! How an adapter or the gateway fails, and how it tells a person.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-/// The exit status of a command that the policy refused.
+/// The exit status when hexward itself failed.
+pub(crate) const FAILED: u8 = 125;
+/// The exit status when the policy refused the call.
 pub(crate) const REFUSED: u8 = 126;
+/// The exit status when the program to start does not exist.
+pub(crate) const NOT_FOUND: u8 = 127;
 
 /// Why a host's call or settings could not be handled. The message says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +21,7 @@ pub enum Error {
     /// The system refused.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// What the host or the person gave cannot be used.
+    /// What a host, a server or a person gave cannot be used.
     #[error("{0}")]
     Input(String),
     /// A host's settings file cannot be read or edited.

@@ -2,6 +2,7 @@
 //!
 //! A [`Host`] answers an agent's hook calls, puts hexward into its settings, and says whether it is really guarded.
 //! All that is particular to one agent lies in its folder under `agents`, behind the trait in `adapter`.
+//! [`mcp`] guards a single MCP server, under any client.
 
 mod adapter;
 mod agents;
@@ -13,6 +14,7 @@ mod events;
 mod hook;
 mod host;
 mod install;
+pub mod mcp;
 mod payload;
 mod process;
 mod session;

@@ -1,26 +1,18 @@
 //! `hexward mcp`: stands between an MCP client and one server.
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, mpsc};
 
-use hexward::audit::{Actor, Event, Layer};
+use hexward::audit::Actor;
 use hexward::sandbox::{FsPolicy, RunOptions};
-use hexward::{Error, Guard, Mode, Places, SessionId};
+use hexward::{Guard, Mode, Places, SessionId};
 use hexward_core::text::printable;
-use serde_json::json;
+use hexward_hosts::mcp::{self, RefusedDefinition, ServerName, Upstream};
 
 use super::options::PolicyArgs;
-use crate::failure::{Failure, NOT_FOUND, REFUSED, tell};
-use crate::mcp::approvals::Approvals;
-use crate::mcp::name::ServerName;
-use crate::mcp::server::Server;
-use crate::mcp::server::http::HttpServer;
-use crate::mcp::server::stdio::StdioServer;
-use crate::mcp::{self, Gateway};
+use crate::failure::{Failure, tell};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -97,40 +89,16 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 }
 
 fn serve(guard: Guard, args: &Args) -> Result<u8, Failure> {
-    let not_started = |status, reason: &dyn Display| {
-        tell(format!("the server {} was not started: {reason}", args.name));
-        Ok(status)
-    };
-    let (inbox, heard) = mpsc::sync_channel(8);
-    let server: Box<dyn Server> = match &args.url {
-        Some(url) => Box::new(HttpServer::new(url, &args.headers, guard.places(), inbox)?),
-        None if args.sandbox => {
-            match StdioServer::start_sandboxed(&args.server, grants(args, guard.places())?, &guard, inbox) {
-                Ok(server) => Box::new(server),
-                Err(Error::Refused(decision)) => return not_started(REFUSED, &decision),
-                Err(Error::Sandbox(error)) => return not_started(error.exit_code(), &error),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        None => match StdioServer::start(&args.server, guard.places(), inbox) {
-            Ok(server) => Box::new(server),
-            Err(error) => {
-                let program =
-                    args.server.first().map(|program| program.to_string_lossy()).unwrap_or_default();
-                let status = if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { REFUSED };
-                return not_started(
-                    status,
-                    &format!("{}: {error}; check the command after `--`", printable(&program)),
-                );
-            }
+    let upstream = match &args.url {
+        Some(url) => Upstream::Http { url, headers: &args.headers },
+        None if args.sandbox => Upstream::Sandboxed {
+            command: &args.server,
+            options: Box::new(grants(args, guard.places())?),
+            ends_session: args.session.is_none(),
         },
+        None => Upstream::Program(&args.server),
     };
-    let gateway = Arc::new(Gateway::new(args.name.clone(), guard, server)?);
-    let status = mcp::serve(&gateway, heard)?;
-    if args.sandbox && args.session.is_none() {
-        gateway.guard().sandbox()?.end_session()?;
-    }
-    Ok(status)
+    Ok(mcp::serve(&args.name, guard, upstream)?)
 }
 
 /// What this one server gets beyond the sandbox's policy.
@@ -148,11 +116,9 @@ fn grants(args: &Args, places: &Places) -> Result<RunOptions, Failure> {
     Ok(options.fs_policy(files))
 }
 
-/// Approves the very definition that was refused, whatever the server has said since.
 fn accept(guard: &Guard, server: &ServerName, tool: &str) -> Result<u8, Failure> {
-    let (approvals, name) = (Approvals::of(guard.places(), server, tool), server.qualify(tool));
-    let nothing = || Failure::new(format!("no call of {name} has been refused for a changed definition"));
-    let definition = approvals.held()?.ok_or_else(nothing)?;
+    let refused = RefusedDefinition::find(guard, server, tool)?;
+    let (name, definition) = (refused.tool(), refused.definition());
     let mut output = io::stdout();
     if definition.is_null() {
         writeln!(output, "The server no longer lists {name}.")?;
@@ -164,9 +130,7 @@ fn accept(guard: &Guard, server: &ServerName, tool: &str) -> Result<u8, Failure>
     {
         return Ok(1);
     }
-    let context = json!({ "kind": "approval", "tool": name, "definition": definition, "approver": "person" });
-    guard.audit().append(Event::new(Layer::Permission, "allow", context))?;
-    approvals.approve(Some(&definition))?;
+    refused.approve()?;
     writeln!(output, "Approved for {name}.")?;
     Ok(0)
 }

@@ -11,15 +11,15 @@ use ureq::{Body, RequestBuilder};
 
 use super::connection::Connection;
 use super::events::{Events, Position};
-use super::{Link, PROMPT, Session, headers};
-use crate::mcp::server::Heard;
-use crate::mcp::wire::{Frame, Gatherer, Id, Malformed, Message, Packet, Peer};
+use super::{Link, SHORT_TIMEOUT, Session, headers};
+use crate::mcp::server::ServerEvent;
+use crate::mcp::wire::{Frame, FrameBuffer, Id, Malformed, Message, Packet, Peer};
 use crate::mcp::{lock, tool_list};
 
 const SESSION: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
 const INITIALIZED: &str = "notifications/initialized";
-const UNSURE: &str = "The request may have taken effect; check before you repeat it.";
+const OUTCOME_UNKNOWN: &str = "The request may have taken effect; check before you repeat it.";
 
 const DEFAULT_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -56,7 +56,7 @@ impl Link {
         let session = if mirrored.is_some() { Session::default() } else { lock(&self.session).clone() };
         let connection = Connection::new(self.agent.clone());
         match self
-            .post(&connection, message, &session, mirrored, Some(PROMPT))
+            .post(&connection, message, &session, mirrored, Some(SHORT_TIMEOUT))
             .map(|response| response.status())
         {
             Ok(status) if !status.is_success() => self.complain(&unwelcome(status)),
@@ -80,7 +80,7 @@ impl Link {
 
     fn open_session(&self, connection: &Connection, opening: &Message) -> Outcome {
         let mut session = Session::default();
-        let response = self.post(connection, opening, &session, None, Some(PROMPT))?;
+        let response = self.post(connection, opening, &session, None, Some(SHORT_TIMEOUT))?;
         session.id = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
         let response = self.await_response(connection, opening, response, Some(&session))?;
         if let Some(result) = response.value().get("result") {
@@ -99,7 +99,7 @@ impl Link {
                 return Err("has ended the session and refuses a new one. Restart the client.".to_owned());
             }
             self.notify(&Message::notification(INITIALIZED, json!({})), None);
-            self.report(Heard::Message(Ok(Message::notification(tool_list::CHANGED, json!({})))));
+            self.report(ServerEvent::Message(Ok(Message::notification(tool_list::CHANGED, json!({})))));
         }
         Ok(lock(&self.session).clone())
     }
@@ -126,7 +126,7 @@ impl Link {
             // Within a session, a server may close a stream whose events have ids and expect the client back.
             let Some(session) = session.filter(|_| position.last_id.is_some() && failures < MOST_ATTEMPTS)
             else {
-                return Err(format!("closed the connection before it answered. {UNSURE}"));
+                return Err(format!("closed the connection before it answered. {OUTCOME_UNKNOWN}"));
             };
             thread::sleep(position.retry.unwrap_or(DEFAULT_RETRY));
             stream = self.get(connection, session, &position).ok().filter(is_event_stream);
@@ -155,10 +155,12 @@ impl Link {
 
     fn read_plain(&self, response: Response<Body>, id: Option<&Id>) -> Outcome {
         let status = response.status();
-        let (mut input, mut body) = (BufReader::new(response.into_body().into_reader()), Gatherer::default());
+        let (mut input, mut body) =
+            (BufReader::new(response.into_body().into_reader()), FrameBuffer::default());
         loop {
-            let piece =
-                input.fill_buf().map_err(|error| format!("broke off its answer ({error}). {UNSURE}"))?;
+            let piece = input
+                .fill_buf()
+                .map_err(|error| format!("broke off its answer ({error}). {OUTCOME_UNKNOWN}"))?;
             let length = piece.len();
             if length == 0 {
                 break;
@@ -207,7 +209,7 @@ impl Link {
                 Err(malformed) if id.is_some() && malformed.outline.method.is_none() => {
                     outcome = Some(Err(unusable(&malformed)));
                 }
-                other => self.report(Heard::Message(other)),
+                other => self.report(ServerEvent::Message(other)),
             }
         }
         outcome
@@ -228,7 +230,7 @@ impl Link {
             .into_iter()
             .flatten()
             .fold(request, |request, (name, value)| request.header(name, value));
-        request.send(message.text()).map_err(|error| format!("gave no answer ({error}). {UNSURE}"))
+        request.send(message.text()).map_err(|error| format!("gave no answer ({error}). {OUTCOME_UNKNOWN}"))
     }
 
     fn get(
@@ -249,7 +251,7 @@ impl Link {
         session: &Session,
         limit: Option<Duration>,
     ) -> RequestBuilder<B> {
-        let mut request = request.config().timeout_connect(Some(PROMPT)).timeout_global(limit).build();
+        let mut request = request.config().timeout_connect(Some(SHORT_TIMEOUT)).timeout_global(limit).build();
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
@@ -272,14 +274,14 @@ fn refusal_in(frame: Frame) -> Option<Value> {
 }
 
 fn unusable(malformed: &Malformed) -> String {
-    format!("sent a response that {}. {UNSURE}", malformed.problem)
+    format!("sent a response that {}. {OUTCOME_UNKNOWN}", malformed.problem)
 }
 
 fn unwelcome(status: StatusCode) -> String {
     let advice = match status.as_u16() {
         401 | 403 => "Give it a valid token, as in --header 'Authorization: Bearer ${TOKEN}'.",
         300..=399 => "Redirects are not followed, since requests carry tokens. Give --url the final address.",
-        500.. => UNSURE,
+        500.. => OUTCOME_UNKNOWN,
         _ => "Check that --url names a Streamable HTTP endpoint.",
     };
     format!("answered with HTTP {status} and no JSON-RPC response. {advice}")

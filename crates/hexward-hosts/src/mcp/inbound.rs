@@ -14,7 +14,7 @@ use super::wire::{
     CALL, CANCELLED, INTERNAL_ERROR, INVALID_REQUEST, Id, Malformed, Message, Packet, Peer, read_line,
 };
 use super::{lock, question};
-use crate::failure::tell;
+use crate::error::tell;
 
 pub struct Inbound<'a> {
     pub gateway: &'a Gateway,

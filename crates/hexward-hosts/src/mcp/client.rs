@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lock;
 use super::wire::Message;
-use crate::failure::tell;
+use crate::error::tell;
 
 static HAS_LOST_OUTPUT: AtomicBool = AtomicBool::new(false);
 

@@ -1,44 +1,23 @@
-//! The MCP gateway: a server to the client on the standard streams, and a client to the real server.
-//!
-//! Three threads do the work. [`inbound`] reads the client, [`judge`] decides its calls, and [`outbound`]
+//! Three threads do the gateway's work. [`Inbound`] reads the client, [`Judge`] decides its calls, and [`Outbound`]
 //! passes on what the server says. This module starts them, and ends the session.
-
-mod aliases;
-pub mod approvals;
-mod call;
-mod catalog;
-mod client;
-mod follow_up;
-mod gateway;
-mod inbound;
-mod judge;
-pub mod name;
-mod outbound;
-mod pending;
-mod question;
-mod redaction;
-mod results;
-pub mod server;
-mod tool_list;
-mod wire;
 
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-pub use gateway::Gateway;
-use inbound::Inbound;
-use judge::Judge;
-use outbound::Outbound;
-use server::Heard;
-
-use crate::failure::{FAILED, tell};
+use super::gateway::Gateway;
+use super::inbound::Inbound;
+use super::judge::Judge;
+use super::outbound::Outbound;
+use super::server::ServerEvent;
+use super::{client, lock};
+use crate::error::{FAILED, tell};
 
 /// How long a client that has closed its end still gets responses.
 const DRAIN_TIME: Duration = Duration::from_secs(30);
@@ -55,14 +34,14 @@ enum End {
 }
 
 /// Serves until either side ends. Returns the exit status.
-pub fn serve(gateway: &Arc<Gateway>, heard: Receiver<Heard>) -> io::Result<u8> {
+pub fn run(gateway: &Arc<Gateway>, events: Receiver<ServerEvent>) -> io::Result<u8> {
     let (ends, end) = mpsc::channel();
     let (judge, jobs) = mpsc::channel();
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let outbound_busy = Arc::new(Mutex::new(()));
     let busy = Arc::clone(&outbound_busy);
     start(gateway, &ends, move |_| signals.forever().next()?.try_into().ok().map(End::Signal))?;
-    start(gateway, &ends, move |gateway| relay(gateway, &heard, &busy))?;
+    start(gateway, &ends, move |gateway| forward(gateway, &events, &busy))?;
     start(gateway, &ends, move |gateway| {
         Judge::run(gateway, jobs);
         Some(End::Client)
@@ -104,15 +83,15 @@ fn start(
     thread::Builder::new().spawn(run).map(drop)
 }
 
-fn relay(gateway: &Gateway, heard: &Receiver<Heard>, busy: &Mutex<()>) -> Option<End> {
+fn forward(gateway: &Gateway, events: &Receiver<ServerEvent>, busy: &Mutex<()>) -> Option<End> {
     let outbound = Outbound(gateway);
-    for news in heard {
+    for event in events {
         let _busy = lock(busy);
-        match news {
-            Heard::Message(Ok(message)) => outbound.route(message),
-            Heard::Message(Err(malformed)) => outbound.reject(&malformed),
-            Heard::Lost(id, reason) => outbound.fail(&id, &reason),
-            Heard::Gone(status) => {
+        match event {
+            ServerEvent::Message(Ok(message)) => outbound.route(message),
+            ServerEvent::Message(Err(malformed)) => outbound.reject(&malformed),
+            ServerEvent::Lost(id, reason) => outbound.fail(&id, &reason),
+            ServerEvent::Gone(status) => {
                 let reason = format!(
                     "The server {} ended with status {status} before it answered. The request may have taken \
                      effect. Its standard error may say why; restart it from the client.",
@@ -140,9 +119,4 @@ fn drain(gateway: &Gateway, end: &Receiver<End>, outbound_busy: &Mutex<()>) -> E
         }
     }
     end.try_recv().unwrap_or(End::Client)
-}
-
-/// A panic ends the gateway, which must still be able to say so.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

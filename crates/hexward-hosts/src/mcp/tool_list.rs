@@ -13,11 +13,11 @@ use super::gateway::{Gateway, unguessable};
 use super::pending::{Entry, Expect};
 use super::wire::{Id, Message};
 use super::{client, lock};
-use crate::failure::tell;
+use crate::error::tell;
 
 pub const CHANGED: &str = "notifications/tools/list_changed";
 
-const SURVEY_TIME: Duration = Duration::from_secs(20);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 const MOST_PAGES: usize = 1000;
 
 /// One page of the list, as the client may see it.
@@ -65,7 +65,7 @@ pub fn reload(gateway: &Gateway) -> Result<(), Error> {
 
 /// Fetches the list if the client calls a tool whose present definition has not come through here:
 /// it may have kept a list from an earlier run, or ignored the news of a change.
-pub fn survey(gateway: &Gateway, call: &Call) {
+pub fn fetch_for(gateway: &Gateway, call: &Call) {
     if !lock(&gateway.catalog).needs_survey(&call.tool) {
         return;
     }
@@ -76,7 +76,7 @@ pub fn survey(gateway: &Gateway, call: &Call) {
         });
         params.insert("_meta".to_owned(), fields.collect());
     }
-    let deadline = Instant::now() + SURVEY_TIME;
+    let deadline = Instant::now() + FETCH_TIMEOUT;
     for _ in 0..MOST_PAGES {
         let Some(page) = fetch_page(gateway, &params, deadline) else { return };
         let tools = page.value().pointer("/result/tools").and_then(Value::as_array);

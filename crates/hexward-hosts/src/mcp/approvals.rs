@@ -13,7 +13,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::catalog::Listing;
-use super::name::{ServerName, spelled};
+use super::name::ServerName;
+use crate::error::Error;
+use crate::tools::mcp_spelling;
 
 const VERSION: u64 = 1;
 /// Several are kept, since projects may run different releases of a server under one name.
@@ -62,6 +64,12 @@ pub struct StoreError {
     problem: String,
 }
 
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::input(error)
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     version: u64,
@@ -82,7 +90,7 @@ impl Approvals {
     pub fn of(places: &Places, server: &ServerName, tool: &str) -> Self {
         let folder = places.state_dir().join("mcp").join(server.to_string());
         // The digest keeps apart names that are long, or differ only in case.
-        let name = spelled(tool);
+        let name = mcp_spelling(tool);
         Self { file: folder.join(format!("{name:.64}-{:.16}.json", digest(&name))), folder }
     }
 
@@ -90,9 +98,8 @@ impl Approvals {
         let record = self.read()?;
         let Some(last) = record.approved.last() else { return Ok(Standing::New) };
         let latest = Fingerprint::of(listing.latest.as_deref());
-        let strangers =
-            listing.versions.iter().chain([&latest]).filter(|seen| !record.approved.contains(seen));
-        let fields: BTreeSet<String> = strangers.flat_map(|seen| seen.differences(last)).cloned().collect();
+        let unknown = listing.versions.iter().chain([&latest]).filter(|seen| !record.approved.contains(seen));
+        let fields: BTreeSet<String> = unknown.flat_map(|seen| seen.differences(last)).cloned().collect();
         Ok(if fields.is_empty() { Standing::Approved } else { Standing::Changed(fields) })
     }
 

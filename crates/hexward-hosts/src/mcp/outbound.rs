@@ -13,7 +13,7 @@ use super::redaction::redacted;
 use super::results::Results;
 use super::wire::{INTERNAL_ERROR, Id, Malformed, Message};
 use super::{client, lock, tool_list};
-use crate::failure::tell;
+use crate::error::tell;
 
 const EXTENSION_EVENT: &str = "notifications/hexward/event";
 

@@ -17,13 +17,13 @@ use ureq::http::{HeaderName, HeaderValue};
 use url::Url;
 
 use self::connection::Connection;
-use super::{Heard, Inbox, Server};
-use crate::failure::{Failure, tell};
+use super::{Inbox, Server, ServerEvent};
+use crate::error::{Error, tell};
 use crate::mcp::lock;
 use crate::mcp::wire::{CANCELLED, Id, Message};
 
 /// For connecting, and for anything that is not a client's request. Those take as long as the client waits.
-const PROMPT: Duration = Duration::from_secs(30);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_IDLE: usize = 4;
 
 /// What the handshake revisions repeat on every request.
@@ -36,7 +36,7 @@ struct Session {
 }
 
 /// A request that is under way.
-struct Flight {
+struct OpenRequest {
     agent: Agent,
     stateless: bool,
 }
@@ -47,7 +47,7 @@ struct Link {
     inbox: Inbox,
     agent: Agent,
     idle: Mutex<Vec<Agent>>,
-    flights: Mutex<HashMap<Id, Flight>>,
+    in_flight: Mutex<HashMap<Id, OpenRequest>>,
     session: Mutex<Session>,
     /// Held while a session is replaced, so that requests which fail together start only one.
     renewing: Mutex<()>,
@@ -57,16 +57,16 @@ pub struct HttpServer(Arc<Link>);
 
 impl HttpServer {
     /// Nothing is sent until the client speaks.
-    pub fn new(url: &str, headers: &[String], places: &Places, inbox: Inbox) -> Result<Self, Failure> {
+    pub fn new(url: &str, headers: &[String], places: &Places, inbox: Inbox) -> Result<Self, Error> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok(Self(Arc::new(Link {
             url: url
-                .ok_or_else(|| Failure::new("--url takes an address that starts with https:// or http://"))?,
+                .ok_or_else(|| Error::input("--url takes an address that starts with https:// or http://"))?,
             headers: headers.iter().map(|header| headers::given(header, places)).collect::<Result<_, _>>()?,
             inbox,
             agent: hexward::internal::http_agent(None),
             idle: Mutex::default(),
-            flights: Mutex::default(),
+            in_flight: Mutex::default(),
             session: Mutex::default(),
             renewing: Mutex::default(),
         })))
@@ -75,39 +75,39 @@ impl HttpServer {
     fn request(&self, id: Id, message: &Message, mirrored: Option<Vec<(String, String)>>) {
         let idle = lock(&self.0.idle).pop();
         let agent = idle.unwrap_or_else(|| self.0.agent.config().clone().into());
-        lock(&self.0.flights)
-            .insert(id.clone(), Flight { agent: agent.clone(), stateless: mirrored.is_some() });
-        let (link, request, flight) = (Arc::clone(&self.0), message.clone(), id.clone());
+        lock(&self.0.in_flight)
+            .insert(id.clone(), OpenRequest { agent: agent.clone(), stateless: mirrored.is_some() });
+        let (link, request, own_id) = (Arc::clone(&self.0), message.clone(), id.clone());
         let (ended, end) = mpsc::channel::<()>();
         let started = thread::Builder::new().spawn(move || {
             let connection = Connection::new(agent);
-            let landed = link.land(&flight, link.request(&connection, &request, mirrored.as_deref()));
+            let finished = link.finish(&own_id, link.request(&connection, &request, mirrored.as_deref()));
             drop(ended);
-            if landed && let Some(agent) = connection.recycle() {
+            if finished && let Some(agent) = connection.recycle() {
                 let mut idle = lock(&link.idle);
                 idle.push(agent);
                 idle.truncate(MOST_IDLE);
             }
         });
         if let Err(error) = started {
-            self.0.land(&id, Err(format!("cannot be asked: {error}. Wait for other requests to end.")));
+            self.0.finish(&id, Err(format!("cannot be asked: {error}. Wait for other requests to end.")));
         }
         // What follows the handshake needs the session that it opens.
         if message.method() == Some("initialize") {
-            let _ = end.recv_timeout(PROMPT);
+            let _ = end.recv_timeout(SHORT_TIMEOUT);
         }
     }
 
     fn cancel(&self, notice: &Message) {
-        let flight =
-            notice.param("requestId").and_then(Id::of).and_then(|id| lock(&self.0.flights).remove(&id));
+        let open =
+            notice.param("requestId").and_then(Id::of).and_then(|id| lock(&self.0.in_flight).remove(&id));
         // The stateless revision cancels by closing the response's stream alone.
         let has_session = lock(&self.0.session).opening.is_some();
-        if flight.as_ref().map_or(has_session, |flight| !flight.stateless) {
+        if open.as_ref().map_or(has_session, |open| !open.stateless) {
             self.0.notify(notice, None);
         }
-        if let Some(flight) = flight {
-            flight.agent.shutdown();
+        if let Some(open) = open {
+            open.agent.shutdown();
         }
     }
 }
@@ -133,14 +133,14 @@ impl Server for HttpServer {
 }
 
 impl Link {
-    /// Ends a flight. False if it was cancelled, which has ended it already.
-    fn land(&self, id: &Id, outcome: Result<Message, String>) -> bool {
-        if lock(&self.flights).remove(id).is_none() {
+    /// Ends a request. False if it was cancelled, which has ended it already.
+    fn finish(&self, id: &Id, outcome: Result<Message, String>) -> bool {
+        if lock(&self.in_flight).remove(id).is_none() {
             return false;
         }
         self.report(match outcome {
-            Ok(response) => Heard::Message(Ok(response)),
-            Err(problem) => Heard::Lost(id.clone(), self.explained(&problem)),
+            Ok(response) => ServerEvent::Message(Ok(response)),
+            Err(problem) => ServerEvent::Lost(id.clone(), self.explained(&problem)),
         });
         true
     }
@@ -155,7 +155,7 @@ impl Link {
     }
 
     /// Nobody listens only when the gateway is ending.
-    fn report(&self, heard: Heard) {
-        let _ = self.inbox.send(heard);
+    fn report(&self, event: ServerEvent) {
+        let _ = self.inbox.send(event);
     }
 }

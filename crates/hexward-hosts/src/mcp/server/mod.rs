@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::wire::{Id, Malformed, Message};
 
 /// What a transport reports, in the order in which it happened.
-pub enum Heard {
+pub enum ServerEvent {
     Message(Result<Message, Malformed>),
     /// This request will get no response, for this reason.
     Lost(Id, String),
@@ -20,7 +20,7 @@ pub enum Heard {
 }
 
 /// Bounded, so that a server which outruns the client is made to wait.
-pub type Inbox = SyncSender<Heard>;
+pub type Inbox = SyncSender<ServerEvent>;
 
 pub trait Server: Send + Sync {
     /// A failure comes back through the inbox. `definition` is that of the tool which a call names.

@@ -10,7 +10,7 @@ use std::fmt;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-pub use lines::{Frame, Gatherer, Outline, read_line};
+pub use lines::{Frame, FrameBuffer, Outline, read_line};
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
@@ -260,8 +260,8 @@ pub fn look_alike<'a, 'b>(
     names: impl IntoIterator<Item = &'a String>,
     known: &[&'b str],
 ) -> Option<(&'a str, &'b str)> {
-    let mut strangers = names.into_iter().filter(|name| !known.contains(&name.as_str())).peekable();
-    strangers.peek()?;
+    let mut unknown = names.into_iter().filter(|name| !known.contains(&name.as_str())).peekable();
+    unknown.peek()?;
     let skeletons: BTreeMap<String, &str> = known.iter().map(|name| (skeleton(name), *name)).collect();
-    strangers.find_map(|name| Some((name.as_str(), *skeletons.get(&skeleton(name))?)))
+    unknown.find_map(|name| Some((name.as_str(), *skeletons.get(&skeleton(name))?)))
 }

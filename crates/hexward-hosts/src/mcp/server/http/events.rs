@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 use std::mem::take;
 use std::time::Duration;
 
-use crate::mcp::wire::{Frame, Gatherer};
+use crate::mcp::wire::{Frame, FrameBuffer};
 
 /// Of a field's name, and of any value but the data.
 const LONGEST_TEXT: usize = 4096;
@@ -25,7 +25,7 @@ pub struct Events<'a, R> {
 /// What has been read of one event.
 #[derive(Default)]
 struct Draft {
-    data: Gatherer,
+    data: FrameBuffer,
     has_data: bool,
     id: Option<String>,
     is_other_kind: bool,

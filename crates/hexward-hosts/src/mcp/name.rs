@@ -3,32 +3,29 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::tools::mcp_spelling;
+
 /// A server's name, spelled as in rules.
 #[derive(Clone)]
 pub struct ServerName(String);
 
 impl ServerName {
     /// `mcp__SERVER`.
-    pub fn rule(&self) -> String {
+    pub(super) fn rule(&self) -> String {
         format!("mcp__{self}")
     }
 
     /// `mcp__SERVER__TOOL`.
-    pub fn qualify(&self, tool: &str) -> String {
-        format!("mcp__{self}__{}", spelled(tool))
+    pub(super) fn qualify(&self, tool: &str) -> String {
+        format!("mcp__{self}__{}", mcp_spelling(tool))
     }
-}
-
-/// Rules and hosts write every unusual character as an underscore.
-pub fn spelled(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 impl FromStr for ServerName {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let name = spelled(name);
+        let name = mcp_spelling(name);
         // A rule for the server `a` would otherwise cover the server `a__b`.
         if name.len() > 64 || name.split('_').any(str::is_empty) {
             return Err("use up to 64 letters, digits and '-', with single underscores between them");

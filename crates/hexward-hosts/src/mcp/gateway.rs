@@ -18,7 +18,7 @@ use super::name::ServerName;
 use super::pending::Pending;
 use super::server::Server;
 use super::wire::{Id, Message};
-use crate::failure::tell;
+use crate::error::tell;
 
 /// No lock is taken while another is held, except under `dispatching`, and `catalog` under the guard's.
 pub struct Gateway {

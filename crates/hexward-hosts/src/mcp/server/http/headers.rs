@@ -7,7 +7,7 @@ use hexward_core::text::{printable, shortened};
 use serde_json::Value;
 use ureq::http::{HeaderName, HeaderValue};
 
-use crate::failure::Failure;
+use crate::error::Error;
 use crate::mcp::wire::{CALL, Message};
 
 pub const REVISION: &str = "mcp-protocol-version";
@@ -15,13 +15,13 @@ pub const REVISION: &str = "mcp-protocol-version";
 const ANNOTATION: &str = "x-mcp-header";
 
 /// Reads `Name: value`, where `${VARIABLE}` keeps a token out of the list of processes.
-pub fn given(header: &str, places: &Places) -> Result<(HeaderName, HeaderValue), Failure> {
-    let malformed = || Failure::new("a header is written as `Name: value`, on one line");
+pub fn given(header: &str, places: &Places) -> Result<(HeaderName, HeaderValue), Error> {
+    let malformed = || Error::input("a header is written as `Name: value`, on one line");
     let (name, mut rest) = header.split_once(':').ok_or_else(malformed)?;
     let mut value = String::new();
     while let Some((before, after)) = rest.split_once("${") {
         let (variable, after) = after.split_once('}').ok_or_else(malformed)?;
-        let unset = || Failure::new(format!("a header needs the variable {}; set it", printable(variable)));
+        let unset = || Error::input(format!("a header needs the variable {}; set it", printable(variable)));
         value.extend([before, places.var(variable).and_then(|text| text.to_str()).ok_or_else(unset)?]);
         rest = after;
     }

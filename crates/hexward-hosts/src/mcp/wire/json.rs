@@ -16,15 +16,15 @@ pub struct Parsed {
 pub fn parse(text: &str) -> serde_json::Result<Parsed> {
     let repeated_key = OnceCell::new();
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Watchful(&repeated_key).deserialize(&mut parser)?;
+    let value = DuplicateKeyFinder(&repeated_key).deserialize(&mut parser)?;
     parser.end()?;
     Ok(Parsed { value, repeated_key: repeated_key.into_inner() })
 }
 
 #[derive(Clone, Copy)]
-struct Watchful<'a>(&'a OnceCell<String>);
+struct DuplicateKeyFinder<'a>(&'a OnceCell<String>);
 
-impl<'de> DeserializeSeed<'de> for Watchful<'_> {
+impl<'de> DeserializeSeed<'de> for DuplicateKeyFinder<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
@@ -32,7 +32,7 @@ impl<'de> DeserializeSeed<'de> for Watchful<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Watchful<'_> {
+impl<'de> Visitor<'de> for DuplicateKeyFinder<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

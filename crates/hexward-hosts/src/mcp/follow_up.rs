@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::call::{Call, Permitted};
 
 /// How long a stateless client has to come back with its answer.
-pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MOST_KEPT: usize = 256;
 
 /// A person approved a call, and the server wants more input before it completes it.
@@ -53,7 +53,7 @@ impl FollowUps {
     /// Whether this is the next round of an approved call, so that the person need not be asked again.
     /// `runs_as` is its form after the hooks. Each round is good for one use.
     pub fn take_round(&mut self, call: &Call, runs_as: &ToolCall) -> bool {
-        self.rounds.retain(|round| round.since.elapsed() < PATIENCE);
+        self.rounds.retain(|round| round.since.elapsed() < ANSWER_TIMEOUT);
         let state = call.message.param("requestState");
         let is_repeat = state.is_some() || call.message.param("inputResponses").is_some();
         let found = self.rounds.iter().position(|round| {

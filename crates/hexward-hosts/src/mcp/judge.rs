@@ -7,7 +7,7 @@ use std::sync::mpsc::Receiver;
 use std::time::Instant;
 
 use hexward::hooks::{Event, Hook, Reply};
-use hexward::{Action, Answer, Error, Ruling};
+use hexward::{Action, Answer, Ruling};
 use hexward_core::redact::Redactor;
 use hexward_core::text::{printable, shortened};
 use serde_json::{Value, json};
@@ -15,13 +15,13 @@ use serde_json::{Value, json};
 use super::approvals::{Approvals, Standing};
 use super::call::{Call, Permitted, misreadable};
 use super::catalog::Listing;
-use super::follow_up::PATIENCE;
+use super::follow_up::ANSWER_TIMEOUT;
 use super::gateway::{Gateway, pass_on_messages};
-use super::name::spelled;
 use super::pending::Expect;
 use super::wire::{CANCELLED, INVALID_PARAMS, Id, Message};
 use super::{client, lock, question, tool_list};
-use crate::failure::{Failure, tell};
+use crate::error::{Error, tell};
+use crate::tools::mcp_spelling;
 
 /// The name under which a changed definition speaks at level 2.
 const DEFINITION_CHECK: &str = "tool-definition";
@@ -82,7 +82,7 @@ impl<'a> Judge<'a> {
         let mut judge = Self { gateway, questions: VecDeque::new() };
         for job in jobs {
             while let Some(stale) =
-                judge.take(|asked| asked.is_stateless() && asked.since.elapsed() > PATIENCE)
+                judge.take(|asked| asked.is_stateless() && asked.since.elapsed() > ANSWER_TIMEOUT)
             {
                 judge.abandon(stale);
             }
@@ -115,7 +115,7 @@ impl<'a> Judge<'a> {
 
     /// The error completes "The call ...".
     fn admit(&mut self, mut call: Call) -> Result<(), String> {
-        tool_list::survey(self.gateway, &call);
+        tool_list::fetch_for(self.gateway, &call);
         let catalog = lock(&self.gateway.catalog);
         if let Some(listed) = catalog.mistakable_for(&call.tool) {
             return Err(misreadable("the tool name", &call.tool, &listed));
@@ -172,7 +172,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn next_step(&self, call: &Call, answered: Option<(Case, Answer)>) -> Result<Step, Failure> {
+    fn next_step(&self, call: &Call, answered: Option<(Case, Answer)>) -> Result<Step, Error> {
         tool_list::reload(self.gateway)?;
         let listing = lock(&self.gateway.catalog).listing(&call.tool);
         if let Some((case, answer)) = answered
@@ -198,7 +198,7 @@ impl<'a> Judge<'a> {
         Ok(Step::Ask(self.gateway.new_question_name()?, Box::new(case)))
     }
 
-    fn decide(&self, call: &Call, listing: Listing) -> Result<Case, Failure> {
+    fn decide(&self, call: &Call, listing: Listing) -> Result<Case, Error> {
         let standing = self.approvals(call).standing(&listing)?;
         let guard = self.gateway.guard();
         // Only this thread decides, so the hook meets no other call.
@@ -214,22 +214,22 @@ impl<'a> Judge<'a> {
     }
 
     /// A yes is void if a deny rule or another definition arrived while the person thought about it.
-    fn still_holds(&self, case: &Case, listing: &Listing) -> Result<bool, Error> {
+    fn still_holds(&self, case: &Case, listing: &Listing) -> Result<bool, hexward::Error> {
         let guard = self.gateway.guard();
         let now =
             guard.checker().judge(case.ruling.decision.call(), &case.ruling.answers, guard.session())?;
         Ok(now.action() != Action::Deny && listing.versions.is_subset(&case.listing.versions))
     }
 
-    fn settle(&self, call: &Call, case: Case, answer: Answer) -> Result<Step, Failure> {
+    fn settle(&self, call: &Call, case: Case, answer: Answer) -> Result<Step, Error> {
         let (approvals, definition) = (self.approvals(call), case.listing.latest.as_deref());
         let changed = matches!(case.standing, Standing::Changed(_));
         let decision = &case.ruling.decision;
         let guard = self.gateway.guard();
         let permit = match guard.settle(decision, answer, guard.session()) {
             Ok(permit) => permit,
-            Err(Error::Refused(_)) => {
-                let sequel = match (decision.action(), answer) {
+            Err(hexward::Error::Refused(_)) => {
+                let advice = match (decision.action(), answer) {
                     (Action::Ask, Answer::No) => " The approval was declined.".to_owned(),
                     (Action::Ask, _) if changed && approvals.cover(definition)? => {
                         " The server has taken the change back, but the model may have read it. A person can \
@@ -238,7 +238,7 @@ impl<'a> Judge<'a> {
                     }
                     (Action::Ask, _) if changed => {
                         approvals.hold(definition)?;
-                        let (name, tool) = (&self.gateway.name, spelled(&call.tool));
+                        let (name, tool) = (&self.gateway.name, mcp_spelling(&call.tool));
                         format!(
                             " Nobody gave it. A person can run `hexward mcp --name={name} --accept={tool}`."
                         )
@@ -246,7 +246,7 @@ impl<'a> Judge<'a> {
                     (Action::Ask, _) => " Nobody could be asked, so the call is refused.".to_owned(),
                     _ => String::new(),
                 };
-                return Ok(Step::Refuse(format!("{decision}{sequel}")));
+                return Ok(Step::Refuse(format!("{decision}{advice}")));
             }
             Err(error) => return Err(error.into()),
         };
@@ -353,6 +353,7 @@ fn objection(standing: &Standing, listing: &Listing) -> Option<String> {
         return Some("the server no longer lists this tool as it did when it was approved.".to_owned());
     }
     // The names are the server's text, and the model reads this.
-    let fields: Vec<String> = fields.iter().take(6).map(|field| spelled(&shortened(field, 24))).collect();
+    let fields: Vec<String> =
+        fields.iter().take(6).map(|field| mcp_spelling(&shortened(field, 24))).collect();
     Some(format!("the tool's definition has changed since it was approved ({}).", fields.join(", ")))
 }

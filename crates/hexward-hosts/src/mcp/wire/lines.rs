@@ -14,15 +14,15 @@ pub enum Frame {
 }
 
 /// Keeps a message's bytes until they are too many, and from then on only its outline.
-pub struct Gatherer(Frame);
+pub struct FrameBuffer(Frame);
 
-impl Default for Gatherer {
+impl Default for FrameBuffer {
     fn default() -> Self {
         Self(Frame::Whole(Vec::new()))
     }
 }
 
-impl Gatherer {
+impl FrameBuffer {
     pub fn push(&mut self, piece: &[u8]) {
         match &mut self.0 {
             Frame::Whole(bytes) if bytes.len() + piece.len() <= LARGEST => bytes.extend_from_slice(piece),
@@ -42,7 +42,7 @@ impl Gatherer {
 
 /// The next line that is not blank, or `None` at the end.
 pub fn read_line(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
-    let mut line = Gatherer::default();
+    let mut line = FrameBuffer::default();
     loop {
         let buffer = match input.fill_buf() {
             Ok([]) => return Ok(line.finish()),

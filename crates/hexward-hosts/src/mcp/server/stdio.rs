@@ -18,13 +18,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{Heard, Inbox, Server};
-use crate::failure::FAILED;
+use super::{Inbox, Server, ServerEvent};
+use crate::error::FAILED;
 use crate::mcp::lock;
 use crate::mcp::wire::{Message, Packet, Peer, read_line};
 
 /// From the request to end until the kill.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const KILL_DELAY: Duration = Duration::from_secs(2);
 
 enum Process {
     Plain(Child),
@@ -104,11 +104,11 @@ impl StdioServer {
                     BufReader::with_capacity(64 << 10, Output { pipe, process: &watched, ended: false });
                 while let Ok(Some(frame)) = read_line(&mut output) {
                     for part in Packet::read(frame, Peer::Server).into_parts() {
-                        let _ = inbox.send(Heard::Message(part));
+                        let _ = inbox.send(ServerEvent::Message(part));
                     }
                 }
             }
-            let _ = inbox.send(Heard::Gone(end(&watched, LAST_WORDS)));
+            let _ = inbox.send(ServerEvent::Gone(end(&watched, KILL_DELAY)));
         });
         Self { input: Mutex::new(input), process }
     }
@@ -122,7 +122,7 @@ impl Server for StdioServer {
         if input.as_mut().is_some_and(|pipe| pipe.write_all(line.as_bytes()).is_err()) {
             *input = None;
             drop(input);
-            end(&self.process, LAST_WORDS);
+            end(&self.process, KILL_DELAY);
         }
     }
 
@@ -137,7 +137,7 @@ impl Server for StdioServer {
 
 /// Waits, then asks, then kills. Returns the status.
 fn end(process: &Mutex<Process>, grace: Duration) -> u8 {
-    for (patience, signal) in [(grace, Signal::TERM), (LAST_WORDS, Signal::KILL), (LAST_WORDS, Signal::KILL)]
+    for (patience, signal) in [(grace, Signal::TERM), (KILL_DELAY, Signal::KILL), (KILL_DELAY, Signal::KILL)]
     {
         let since = Instant::now();
         while since.elapsed() < patience {
