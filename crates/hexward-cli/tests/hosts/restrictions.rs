@@ -116,3 +116,19 @@ fn where_only_managed_hooks_count_a_hooks_allow_spares_no_prompt() {
     scratch.write_json(SERVER_MANAGED, &json!({"allowManagedHooksOnly": true}));
     assert_eq!(decision(&said()), "silent");
 }
+
+#[test]
+fn what_restricts_codex_and_gemini_cannot_be_changed() {
+    let mut scratch = scratch();
+    scratch.set_var("GEMINI_CLI_SYSTEM_SETTINGS_PATH", scratch.path("policy.json"));
+    let write = |file| json!({"tool_name": "Write", "tool_input": {"file_path": file, "content": ""}, "cwd": "{W}", "mode": "accept_all"});
+    let files = [
+        "policy.json",
+        "{H}/.codex/cloud-config-bundle-cache.json",
+        "{H}/.codex/environments.toml",
+        "{H}/.codex/managed_config.toml",
+    ];
+    for (file, answer) in files.iter().zip(scratch.check(&files.map(write))) {
+        assert_eq!(answer["matched_rule"], "built-in:host-settings", "{file}");
+    }
+}

@@ -11,7 +11,20 @@ const WORK_PRODUCTS: &[&str] = &["worktrees", "plans", "memory", "agent-memory",
 
 /// A host's folder, the settings in it, and its credentials.
 const OTHER_HOSTS: &[(&str, &[&str], &[&str])] = &[
-    (".codex", &["config.toml", "hooks.json", "hooks", "rules", ".env"], &["auth.json", ".credentials.json"]),
+    (
+        ".codex",
+        &[
+            "config.toml",
+            "hooks.json",
+            "hooks",
+            "rules",
+            ".env",
+            "environments.toml",
+            "managed_config.toml",
+            "cloud-config-bundle-cache.json",
+        ],
+        &["auth.json", ".credentials.json"],
+    ),
     (
         ".gemini",
         &["settings.json", "policies", "extensions", "hooks", "trustedfolders.json", "trusted_hooks.json"],
