@@ -262,7 +262,13 @@ impl<'a> Landing<'a> {
     fn set_folder_mode(&mut self, arrival: &Arrival, target: &Target) -> Outcome {
         if arrival.change.kind == Kind::Folder {
             let folder = self.mirror.warden.tree.open(&target.path, OFlags::PATH | OFlags::DIRECTORY)?;
-            let beyond_permissions = rustix::fs::fstat(&folder)?.st_mode & 0o7000;
+            let present = rustix::fs::fstat(&folder)?.st_mode;
+            let [old, new] = [present, arrival.change.mode].map(Mode::from_raw_mode);
+            let obstacle = self.mirror.warden.obstacle_to_mode(&target.path, FileType::Directory, old, new);
+            if let Some(obstacle) = obstacle.filter(|_| target.is_walled) {
+                return Err(Setback::Refused(Access::Write, obstacle));
+            }
+            let beyond_permissions = present & 0o7000;
             set_mode(&folder, arrival.change.mode | beyond_permissions)?;
             self.note(&arrival.change.path, target);
         }

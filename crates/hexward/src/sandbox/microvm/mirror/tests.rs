@@ -10,6 +10,8 @@ use crate::{Guard, Places};
 struct Case {
     scratch: Scratch,
     mirror: Mirror,
+    /// What the guest gives everything.
+    mode: u32,
 }
 
 impl Case {
@@ -22,14 +24,14 @@ impl Case {
         let terms = Terms { unshared: Vec::new(), most_bytes: 1 << 20, quarantine: PathBuf::new() };
         let mirror =
             Mirror::new(guard.sandbox().unwrap().fs_policy().clone(), &Survey::default(), terms).unwrap();
-        Self { scratch, mirror }
+        Self { scratch, mirror, mode: 0o6755 }
     }
 
     /// What became of each change that was not made.
     fn land(&mut self, changes: &[(Kind, &str, &str)]) -> io::Result<Vec<String>> {
         let mut sent = Vec::new();
         for (kind, path, content) in changes {
-            let change = Change { mode: 0o6755, ..Change::plain(self.scratch.fill(path), *kind) };
+            let change = Change { mode: self.mode, ..Change::plain(self.scratch.fill(path), *kind) };
             change.send(&mut self.scratch.fill(content).as_bytes(), &mut sent)?;
         }
         Change::send_end(&mut sent)?;
@@ -103,6 +105,17 @@ fn guarded_files_are_not_reached_by_other_names_nor_guessed_at() {
     ] {
         assert_eq!(case.land(&[change]).unwrap(), ["refused"], "{change:?}");
     }
+}
+
+#[test]
+fn no_folder_is_closed_that_hexward_must_read() {
+    let mut case = Case::new();
+    case.mode = 0o300;
+    for folder in ["{W}", "{W}/.claude", "{W}/.git"] {
+        assert_eq!(case.land(&[(Kind::Folder, folder, "")]).unwrap(), ["refused"], "{folder}");
+    }
+    assert_eq!(case.land(&[(Kind::Folder, "{W}/folder", "")]).unwrap(), [""; 0]);
+    assert_eq!(case.scratch.sh("stat -c %a .claude folder; chmod 755 folder"), "755\n300");
 }
 
 #[test]

@@ -56,9 +56,10 @@ impl Tree {
     pub(super) fn find(&self, thread: Pid, named: &Named, follow: bool) -> Result<Place, Astray> {
         let path = absolute(thread, named).ok_or(Astray::Other)?;
         // Nearly every path is plain, and then one call finds its folder.
-        if !named.names_no_entry()
-            && !(follow && named.wants_folder())
-            && !path.iter().any(|name| name == "..")
+        let needs_walk = named.names_no_entry()
+            || (follow && named.wants_folder())
+            || path.iter().any(|name| name == "..");
+        if !needs_walk
             && let Ok(place) = self.at(path.components().collect())
             && !(follow && place.kind() == Some(FileType::Symlink))
         {
