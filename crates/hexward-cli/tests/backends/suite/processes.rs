@@ -20,7 +20,9 @@ pub fn streams_statuses_and_records_pass_through<E: Engine>() {
         ran.stdout,
         ran.stderr
     );
-    assert_eq!((ran.status, ran.stderr.as_str()), (7, "careful\n"));
+    // An engine's address is among the variables that are withheld.
+    let complaint = ran.stderr.split("hexward: the command ran without DOCKER_HOST,").next();
+    assert_eq!((ran.status, complaint), (7, Some("careful\n")));
     assert_eq!(rig.recorded("start")[0]["backend"], E::NAME);
     assert_eq!(rig.recorded("exit")[0]["exit_code"], 7);
     rig.run(&["audit", "verify"]).ok();
@@ -35,7 +37,7 @@ pub fn streams_statuses_and_records_pass_through<E: Engine>() {
     let mut prober = rig.prober(&[], &["env DRY_RUN", "env DEPLOY_TOKEN", "exit 1"]);
     let failed = Ran::of(prober.env("DRY_RUN", "surely").env("DEPLOY_TOKEN", "plain"), "");
     assert!(failed.stdout.contains("surely") && !failed.stdout.contains("plain"), "{failed:#?}");
-    assert!(failed.stderr.contains("without DEPLOY_TOKEN"), "{failed:#?}");
+    assert!(failed.stderr.contains("DEPLOY_TOKEN"), "{failed:#?}");
 
     let missing = Ran::of(rig.runner(&[]).arg("./absent"), "");
     assert!(missing.status == 127 && missing.stderr.contains("absent"), "{missing:#?}");
