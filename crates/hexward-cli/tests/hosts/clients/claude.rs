@@ -49,7 +49,7 @@ fn a_build_runs_unasked_denies_hold_cd_persists_and_the_log_has_it_all() {
     scratch.write("app/main.c", "#include <stdio.h>\nint main(void) { puts(\"built\"); }\n");
     scratch.write("app/Makefile", "app: main.c\n\tcc -o app main.c\n");
     scratch.write("peek.py", "print(open('.env').read())");
-    scratch.write("leak.sh", format!("env | grep -c -e ANTHROPIC -e dummy-key; echo {}; exit 1", token()));
+    scratch.write("leak.sh", format!("env | grep -c -e API_KEY -e dummy-key; echo {}; exit 1", token()));
     assert_eq!(scratch.sh("python3 peek.py"), "plain-words");
 
     let commands = [

@@ -1,6 +1,6 @@
 //! Variables that belong to the host: they lead out of the sandbox, or describe what it does not have.
 
-use super::secrets::words;
+use super::secrets::{is_on_or_off, words};
 use crate::glob::{Case, name_matches};
 
 /// Agents, displays, daemons and the programs that call them.
@@ -31,14 +31,10 @@ const BOOKKEEPING: &[&str] = &[
 
 /// `name` is in upper case, here and below.
 pub(super) fn leads_outside(name: &str, value: &str) -> bool {
-    let is_switch = matches!(
-        value.to_ascii_lowercase().as_str(),
-        "0" | "1" | "true" | "false" | "yes" | "no" | "on" | "off"
-    );
     let last = words(name).last().unwrap_or_default();
     let names_channel = matches!(last, "PROXY" | "NOPROXY" | "SOCKET" | "IPC") || last.ends_with("SOCK");
     let is_socket = value.starts_with("unix:") || value.ends_with(".sock") || value.ends_with(".socket");
-    names_channel && !is_switch || is_socket || is_among(WAYS_OUT, name)
+    names_channel && !is_on_or_off(value) || is_socket || is_among(WAYS_OUT, name)
 }
 
 pub(super) fn steers(name: &str) -> bool {

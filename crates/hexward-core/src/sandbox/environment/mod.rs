@@ -115,6 +115,7 @@ mod tests {
             MAX_TOKENS=4096 TOKENIZERS_PARALLELISM=false AUTHOR=Ann KEYBOARD=us USE_PROXY=0 BYPASS_CACHE=1 EMPTY= \
             GITHUB_SHA=3f786850e387550fdab836ed7e6dc881de23001b BRANCH=feature/APP-1234-Add-New-Thing \
             FILTER=OrderServiceV2IntegrationTest OUT=/tmp/tmp.x7Kq92LmZp41Vb8Nc3Rw GOPROXY=direct GOMODCACHE=/go/mod \
+            SKIP_AUTH=true COREPACK_ENABLE_AUTO_PIN=0 \
             RUN=123e4567-e89b-12d3-a456-426614174000 IMAGE=app:1@sha256:3f78 CARGO_TERM_COLOR=never PATH=/bin";
         for variable in plain.split_whitespace() {
             assert_eq!(passing(variable, &[]), [variable]);

@@ -13,6 +13,9 @@ const WORDS: &[&str] = &[
 ];
 /// Words that name a secret unless the value is a number or a plain word, as in `MAX_TOKENS=4096`.
 const DOUBTFUL: &[&str] = &["TOKENS", "SESSION", "PRIVATE", "LICENSE", "SEED"];
+/// Words that make a switch of a name, as in `SKIP_AUTH=1`.
+const SWITCHING: &[&str] =
+    &["ENABLE", "ENABLED", "DISABLE", "DISABLED", "SKIP", "USE", "NO", "ALLOW", "REQUIRE"];
 /// Words that explain a long hexadecimal value.
 #[rustfmt::skip]
 const DIGESTS: &[&str] = &[
@@ -22,6 +25,9 @@ const DIGESTS: &[&str] = &[
 
 /// `name` is in upper case.
 pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
+    if is_on_or_off(value) && words(name).any(|word| SWITCHING.contains(&word)) {
+        return false;
+    }
     let is_plain = value.len() < 16
         && (value.bytes().all(|byte| byte.is_ascii_digit())
             || !value.bytes().any(|byte| byte.is_ascii_digit()));
@@ -70,6 +76,10 @@ fn is_random(text: &str) -> bool {
             .iter()
             .all(|case| bytes.iter().filter(|byte| case(byte)).count() * 6 >= bytes.len())
         && changes.count() * 4 >= bytes.len()
+}
+
+pub(super) fn is_on_or_off(value: &str) -> bool {
+    ["0", "1", "true", "false", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 pub(super) fn words(name: &str) -> impl Iterator<Item = &str> {
