@@ -65,7 +65,7 @@ fn a_build_runs_unasked_denies_hold_cd_persists_and_the_log_has_it_all() {
     assert_eq!(questions(&scratch), [""; 0]);
     assert_eq!(results[0], "built");
     assert_has(&results[1], "denied by the rule Bash(git push:*)");
-    assert_has(&results[2], "PermissionError");
+    assert_has(&results[2], "showed an empty file");
     assert_has(&results[3], "0\n[REDACTED]");
     assert_eq!(results[5], scratch.fill("{W}/app"));
     assert_eq!(results[6], "1");
