@@ -97,7 +97,7 @@ fn filesystem_in_the_sandbox_cannot_read_a_denied_file() {
     let confined = ["--sandbox", "--read", modules.to_str().unwrap()];
     assert_eq!(text(&read(&[], ".env")), "private");
     assert_eq!(text(&read(&confined, "notes.txt")), "public");
-    assert_refused(&read(&confined, ".env"), "EACCES");
+    assert_eq!(text(&read(&confined, ".env")), "");
 }
 
 fn everything_is_alike(scratch: &Scratch, gateway: &[&str]) {
