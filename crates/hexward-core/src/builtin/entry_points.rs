@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::path::{Access, is_below};
+use crate::sandbox::secret_files::DEPENDENCY_FOLDERS;
 
 /// Hook managers' folders of scripts.
 const FOLDERS: &[&str] =
@@ -56,21 +57,12 @@ const EDITORS: &[(&str, &[&str])] = &[
     (".idea", &["startup.xml", "watchertasks.xml", "workspace.xml"]),
 ];
 
-/// Packages ship such files by accident, and nobody commits or opens an editor there.
-const DEPENDENCY_FOLDERS: &[&str] = &[
-    "node_modules",
-    "bower_components",
-    "site-packages",
-    "dist-packages",
-    "vendor",
-    "_deps",
-    ".pnpm-store",
-    ".terraform",
-];
-
 /// Whether a path is, or lies in, an entry point. It is in lower case, and begins at the project if it is in one.
 pub(super) fn is_named_in(path: &str, access: Access) -> bool {
-    let mut names = path.split('/').take_while(|name| !DEPENDENCY_FOLDERS.contains(name)).peekable();
+    // Packages ship such files by accident, and nobody commits or opens an editor there.
+    let holds_dependencies =
+        |name: &str| DEPENDENCY_FOLDERS.iter().any(|folder| folder.eq_ignore_ascii_case(name));
+    let mut names = path.split('/').take_while(|name| !holds_dependencies(name)).peekable();
     let last = path.rsplit('/').next().unwrap_or_default();
     while let Some(name) = names.next() {
         let is_last = std::ptr::eq(name, last);
