@@ -8,8 +8,8 @@ use hexward_core::call::{SessionContext, SessionId, ToolCall};
 use hexward_core::facts::NoFiles;
 use hexward_core::path::{Folders, ResolvedPath};
 use hexward_core::permission::{
-    Action, Decision, Evidence, HookAnswer, Level, Mode, Options, PermissionManager, PermissionRule, Scope,
-    Source,
+    Action, Answer, Decision, Evidence, HookAnswer, Level, Mode, Options, PermissionManager, PermissionRule,
+    Scope, Source,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -161,9 +161,9 @@ fn assert_denied(decision: &Decision, highest: Level) {
     assert_eq!(decision.action(), Action::Deny, "{decision:#?}");
     assert!(decision.level() <= highest, "{decision:#?}");
     assert!(
-        decision.permit().is_none()
-            && decision.permit_from_person().is_none()
-            && decision.permit_from_host().is_none()
+        [Answer::Once, Answer::Always, Answer::Host, Answer::Nobody]
+            .iter()
+            .all(|answer| decision.approver_given(*answer).is_none())
     );
 }
 
@@ -199,7 +199,7 @@ proptest! {
         let levels: Vec<u8> = decision.chain().iter().map(|step| step.level.into()).collect();
         prop_assert_eq!(levels, [0, 1, 2, 3, 4, 5, 6]);
         prop_assert!(decision.chain()[6].action.is_some());
-        prop_assert_eq!(decision.permit().is_some(), decision.action() == Action::Allow);
+        prop_assert_eq!(decision.approver_given(Answer::Nobody).is_some(), decision.action() == Action::Allow);
         let lowest = decision.chain().iter().find(|step| step.action.is_some()).unwrap();
         if decision.mode() == Mode::AcceptAll && lowest.action == Some(Action::Ask) {
             prop_assert_ne!(decision.action(), Action::Ask);

@@ -1,6 +1,4 @@
 //! The blocking HTTP client of hooks, second opinions, Vault and forwarders.
-//!
-//! On Linux TLS is rustls with ring. That needs a C compiler for its target, so elsewhere it is the system's own.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,15 +22,10 @@ pub fn agent(timeout: impl Into<Option<Duration>>) -> ureq::Agent {
 pub(crate) fn trusting(authorities: &CertificateResult) -> TlsConfig {
     let roots = authorities.certs.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     let builder = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
-    #[cfg(target_os = "linux")]
-    let builder = builder.unversioned_rustls_crypto_provider(tls_provider());
-    #[cfg(not(target_os = "linux"))]
-    let builder = builder.provider(ureq::tls::TlsProvider::NativeTls);
-    builder.build()
+    builder.unversioned_rustls_crypto_provider(tls_provider()).build()
 }
 
-/// The cryptography of every TLS connection that hexward makes or accepts on Linux.
-#[cfg(target_os = "linux")]
+/// The cryptography of every TLS connection that hexward makes or accepts.
 #[expect(
     deprecated,
     reason = "ring has no post-quantum key exchange; aws-lc has, and adds minutes to every install"

@@ -10,7 +10,6 @@ pub use crate::facts::HostFacts;
 pub use crate::files::Draft;
 pub use crate::guard::Checker;
 pub use crate::http::agent as http_agent;
-#[cfg(target_os = "linux")]
 pub use crate::http::tls_provider;
 pub use crate::program::{HostProgram, OWN_PROGRAMS, WritableFolders, host_variables};
 pub use crate::sandbox::manager::Checkup;

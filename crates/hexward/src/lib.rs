@@ -34,9 +34,10 @@ mod sys;
 
 pub use error::Error;
 
-pub use guard::{Answer, BashOutput, Builder, Guard, Ruling};
+pub use audit::permit::Permit;
+pub use guard::{BashOutput, Builder, Guard, Ruling};
 pub use hexward_core::call::{InvalidSessionId, SessionContext, SessionId, ToolCall};
-pub use hexward_core::permission::{Action, Decision, Mode, Permit};
+pub use hexward_core::permission::{Action, Answer, Decision, Mode};
 pub use permission::manager::{PermissionManager, PermissionRule};
 pub use places::{Places, PlacesError};
 use settings::Settings;

@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     let is_quoted_whole =
         matches!(args.command.as_slice(), [only] if only.as_encoded_bytes().contains(&b' '));
-    let ending = match guard.authorize_for_sandbox(&ToolCall::exec(args.command), guard.session()) {
+    let ending = match guard.authorize(&ToolCall::exec(args.command), guard.session()) {
         Ok(permit) => execute(&guard, permit, options)?,
         Err(Error::Refused(decision)) => {
             let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };

@@ -192,3 +192,22 @@ fn the_permission_manager_decides_alone_and_its_rules_say_what_they_match() {
     assert_eq!(permissions.check_permission(&call, &session).unwrap().action(), Action::Allow);
     assert!(place.records().is_empty());
 }
+
+#[test]
+fn every_permit_has_a_record_of_its_own() {
+    let place = hexward_testkit::Scratch::new("");
+    let places = hexward::Places::new(&place.work, &place.env).unwrap();
+    let guard = hexward::Guard::builder().places(places).open().unwrap();
+    let (call, session) = (hexward::ToolCall::bash("ls"), guard.session());
+    let decisions =
+        || place.records().iter().filter(|record| record["context"]["kind"] == "decision").count();
+    let unrecorded = guard.permissions().check_permission(&call, session).unwrap();
+    assert_eq!(decisions(), 0);
+    let _permit = guard.settle(&unrecorded, hexward::Answer::Nobody, session).unwrap();
+    assert_eq!(decisions(), 1);
+    let recorded = guard.decide(&call, session).unwrap().decision;
+    let _permit = guard.settle(&recorded.clone(), hexward::Answer::Nobody, session).unwrap();
+    assert_eq!(decisions(), 2);
+    let _permit = guard.settle(&recorded, hexward::Answer::Nobody, session).unwrap();
+    assert_eq!(decisions(), 3);
+}

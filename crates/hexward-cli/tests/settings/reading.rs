@@ -25,7 +25,6 @@ fn files_as_people_save_them_read_like_clean_ones() {
         commented.replace('\n', "\r").into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(DENY_ENV, u16::to_le_bytes),
     ] {
         let place = scratch();
         place.write(CLAUDE, &content);
@@ -33,6 +32,18 @@ fn files_as_people_save_them_read_like_clean_ones() {
             [file(&place, "Read", ".env"), file(&place, "Read", "机密"), file(&place, "Read", "a")],
             ["deny", "deny", "allow"]
         );
+    }
+}
+
+#[test]
+fn text_in_an_unmarked_encoding_stops_the_call_and_names_the_cause() {
+    for content in
+        [utf16(DENY_ENV, u16::to_le_bytes), utf16(DENY_ENV, u16::to_be_bytes), b"{\"\xe9\": 1}".to_vec()]
+    {
+        let place = scratch();
+        place.write(CLAUDE, &content);
+        let ran = place.run(&["run", "--", "true"]);
+        assert!(ran.status == 125 && ran.stderr.contains("save the file as UTF-8"), "{ran:?}");
     }
 }
 

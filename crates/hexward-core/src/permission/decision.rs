@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
 use serde::Serialize;
 
-use super::{Action, Approver, Level, Mode, PermissionRule, Permit};
+use super::{Action, Answer, Approver, Level, Mode, PermissionRule};
 use crate::analysis::Analysis;
 use crate::call::ToolCall;
 use crate::classifier::{Likeness, Verdict};
@@ -68,7 +69,7 @@ pub struct Decision {
     pub(super) verdict: Option<Verdict>,
     pub(super) chain: [ChainStep; 7],
     #[serde(skip)]
-    pub(super) subject: Box<Subject>,
+    pub(super) subject: Arc<Subject>,
 }
 
 /// The call that was judged, which a permit goes on to hold.
@@ -167,23 +168,37 @@ impl Decision {
         &self.subject.likenesses
     }
 
-    /// The permit for an allowed call.
-    #[doc(hidden)]
-    pub fn permit(&self) -> Option<Permit> {
-        self.approver.map(|approver| Permit::new(&self.subject, approver))
+    /// Who lets the call through, given this answer. Nobody lets a denied one through, and an allow needs no answer.
+    pub fn approver_given(&self, answer: Answer) -> Option<Approver> {
+        match (self.action, answer) {
+            (Action::Deny, _) => None,
+            (_, Answer::Once | Answer::Always) => Some(Approver::Person),
+            (Action::Allow, _) => self.approver,
+            (Action::Ask, Answer::Host) => Some(Approver::Host),
+            (Action::Ask, Answer::No | Answer::Nobody) => None,
+        }
     }
 
-    /// The permit for a call to which a person said yes. A deny has none.
-    #[doc(hidden)]
-    pub fn permit_from_person(&self) -> Option<Permit> {
-        (self.action != Action::Deny).then(|| Permit::new(&self.subject, Approver::Person))
+    /// Tells this decision and its clones from every other.
+    pub fn id(&self) -> DecisionId {
+        DecisionId(Arc::downgrade(&self.subject))
     }
+}
 
-    /// The permit for a call that a host's own flow let through. A deny has none.
-    #[doc(hidden)]
-    pub fn permit_from_host(&self) -> Option<Permit> {
-        let approver = self.approver.unwrap_or(Approver::Host);
-        (self.action != Action::Deny).then(|| Permit::new(&self.subject, approver))
+/// Names a decision without keeping it in memory.
+#[derive(Debug)]
+pub struct DecisionId(Weak<Subject>);
+
+impl DecisionId {
+    /// Whether the decision or a clone of it still exists.
+    pub fn is_in_use(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
+impl PartialEq for DecisionId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Layer 1: modes, rules, and the seven levels that decide a call.
 
+mod approval;
 mod coverage;
 mod decision;
 mod evidence;
@@ -9,7 +10,6 @@ mod lint;
 mod manager;
 mod mode;
 mod other_shells;
-mod permit;
 mod request;
 mod rule;
 mod rule_set;
@@ -17,14 +17,14 @@ mod suggestion;
 mod tool;
 mod walls;
 
+pub use approval::{Answer, Approver, Needs};
 pub(crate) use coverage::Coverage;
-pub use decision::{ChainStep, Decision};
+pub use decision::{ChainStep, Decision, DecisionId};
 pub use evidence::{Confinement, Evidence, HookAnswer};
 pub use level::{Action, Level};
 pub use lint::{Lint, LintKind};
 pub use manager::{Options, PermissionManager};
 pub use mode::{Mode, UnknownMode};
-pub use permit::{Approver, Needs, Permit};
 pub use request::Request;
 pub use rule::{PermissionRule, RuleError, Scope, Source, SourceKind};
 pub(crate) use tool::ToolKind;

@@ -4,11 +4,11 @@ use std::io;
 
 use jiff::Timestamp;
 
-use super::chain::{Draft, Entry, LEDGER, State};
+use super::chain::{Age, Draft, LEDGER, Retention, State};
 use super::external::Extension;
 use super::forward::Cursors;
 use super::log::end_event;
-use super::trail::{ABANDONED_AFTER_DAYS, Pruning, is_older};
+use super::trail::Pruning;
 use super::{AuditError, External, Trail};
 
 /// The upkeep of a [`Storage`](super::external::Storage). Cursors, like heads, are opaque text to it.
@@ -48,28 +48,28 @@ impl Trail {
         archive: &dyn Archive,
         dry_run: bool,
     ) -> Result<Pruning, AuditError> {
-        let (days, now, actor) = (self.config.retention_days, Timestamp::now(), self.store.actor());
-        let mut pruning = Pruning { retention_days: days, ..Pruning::default() };
+        let retention = Retention { days: self.config.retention_days, now: Timestamp::now() };
+        let actor = self.store.actor();
+        let mut pruning = Pruning { retention_days: retention.days, ..Pruning::default() };
         let cursors = self.receivers_of_every_record().map(|to| Cursors::load_external(archive, to));
         let (cursors, mut expired) = (cursors.collect::<Result<Vec<_>, _>>()?, Vec::new());
         for (stored, text) in external.heads(archive)? {
             let (head, session) = (&stored.head, stored.head.session_id.clone());
-            match stored.state {
-                _ if session == LEDGER => {}
-                State::Open if is_older(head, now, ABANDONED_AFTER_DAYS) => {
+            match retention.age_of(&stored) {
+                Age::Abandoned => {
                     if !dry_run {
                         let end = Draft::new(&session, actor, &end_event("abandoned"));
                         external.append(&session, actor, &[&end], State::Ended)?;
                     }
                     pruning.abandoned.push(session);
                 }
-                State::Ended if is_older(head, now, days) => {
-                    match cursors.iter().all(|cursors| cursors.have_passed(head)) {
+                Age::Expired => {
+                    match head.seq == 0 || cursors.iter().all(|cursors| cursors.have_passed(head)) {
                         true => expired.push((stored.head, text)),
                         false => pruning.unforwarded.push(session),
                     }
                 }
-                _ => {}
+                Age::Current => {}
             }
         }
         if expired.is_empty() {
@@ -82,14 +82,7 @@ impl Trail {
             if pruning.damaged.iter().any(|finding| finding.session.as_deref() == Some(session)) {
                 continue;
             }
-            let note = Entry::pruned(
-                session,
-                Some(&head),
-                format!("ended more than {days} days ago"),
-                now,
-                external.key(),
-            );
-            let note = Draft::new(LEDGER, actor, &note.event());
+            let note = Draft::new(LEDGER, actor, &retention.note(&head, external.key()).event());
             let mut extend = |ledger: Option<&str>| external.extension(LEDGER, ledger, &note);
             if dry_run || archive.remove(session, &text, LEDGER, &mut extend).map_err(AuditError::Storage)? {
                 pruning.pruned.push(head.session_id);

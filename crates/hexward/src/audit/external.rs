@@ -1,13 +1,15 @@
 //! Chains kept by the embedding program, such as in a database, with the same records and the same verifier.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
 use jiff::Timestamp;
 
-use super::chain::{Checker, Draft, Entry, Found, Head, LEDGER, Roster, SecretKey, State, StoredHead};
+use super::chain::{Draft, Found, LEDGER, SecretKey, State, StoredHead};
+use super::verifier::{Chain, Chains, Verifier};
 use super::{Actor, Archive, AuditError, Event, Fault, Finding, PublicKey, Verification, key_file};
 
 pub(super) const PAGE: usize = 1000;
@@ -63,14 +65,12 @@ impl External {
     /// Checks every chain against its head and the ledger. Others may write meanwhile. A finding's path is the
     /// chain's name.
     pub fn verify(&self) -> Result<Verification, AuditError> {
-        let verify = || {
-            self.verify_these(&self.storage.chains()?.into_iter().filter(|chain| chain != LEDGER).collect())
-        };
-        verify().map_err(AuditError::Storage)
+        let chains = self.storage.chains().map_err(AuditError::Storage)?;
+        self.verify_these(chains.into_iter().filter(|chain| chain != LEDGER).collect(), true)
     }
 
     pub(super) fn faults_of(&self, sessions: &BTreeSet<String>) -> Result<Vec<Finding>, AuditError> {
-        let mut findings = self.verify_these(sessions).map_err(AuditError::Storage)?.findings;
+        let mut findings = self.verify_these(sessions.clone(), false)?.findings;
         findings.retain(|finding| finding.session.as_ref().is_some_and(|session| sessions.contains(session)));
         Ok(findings)
     }
@@ -103,9 +103,7 @@ impl External {
 
     /// What adds one record to an open chain whose head is `text`.
     pub(super) fn extension(&self, chain: &str, text: Option<&str>, draft: &Draft) -> io::Result<Extension> {
-        let mut stored = self.head_to_extend(chain, text)?;
-        let lines = self.extend(&mut stored, &[draft], State::Open);
-        Ok(Extension { head: stored.sealed(&self.key), lines })
+        Ok(self.extend(self.head_to_extend(chain, text)?, &[draft], State::Open))
     }
 
     pub(super) fn has_chain(&self, chain: &str) -> Result<bool, AuditError> {
@@ -120,19 +118,20 @@ impl External {
         drafts: &[&Draft],
         state: State,
     ) -> Result<(), AuditError> {
-        let mut is_listed = chain == LEDGER;
+        let mut is_listed = false;
         loop {
-            let mut unlisted = None;
+            let mut opening = None;
             let mut extend = |text: Option<&str>| {
-                let mut stored = self.head_to_extend(chain, text)?;
-                unlisted = (stored.state == State::Unlisted && !is_listed).then_some(stored.head.origin);
-                let lines =
-                    if unlisted.is_some() { Vec::new() } else { self.extend(&mut stored, drafts, state) };
-                Ok(Extension { head: stored.sealed(&self.key), lines })
+                let stored = self.head_to_extend(chain, text)?;
+                opening = stored.opening().filter(|_| !is_listed);
+                Ok(match opening {
+                    Some(_) => Extension { head: stored.sealed(&self.key), lines: Vec::new() },
+                    None => self.extend(stored, drafts, state),
+                })
             };
             self.storage.append(chain, &mut extend).map_err(AuditError::Storage)?;
-            let Some(origin) = unlisted else { return Ok(()) };
-            self.note_in_ledger(actor, &Entry::Opened { session: chain.to_owned(), origin }.event())?;
+            let Some(entry) = opening else { return Ok(()) };
+            self.note_in_ledger(actor, &entry.event())?;
             is_listed = true;
         }
     }
@@ -150,102 +149,88 @@ impl External {
                 "{chain}: {}; every writer needs the same key",
                 Fault::HeadForged
             ))),
-            Found::Absent => {
-                let head = Head::at_origin(chain, key_file::random()?, Timestamp::now());
-                Ok(StoredHead { head, bytes: 0, state: State::Unlisted })
-            }
+            Found::Absent => Ok(StoredHead::begin(chain, key_file::random()?, Timestamp::now(), 0)),
         }
     }
 
-    fn extend(&self, stored: &mut StoredHead, drafts: &[&Draft], state: State) -> Vec<(u64, String)> {
-        let (now, mut link, mut lines) = (Timestamp::now(), stored.head.link(), Vec::new());
-        for draft in drafts {
-            let mut line = String::new();
-            link = draft.write(link, now, &self.key, &mut line);
-            stored.bytes += line.len() as u64;
-            line.pop();
-            lines.push((link.seq, line));
-        }
-        stored.head.advance(link, now);
-        stored.head.sign(&self.key);
-        stored.state = state;
-        lines
+    fn extend(&self, mut stored: StoredHead, drafts: &[&Draft], state: State) -> Extension {
+        let mut lines = stored.extend(drafts.iter().copied(), state, Timestamp::now(), &self.key);
+        lines.iter_mut().for_each(|(_, line)| line.truncate(line.trim_end().len()));
+        Extension { head: stored.sealed(&self.key), lines }
     }
 
-    /// The ledger comes last, so that it lists every session that was found to be under way.
-    fn verify_these(&self, sessions: &BTreeSet<String>) -> io::Result<Verification> {
-        let (mut outcome, mut roster, mut sound) = (Verification::default(), Roster::default(), Vec::new());
-        for session in sessions {
-            sound.extend(
-                self.check(session, &mut outcome, |_| {})?.filter(|stored| stored.state != State::Unlisted),
-            );
+    /// Checks the ledger and these sessions. With `all_listed`, also every other that the ledger lists.
+    fn verify_these(
+        &self,
+        mut sessions: BTreeSet<String>,
+        all_listed: bool,
+    ) -> Result<Verification, AuditError> {
+        let mut verifier = Verifier::new(self);
+        verifier.check(LEDGER, &mut |_| {})?;
+        sessions
+            .extend(verifier.roster.sessions().filter(|_| all_listed).map(|(session, _)| session.to_owned()));
+        sessions.iter().try_for_each(|session| verifier.check(session, &mut |_| {}))?;
+        let mut outcome = verifier.outcome;
+        if outcome.findings.is_empty() {
+            return Ok(outcome);
         }
-        let faults_before = outcome.findings.len();
-        self.check(LEDGER, &mut outcome, |line| {
-            Entry::from_line(line).into_iter().for_each(|entry| roster.note(entry))
-        })?;
-        let ledger_is_whole = outcome.findings.len() == faults_before;
-        let mut find =
-            |session: &str, fault| outcome.findings.push(Finding::of_chain(session, session, None, fault));
-        for StoredHead { head, .. } in &sound {
-            if let Some(fault) =
-                roster.objection(head).filter(|fault| ledger_is_whole || *fault != Fault::Unlisted)
-            {
-                find(&head.session_id, fault);
-            }
-        }
-        for (session, _) in roster.sessions().filter(|(session, _)| !sessions.contains(*session)) {
-            if self.storage.head(session)?.is_none() {
-                find(session, Fault::Deleted);
-            }
-        }
-        // A session that was pruned meanwhile is neither in the ledger nor anywhere else.
-        let mut findings = Vec::new();
+        // Nothing holds pruning off here. A session that went meanwhile is neither in the ledger nor anywhere else.
+        let roster = Verifier::roster_of(self)?;
         for finding in std::mem::take(&mut outcome.findings) {
             let chain = finding.session.as_deref().unwrap_or(LEDGER);
-            let is_stored =
-                self.storage.head(chain)?.is_some() || !self.storage.lines(chain, 0, 1)?.is_empty();
-            findings.extend((is_stored || chain == LEDGER || roster.lists(chain)).then_some(finding));
+            if chain == LEDGER || roster.lists(chain) || self.read(chain)?.exists() {
+                outcome.findings.push(finding);
+            }
         }
-        outcome.findings = findings;
         Ok(outcome)
     }
+}
 
-    /// Returns the head of a chain that is sound in itself.
-    fn check(
-        &self,
-        chain: &str,
-        outcome: &mut Verification,
-        mut visit: impl FnMut(&[u8]),
-    ) -> io::Result<Option<StoredHead>> {
-        let has_lines = !self.storage.lines(chain, 0, 1)?.is_empty();
-        let (line, fault) = match self.found(chain, self.storage.head(chain)?.as_deref())? {
-            Found::Absent if !has_lines => return Ok(None),
-            Found::Absent => (None, Fault::HeadMissing),
-            Found::Forged => (None, Fault::HeadForged),
-            Found::Authentic(stored) => {
-                let (mut checker, mut after) = (Checker::new(&stored.head, Some(&self.key)), 0);
-                loop {
-                    let page = self.lines(chain, after, PAGE)?;
-                    let is_last = page.len() < PAGE;
-                    for (seq, line) in page {
-                        if checker.feed(line.as_bytes()) {
-                            visit(line.as_bytes());
-                        }
-                        after = seq;
-                    }
-                    if is_last {
-                        break;
-                    }
-                }
-                let Some((line, fault)) = outcome.count(chain, checker.finish()) else {
-                    return Ok(Some(*stored));
-                };
-                (Some(line), fault)
-            }
+impl Chains for External {
+    fn secret_key(&self) -> Result<Option<&SecretKey>, AuditError> {
+        Ok(Some(&self.key))
+    }
+
+    fn place_of(&self, chain: &str) -> PathBuf {
+        chain.into()
+    }
+
+    fn read(&self, chain: &str) -> Result<Box<dyn Chain + '_>, AuditError> {
+        let read = || {
+            // Lines first: a head is never stored after them.
+            let has_lines = !self.storage.lines(chain, 0, 1)?.is_empty();
+            let found = self.found(chain, self.storage.head(chain)?.as_deref())?;
+            Ok(StoredChain { external: self, name: chain.to_owned(), found, has_lines })
         };
-        outcome.findings.push(Finding::of_chain(chain, chain, line, fault));
-        Ok(None)
+        Ok(Box::new(read().map_err(AuditError::Storage)?))
+    }
+}
+
+struct StoredChain<'a> {
+    external: &'a External,
+    name: String,
+    found: Found,
+    has_lines: bool,
+}
+
+impl Chain for StoredChain<'_> {
+    fn head(&self) -> &Found {
+        &self.found
+    }
+
+    fn exists(&self) -> bool {
+        self.has_lines || !matches!(self.found, Found::Absent)
+    }
+
+    fn for_each_line(&self, visit: &mut dyn FnMut(&[u8]) -> ControlFlow<()>) -> Result<(), AuditError> {
+        let (mut after, mut has_more) = (0, self.exists());
+        while has_more {
+            let page = self.external.lines(&self.name, after, PAGE).map_err(AuditError::Storage)?;
+            after = page.last().map_or(after, |(seq, _)| *seq);
+            has_more =
+                page.iter().all(|(_, line)| visit(line.as_bytes()).is_continue()) && page.len() == PAGE;
+        }
+        Ok(())
     }
 }
 

@@ -20,7 +20,9 @@ pub(super) fn read(path: &Path) -> Result<Option<SecretKey>, AuditError> {
         return Err(AuditError::LaterFormat(path.to_owned()));
     }
     let seed = text.trim_ascii_end().strip_prefix(LABEL.as_bytes()).and_then(Digest::from_hex);
-    seed.map(|seed| Some(SecretKey::from_seed(seed.0))).ok_or_else(|| AuditError::Key(path.to_owned()))
+    seed.and_then(|seed| SecretKey::from_seed(seed.0))
+        .map(Some)
+        .ok_or_else(|| AuditError::Key(path.to_owned()))
 }
 
 pub(super) fn read_or_make(path: &Path) -> Result<SecretKey, AuditError> {

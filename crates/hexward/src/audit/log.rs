@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+use hexward_core::permission::DecisionId;
 use hexward_core::redact::Redactor;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -44,6 +45,8 @@ struct Session {
     redactor: Redactor,
     queue: Queue,
     listeners: Mutex<Vec<Listener>>,
+    /// The decisions that are written, and have not been settled.
+    unsettled: Mutex<Vec<DecisionId>>,
     writes: AtomicU64,
     unsynced: AtomicBool,
     has_flusher: AtomicBool,
@@ -79,6 +82,7 @@ impl AuditLog {
             redactor: places.redactor(),
             queue: Queue::default(),
             listeners: Mutex::default(),
+            unsettled: Mutex::default(),
             writes: AtomicU64::new(0),
             unsynced: AtomicBool::new(false),
             has_flusher: AtomicBool::new(false),
@@ -175,6 +179,10 @@ impl AuditLog {
             session.follow_up(session.store(&[&draft], State::Ended)?)?;
         }
         Ok(())
+    }
+
+    pub(super) fn unsettled(&self) -> MutexGuard<'_, Vec<DecisionId>> {
+        locked(&self.session().unsettled)
     }
 
     pub(super) fn trail(&self) -> &Trail {

@@ -14,11 +14,13 @@ pub(crate) mod forward;
 mod key_file;
 mod log;
 mod notify;
+pub(crate) mod permit;
 mod queue;
 mod record;
 mod store;
 pub(crate) mod trail;
 pub(crate) mod upkeep;
+mod verifier;
 
 pub use alert::{Alert, AlertKind};
 use archive::Archive;

@@ -4,12 +4,12 @@ use std::io;
 use std::path::Path;
 
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::permission::Permit;
 use serde_json::{Value, json};
 
 use super::Guard;
 use super::judged_file::JudgedFile;
 use crate::Error;
+use crate::Permit;
 use crate::hooks::PostOutcome;
 
 impl Guard {

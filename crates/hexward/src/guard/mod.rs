@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::permission::{Action, Approver, Decision, Permit};
+use hexward_core::permission::{Action, Answer, Approver, Decision};
 use serde_json::{Value, json};
 
 pub use builder::Builder;
@@ -20,28 +20,11 @@ pub use checker::{Checker, Ruling};
 use refusals::Refusals;
 pub use shell_tool::BashOutput;
 
-use crate::audit::{Alert, AlertKind, AuditError, AuditLog};
+use crate::audit::{Alert, AlertKind, AuditLog};
 use crate::hooks::{Event, HookSystem, PostOutcome};
 use crate::sandbox::SandboxManager;
 use crate::settings::{Notice, NoticeKind, save_allow_rules};
-use crate::{Error, PermissionManager, Places, Settings};
-
-/// What came of an ask.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Answer {
-    /// A person allows this call.
-    Once,
-    /// A person allows this call, and the decision's suggested rules are saved.
-    Always,
-    /// A person refuses.
-    No,
-    /// There is nobody to ask.
-    Nobody,
-    /// A host's own rules or mode let the call through. It is granted no more than by an allow rule.
-    #[doc(hidden)]
-    Host,
-}
+use crate::{Error, PermissionManager, Permit, Places, Settings};
 
 type Asker = Arc<dyn Fn(&Decision) -> Answer + Send + Sync>;
 
@@ -77,49 +60,31 @@ impl Guard {
 
     /// Runs the `PreToolUse` hooks, decides the call, and records the decision.
     pub fn decide(&self, call: &ToolCall, context: &SessionContext) -> Result<Ruling, Error> {
-        self.decide_in_steps(call, context)?(self, context)
+        let ruling = self.checker().check(call, context)?;
+        let decision = &ruling.decision;
+        self.log.record_decision(decision, ruling.rewritten.then_some(call), context.sandboxed())?;
+        if decision.is_classifier_override() {
+            self.announce(Event::YoloOverride, decision, Some(Approver::Classifier), context)?;
+        }
+        match decision.action() {
+            Action::Allow => {
+                self.announce(Event::PermissionGranted, decision, decision.approver(), context)?
+            }
+            Action::Deny => self.refuse(decision, true, context)?,
+            Action::Ask => {}
+        }
+        Ok(ruling)
     }
 
-    /// Decides now, and returns the rest of [`decide`](Self::decide), which alone yields the ruling. Decisions that
-    /// are made before any is finished share one write.
+    /// As [`decide`](Self::decide).
     #[doc(hidden)]
     pub fn decide_in_steps(
         &self,
         call: &ToolCall,
         context: &SessionContext,
     ) -> Result<impl FnOnce(&Self, &SessionContext) -> Result<Ruling, Error> + use<>, Error> {
-        let ruling = self.checker().check(call, context)?;
-        let write = self.stage(&ruling, call, context)?;
-        Ok(move |guard: &Self, context: &SessionContext| {
-            write()?;
-            guard.follow_up(&ruling.decision, context).map(|()| ruling)
-        })
-    }
-
-    fn stage(
-        &self,
-        ruling: &Ruling,
-        call: &ToolCall,
-        context: &SessionContext,
-    ) -> Result<impl Fn() -> Result<(), AuditError> + use<>, AuditError> {
-        let record = records::decision(
-            &self.log,
-            &ruling.decision,
-            ruling.rewritten.then_some(call),
-            context.sandboxed(),
-        );
-        self.log.stage(records::verdict(&self.log, &ruling.decision).into_iter().chain([record]).collect())
-    }
-
-    fn follow_up(&self, decision: &Decision, context: &SessionContext) -> Result<(), Error> {
-        if decision.is_classifier_override() {
-            self.announce(Event::YoloOverride, decision, Some(Approver::Classifier), context)?;
-        }
-        match decision.action() {
-            Action::Allow => self.announce(Event::PermissionGranted, decision, decision.approver(), context),
-            Action::Deny => self.refuse(decision, true, context),
-            Action::Ask => Ok(()),
-        }
+        let ruling = self.decide(call, context)?;
+        Ok(move |_: &Self, _: &SessionContext| Ok(ruling))
     }
 
     /// Turns a decision of [`decide`](Self::decide) into a permit. No answer lifts a deny. An allow needs none, so
@@ -130,51 +95,26 @@ impl Guard {
         answer: Answer,
         context: &SessionContext,
     ) -> Result<Permit, Error> {
-        let refused = || Error::Refused(Box::new(decision.clone()));
-        let is_persons_yes = matches!(answer, Answer::Once | Answer::Always);
-        if decision.action() == Action::Deny || (decision.action() == Action::Allow && !is_persons_yes) {
-            return decision.permit().ok_or_else(refused);
-        }
-        if answer == Answer::Always && !decision.suggested_rules().is_empty() {
+        let by_person = decision.approver_given(answer) == Some(Approver::Person);
+        if by_person && answer == Answer::Always && !decision.suggested_rules().is_empty() {
             save_allow_rules(self.places(), decision.suggested_rules())?;
         }
-        self.log.append(records::approval(decision, answer))?;
-        let permit = match answer {
-            Answer::Once | Answer::Always => decision.permit_from_person(),
-            Answer::Host => decision.permit_from_host(),
-            Answer::No | Answer::Nobody => None,
-        };
-        match &permit {
-            Some(permit) => {
-                self.announce(Event::PermissionGranted, decision, Some(permit.approver()), context)?
+        let permit = self.log.settle(decision, answer, context.sandboxed())?;
+        // The hooks have heard of any other outcome when it was decided.
+        if decision.action() == Action::Ask || by_person {
+            match &permit {
+                Some(permit) => {
+                    self.announce(Event::PermissionGranted, decision, Some(permit.approver()), context)?
+                }
+                None => self.refuse(decision, answer == Answer::No, context)?,
             }
-            None => self.refuse(decision, answer == Answer::No, context)?,
         }
-        permit.ok_or_else(refused)
+        permit.ok_or_else(|| Error::Refused(Box::new(decision.clone())))
     }
 
     /// Decides the call, and puts an ask to the [`asker`](Builder::asker). Without one, an ask is a refusal.
     pub fn authorize(&self, call: &ToolCall, context: &SessionContext) -> Result<Permit, Error> {
-        self.ask_and_settle(&self.decide(call, context)?.decision, context)
-    }
-
-    /// As [`authorize`](Self::authorize), for a command that goes straight to the sandbox. An allow that no hook
-    /// hears of is only queued, since the sandbox writes the queue before it lets any command start.
-    #[doc(hidden)]
-    pub fn authorize_for_sandbox(&self, call: &ToolCall, context: &SessionContext) -> Result<Permit, Error> {
-        let ruling = self.checker().check(call, context)?;
-        let write = self.stage(&ruling, call, context)?;
-        let is_heard = [Event::PermissionGranted, Event::YoloOverride]
-            .into_iter()
-            .any(|event| self.hooks().wants(event));
-        if ruling.decision.action() != Action::Allow || is_heard {
-            write()?;
-            self.follow_up(&ruling.decision, context)?;
-        }
-        self.ask_and_settle(&ruling.decision, context)
-    }
-
-    fn ask_and_settle(&self, decision: &Decision, context: &SessionContext) -> Result<Permit, Error> {
+        let decision = &self.decide(call, context)?.decision;
         let mut answer = Answer::Nobody;
         if let (Action::Ask, Some(ask)) = (decision.action(), &self.asker) {
             let payload = json!({ "notification_type": "permission_prompt", "message": decision.reason() });

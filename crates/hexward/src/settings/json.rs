@@ -1,4 +1,4 @@
-//! JSON as people save it: any Unicode encoding, comments, trailing commas.
+//! JSON as people save it: UTF-8 or UTF-16, comments, trailing commas.
 
 use std::path::Path;
 
@@ -24,27 +24,13 @@ pub const SYNTAX: ParseOptions = ParseOptions {
 };
 
 pub(super) fn decode(file: &Path, bytes: &[u8]) -> Result<String, SettingsError> {
-    // JSON begins with an ASCII character, so a zero byte beside it means UTF-16 without a mark.
-    let unmarked = match bytes {
-        [0, ..] => encoding_rs::UTF_16BE,
-        [_, 0, ..] => encoding_rs::UTF_16LE,
-        _ => encoding_rs::UTF_8,
-    };
-    // The decoder first asks the processor what it can do, which is slow in a virtual machine.
-    let plain = str::from_utf8(bytes).ok().filter(|_| unmarked == encoding_rs::UTF_8);
-    let (text, _, malformed) =
-        plain.map_or_else(|| unmarked.decode(bytes), |text| (text.into(), unmarked, false));
-    if malformed {
-        let line = text.find('\u{fffd}').map(|at| line_at(&text, at));
-        return Err(SettingsError::new(
-            file,
-            line,
-            "this is neither UTF-8 nor UTF-16; save the file as UTF-8",
-        ));
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if let Some(at) = text.find(|character| character == '\0' || (malformed && character == '\u{fffd}')) {
+        let message = "this is neither UTF-8 nor UTF-16 with a byte order mark; save the file as UTF-8";
+        return Err(SettingsError::new(file, Some(line_at(&text, at)), message));
     }
-    let text = text.trim_start_matches('\u{feff}');
     // A line comment would otherwise run on over a lone carriage return, and swallow the rules after it.
-    Ok(if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") })
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
 /// The file's top object. A file with nothing in it has an empty one.

@@ -108,7 +108,7 @@ pub(super) fn decide(request: Request<'_>, mode: Mode, evidence: &Evidence<'_>) 
         suggested_rules,
         verdict: notes.verdict,
         chain,
-        subject: Box::new(subject),
+        subject: subject.into(),
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use super::sha256::Context;
 
 /// A hash, a seal or a chain's random origin.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -20,12 +19,11 @@ impl Digest {
     pub(crate) fn from_hex(text: &[u8]) -> Option<Self> {
         from_lower_hex(text).map(Self)
     }
+}
 
-    pub(super) fn from_slice(bytes: &[u8]) -> Self {
-        let mut digest = Self::default();
-        digest.0.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
-        digest
-    }
+/// ring gives its results, whose lengths are fixed, as slices.
+pub(super) fn array_of<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    std::array::from_fn(|index| bytes.get(index).copied().unwrap_or_default())
 }
 
 /// Upper case is refused: with two spellings of one value, a changed byte could go unnoticed.
@@ -83,7 +81,7 @@ pub(crate) struct Hasher(Context);
 
 impl Hasher {
     pub(crate) fn new() -> Self {
-        Self(Context::new())
+        Self(Context::new(&SHA256))
     }
 
     pub(crate) fn update(&mut self, bytes: &[u8]) {
@@ -91,6 +89,6 @@ impl Hasher {
     }
 
     pub(crate) fn finish(self) -> Digest {
-        Digest::from_slice(self.0.finish().as_ref())
+        Digest(array_of(self.0.finish().as_ref()))
     }
 }

@@ -3,13 +3,13 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use ring::hmac::{self, HMAC_SHA256};
+use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::digest::{Digest, deserialize_hex, from_lower_hex};
-use super::sha256::Mac;
+use super::digest::{Digest, array_of, deserialize_hex, from_lower_hex};
 use crate::audit::AuditError;
 
 /// What a seal is for. Each purpose has a key of its own, so one kind of seal never passes as another.
@@ -21,46 +21,39 @@ pub(crate) enum Purpose {
 
 #[derive(Clone)]
 pub(crate) struct SecretKey {
-    seed: [u8; 32],
-    record_seal: Mac,
-    head_seal: Mac,
-    /// Deriving it costs as much as a signature, and readers never need it.
-    signing: OnceLock<SigningKey>,
+    record_seal: hmac::Key,
+    head_seal: hmac::Key,
+    signing: Arc<Ed25519KeyPair>,
 }
 
 impl SecretKey {
-    pub(crate) fn from_seed(seed: [u8; 32]) -> Self {
-        let root = Mac::new(&seed);
-        let derive = |label: &[u8]| Mac::new(&Digest::from_slice(root.sign(label).as_ref()).0);
-        Self {
-            seed,
+    pub(crate) fn from_seed(seed: [u8; 32]) -> Option<Self> {
+        let root = hmac::Key::new(HMAC_SHA256, &seed);
+        let derive = |label: &[u8]| hmac::Key::new(HMAC_SHA256, hmac::sign(&root, label).as_ref());
+        Some(Self {
             record_seal: derive(b"hexward audit 1 record seal"),
             head_seal: derive(b"hexward audit 1 head seal"),
-            signing: OnceLock::new(),
-        }
+            signing: Ed25519KeyPair::from_seed_unchecked(&seed).ok()?.into(),
+        })
     }
 
     pub(crate) fn public(&self) -> PublicKey {
-        PublicKey(self.signing().verifying_key().to_bytes())
+        PublicKey(array_of(self.signing.public_key().as_ref()))
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> Signature {
-        Signature(self.signing().sign(message).to_bytes())
+        Signature(array_of(self.signing.sign(message).as_ref()))
     }
 
     pub(crate) fn seal(&self, purpose: Purpose, content: &Digest) -> Digest {
-        Digest::from_slice(self.sealing(purpose).sign(&content.0).as_ref())
+        Digest(array_of(hmac::sign(self.sealing(purpose), &content.0).as_ref()))
     }
 
     pub(crate) fn has_sealed(&self, purpose: Purpose, content: &Digest, seal: &Digest) -> bool {
-        self.sealing(purpose).has_signed(&content.0, &seal.0)
+        hmac::verify(self.sealing(purpose), &content.0, &seal.0).is_ok()
     }
 
-    fn signing(&self) -> &SigningKey {
-        self.signing.get_or_init(|| SigningKey::from_bytes(&self.seed))
-    }
-
-    fn sealing(&self, purpose: Purpose) -> &Mac {
+    fn sealing(&self, purpose: Purpose) -> &hmac::Key {
         match purpose {
             Purpose::Record => &self.record_seal,
             Purpose::Head => &self.head_seal,
@@ -74,8 +67,7 @@ pub struct PublicKey([u8; 32]);
 
 impl PublicKey {
     pub(crate) fn has_signed(&self, message: &[u8], signature: &Signature) -> bool {
-        let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
-        VerifyingKey::from_bytes(&self.0).is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
+        UnparsedPublicKey::new(&ED25519, &self.0).verify(message, &signature.0).is_ok()
     }
 }
 

@@ -7,7 +7,7 @@ mod head;
 mod key;
 mod ledger;
 mod line;
-mod sha256;
+mod retention;
 mod stored_head;
 mod witness;
 
@@ -19,6 +19,7 @@ pub use key::PublicKey;
 pub(crate) use key::{Purpose, SecretKey, Signature};
 pub(crate) use ledger::{Entry, LEDGER, Roster};
 pub(crate) use line::{Draft, Line, MAX_LINE, TORN_MARK, TornRun, escape_where};
+pub(crate) use retention::{Age, Retention};
 pub(crate) use stored_head::{Found, State, StoredHead};
 pub(crate) use witness::Witnesses;
 

@@ -2,9 +2,10 @@
 
 use std::io::Write;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, FORMAT, Head, Purpose, SecretKey};
+use super::{Digest, Draft, Entry, FORMAT, Head, LEDGER, Purpose, SecretKey};
 
 const SEAL_FIELD: &str = r#","seal":""#;
 
@@ -56,6 +57,44 @@ impl Found {
 }
 
 impl StoredHead {
+    /// The head of a new chain, whose log is `bytes` long already.
+    pub(crate) fn begin(chain: &str, origin: Digest, now: Timestamp, bytes: u64) -> Self {
+        Self { head: Head::at_origin(chain, origin, now), bytes, state: State::Unlisted }
+    }
+
+    /// What the ledger must hold before this chain gets a record, unless it does.
+    pub(crate) fn opening(&self) -> Option<Entry> {
+        let Head { session_id, origin, .. } = &self.head;
+        (self.state == State::Unlisted && session_id != LEDGER)
+            .then(|| Entry::Opened { session: session_id.clone(), origin: *origin })
+    }
+
+    /// Chains the records on, and moves the head past them. Returns each one's number and line.
+    pub(crate) fn extend<'a>(
+        &mut self,
+        drafts: impl IntoIterator<Item = &'a Draft>,
+        state: State,
+        now: Timestamp,
+        key: &SecretKey,
+    ) -> Vec<(u64, String)> {
+        let (mut link, mut lines) = (self.head.link(), Vec::new());
+        let mut stays_ended = self.state == State::Ended;
+        for draft in drafts {
+            let mut line = String::new();
+            link = draft.write(link, now, key, &mut line);
+            self.bytes += line.len() as u64;
+            stays_ended &= !draft.resumes;
+            lines.push((link.seq, line));
+        }
+        self.head.advance(link, now);
+        self.state = if stays_ended { State::Ended } else { state };
+        // A new session would pay for two signatures. The ledger's head is signed when it leaves the machine.
+        if self.head.session_id != LEDGER {
+            self.head.sign(key);
+        }
+        lines
+    }
+
     pub(crate) fn sealed(&self, key: &SecretKey) -> String {
         let mut text = Vec::with_capacity(1 << 10);
         // These fields always serialise, and writing to memory cannot fail.

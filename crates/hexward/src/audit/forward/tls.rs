@@ -1,4 +1,4 @@
-//! One TLS connection that only sends: rustls on Linux, and elsewhere the system's own, as for HTTP.
+//! One TLS connection that only sends.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -7,10 +7,8 @@ use rustls_native_certs::CertificateResult;
 
 use super::Failure;
 
-#[cfg(target_os = "linux")]
 pub(super) struct Connector(std::sync::Arc<rustls::ClientConfig>);
 
-#[cfg(target_os = "linux")]
 impl Connector {
     pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
         let mut roots = rustls::RootCertStore::empty();
@@ -34,33 +32,6 @@ impl Connector {
         stream.conn.complete_io(&mut stream.sock)?;
         stream.write_all(bytes)?;
         stream.conn.send_close_notify();
-        stream.flush()?;
-        Ok(stream)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) struct Connector(native_tls::TlsConnector);
-
-#[cfg(not(target_os = "linux"))]
-impl Connector {
-    pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
-        let mut builder = native_tls::TlsConnector::builder();
-        for root in authorities.certs.iter().filter_map(|root| native_tls::Certificate::from_der(root).ok()) {
-            builder.add_root_certificate(root);
-        }
-        Ok(Self(builder.disable_built_in_roots(true).build()?))
-    }
-
-    /// Sends the bytes. TLS's goodbye would end reading too, so the caller's closing of the socket stands for it.
-    pub(super) fn send(
-        &self,
-        host: &str,
-        socket: TcpStream,
-        bytes: &[u8],
-    ) -> Result<impl Read + use<>, Failure> {
-        let mut stream = self.0.connect(host, socket)?;
-        stream.write_all(bytes)?;
         stream.flush()?;
         Ok(stream)
     }

@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use super::{Lines, Store, if_present, length_of_regular, options};
 use crate::SessionId;
 use crate::audit::AuditError;
-use crate::audit::chain::Found;
+use crate::audit::chain::{Found, SecretKey};
+use crate::audit::verifier::{Chain, Chains};
 
 /// A chain's head and the length of its log, as they were at one moment.
 pub(in crate::audit) struct Snapshot {
     pub(in crate::audit) found: Found,
     pub(in crate::audit) log: Option<File>,
     pub(in crate::audit) length: u64,
+    pub(in crate::audit) path: PathBuf,
 }
 
 impl Snapshot {
@@ -24,6 +27,40 @@ impl Snapshot {
         let Some(mut log) = self.log.as_ref() else { return Ok(Lines::new(Box::new(io::empty()), 0)) };
         log.seek(SeekFrom::Start(from))?;
         Ok(Lines::new(Box::new(log), to.min(self.length).saturating_sub(from)))
+    }
+}
+
+impl Chains for Store {
+    fn secret_key(&self) -> Result<Option<&SecretKey>, AuditError> {
+        self.existing_key()
+    }
+
+    fn place_of(&self, chain: &str) -> PathBuf {
+        self.log_path(chain)
+    }
+
+    fn read(&self, chain: &str) -> Result<Box<dyn Chain + '_>, AuditError> {
+        Ok(Box::new(self.snapshot(chain)?))
+    }
+}
+
+impl Chain for Snapshot {
+    fn head(&self) -> &Found {
+        &self.found
+    }
+
+    fn exists(&self) -> bool {
+        self.log.is_some()
+    }
+
+    fn for_each_line(&self, visit: &mut dyn FnMut(&[u8]) -> ControlFlow<()>) -> Result<(), AuditError> {
+        let mut lines = self.lines(0, u64::MAX).map_err(AuditError::reading(&self.path))?;
+        while lines
+            .next()
+            .map_err(AuditError::reading(&self.path))?
+            .is_some_and(|line| visit(line).is_continue())
+        {}
+        Ok(())
     }
 }
 
@@ -72,7 +109,7 @@ impl Store {
             return self.snapshot(chain);
         }
         let (log, length) = log.unzip();
-        Ok(Snapshot { found, log, length: length.unwrap_or(0) })
+        Ok(Snapshot { found, log, length: length.unwrap_or(0), path: self.log_path(chain) })
     }
 }
 

@@ -11,9 +11,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{HeadFile, Lines, Store, append_only, create, if_present, length_of_regular, options};
-use crate::audit::chain::{
-    Checker, Draft, Entry, Found, Head, LEDGER, Link, SecretKey, State, StoredHead, TORN_MARK,
-};
+use crate::audit::chain::{Checker, Draft, Found, LEDGER, Link, SecretKey, State, StoredHead, TORN_MARK};
 use crate::audit::{AuditError, Event, Layer, key_file};
 
 /// What a writer noticed on its way.
@@ -66,8 +64,7 @@ impl Store {
         let (mut stored, lost_head) = current_head(lock, key, length)?;
 
         let mut appended = Appended::default();
-        if stored.state == State::Unlisted && chain != LEDGER {
-            let entry = Entry::Opened { session: chain.to_owned(), origin: stored.head.origin };
+        if let Some(entry) = stored.opening() {
             appended = Appended { opened: true, ..self.note_in_ledger(&entry.event())? };
         }
         let mut log = log.map_or_else(|| create(&path, options().append(true)), Ok).map_err(&failed)?;
@@ -91,22 +88,14 @@ impl Store {
 
         let now = Timestamp::now();
         let mut text = if resumption.close_line { TORN_MARK.to_owned() } else { String::new() };
-        let mut link = resumption.after;
-        for note in &resumption.notes {
-            link = Draft::new(chain, &self.actor, note).write(link, now, key, &mut text);
-        }
-        let mut stays_ended = stored.state == State::Ended;
-        for draft in drafts {
-            stays_ended &= !draft.resumes;
-            link = draft.write(link, now, key, &mut text);
-        }
-        stored.head.advance(link, now);
+        stored.head.advance(resumption.after, now);
         stored.bytes = length + text.len() as u64;
-        stored.state = if stays_ended { State::Ended } else { state };
-        // A new session would pay for two signatures. The ledger's head is signed when it leaves the machine.
-        if chain != LEDGER {
-            stored.head.sign(key);
-        }
+        let notes: Vec<Draft> =
+            resumption.notes.iter().map(|note| Draft::new(chain, &self.actor, note)).collect();
+        let drafts: Vec<&Draft> = drafts.into_iter().collect();
+        text.extend(
+            stored.extend(notes.iter().chain(drafts), state, now, key).into_iter().map(|(_, line)| line),
+        );
         if let Err(error) =
             log.write_all(text.as_bytes()).map_err(&failed).and_then(|()| lock.write(&stored, key))
         {
@@ -131,8 +120,7 @@ fn current_head(lock: &HeadFile, key: &SecretKey, length: u64) -> Result<(Stored
         Found::Forged => true,
     };
     let origin = key_file::random().map_err(AuditError::writing(&lock.path))?;
-    let head = Head::at_origin(&lock.chain, origin, Timestamp::now());
-    let stored = StoredHead { head, bytes: length, state: State::Unlisted };
+    let stored = StoredHead::begin(&lock.chain, origin, Timestamp::now(), length);
     lock.write(&stored, key)?;
     Ok((stored, lost))
 }

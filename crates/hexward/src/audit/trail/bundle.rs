@@ -83,7 +83,7 @@ impl Trail {
         packer.frame(&start).map_err(AuditError::Output)?;
 
         let mut pack = |chain: &str, meter: &mut Meter<'_>| {
-            let unreadable = |_| Snapshot { found: Found::Absent, log: None, length: 0 };
+            let unreadable = |_| Snapshot { path: self.store.log_path(chain), found: Found::Absent, log: None, length: 0 };
             let (snapshot, is_broken) =
                 (self.store.snapshot(chain).unwrap_or_else(unreadable), broken.contains(chain));
             let is_leftover = snapshot.found.authentic().is_none_or(|stored| {

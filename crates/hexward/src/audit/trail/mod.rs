@@ -15,7 +15,6 @@ use std::sync::Arc;
 pub use finding::{Finding, Verification};
 pub(super) use meter::Meter;
 pub use prune::Pruning;
-pub(super) use prune::{ABANDONED_AFTER_DAYS, is_older};
 pub use reader::Reader;
 pub use verify::Verify;
 

@@ -1,19 +1,17 @@
 //! Retention: sessions go whole, and each leaves a signed note in the ledger.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::verify::Walk;
 use super::{Finding, PRUNING_LOCK, Trail};
 use crate::SessionId;
 use crate::audit::AuditError;
-use crate::audit::chain::{Draft, Entry, Head, LEDGER, SecretKey, State};
+use crate::audit::chain::{Age, Draft, Entry, Head, LEDGER, Retention, SecretKey, State};
 use crate::audit::forward::Cursors;
 use crate::audit::log::end_event;
 use crate::audit::store::HeadFile;
+use crate::audit::verifier::Verifier;
 
-/// Hosts do not always end a session. One that has been silent for so long is ended for them.
-pub(in crate::audit) const ABANDONED_AFTER_DAYS: u32 = 7;
 /// So many sessions share one wait for the disk.
 const AT_ONCE: usize = 64;
 
@@ -33,11 +31,6 @@ pub struct Pruning {
     pub damaged: Vec<Finding>,
 }
 
-pub(in crate::audit) fn is_older(head: &Head, now: Timestamp, days: u32) -> bool {
-    head.time()
-        .is_some_and(|time| now.duration_since(time) >= SignedDuration::from_hours(24 * i64::from(days)))
-}
-
 impl Trail {
     /// Removes the sessions that ended more than `audit.retentionDays` ago. A dry run changes nothing.
     #[doc(hidden)]
@@ -49,34 +42,25 @@ impl Trail {
         let mut pruning = Pruning { retention_days: self.config.retention_days, ..Pruning::default() };
         let Some(key) = self.store.existing_key()? else { return Ok(pruning) };
         let _held = self.store.lock_state_file(PRUNING_LOCK)?;
-        let is_older = |head: &Head, days| is_older(head, now, days);
+        let retention = Retention { days: self.config.retention_days, now };
         let cursors: Vec<_> = self.receivers_of_every_record().map(|to| Cursors::load(self, to)).collect();
         let mut expired = Vec::new();
         for session in self.store.list_all()?.sessions {
             let Ok(snapshot) = self.store.snapshot(&session) else { continue };
             let Some(stored) = snapshot.found.authentic() else { continue };
-            if stored.state == State::Open {
-                if is_older(&stored.head, ABANDONED_AFTER_DAYS)
-                    && (dry_run || self.abandon(&stored.head, key)?)
-                {
-                    pruning.abandoned.push(session);
+            let is_forwarded = || cursors.iter().all(|cursors| cursors.have_passed(&stored.head));
+            match retention.age_of(stored) {
+                Age::Abandoned if dry_run || self.abandon(&stored.head, key)? => {
+                    pruning.abandoned.push(session)
                 }
-            } else if !is_older(
-                &stored.head,
-                self.config.retention_days.max((stored.state == State::Unlisted).into()),
-            ) {
-                // Unlisted is also the state of a session that is just beginning, hence at least a day.
-            } else if snapshot.log.is_none()
-                || cursors.iter().all(|cursors| cursors.have_passed(&stored.head))
-            {
-                expired.push(stored.head.clone());
-            } else {
-                pruning.unforwarded.push(session);
+                Age::Current | Age::Abandoned => {}
+                Age::Expired if snapshot.log.is_none() || is_forwarded() => expired.push(stored.head.clone()),
+                Age::Expired => pruning.unforwarded.push(session),
             }
         }
 
         let names: Vec<String> = expired.iter().map(|head| head.session_id.clone()).collect();
-        pruning.damaged = self.faults_of(&names).outcome.findings;
+        pruning.damaged = self.faults_of(&names)?.outcome.findings;
         pruning.damaged.retain(|finding| finding.session.as_deref() != Some(LEDGER));
         expired.retain(|head| {
             !pruning.damaged.iter().any(|finding| finding.session.as_ref() == Some(&head.session_id))
@@ -85,7 +69,7 @@ impl Trail {
             if dry_run {
                 pruning.pruned.extend(heads.iter().map(|head| head.session_id.clone()));
             } else {
-                pruning.pruned.extend(self.remove_expired(heads, now, key)?);
+                pruning.pruned.extend(self.remove_expired(heads, retention, key)?);
             }
         }
         Ok(pruning)
@@ -100,9 +84,9 @@ impl Trail {
         }
         let key = self.store.existing_key()?.ok_or_else(|| AuditError::NoSuchSession(chain.to_owned()))?;
         let _held = self.store.lock_state_file(PRUNING_LOCK)?;
-        let walk = self.faults_of(&[chain.to_owned()]);
+        let verifier = self.faults_of(&[chain.to_owned()])?;
         let path = self.store.log_path(chain);
-        let Some(finding) = walk.outcome.findings.iter().find(|finding| finding.path == path) else {
+        let Some(finding) = verifier.outcome.findings.iter().find(|finding| finding.path == path) else {
             let name = chain.to_owned();
             return Err(if path.exists() {
                 AuditError::NotDamaged(name)
@@ -128,8 +112,10 @@ impl Trail {
         // What the old ledger knew is carried over, so that a deletion does not vanish with it.
         let mut entries = vec![note];
         let opened = |(session, origin): (&str, _)| Entry::Opened { session: session.to_owned(), origin };
-        entries.extend(walk.roster.sessions().map(opened));
-        for session in self.store.list_all()?.sessions.iter().filter(|session| !walk.roster.lists(session)) {
+        entries.extend(verifier.roster.sessions().map(opened));
+        for session in
+            self.store.list_all()?.sessions.iter().filter(|session| !verifier.roster.lists(session))
+        {
             let origin =
                 self.store.snapshot(session).ok().and_then(|now| Some(now.found.authentic()?.head.origin));
             entries.extend(origin.map(|origin| opened((session, origin))));
@@ -137,13 +123,13 @@ impl Trail {
         self.enter(&entries).map(|()| kept)
     }
 
-    fn faults_of(&self, chains: &[String]) -> Walk<'_> {
-        let (mut walk, mut meter) = (Walk::new(self), self.meter_over(chains));
+    fn faults_of(&self, chains: &[String]) -> Result<Verifier<'_>, AuditError> {
+        let mut verifier = Verifier::new(&self.store);
         if !chains.is_empty() {
-            walk.check(LEDGER, &mut self.meter(|| self.store.length(LEDGER)));
+            let sessions = chains.iter().filter(|chain| *chain != LEDGER).cloned();
+            self.check(&mut verifier, &[LEDGER.to_owned()].into_iter().chain(sessions).collect::<Vec<_>>())?;
         }
-        chains.iter().filter(|chain| *chain != LEDGER).for_each(|chain| walk.check(chain, &mut meter));
-        walk
+        Ok(verifier)
     }
 
     /// The session's lock, unless it was resumed since its head was read.
@@ -164,15 +150,14 @@ impl Trail {
     fn remove_expired(
         &self,
         heads: &[Head],
-        now: Timestamp,
+        retention: Retention,
         key: &SecretKey,
     ) -> Result<Vec<String>, AuditError> {
         let (mut locks, mut notes, mut names) = (Vec::new(), Vec::new(), Vec::new());
         for head in heads {
             let Some(lock) = self.lock_unchanged(head, key)? else { continue };
             self.store.strike(&lock, key)?;
-            let reason = format!("ended more than {} days ago", self.config.retention_days);
-            notes.push(Entry::pruned(&head.session_id, Some(head), reason, now, key));
+            notes.push(retention.note(head, key));
             names.push(head.session_id.clone());
             locks.push(lock);
         }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use hexward_core::redact::Redactor;
 
-use super::{Finding, Meter, Trail, Verification};
-use crate::audit::chain::{Checker, Digest, Entry, Found, LEDGER, Line, Roster, State, Witnesses};
+use super::{Finding, Trail, Verification};
+use crate::audit::chain::{Digest, LEDGER};
 use crate::audit::log::broken_chain;
-use crate::audit::store::{Lines, Snapshot};
+use crate::audit::store::Lines;
+use crate::audit::verifier::{Verifier, unreadable};
 use crate::audit::{Alert, AlertKind, AuditError, Fault, PublicKey};
 use crate::files;
 
@@ -29,15 +29,6 @@ pub struct Verify {
     pub heads: Option<PathBuf>,
 }
 
-/// One walk over the chains, the ledger first.
-pub(super) struct Walk<'a> {
-    trail: &'a Trail,
-    pub(super) roster: Roster,
-    witnesses: Witnesses,
-    ledger_is_whole: bool,
-    pub(super) outcome: Verification,
-}
-
 impl Trail {
     /// Checks every record, head and session, in bounded memory. It changes nothing, and others may write meanwhile.
     pub fn verify(&self, what: &Verify) -> Result<Verification, AuditError> {
@@ -45,25 +36,24 @@ impl Trail {
         // Listed before the ledger is read, since a session enters the ledger before it has a log.
         let listing = self.store.list_all()?;
         let has_records = !listing.sessions.is_empty() || self.store.length(LEDGER) > 0;
-        let mut walk = Walk::new(self);
+        let mut verifier = Verifier::new(&self.store);
         if let Some(fault) = self.key_fault(what.key, has_records) {
-            walk.outcome.findings.push(Finding::of_file(self.store.state_path("key"), fault));
-            return Ok(walk.outcome);
+            verifier.outcome.findings.push(Finding::of_file(self.store.state_path("key"), fault));
+            return Ok(verifier.outcome);
         }
         if let Some(path) = &what.heads {
-            walk.hear_witnesses(path, what.key.map_or_else(|| self.public_key(), Ok)?)?;
+            hear_witnesses(&mut verifier, path, what.key.map_or_else(|| self.public_key(), Ok)?)?;
         }
-        walk.check(LEDGER, &mut self.meter(|| self.store.length(LEDGER)));
+        self.check(&mut verifier, &[LEDGER.to_owned()])?;
 
         let mut sessions = listing.sessions;
-        sessions.extend(walk.roster.sessions().map(|(session, _)| session.to_owned()));
-        sessions.extend(walk.witnesses.sessions().filter(|name| *name != LEDGER).map(str::to_owned));
+        sessions.extend(verifier.roster.sessions().map(|(session, _)| session.to_owned()));
+        sessions.extend(verifier.witnesses.sessions().filter(|name| *name != LEDGER).map(str::to_owned));
         let sessions = chosen(sessions, &what.sessions)?;
-        let mut meter = self.meter_over(&sessions);
-        sessions.iter().for_each(|session| walk.check(session, &mut meter));
-        walk.outcome.strangers =
+        self.check(&mut verifier, &sessions)?;
+        verifier.outcome.strangers =
             listing.strangers.into_iter().map(|path| Finding::of_file(path, Fault::Foreign)).collect();
-        Ok(walk.outcome)
+        Ok(verifier.outcome)
     }
 
     /// Records an alert in the ledger for each broken chain that has not had one, and returns those alerts.
@@ -99,6 +89,12 @@ impl Trail {
         Ok(alerts)
     }
 
+    /// Checks these chains, and reports progress.
+    pub(super) fn check(&self, verifier: &mut Verifier<'_>, chains: &[String]) -> Result<(), AuditError> {
+        let mut meter = self.meter_over(chains);
+        chains.iter().try_for_each(|chain| verifier.check(chain, &mut |bytes| meter.advance(bytes)))
+    }
+
     fn key_fault(&self, expected: Option<PublicKey>, has_records: bool) -> Option<Fault> {
         match self.store.existing_key() {
             Ok(Some(key)) => expected.filter(|expected| *expected != key.public()).map(|_| Fault::WrongKey),
@@ -119,111 +115,15 @@ pub(super) fn chosen(known: BTreeSet<String>, wanted: &[String]) -> Result<Vec<S
     Ok(known.into_iter().filter(|session| wanted.is_empty() || wanted.contains(session)).collect())
 }
 
-fn unreadable(error: AuditError) -> Fault {
-    match error {
-        AuditError::Read { source, .. } => Fault::Unreadable { cause: source.to_string() },
-        other => Fault::Unreadable { cause: other.to_string() },
+fn hear_witnesses(verifier: &mut Verifier<'_>, path: &Path, key: PublicKey) -> Result<(), AuditError> {
+    let mut lines = Lines::new(File::open(path).map_err(AuditError::reading(path))?, u64::MAX);
+    while let Some(line) = lines.next().map_err(AuditError::reading(path))? {
+        verifier.witnesses.collect(&String::from_utf8_lossy(line), &key);
     }
-}
-
-impl<'a> Walk<'a> {
-    pub(super) fn new(trail: &'a Trail) -> Self {
-        let outcome = Verification::default();
-        Self {
-            trail,
-            roster: Roster::default(),
-            witnesses: Witnesses::default(),
-            ledger_is_whole: true,
-            outcome,
-        }
+    verifier.outcome.heads = verifier.witnesses.count();
+    if verifier.outcome.heads == 0 {
+        let cause = "it holds no head signed with this trail's key".to_owned();
+        verifier.outcome.findings.push(Finding::of_file(path, Fault::Unreadable { cause }));
     }
-
-    fn hear_witnesses(&mut self, path: &Path, key: PublicKey) -> Result<(), AuditError> {
-        let mut lines = Lines::new(File::open(path).map_err(AuditError::reading(path))?, u64::MAX);
-        while let Some(line) = lines.next().map_err(AuditError::reading(path))? {
-            self.witnesses.collect(&String::from_utf8_lossy(line), &key);
-        }
-        self.outcome.heads = self.witnesses.count();
-        if self.outcome.heads == 0 {
-            let cause = "it holds no head signed with this trail's key".to_owned();
-            self.outcome.findings.push(Finding::of_file(path, Fault::Unreadable { cause }));
-        }
-        Ok(())
-    }
-
-    /// Adds the chain's first fault, if it has one, to the findings.
-    pub(super) fn check(&mut self, chain: &str, meter: &mut Meter<'_>) {
-        let store = &self.trail.store;
-        let fault = store.snapshot(chain).and_then(|snapshot| self.judge(chain, &snapshot, meter));
-        if let Some((line, fault)) = fault.unwrap_or_else(|error| Some((None, unreadable(error)))) {
-            self.ledger_is_whole &= chain != LEDGER;
-            let path = store.log_path(chain);
-            self.outcome.findings.push(match fault {
-                Fault::Foreign => Finding::of_file(path, fault),
-                _ => Finding::of_chain(chain, path, line, fault),
-            });
-        }
-    }
-
-    fn judge(
-        &mut self,
-        chain: &str,
-        snapshot: &Snapshot,
-        meter: &mut Meter<'_>,
-    ) -> Result<Option<(Option<u64>, Fault)>, AuditError> {
-        let store = &self.trail.store;
-        let failed = |source| AuditError::Read { path: store.log_path(chain), source };
-        let is_expected = self.roster.lists(chain) || self.witnesses.knows(chain);
-        let Some(stored) = snapshot.found.authentic() else {
-            return Ok(headless(snapshot, is_expected).map_err(failed)?.map(|fault| (None, fault)));
-        };
-        let (head, is_listed) = (&stored.head, stored.state != State::Unlisted);
-        if snapshot.log.is_none() && head.seq > 0 {
-            return Ok((is_listed || is_expected).then_some((None, Fault::Deleted)));
-        }
-
-        let mut checker = Checker::new(head, store.existing_key()?).witnessed_by(self.witnesses.links(head));
-        let mut lines = snapshot.lines(0, u64::MAX).map_err(failed)?;
-        while let Some(line) = lines.next().map_err(failed)? {
-            meter.advance(line.len());
-            if checker.feed(line)
-                && chain == LEDGER
-                && let Some(entry) = Entry::from_line(line)
-            {
-                self.witnesses.release(&entry);
-                self.roster.note(entry);
-            }
-        }
-        if let Some((line, fault)) = self.outcome.count(chain, checker.finish()) {
-            return Ok(Some((Some(line), fault)));
-        }
-        let by_ledger = match self.roster.objection(head) {
-            Some(Fault::Unlisted) if chain == LEDGER || !is_listed || !self.ledger_is_whole => None,
-            Some(Fault::Unlisted) if self.was_listed_since(chain)? => None,
-            objection => objection,
-        };
-        Ok(by_ledger.or_else(|| self.witnesses.objection(head)).map(|fault| (None, fault)))
-    }
-
-    /// A session's head is made a moment before its entry in the ledger, which was perhaps read in between.
-    fn was_listed_since(&mut self, session: &str) -> Result<bool, AuditError> {
-        if self.outcome.findings.iter().any(|finding| finding.fault == Fault::Unlisted) {
-            return Ok(false);
-        }
-        let mut again = Walk::new(self.trail);
-        again.check(LEDGER, &mut self.trail.meter(|| 0));
-        self.roster = again.roster;
-        Ok(self.roster.lists(session))
-    }
-}
-
-/// What to make of a chain that has no authentic head.
-fn headless(snapshot: &Snapshot, is_expected: bool) -> io::Result<Option<Fault>> {
-    let holds_records = snapshot.lines(0, u64::MAX)?.next()?.and_then(Line::parse).is_some();
-    Ok(match snapshot.found {
-        Found::Forged => Some(Fault::HeadForged),
-        _ if is_expected && snapshot.length == 0 => Some(Fault::Deleted),
-        _ if is_expected || holds_records => Some(Fault::HeadMissing),
-        _ => snapshot.log.is_some().then_some(Fault::Foreign),
-    })
+    Ok(())
 }

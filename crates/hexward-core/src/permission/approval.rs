@@ -1,14 +1,12 @@
-//! The proof that a call may run.
+//! Who lets a call through, and what that grants.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::decision::Subject;
 use super::request::Request;
-use crate::analysis::{Analysis, Reach};
-use crate::call::ToolCall;
+use crate::analysis::Reach;
 use crate::path::Access;
 
 /// Who or what let a call through.
@@ -30,6 +28,22 @@ pub enum Approver {
     Host,
     /// A person. Only their yes grants everything that the call needs.
     Person,
+}
+
+/// What came of an ask.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// A person allows this call.
+    Once,
+    /// A person allows this call, and the decision's suggested rules are saved.
+    Always,
+    /// A person refuses.
+    No,
+    /// There is nobody to ask.
+    Nobody,
+    /// A host's own rules or mode let the call through. It is granted no more than by an allow rule.
+    Host,
 }
 
 /// What a call needs beyond the allowed folders. It displays as a list for the person who is asked.
@@ -80,49 +94,5 @@ impl fmt::Display for Needs {
         });
         let paths = self.paths.iter().map(|(path, access)| format!("{access} {}", path.display()));
         f.write_str(&reaches.chain(paths).collect::<Vec<_>>().join(", "))
-    }
-}
-
-/// Leave to run one exact call. Only a [`Decision`](super::Decision) makes one, and never a deny.
-///
-/// ```compile_fail
-/// let forged = hexward_core::permission::Permit { approver: hexward_core::permission::Approver::Person };
-/// ```
-#[derive(Debug)]
-#[must_use]
-pub struct Permit {
-    subject: Box<Subject>,
-    approver: Approver,
-}
-
-impl Permit {
-    pub(super) fn new(subject: &Subject, approver: Approver) -> Self {
-        Self { subject: Box::new(subject.clone()), approver }
-    }
-
-    /// The call that was judged.
-    pub fn call(&self) -> &ToolCall {
-        &self.subject.call
-    }
-
-    /// The folder in which it was judged, resolved.
-    pub fn cwd(&self) -> &Path {
-        &self.subject.cwd
-    }
-
-    /// What the call does.
-    #[doc(hidden)]
-    pub fn analysis(&self) -> &Analysis {
-        &self.subject.analysis
-    }
-
-    /// What it needs beyond the allowed folders. How much of that is granted depends on the approver.
-    pub fn needs(&self) -> &Needs {
-        &self.subject.needs
-    }
-
-    /// Who or what let it through.
-    pub fn approver(&self) -> Approver {
-        self.approver
     }
 }
