@@ -3,12 +3,11 @@
 //! The input is an unpinned project file, so nothing in it can start a hook or reach an endpoint.
 #![no_main]
 
-use std::fs;
-use std::path::Path;
+use std::{fs};
+use std::path::{Path};
 
-use hexward::internal::Checker;
-use hexward::{Action, Places, ToolCall};
-use serde_json::json;
+use hexward::{Checker, Action, Places, ToolCall};
+use serde_json::{json};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let root = tempfile::tempdir().expect("a scratch folder can be made");

@@ -11,7 +11,7 @@ use std::{fs, thread};
 
 use hexward::Places;
 use hexward::audit::{Actor, AuditLog, Event, Layer};
-use hexward::internal::Settings;
+use hexward_settings::Settings;
 use hexward_testkit::Scratch;
 use serde_json::json;
 

@@ -10,8 +10,8 @@ use hexward_cli::failure::{self, Failure};
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     if std::env::args_os().skip(1).eq(["sandbox-init"]) {
-        return Failure::status_of(|| match hexward::internal::sandbox_init()? {});
+        return Failure::status_of(|| match hexward_sandbox::sandbox_init()? {});
     }
-    hexward::internal::run_upkeep_in_child_processes();
+    hexward_audit::run_upkeep_in_child_processes();
     Failure::status_of(commands::run)
 }

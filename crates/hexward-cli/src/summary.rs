@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hexward::internal::Pruning;
+use hexward_audit::Pruning;
 
 /// Such as "1 record" or "2 records".
 pub fn counted(count: u64, thing: &str) -> String {

@@ -4,7 +4,6 @@
 //! its reasoning.
 //!
 //! This crate is a part of hexward and promises nothing: any release may change it. The `hexward` crate is the library.
-//! It exports a few of these types, and their items that are marked `#[doc(hidden)]` are not part of its promise.
 
 #![forbid(unsafe_code)]
 
@@ -15,8 +14,10 @@ pub mod classifier;
 pub mod facts;
 mod glob;
 pub mod net;
+mod obstacle;
 pub mod path;
 pub mod permission;
 pub mod redact;
 pub mod sandbox;
+pub mod secret_files;
 pub mod text;

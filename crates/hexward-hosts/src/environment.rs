@@ -6,8 +6,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
-use hexward::internal::HostProgram;
 use hexward_core::text::printable;
+use hexward_env::program::HostProgram;
 
 use crate::error::Error;
 use crate::process::Variables;

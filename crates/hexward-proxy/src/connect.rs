@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_sandbox::network::wire::NetworkOutcome;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;

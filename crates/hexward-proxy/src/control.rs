@@ -4,7 +4,8 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward::internal::wire::{self, Door, Inbox, Order, Report};
+use hexward_sandbox::network::wire;
+use hexward_sandbox::network::wire::{Door, Inbox, Order, Report};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, UdpSocket, UnixStream};

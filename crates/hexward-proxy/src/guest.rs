@@ -7,8 +7,8 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward::internal::wire::{Arrival, Errand, Inbox};
 use hexward_core::net::Endpoint;
+use hexward_sandbox::network::wire::{Arrival, Errand, Inbox};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::sync::watch;

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
-use hexward::internal::wire;
+use hexward_sandbox::network::wire;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, socket_with};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -91,7 +91,7 @@ impl Helper {
     fn start(user: BorrowedFd<'_>, net: BorrowedFd<'_>) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
         wire::send(channel.as_fd(), &[0], &[user, net])?;
-        let child = hexward::internal::HostProgram::current()?
+        let child = hexward_env::program::HostProgram::current()?
             .command()
             .arg0("hexward-proxy")
             .arg(HELPER_FLAG)

@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hexward::internal::wire::{self, AgentRelay, CredentialOutcome};
+use hexward_sandbox::network::wire;
+use hexward_sandbox::network::wire::{AgentRelay, CredentialOutcome};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 

@@ -25,7 +25,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 #[cfg(target_os = "linux")]
-use hexward::internal::tls_provider;
+use hexward_env::http::tls_provider;
 
 pub use api::openapi;
 pub use error::Error;

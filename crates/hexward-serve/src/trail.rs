@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use hexward::audit::{Verification, Verify};
-use hexward::internal::{External, Storage};
 use hexward::{Places, SessionId};
+use hexward_audit::{External, Storage};
 use serde::Deserialize;
 
 use crate::model::Tenant;

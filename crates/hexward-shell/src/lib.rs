@@ -23,8 +23,8 @@ mod parser;
 mod quote;
 mod source;
 mod walk;
-mod word;
 
+pub use ast::word::{Operation, Parameter, Word, WordPart};
 pub use ast::{
     Assignment, CaseArm, Command, CommandKind, Connector, Descriptor, HereDocument, Loop, Pipeline, Redirect,
     RedirectKind, Script, Statement, Test,
@@ -32,7 +32,6 @@ pub use ast::{
 pub use error::{ErrorKind, ParseError};
 pub use quote::{join, join_bytes, quote};
 pub use source::Source;
-pub use word::{Operation, Parameter, Word, WordPart};
 
 /// The longest input, in bytes.
 pub const MAX_BYTES: usize = 8 << 20;

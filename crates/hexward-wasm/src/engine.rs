@@ -4,33 +4,27 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use hexward::internal::wasm::{Ending, Order};
 use hexward_core::text::shortened;
+use hexward_sandbox::wasm::{Ending, Order};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Extern, Module, Store, Trap, WasmBacktrace};
 
 use crate::limits::{self, Budget};
-use crate::wasi::{self, Link, Wasi};
+use crate::wasi::{self, Halt, Link, Wasi};
 
 const LARGEST_MODULE: u64 = 1 << 30;
 const FRAMES_NAMED: usize = 4;
 
 /// What wasmtime keeps for the module's calls.
-pub(crate) struct State {
-    pub(crate) wasi: Wasi,
+struct State {
+    wasi: Wasi,
     budget: Budget,
 }
 
-/// Unwinds the module from inside a call.
-#[derive(Debug)]
-pub(crate) struct Halt(pub(crate) Ending);
-
-impl std::fmt::Display for Halt {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
+impl AsMut<Wasi> for State {
+    fn as_mut(&mut self) -> &mut Wasi {
+        &mut self.wasi
     }
 }
-
-impl std::error::Error for Halt {}
 
 /// `link` hears of the limits that the module runs into and survives.
 pub(crate) fn run(order: &Order, module: File, wasi: Wasi, link: Link) -> Ending {
@@ -74,7 +68,7 @@ fn start(order: &Order, module: &Module, state: State) -> Result<(), Ending> {
     let imports = imports.collect::<Result<Vec<_>, _>>()?;
     let no_command = || Ending::Unfit("it is a library and not a command: it has no `_start` to call".into());
     module.get_export("_start").ok_or_else(no_command)?;
-    hexward::internal::wasm::close_files_but(None).map_err(failed)?;
+    hexward_sandbox::wasm::close_files_but(None).map_err(failed)?;
     let instance = wasmtime::Instance::new(&mut store, module, &imports).map_err(|error| {
         let is_too_large = store.data().budget.has_refused() && !error.is::<Trap>() && !error.is::<Halt>();
         if is_too_large { Ending::OutOfMemory } else { ending_of(&error) }

@@ -16,8 +16,8 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitCode;
 
-use hexward::internal::wasm::{Channel, Ending, Message, Order, VERSION};
 use hexward_core::text::printable;
+use hexward_sandbox::wasm::{Channel, Ending, Message, Order, VERSION};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
@@ -54,7 +54,7 @@ fn serve() -> io::Result<u8> {
         .ok_or_else(|| io::Error::other("hexward is of another version; install the two together"))?;
     let [module, streams @ ..] = <[OwnedFd; 4]>::try_from(descriptors).map_err(|_| Errno::MFILE)?;
     if let Some(cache) = &order.cache {
-        hexward::internal::wasm::close_files_but(Some(cache.as_ref()))?;
+        hexward_sandbox::wasm::close_files_but(Some(cache.as_ref()))?;
     }
     end_with(socket()?)?;
     let wasi = Wasi::new(&order, streams, Link::to(channel));

@@ -3,13 +3,12 @@
 use std::io;
 use std::path::PathBuf;
 
+use hexward_audit::AuditError;
 use hexward_core::permission::Decision;
 use hexward_core::text::printable;
-
-use crate::PlacesError;
-use crate::audit::AuditError;
-use crate::sandbox::SandboxError;
-use crate::settings::SettingsError;
+use hexward_env::PlacesError;
+use hexward_sandbox::SandboxError;
+use hexward_settings::SettingsError;
 
 /// A call was refused, or hexward could not guard it. Either way the message says what to do next.
 #[derive(Debug, thiserror::Error)]

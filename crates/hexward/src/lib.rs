@@ -9,35 +9,50 @@
 //! # Ok::<(), hexward::Error>(())
 //! ```
 //!
-//! What these pages show is the public interface, and follows semantic versioning. Items that they hide serve
-//! hexward's own programs, and any release may change them.
+//! The names that this crate exports follow semantic versioning. The crates of the single layers promise nothing,
+//! and nor does a method that takes or gives a type which only they export.
 
-pub mod audit;
 mod classifier;
 mod error;
-mod facts;
-mod files;
-mod git;
 mod guard;
 pub mod hooks;
-mod http;
-#[doc(hidden)]
-pub mod internal;
-pub mod permission;
-mod places;
-mod program;
-pub mod sandbox;
-pub mod settings;
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code, reason = "the one module that makes raw system calls")]
-mod sys;
+mod schema;
 
 pub use error::Error;
-
-pub use audit::permit::Permit;
-pub use guard::{BashOutput, Builder, Guard, Ruling};
+pub use guard::{BashOutput, Builder, Checker, Guard, PermissionManager, PermissionRule, Ruling};
+pub use hexward_audit::Permit;
 pub use hexward_core::call::{InvalidSessionId, SessionContext, SessionId, ToolCall};
 pub use hexward_core::permission::{Action, Answer, Decision, Mode};
-pub use permission::manager::{PermissionManager, PermissionRule};
-pub use places::{Places, PlacesError};
-use settings::Settings;
+pub use hexward_env::{Places, PlacesError};
+pub use schema::schema;
+
+/// Layer 1: the parts of rules and decisions.
+///
+/// The [`PermissionManager`] holds the rules, and answers with a [`Decision`].
+pub mod permission {
+    pub use hexward_core::permission::{Approver, ChainStep, Level, Needs, RuleError, Scope, UnknownMode};
+}
+
+/// Layer 4: running a permitted command in a sandbox that is built from the same policy.
+pub mod sandbox {
+    pub use hexward_sandbox::{
+        Access, CommandValidation, CredentialHandle, Execution, Exit, FsPolicy, Guarantee, HostError,
+        NetworkPolicy, Output, PathValidation, ResourceLimits, RunOptions, SandboxError, SandboxManager,
+        Stream,
+    };
+}
+
+/// Layer 5: the audit log. A session is its log: a hash chain of records whose head is signed.
+///
+/// [`AuditLog`](audit::AuditLog) writes one session. [`Trail`](audit::Trail) reads and verifies them all.
+pub mod audit {
+    pub use hexward_audit::{
+        Actor, Alert, AlertKind, AuditError, AuditLog, Event, Fault, Filter, Finding, Layer, PublicKey,
+        Reader, Record, Trail, Verification, Verify,
+    };
+}
+
+/// What hexward has to say about settings files.
+pub mod settings {
+    pub use hexward_settings::{Notice, NoticeKind, SettingsError};
+}

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::internal::{AllowedHosts, accept_project_hosts, project_hosts};
 use hexward_core::net::{Endpoint, HostError, HostPattern};
 use hexward_core::text::printable;
+use hexward_sandbox::{AllowedHosts, accept_project_hosts, project_hosts};
 
 use crate::failure::Failure;
 
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let allowed = AllowedHosts::of(&places);
     let mut out = io::stdout().lock();
     if args.project_hosts {
-        let settings = hexward::internal::Settings::load(&places, &[])?;
+        let settings = hexward_settings::Settings::load(&places, &[])?;
         accept_project_hosts(&settings)?;
         writeln!(out, "A call that a rule or mode approves may now reach, if it names them:")?;
         for host in project_hosts(&settings) {

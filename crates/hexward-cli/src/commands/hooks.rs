@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hexward::SessionId;
 use hexward::hooks::{Event, HookDescriptor};
-use hexward::internal::Checker;
+use hexward::{Checker, SessionId};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
 use serde_json::{Value, json};

@@ -5,8 +5,9 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::internal::{Draft, ProjectHost, project_hosts};
 use hexward_core::text::printable;
+use hexward_env::files::Draft;
+use hexward_sandbox::{ProjectHost, project_hosts};
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -56,7 +57,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let places = Places::current()?;
-    let hosts = project_hosts(&hexward::internal::Settings::load(&places, &[])?);
+    let hosts = project_hosts(&hexward_settings::Settings::load(&places, &[])?);
     let policy = STARTER.replace("HOSTS", &entries(&hosts));
     let mut out = io::stdout().lock();
     if args.print {

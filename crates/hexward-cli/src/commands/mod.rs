@@ -124,7 +124,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Vm(args) => vm::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
-        Command::Schema => print(format!("{:#}\n", hexward::internal::schema())),
+        Command::Schema => print(format!("{:#}\n", hexward::schema())),
         Command::Completions(args) => print(args.script(&Command::command())),
         Command::Man => print(man::page(Command::command())?),
     }?;

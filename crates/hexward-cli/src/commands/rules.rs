@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use hexward::internal::Checker;
+use hexward::Checker;
 use hexward_core::permission::{Level, Lint, LintKind, PermissionRule};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;

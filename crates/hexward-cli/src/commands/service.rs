@@ -4,7 +4,8 @@ use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use hexward::internal::{HostProgram, WritableFolders};
+use hexward_env::WritableFolders;
+use hexward_env::program::HostProgram;
 
 use crate::failure::Failure;
 

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::internal::{Review, Standing, accept_project_hosts, project_hosts};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
+use hexward_sandbox::{accept_project_hosts, project_hosts};
+use hexward_settings::{Review, Standing};
 
 use super::options::PolicyArgs;
 use crate::failure::{Failure, tell};

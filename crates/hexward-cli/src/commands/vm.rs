@@ -52,14 +52,8 @@ pub fn run(Args { verb: Verb::Build(wanted) }: Args) -> Result<ExitCode, Failure
 
 #[cfg(target_os = "linux")]
 fn build(Build { kernel, modules, no_modules, root, busybox, output }: Build) -> Result<PathBuf, Failure> {
-    let recipe = hexward::internal::ImageRecipe {
-        kernel,
-        modules,
-        needs_no_modules: no_modules,
-        root,
-        busybox,
-        output,
-    };
+    let recipe =
+        hexward_sandbox::ImageRecipe { kernel, modules, needs_no_modules: no_modules, root, busybox, output };
     let agent = std::env::current_exe()?.with_file_name("hexward-guest");
     Ok(recipe.build(&agent, &hexward::Places::current()?)?)
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use hexward::audit::{Actor, AuditLog, Fault};
-use hexward::internal::{Extension, External, Settings, Storage};
+use hexward_audit::{Extension, External, Storage};
+use hexward_settings::Settings;
 
 use crate::site::{Site, decision};
 

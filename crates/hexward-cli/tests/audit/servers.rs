@@ -107,7 +107,7 @@ pub fn certificate(site: &Site) -> Arc<ServerConfig> {
     site.write("{H}/cert.pem", made.cert.pem());
     site.write("{H}/key.pem", made.signing_key.serialize_pem());
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let builder = ServerConfig::builder_with_provider(hexward::internal::tls_provider())
+    let builder = ServerConfig::builder_with_provider(hexward_env::http::tls_provider())
         .with_safe_default_protocol_versions();
     Arc::new(
         builder

@@ -6,7 +6,7 @@ use std::process::Child;
 
 use hexward::Places;
 use hexward::audit::{Actor, AuditLog, Event, Layer};
-use hexward::internal::Settings;
+use hexward_settings::Settings;
 use hexward_testkit::{Ran, json_lines};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

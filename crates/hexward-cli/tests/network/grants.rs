@@ -190,7 +190,7 @@ fn hosts_are_learnt_from_sources_and_not_from_home_pages() {
     world.write("uv.lock", "wheels = [\n{ url = \"https://files.test/a.whl\", size = 1 },\n]");
     world.sh("git config --global url.git@git.test:.insteadOf short:; git remote add origin short:a; git remote add near ../b");
     let places = hexward::Places::new(&world.work, &world.env).unwrap().with_system_root(&world.root);
-    let hosts = hexward::internal::project_hosts(&hexward::internal::Settings::load(&places, &[]).unwrap());
+    let hosts = hexward_sandbox::project_hosts(&hexward_settings::Settings::load(&places, &[]).unwrap());
     let patterns: Vec<_> = hosts.iter().map(|host| host.pattern().to_string()).collect();
     assert_eq!(patterns, ["git.test:22", "registry.test", "tarballs.test:8443", "wheels.test", "files.test"]);
 }

@@ -4,9 +4,10 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
-use hexward::internal::wire::{self, Door, Inbox, Order, Report, Terms};
 use hexward::sandbox::{NetworkPolicy, RunOptions, Stream};
 use hexward::{Answer, Guard, Places, ToolCall};
+use hexward_sandbox::network::wire;
+use hexward_sandbox::network::wire::{Door, Inbox, Order, Report, Terms};
 use serde_json::json;
 
 use crate::credentials::{CURL, bind, bound_over_https};

@@ -174,11 +174,8 @@ fn an_administrator_can_turn_bypass_off() {
         json!({ "permissions": { "disableBypassPermissionsMode": "disable", "deny": ["Read(.env)"] } });
     place.write_json("../etc/claude-code/managed-settings.d/10.json", &managed);
     let places = hexward::Places::new(&place.work, &place.env).unwrap().with_system_root(&place.root);
-    let checker = hexward::internal::Checker::builder()
-        .places(places)
-        .mode(hexward::Mode::AcceptAll)
-        .checker()
-        .unwrap();
+    let checker =
+        hexward::Checker::builder().places(places).mode(hexward::Mode::AcceptAll).checker().unwrap();
     assert_eq!(checker.permissions().mode_for(checker.session()), hexward::Mode::Default);
     assert!(checker.permissions().clone().remove_rule("Read(.env)").is_err());
 }

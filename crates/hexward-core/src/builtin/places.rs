@@ -91,7 +91,6 @@ impl Protection {
     }
 
     /// Names the worktree, whose entry points count wherever it lies.
-    #[doc(hidden)]
     pub fn set_worktree(&mut self, worktree: &ResolvedPath) {
         self.project = worktree.spellings().map(Path::to_path_buf).collect();
     }

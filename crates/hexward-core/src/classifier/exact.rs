@@ -1,11 +1,10 @@
 //! The verdict that follows from what a command does.
 
-use super::{Class, Verdict};
+use super::{Class, Confinement, Question, Verdict};
 use crate::analysis::{Effect, FileUse, Nature, Program, Step, Target};
 use crate::facts::Entry;
 use crate::path::Access;
-use crate::permission::{Confinement, Coverage, Request};
-use crate::sandbox::secret_files::Kind;
+use crate::secret_files::Kind;
 use crate::text::shortened;
 
 /// The verbs with which the names of MCP tools that only read begin.
@@ -36,25 +35,23 @@ const CHANGING_VERBS: &[&str] = &[
     "env",
 ];
 
-pub(super) fn judge(
-    request: &Request<'_>,
-    open: &Coverage<'_>,
-    confinement: Option<&dyn Confinement>,
-) -> Verdict {
-    if let Some(tool) = request.call.tool_name().strip_prefix("mcp__") {
+pub(super) fn judge(question: &Question<'_>) -> Verdict {
+    if let Some(tool) = question.call.tool_name().strip_prefix("mcp__") {
         return mcp_tool(tool.split_once("__").map_or(tool, |(_, name)| name));
     }
-    let effects: Vec<String> = open.open_steps.iter().flat_map(|step| unsafe_effects(step)).take(3).collect();
+    let effects: Vec<String> =
+        question.open_steps.iter().flat_map(|step| unsafe_effects(step)).take(3).collect();
     if !effects.is_empty() {
         return Verdict { class: Class::Unsafe, confidence: 1.0, grounds: effects };
     }
-    let confinement = confinement.filter(|_| request.sandboxed);
-    let by_step = open.open_steps.iter().find_map(|step| doubt_about_step(step, request, confinement));
-    let doubt = by_step
-        .or_else(|| open.open_files.iter().find_map(|file| doubt_about_file(file, request, confinement)));
+    let confinement = question.confinement.filter(|_| question.sandboxed);
+    let by_step = question.open_steps.iter().find_map(|step| doubt_about_step(step, question, confinement));
+    let doubt = by_step.or_else(|| {
+        question.open_files.iter().find_map(|file| doubt_about_file(file, question, confinement))
+    });
     match doubt {
         Some(grounds) => Verdict::new(Class::Unknown, 1.0, grounds),
-        None if open.is_complete() => {
+        None if question.leaves_nothing_open() => {
             Verdict::new(Class::Safe, 1.0, "it only reads inside the allowed folders")
         }
         None => {
@@ -71,7 +68,7 @@ fn unsafe_effects(step: &Step) -> impl Iterator<Item = String> {
 
 fn doubt_about_step(
     step: &Step,
-    request: &Request<'_>,
+    question: &Question<'_>,
     confinement: Option<&dyn Confinement>,
 ) -> Option<String> {
     let is_granted = |reach| confinement.is_some_and(|sandbox| sandbox.grants_reach(reach));
@@ -81,7 +78,7 @@ fn doubt_about_step(
         "needs the network"
     } else if let Some(why) = &step.caution {
         why
-    } else if request.sandboxed {
+    } else if question.sandboxed {
         return None;
     } else if let Some(why) = &step.uncertain {
         return Some(format!("`{}` may run something else: {why}", shortened(&step.text, 120)));
@@ -95,11 +92,11 @@ fn doubt_about_step(
 
 fn doubt_about_file(
     file: &FileUse,
-    request: &Request<'_>,
+    question: &Question<'_>,
     confinement: Option<&dyn Confinement>,
 ) -> Option<String> {
     let is_granted = |path: &crate::path::ResolvedPath| {
-        request.holds(path)
+        question.folders.contains(path, question.sandboxed)
             || confinement.is_some_and(|sandbox| sandbox.grants_path(path.real(), file.access))
     };
     if !file.roots().all(is_granted) {
@@ -107,8 +104,8 @@ fn doubt_about_file(
     }
     let is_hidden = |path: &crate::path::ResolvedPath| {
         Kind::of(path.real()).is_some()
-            && request.policy.folders().contains(path, false)
-            && request.facts.entry(path.real()) == Entry::File
+            && question.folders.contains(path, false)
+            && question.facts.entry(path.real()) == Entry::File
             && confinement.is_some_and(|sandbox| !sandbox.grants_path(path.real(), file.access))
     };
     if file.access.changes() && file.roots().any(is_hidden) {
@@ -120,7 +117,7 @@ fn doubt_about_file(
     if matches!(file.target, Target::Found(_) | Target::Tree(_))
         && file.access == Access::Write
         && !file.redirect
-        && !file.roots().all(|path| request.policy.folders().is_scratch(path, request.sandboxed))
+        && !file.roots().all(|path| question.folders.is_scratch(path, question.sandboxed))
     {
         return Some(format!("{} {} changes files in bulk", file.access, file.target));
     }
@@ -128,7 +125,7 @@ fn doubt_about_file(
         Target::Hidden(_) => "may go outside the allowed folders, since it cannot be known beforehand",
         _ => "is an edit outside the sandbox",
     };
-    (!request.sandboxed).then(|| format!("{} {} {why}", file.access, file.target))
+    (!question.sandboxed).then(|| format!("{} {} {why}", file.access, file.target))
 }
 
 /// Nothing but its name is known of an MCP tool: a server's own annotations grant nothing.

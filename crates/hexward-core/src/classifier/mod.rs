@@ -4,38 +4,31 @@
 
 mod exact;
 mod history;
-#[doc(hidden)]
 pub mod model;
+mod question;
 mod verdict;
 
 pub use history::Likeness;
+pub(crate) use question::Question;
+pub use question::{Confinement, SecondOpinion};
 pub use verdict::{Class, Verdict};
 
-use crate::analysis::Analysis;
-use crate::call::ToolCall;
-use crate::permission::{Coverage, Evidence, Request};
-
-/// A further judge, asked only about calls that would otherwise be approved.
-pub trait SecondOpinion {
-    /// Anything but [`Class::Safe`] withholds the approval. Failure is [`Class::Unknown`].
-    fn judge(&self, call: &ToolCall, analysis: &Analysis, sandboxed: bool) -> Verdict;
-}
-
 /// Judges the parts of a call that rules and mode leave open.
-pub(crate) fn classify(request: &Request<'_>, open: &Coverage<'_>, evidence: &Evidence<'_>) -> Verdict {
-    let verdict = exact::judge(request, open, evidence.confinement);
-    if !verdict.is_safe() || open.is_complete() {
+pub(crate) fn classify(question: &Question<'_>) -> Verdict {
+    let verdict = exact::judge(question);
+    if !verdict.is_safe() || question.leaves_nothing_open() {
         return verdict;
     }
-    if let Some(grounds) = history::like_a_refusal(&open.open_steps, evidence.refused) {
+    if let Some(grounds) = history::like_a_refusal(question.open_steps, question.refused) {
         return Verdict::new(Class::Unknown, 0.5, grounds);
     }
-    let rated = model::judge(open.open_steps.iter().copied());
+    let rated = model::judge(question.open_steps.iter().copied());
     if !rated.is_safe() {
         return rated;
     }
     let verdict = Verdict { confidence: verdict.confidence.min(rated.confidence), ..verdict };
-    let second =
-        evidence.second_opinion.map(|judge| judge.judge(request.call, &request.analysis, request.sandboxed));
+    let second = question
+        .second_opinion
+        .map(|judge| judge.judge(question.call, question.analysis, question.sandboxed));
     second.filter(|opinion| !opinion.is_safe()).unwrap_or(verdict)
 }

@@ -33,13 +33,11 @@ pub enum Access {
 
 impl Access {
     /// Whether the file system is different afterwards.
-    #[doc(hidden)]
     pub fn changes(self) -> bool {
         !matches!(self, Self::List | Self::Read)
     }
 
     /// The word with which a sentence about it begins.
-    #[doc(hidden)]
     pub fn title(self) -> &'static str {
         match self {
             Self::List => "Listing",

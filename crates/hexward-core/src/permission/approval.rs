@@ -51,10 +51,8 @@ pub enum Answer {
 #[non_exhaustive]
 pub struct Needs {
     /// Hosts, remotes and package hosts.
-    #[doc(hidden)]
     pub reaches: Vec<Reach>,
     /// Files and folders, resolved.
-    #[doc(hidden)]
     pub paths: Vec<(PathBuf, Access)>,
 }
 

@@ -4,8 +4,8 @@ use super::Mode;
 use super::request::Request;
 use super::rule::{Matcher, PermissionRule};
 use super::rule_set::RuleSet;
-use super::tool::ToolKind;
 use crate::analysis::{ArgKind, Effect, FileUse, Nature, Program, Step, Target};
+use crate::call::tool::ToolKind;
 use crate::path::Access;
 
 /// The parts of a call that still need somebody's approval.

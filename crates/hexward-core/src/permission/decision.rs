@@ -124,13 +124,11 @@ impl Decision {
     }
 
     /// The classifier's verdict, if it was consulted.
-    #[doc(hidden)]
     pub fn verdict(&self) -> Option<&Verdict> {
         self.verdict.as_ref()
     }
 
     /// Whether the classifier turned what would have been an ask into an allow.
-    #[doc(hidden)]
     pub fn is_classifier_override(&self) -> bool {
         let [.., fallback] = &self.chain;
         self.approver == Some(Approver::Classifier) && fallback.action == Some(Action::Ask)
@@ -152,7 +150,6 @@ impl Decision {
     }
 
     /// What the call does.
-    #[doc(hidden)]
     pub fn analysis(&self) -> &Analysis {
         &self.subject.analysis
     }
@@ -163,7 +160,6 @@ impl Decision {
     }
 
     /// What to remember if the call ends up refused, so that the classifier approves nothing like it.
-    #[doc(hidden)]
     pub fn likenesses(&self) -> &[Likeness] {
         &self.subject.likenesses
     }

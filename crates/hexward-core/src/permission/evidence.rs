@@ -1,15 +1,10 @@
 //! What the caller has found out before a decision, so that deciding itself stays pure.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
 use super::Action;
-use crate::analysis::{Reach, Step};
-use crate::classifier::{Likeness, SecondOpinion};
+use crate::classifier::{Confinement, Likeness, SecondOpinion};
 use crate::facts::Facts;
-use crate::path::Access;
-use crate::sandbox::Obstacle;
 
 /// What one `PreToolUse` hook said.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,31 +22,8 @@ pub struct HookAnswer {
 
 impl HookAnswer {
     /// An answer of a hook.
-    #[doc(hidden)]
     pub fn new(hook: impl Into<String>, action: Action, reason: impl Into<String>, veto: bool) -> Self {
         Self { hook: hook.into(), action, reason: reason.into(), veto }
-    }
-}
-
-/// What the sandbox grants every command, without any approval.
-pub trait Confinement {
-    /// Whether a command may do this at a path outside the allowed folders.
-    fn grants_path(&self, path: &Path, access: Access) -> bool;
-
-    /// Whether a command can reach this.
-    fn grants_reach(&self, reach: &Reach) -> bool;
-
-    /// Whether settings list the step to run outside the sandbox. Such a call always asks.
-    fn runs_outside(&self, step: &Step) -> bool;
-
-    /// Whether the sandbox's settings take any path away.
-    fn withholds_files(&self) -> bool {
-        false
-    }
-
-    /// The setting of the sandbox that takes this access away. It holds for the file tools too.
-    fn withholding(&self, _path: &Path, _access: Access) -> Option<Obstacle> {
-        None
     }
 }
 

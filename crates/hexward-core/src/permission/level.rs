@@ -55,7 +55,6 @@ pub enum Level {
 
 impl Level {
     /// A few words for people.
-    #[doc(hidden)]
     pub fn title(self) -> &'static str {
         match self {
             Self::Builtin => "built-in denies",

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::PermissionManager;
-use super::tool::ToolKind;
 use crate::analysis::{Analysis, FileUse, Nature, Program, Scene, Step, Target, analyze};
 use crate::call::ToolCall;
+use crate::call::tool::ToolKind;
 use crate::path::Access;
 
 const MAX_BYTES: usize = 256 << 10;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::tool::{ToolKind, main_field};
 use super::{PermissionManager, other_shells};
 use crate::analysis::{
     Analysis, FileUse, Filter, Nature, Reach, Scene, Step, Target, analyze, find_named_secret,
     find_reached_secrets,
 };
+use crate::call::tool::{ToolKind, main_field};
 use crate::call::{SessionContext, ToolCall};
 use crate::facts::{Entry, Facts};
 use crate::path::{Access, ResolvedPath};

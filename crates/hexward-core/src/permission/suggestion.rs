@@ -5,8 +5,8 @@ use std::path::Path;
 use super::coverage::Coverage;
 use super::request::Request;
 use super::rule::CommandPattern;
-use super::tool::{ToolKind, main_field};
 use crate::analysis::{Effect, FileUse, Reach, Step};
+use crate::call::tool::{ToolKind, main_field};
 use crate::path::Access;
 use crate::redact::Redactor;
 

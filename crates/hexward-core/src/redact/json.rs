@@ -11,7 +11,6 @@ use super::{Redactor, assignment};
 impl Redactor {
     /// The value as JSON, if [`value`](Self::value) would change nothing in it, no string is longer than `longest`,
     /// and it nests no deeper than `deepest`.
-    #[doc(hidden)]
     pub fn json_if_clean(&self, value: &impl Serialize, longest: usize, deepest: usize) -> Option<String> {
         let (string, key) = (String::with_capacity(256), String::with_capacity(32));
         let inspector =

@@ -121,7 +121,6 @@ impl Redactor {
     }
 
     /// The same for a pipe, whose reader may need every byte.
-    #[doc(hidden)]
     pub fn pipe(&self) -> PipeRedaction {
         PipeRedaction::new(self.values.clone())
     }

@@ -6,10 +6,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::secret_files::{self, Kind, SecretFiles};
-use crate::builtin::BuiltinDeny;
+use crate::obstacle::Obstacle;
 use crate::path::{Access, is_below};
 use crate::permission::{FileWalls, PermissionRule, Refusal};
+use crate::secret_files;
+use crate::secret_files::{Kind, SecretFiles};
 
 /// The name under which the credentials of the home folder and of installations are hidden.
 pub(super) const CREDENTIALS: &str = "sandbox:credentials";
@@ -142,45 +143,6 @@ impl Secret {
     }
 }
 
-/// Why the sandbox refuses an access.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Obstacle {
-    /// The rule's name.
-    pub rule: String,
-    /// The rule in words, to follow "refused by".
-    pub grounds: String,
-    /// What to do next.
-    pub remedy: String,
-    /// The built-in deny, if that is all that refuses it.
-    pub builtin: Option<BuiltinDeny>,
-}
-
-impl Obstacle {
-    /// An obstacle that is no built-in deny.
-    pub fn new(rule: impl Into<String>, grounds: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { rule: rule.into(), grounds: grounds.into(), remedy: remedy.into(), builtin: None }
-    }
-
-    /// Adds what exactly was wrong, as in "it sets core.pager".
-    #[must_use]
-    pub fn because(self, detail: &str) -> Self {
-        Self { grounds: format!("{}: {detail}", self.grounds), ..self }
-    }
-
-    fn not_granted(access: Access) -> Self {
-        let (able, key) =
-            if access.changes() { ("writable", "allowWrite") } else { ("readable", "allowRead") };
-        Self::new(
-            "sandbox:allow-list",
-            format!("the sandbox's allow-list, in which it is not {able}"),
-            format!(
-                "Work in the worktree or /tmp, or ask a person to add its folder to sandbox.filesystem.{key}."
-            ),
-        )
-    }
-}
-
 impl From<Refusal<'_>> for Obstacle {
     fn from(refusal: Refusal<'_>) -> Self {
         let builtin = match refusal {
@@ -284,7 +246,6 @@ impl FsPolicy {
     }
 
     /// Lets the command change the entry points among the paths that a person has approved.
-    #[doc(hidden)]
     pub fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
         self.walls.approve_entry_points(paths);
     }

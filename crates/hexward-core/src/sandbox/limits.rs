@@ -24,7 +24,6 @@ pub struct ResourceLimits {
 impl ResourceLimits {
     /// The lower of each pair of limits, so that no settings file can lift another's.
     #[must_use]
-    #[doc(hidden)]
     pub fn tightened(self, other: Self) -> Self {
         let lower = |one: Option<NonZeroU64>, other| one.into_iter().chain(other).min();
         Self {

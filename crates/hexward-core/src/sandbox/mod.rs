@@ -6,13 +6,13 @@ pub mod git;
 mod limits;
 mod plain;
 pub mod scrub;
-pub mod secret_files;
 pub mod view;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-pub use files::{Exposure, FsPolicy, Grant, Obstacle, Origin, Secret};
+pub use crate::obstacle::Obstacle;
+pub use files::{Exposure, FsPolicy, Grant, Origin, Secret};
 pub use limits::{Profile, ResourceLimits, strict_words};
 pub use plain::plainly_quoted;
 

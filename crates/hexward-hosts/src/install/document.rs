@@ -1,6 +1,6 @@
 //! Adds hexward's entries to the text of a host's settings and takes them out, leaving the rest as written.
 
-use hexward::internal::JSON_SYNTAX;
+use hexward_settings::JSON_SYNTAX;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};

@@ -7,9 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use hexward::Places;
-use hexward::internal::Draft;
+use hexward_env::files::Draft;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::error::Error;
 
@@ -147,5 +146,5 @@ fn replace(path: &Path, bytes: &[u8], folder_mode: u32) -> io::Result<()> {
 }
 
 pub(crate) fn digest(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
+    hexward_env::sha256(bytes)
 }

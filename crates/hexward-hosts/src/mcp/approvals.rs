@@ -7,10 +7,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use hexward::Places;
-use hexward::internal::Draft;
+use hexward_env::files::Draft;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::catalog::Listing;
 use super::name::ServerName;
@@ -45,7 +44,7 @@ impl Fingerprint {
 }
 
 fn digest(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
+    hexward_env::sha256(text)
 }
 
 /// How a tool's definition stands to what was approved.

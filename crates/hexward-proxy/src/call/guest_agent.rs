@@ -2,7 +2,8 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use hexward::internal::wire::{self, Errand};
+use hexward_sandbox::network::wire;
+use hexward_sandbox::network::wire::Errand;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 

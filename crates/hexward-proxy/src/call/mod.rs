@@ -9,8 +9,8 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hexward::internal::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
 use hexward_core::net::{Endpoint, NetworkPolicy};
+use hexward_sandbox::network::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
 use tokio::sync::{Semaphore, mpsc, watch};
 
 pub(crate) use self::guest_agent::GuestAgent;

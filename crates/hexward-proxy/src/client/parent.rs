@@ -4,8 +4,8 @@ use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hexward::internal::wire::ParentProxy;
 use hexward_core::net::Endpoint;
+use hexward_sandbox::network::wire::ParentProxy;
 use hyper::Request;
 use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper_util::rt::TokioIo;

@@ -7,8 +7,8 @@ mod vault;
 
 use std::sync::Mutex;
 
-use hexward::internal::wire::{Binding, Source};
 use hexward_core::net::Endpoint;
+use hexward_sandbox::network::wire::{Binding, Source};
 use tokio::sync::OnceCell;
 
 use crate::lock;

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use hexward::internal::HostProgram;
-use hexward::internal::wire::{Source, Terms};
+use hexward_env::program::HostProgram;
+use hexward_sandbox::network::wire::{Source, Terms};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;

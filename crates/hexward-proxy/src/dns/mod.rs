@@ -9,13 +9,13 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use hexward::internal::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
 use hexward_core::net::{Endpoint, HostName};
+use hexward_sandbox::network::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
+use message::{Answer, Query};
 use tokio::net::UdpSocket;
 
 use crate::call::Call;
 use crate::listener;
-use message::{Answer, Query};
 
 /// Each name holds a few sockets until its command ends.
 const MAX_NAMES: usize = 1024;

@@ -3,8 +3,8 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::{Endpoint, HostName};
+use hexward_sandbox::network::wire::NetworkOutcome;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::call::Caller;

@@ -118,7 +118,7 @@ pub(super) fn remove_hook(request: &Request, _: Nothing) -> Result<TenantHook, P
 }
 
 /// The policy that the tenant inherits in its first worktree.
-fn checker(Request { service, caller, .. }: &Request) -> Result<hexward::internal::Checker, Problem> {
+fn checker(Request { service, caller, .. }: &Request) -> Result<hexward::Checker, Problem> {
     let (registry, tenant) = (&service.registry, &caller.tenant);
     let places =
         registry.lodging(tenant).places_in(tenant.profile.worktrees.first().ok_or_else(Problem::fault)?)?;

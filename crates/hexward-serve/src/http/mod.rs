@@ -82,7 +82,7 @@ impl Server {
         registry.settings_files = settings_files.iter().map(real).collect::<Result<_, _>>()?;
         let secrets = registry.secret_files.iter().chain(tls.as_ref().map(|(_, key)| key));
         registry.secret_files = secrets.map(real).collect::<Result<_, _>>()?;
-        hexward::internal::Settings::load(&registry.operator, &registry.settings_files)
+        hexward_settings::Settings::load(&registry.operator, &registry.settings_files)
             .map_err(Error::guard)?;
         let tls = tls.map(|(certificate, key)| tls::acceptor(&certificate, &key)).transpose()?;
         allow_many_files();

@@ -103,8 +103,7 @@ fn random_hex<const BYTES: usize>() -> Result<String, Error> {
 }
 
 pub(crate) fn sha256(content: impl AsRef<[u8]>) -> String {
-    use sha2::Digest;
-    hex::encode(sha2::Sha256::digest(content))
+    hexward_env::sha256(content)
 }
 
 /// Whether the text is safe as a file's name and as a key in the database.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use hexward::Places;
 use hexward::audit::Trail;
-use hexward::internal::{Delivery, Pruning, Settings};
+use hexward_audit::{Delivery, Pruning};
+use hexward_settings::Settings;
 
 use super::{Registry, Storage};
 use crate::Error;

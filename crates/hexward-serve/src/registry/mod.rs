@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hexward::audit::{Actor, AuditLog, Event, Layer, Verification};
-use hexward::internal::Settings;
 use hexward::{Builder, Guard, Places, SessionId};
+use hexward_settings::Settings;
 use serde_json::Value;
 
 pub use self::archive::prune;

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hexward::audit::AuditLog;
-use hexward::internal::HostFacts;
 use hexward::{Action, Guard};
 use hexward_core::permission::{PermissionManager, PermissionRule, Source, SourceKind};
+use hexward_env::facts::HostFacts;
 use serde_json::json;
 
 use crate::model::{Alert, Session, Tenant, TenantRule, Time, TokenInfo, new_id};

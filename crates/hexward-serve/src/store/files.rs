@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use hexward::internal::Draft;
+use hexward_env::files::Draft;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

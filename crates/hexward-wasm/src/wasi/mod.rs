@@ -11,14 +11,13 @@ mod process;
 
 use std::os::fd::OwnedFd;
 
-use hexward::internal::wasm::{Call, Channel, Ending, Message, Order, Reply, Text};
 use hexward_core::text::shortened;
+use hexward_sandbox::wasm::{Call, Channel, Ending, Message, Order, Reply, Text};
 use rustix::io::Errno;
 use wasmtime::{Caller, Extern, ExternType, Func, FuncType, ImportType, Store, Val, ValType};
 
 use self::abi::{Args, Memory, Outcome, Stop};
 use self::descriptors::Descriptors;
-use crate::engine::{Halt, State};
 
 const NAMESPACE: &str = "wasi_snapshot_preview1";
 
@@ -122,8 +121,23 @@ impl Link {
     }
 }
 
+/// Unwinds the module from inside a call.
+#[derive(Debug)]
+pub(crate) struct Halt(pub(crate) Ending);
+
+impl std::fmt::Display for Halt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Halt {}
+
 /// The function that a module imports, or why the module cannot run.
-pub(crate) fn provide(store: &mut Store<State>, import: &ImportType) -> Result<Func, Ending> {
+pub(crate) fn provide<State: AsMut<Wasi> + 'static>(
+    store: &mut Store<State>,
+    import: &ImportType,
+) -> Result<Func, Ending> {
     let found = FUNCTIONS.iter().find(|(name, ..)| import.module() == NAMESPACE && import.name() == *name);
     let provided = found.map(|(name, parameters, handler)| {
         let parameters = parameters.chars().map(|size| if size == 'I' { ValType::I64 } else { ValType::I32 });
@@ -141,7 +155,12 @@ pub(crate) fn provide(store: &mut Store<State>, import: &ImportType) -> Result<F
     }
 }
 
-fn call(handler: Handler, mut caller: Caller<State>, given: &[Val], out: &mut [Val]) -> wasmtime::Result<()> {
+fn call<State: AsMut<Wasi> + 'static>(
+    handler: Handler,
+    mut caller: Caller<State>,
+    given: &[Val],
+    out: &mut [Val],
+) -> wasmtime::Result<()> {
     let mut arguments = Args::default();
     for (argument, value) in arguments.iter_mut().zip(given) {
         *argument = value
@@ -154,7 +173,7 @@ fn call(handler: Handler, mut caller: Caller<State>, given: &[Val], out: &mut [V
         Some(Extern::Memory(memory)) => memory.data_and_store_mut(&mut caller),
         _ => (Default::default(), caller.data_mut()),
     };
-    let code = match handler(&mut state.wasi, &mut Memory(bytes), arguments) {
+    let code = match handler(state.as_mut(), &mut Memory(bytes), arguments) {
         Ok(()) => 0,
         Err(Stop::Fail(error)) => abi::error_code(error),
         Err(Stop::Halt(ending)) => return Err(wasmtime::Error::new(Halt(ending))),

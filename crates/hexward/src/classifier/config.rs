@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
+use hexward_settings::{Section, SettingsError};
 use serde::Deserialize;
 use url::{Host, Url};
-
-use crate::settings::{Section, SettingsError};
 
 const DEFAULT_SECONDS: f64 = 5.0;
 /// A host gives up on a hook that takes much longer, and then decides without it.

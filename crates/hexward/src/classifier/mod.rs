@@ -8,18 +8,13 @@ mod protocol;
 
 use std::sync::OnceLock;
 
+use config::Config;
 use hexward_core::analysis::Analysis;
 use hexward_core::call::ToolCall;
 use hexward_core::classifier::{Class, SecondOpinion, Verdict};
-
-use crate::settings::{Key, Role, SettingsError};
-use crate::{Places, Settings};
-use config::Config;
-
-const SECTION: &str = "classifier.secondOpinion";
-
-/// Never from a project's file: it says where commands and an API key are sent.
-pub(crate) const KEYS: &[Key] = &[Key::new(SECTION, Role::Guard).personal()];
+use hexward_env::Places;
+use hexward_settings::keys::classifier::SECTION;
+use hexward_settings::{Settings, SettingsError};
 
 const LONGEST_ANSWER: u64 = 1 << 20;
 
@@ -68,7 +63,7 @@ impl Endpoint {
     }
 
     fn post(&self, body: &str, key: Option<&str>) -> Result<Vec<u8>, String> {
-        let agent = self.agent.get_or_init(|| crate::http::agent(self.config.timeout));
+        let agent = self.agent.get_or_init(|| hexward_env::http::agent(self.config.timeout));
         let mut request = agent.post(self.config.url.as_str()).content_type("application/json");
         if self.config.is_local() {
             request = request.config().proxy(None).build();

@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hexward_audit::{Actor, AuditLog, External};
 use hexward_core::call::{SessionContext, SessionId};
 use hexward_core::permission::{Decision, Mode};
+use hexward_env::Places;
+use hexward_settings::Settings;
 
 use super::checker::Wiring;
 use super::{Answer, Asker, Checker, Guard};
-use crate::audit::{Actor, AuditLog, External};
 use crate::hooks::HookSystem;
-use crate::{Error, PermissionManager, Places, Settings};
+use crate::{Error, PermissionManager};
 
 /// The choices for a [`Guard`]. Each has a safe default.
 #[derive(Clone, Default)]
@@ -72,7 +74,6 @@ impl Builder {
     }
 
     /// Where the records go. The default is files in the state folder.
-    #[doc(hidden)]
     pub fn audit_storage(self, storage: External) -> Self {
         Self { audit_storage: Some(storage), ..self }
     }
@@ -86,7 +87,7 @@ impl Builder {
     pub fn open(self) -> Result<Guard, Error> {
         let (settings, session) = self.load()?;
         // The project's hosts are noted before an agent can add one. Without the note, none is granted.
-        let _ = crate::sandbox::network::note_project(settings.places());
+        let _ = hexward_sandbox::network::note_project(settings.places());
         let actor = self.actor.clone().unwrap_or_else(|| Actor::local(settings.places()));
         let log = AuditLog::open_in(
             self.audit_storage.as_ref(),
@@ -104,7 +105,6 @@ impl Builder {
     }
 
     /// The same, with all that goes into a decision.
-    #[doc(hidden)]
     pub fn checker(self) -> Result<Checker, Error> {
         let (settings, session) = self.load()?;
         self.wire(settings, session, None)

@@ -2,19 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hexward_audit::AuditLog;
 use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::classifier::SecondOpinion;
 use hexward_core::permission::{Action, Decision, Evidence, HookAnswer, PermissionManager, SourceKind};
+use hexward_env::Places;
+use hexward_env::facts::HostFacts;
+use hexward_sandbox::SandboxManager;
+use hexward_settings::{Notice, Settings};
 
 use super::Builder;
 use super::refusals::Refusals;
-use crate::audit::AuditLog;
+use crate::Error;
 use crate::classifier::Endpoint;
-use crate::facts::HostFacts;
 use crate::hooks::{HookSystem, Notes};
-use crate::sandbox::SandboxManager;
-use crate::settings::Notice;
-use crate::{Error, Places, Settings};
 
 /// A decision, with what the hooks did on the way to it.
 #[derive(Clone, Debug)]
@@ -25,7 +26,6 @@ pub struct Ruling {
     /// Whether a hook rewrote the call.
     pub rewritten: bool,
     /// The hooks' opinions.
-    #[doc(hidden)]
     pub answers: Vec<HookAnswer>,
     /// What else they said.
     pub notes: Notes,
@@ -142,6 +142,7 @@ impl Checker {
         }
         let Wiring { session, hooks, log, backend, .. } = self.wiring.clone();
         let (settings, permissions) = (Arc::clone(&self.settings), Arc::clone(&self.permissions));
+        let hooks = Arc::new(crate::hooks::SandboxEvents(hooks));
         let made = SandboxManager::new(settings, permissions, session, log, hooks, backend.as_deref())?;
         Ok(self.sandbox.get_or_init(|| made))
     }

@@ -3,13 +3,13 @@
 use std::io;
 use std::path::Path;
 
+use hexward_audit::Permit;
 use hexward_core::call::{SessionContext, ToolCall};
 use serde_json::{Value, json};
 
 use super::Guard;
 use super::judged_file::JudgedFile;
 use crate::Error;
-use crate::Permit;
 use crate::hooks::PostOutcome;
 
 impl Guard {

@@ -1,9 +1,12 @@
 //! The six layers, joined.
 
+mod alerts;
 mod builder;
 mod checker;
 mod file_tools;
 mod judged_file;
+mod lifecycle;
+mod permission_manager;
 mod records;
 mod refusals;
 mod shell_tool;
@@ -17,14 +20,18 @@ use serde_json::{Value, json};
 
 pub use builder::Builder;
 pub use checker::{Checker, Ruling};
+pub use permission_manager::{PermissionManager, PermissionRule};
 use refusals::Refusals;
 pub use shell_tool::BashOutput;
 
-use crate::audit::{Alert, AlertKind, AuditLog};
+use crate::Error;
 use crate::hooks::{Event, HookSystem, PostOutcome};
-use crate::sandbox::SandboxManager;
-use crate::settings::{Notice, NoticeKind, save_allow_rules};
-use crate::{Error, PermissionManager, Permit, Places, Settings};
+use hexward_audit::Permit;
+use hexward_audit::{Alert, AlertKind, AuditLog};
+use hexward_env::Places;
+use hexward_sandbox::SandboxManager;
+use hexward_settings::Settings;
+use hexward_settings::{Notice, NoticeKind, save_allow_rules};
 
 type Asker = Arc<dyn Fn(&Decision) -> Answer + Send + Sync>;
 
@@ -46,7 +53,7 @@ impl Guard {
     fn new(checker: Checker, log: AuditLog, asker: Option<Asker>) -> Result<Self, Error> {
         // The hooks hold the log, so the log must not keep them alive in turn.
         let alert_hooks = Arc::new(checker.hooks().clone());
-        log.notify(Arc::downgrade(&alert_hooks), checker.session().clone());
+        alerts::pass_on(&log, Arc::downgrade(&alert_hooks), checker.session().clone());
         let mut guard = Self {
             permissions: PermissionManager { checker },
             log,
@@ -77,7 +84,6 @@ impl Guard {
     }
 
     /// As [`decide`](Self::decide).
-    #[doc(hidden)]
     pub fn decide_in_steps(
         &self,
         call: &ToolCall,
@@ -158,7 +164,6 @@ impl Guard {
     }
 
     /// The settings files.
-    #[doc(hidden)]
     pub fn settings(&self) -> &Settings {
         self.checker().settings()
     }
@@ -189,13 +194,11 @@ impl Guard {
     }
 
     /// The part that only decides.
-    #[doc(hidden)]
     pub fn checker(&self) -> &Checker {
         &self.permissions.checker
     }
 
     /// The same, to change its rules.
-    #[doc(hidden)]
     pub fn checker_mut(&mut self) -> &mut Checker {
         &mut self.permissions.checker
     }

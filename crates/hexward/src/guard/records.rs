@@ -1,10 +1,9 @@
 //! What the guard writes to the audit log, beside decisions.
 
+use hexward_audit::{Event, Layer};
 use hexward_core::call::ToolCall;
+use hexward_settings::Notice;
 use serde_json::{Value, json};
-
-use crate::audit::{Event, Layer};
-use crate::settings::Notice;
 
 pub(super) fn result(call: &ToolCall, output: &Value) -> Event {
     let context =

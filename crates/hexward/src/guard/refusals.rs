@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use hexward_core::call::SessionId;
 use hexward_core::classifier::Likeness;
 use hexward_core::redact::Redactor;
+use hexward_env::{Places, files};
 
-use crate::{Error, Places, files};
+use crate::Error;
 
 /// The latest ones count, so that a long session stays quick.
 const TAIL_BYTES: u64 = 8 << 10;

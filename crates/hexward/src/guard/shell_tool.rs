@@ -1,11 +1,11 @@
 //! The guarded Bash tool.
 
 use hexward_core::call::ToolCall;
+use hexward_sandbox::{Exit, RunOptions, Stream};
 use serde_json::{Value, json};
 
 use super::Guard;
 use crate::Error;
-use crate::sandbox::{Exit, RunOptions, Stream};
 
 /// What a command gave, as the agent may see it.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct BashOutput {
 
 impl Guard {
     /// Decides a shell command, runs it in the sandbox, and collects its output.
-    /// For streams or a kill switch, pass a permit to [`wrap_execution`](crate::sandbox::SandboxManager::wrap_execution).
+    /// For streams or a kill switch, pass a permit to [`wrap_execution`](hexward_sandbox::SandboxManager::wrap_execution).
     pub fn bash(&self, command: &str) -> Result<BashOutput, Error> {
         let context = self.session().clone().with_sandbox(true);
         let permit = self.authorize(&ToolCall::bash(command), &context)?;

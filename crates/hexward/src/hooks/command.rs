@@ -5,14 +5,11 @@ use std::process::Output;
 use std::time::Duration;
 
 use hexward_core::text::shortened;
+use hexward_env::program::{HostProgram, host_variables};
+use hexward_settings::hook_programs::{PROJECT_VARIABLES, expand};
 
 use super::hook::timed_out;
 use super::{Around, HookInput, Reply, process};
-use crate::Places;
-use crate::program::{HostProgram, host_variables};
-
-/// The variables that name the worktree to a hook.
-pub(super) const PROJECT_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "HEXWARD_PROJECT_DIR"];
 
 /// The exit status by which a hook refuses.
 const REFUSES: i32 = 2;
@@ -68,15 +65,4 @@ pub(super) fn converse(
         _ if stderr.is_empty() => Err(format!("it ended with {}", output.status)),
         _ => Err(format!("it ended with {}: {}", output.status, shortened(&stderr, 400))),
     }
-}
-
-/// Fills in the worktree where no shell will.
-pub(super) fn expand(word: &str, places: &Places) -> String {
-    if !word.contains('$') {
-        return word.to_owned();
-    }
-    let worktree = places.worktree().to_string_lossy();
-    PROJECT_VARIABLES
-        .iter()
-        .fold(word.to_owned(), |word, name| word.replace(&format!("${{{name}}}"), &worktree))
 }

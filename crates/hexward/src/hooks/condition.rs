@@ -6,10 +6,10 @@ use hexward_core::builtin::Protection;
 use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::path::{Folders, ResolvedPath};
 use hexward_core::permission::{Action, Options, PermissionManager, PermissionRule, Source};
+use hexward_env::Places;
+use hexward_env::facts::HostFacts;
 
 use super::InvalidHook;
-use crate::Places;
-use crate::facts::HostFacts;
 
 #[derive(Clone)]
 pub(super) struct Condition(PermissionRule);

@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use hexward_settings::{Section, Settings, SettingsError};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -14,9 +15,6 @@ use super::hook::{Handler, Voice};
 use super::http::Endpoint;
 use super::matcher::Matcher;
 use super::{Event, Hook, InvalidHook, WasmModule};
-use crate::settings::{Key, Role, Section, Settings, SettingsError};
-
-pub(crate) const KEYS: &[Key] = &[Key::new("hooks", Role::Guard)];
 
 // An unknown key is an error, since it may be a misspelled `veto`.
 #[derive(Deserialize)]

@@ -106,7 +106,6 @@ impl Event {
     }
 
     /// Whether it is one of the slots that code outside hexward may raise.
-    #[doc(hidden)]
     pub fn is_extension(self) -> bool {
         matches!(self, Self::Extension1 | Self::Extension2 | Self::Extension3)
     }

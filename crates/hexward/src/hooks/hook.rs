@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use hexward_core::call::SessionContext;
 use hexward_core::permission::Action;
+use hexward_sandbox::run_hook_module;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +16,6 @@ use super::condition::Condition;
 use super::http::Endpoint;
 use super::matcher::Matcher;
 use super::{Around, Event, InvalidHook, Reply, Shared, WasmModule};
-use crate::sandbox::run_hook_module;
 
 const DEFAULT_PRIORITY: i32 = 50;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -158,7 +158,13 @@ impl Hook {
             Handler::Command(command) => command.call(input, around, self.timeout),
             Handler::Http(endpoint) => endpoint.call(input, places, self.timeout),
             Handler::Wasm(module) => command::converse(input, self.timeout, |payload| {
-                run_hook_module(module, payload, around, self.timeout)
+                run_hook_module(
+                    &module.resolved(places),
+                    payload,
+                    places,
+                    around.extra_settings,
+                    self.timeout,
+                )
             }),
         }?;
         let reply = match self.voice {

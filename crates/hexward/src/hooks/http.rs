@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use hexward_env::Places;
 use url::{Position, Url};
 
 use super::hook::timed_out;
 use super::{HookInput, InvalidHook, MAX_ANSWER_BYTES, Reply};
-use crate::Places;
 
 #[derive(Clone)]
 pub(super) struct Endpoint {
@@ -37,7 +37,7 @@ impl Endpoint {
             ureq::Error::Timeout(_) => timed_out(limit),
             error => format!("the request failed: {error}"),
         };
-        let mut request = crate::http::agent(limit).post(self.url.as_str());
+        let mut request = hexward_env::http::agent(limit).post(self.url.as_str());
         for (name, value) in &self.headers {
             request = request.header(name, self.fill(value, places));
         }

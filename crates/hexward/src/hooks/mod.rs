@@ -27,9 +27,8 @@ mod matcher;
 mod outcome;
 mod output;
 mod process;
-mod programs;
 mod reply;
-mod session;
+mod sandbox_events;
 mod wasm;
 
 use std::fmt;
@@ -43,17 +42,18 @@ pub use hexward_core::permission::HookAnswer;
 use serde_json::{Map, Value, json};
 
 use self::chain::Chain;
-pub(crate) use self::config::KEYS;
 pub use self::event::Event;
 pub use self::hook::{Hook, HookDescriptor, HookInput};
 pub use self::outcome::{Notes, Outcome, PostOutcome, PreOutcome};
-pub(crate) use self::programs::programs;
 pub use self::reply::Reply;
+pub(crate) use self::sandbox_events::SandboxEvents;
 pub use self::wasm::WasmModule;
-use crate::audit::{self, AuditLog, Layer};
-use crate::{Error, Places, Settings};
-
-pub(crate) const MAX_ANSWER_BYTES: u64 = 64 << 20;
+use crate::Error;
+use hexward_audit as audit;
+use hexward_audit::{AuditLog, Layer};
+use hexward_env::Places;
+use hexward_sandbox::MAX_ANSWER_BYTES;
+use hexward_settings::Settings;
 
 /// A hook's event, matcher or address cannot be understood.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -96,7 +96,6 @@ impl Shared {
 
 /// Where a hook's program runs.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a module's folders need the settings"))]
 pub(crate) struct Around<'a> {
     pub(crate) places: &'a Places,
     pub(crate) extra_settings: &'a [PathBuf],
@@ -111,7 +110,6 @@ struct Subscription {
 
 impl HookSystem {
     /// The hooks in hexward's own settings. Each call of one is recorded in `log`.
-    #[doc(hidden)]
     pub fn from_settings(settings: &Settings, log: Option<AuditLog>) -> Result<Self, Error> {
         let shared = Shared {
             places: settings.places().clone().into(),
@@ -126,7 +124,6 @@ impl HookSystem {
     }
 
     /// Replaces the hooks that came from settings. Registered ones stay; on an error, all do.
-    #[doc(hidden)]
     pub fn reload(&self, settings: &Settings) -> Result<(), Error> {
         let loaded = config::load(settings)?;
         *lock(&self.shared.places) = settings.places().clone();
@@ -174,13 +171,11 @@ impl HookSystem {
     }
 
     /// Whether any hook subscribes to the event, and so whether a payload is worth making.
-    #[doc(hidden)]
     pub fn wants(&self, event: Event) -> bool {
         lock(&self.shared.subscriptions).iter().any(|subscription| subscription.event == event)
     }
 
     /// Sets fields that every payload carries beside its own, such as a host's `transcript_path`.
-    #[doc(hidden)]
     pub fn set_host_fields(&self, fields: Map<String, Value>) {
         *lock(&self.shared.host_fields) = fields;
     }

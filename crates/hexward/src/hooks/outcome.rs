@@ -24,7 +24,6 @@ impl Notes {
     }
 
     /// Adds what the hooks of a later event said.
-    #[doc(hidden)]
     pub fn absorb(&mut self, later: &Self) {
         self.context.extend_from_slice(&later.context);
         self.messages.extend_from_slice(&later.messages);
@@ -66,6 +65,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(crate) fn absorb(&mut self, later: &Notes) {
+        self.notes.absorb(later);
+    }
+
     /// Which hook refused and why, if the event can be refused and one did.
     pub fn refusal(&self) -> Option<&str> {
         self.refusal.as_deref()

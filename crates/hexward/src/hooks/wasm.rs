@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::command::{PROJECT_VARIABLES, expand};
-use crate::Places;
+use hexward_env::Places;
+use hexward_settings::hook_programs::{PROJECT_VARIABLES, expand, locate};
 
 const DEFAULT_MEMORY_MB: NonZeroU64 = NonZeroU64::MIN.saturating_add(511);
 
@@ -15,15 +15,14 @@ const DEFAULT_MEMORY_MB: NonZeroU64 = NonZeroU64::MIN.saturating_add(511);
 /// A relative path starts at the worktree.
 #[derive(Clone, Debug)]
 #[must_use]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has the runner"))]
 pub struct WasmModule {
     pub(super) path: PathBuf,
     pub(super) arguments: Vec<String>,
     /// Each with whether it is writable.
     pub(super) folders: Vec<(PathBuf, bool)>,
     pub(super) variables: Vec<String>,
-    pub(crate) fuel: Option<NonZeroU64>,
-    pub(crate) memory_mb: NonZeroU64,
+    pub(super) fuel: Option<NonZeroU64>,
+    pub(super) memory_mb: NonZeroU64,
 }
 
 impl WasmModule {
@@ -67,40 +66,41 @@ impl WasmModule {
         Self { memory_mb, ..self }
     }
 
+    pub(super) fn resolved(&self, places: &Places) -> hexward_sandbox::HookModule {
+        hexward_sandbox::HookModule {
+            path: self.path_in(places),
+            arguments: self.arguments_in(places),
+            environment: self.environment_in(places),
+            folders: self.folders_in(places),
+            fuel: self.fuel,
+            memory_mb: self.memory_mb,
+        }
+    }
+
     pub(super) fn name(&self) -> String {
         hexward_shell::join([&self.path.to_string_lossy().into_owned()].into_iter().chain(&self.arguments))
     }
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has the runner"))]
 impl WasmModule {
-    pub(crate) fn path_in(&self, places: &Places) -> PathBuf {
+    fn path_in(&self, places: &Places) -> PathBuf {
         locate(&self.path, places)
     }
 
     /// Its own name first.
-    pub(crate) fn arguments_in(&self, places: &Places) -> Vec<OsString> {
+    fn arguments_in(&self, places: &Places) -> Vec<OsString> {
         let given = self.arguments.iter().map(|argument| expand(argument, places).into());
         self.path.file_name().map(Into::into).into_iter().chain(given).collect()
     }
 
-    pub(crate) fn environment_in(&self, places: &Places) -> Vec<(OsString, OsString)> {
+    fn environment_in(&self, places: &Places) -> Vec<(OsString, OsString)> {
         let fixed =
             PROJECT_VARIABLES.into_iter().chain(["PWD"]).map(|name| (name.into(), places.worktree().into()));
         let passed = self.variables.iter().filter_map(|name| Some((name.into(), places.var(name)?.into())));
         fixed.chain(passed).collect()
     }
 
-    pub(crate) fn folders_in(&self, places: &Places) -> Vec<(PathBuf, bool)> {
+    fn folders_in(&self, places: &Places) -> Vec<(PathBuf, bool)> {
         self.folders.iter().map(|(path, is_writable)| (locate(path, places), *is_writable)).collect()
     }
-}
-
-/// Fills in `~` and the worktree's variables.
-pub(super) fn locate(path: &Path, places: &Places) -> PathBuf {
-    let path = path.to_str().map_or_else(|| path.into(), |text| PathBuf::from(expand(text, places)));
-    let whole = path
-        .strip_prefix("~")
-        .map_or_else(|_| places.worktree().join(&path), |rest| places.home().join(rest));
-    whole.components().collect()
 }

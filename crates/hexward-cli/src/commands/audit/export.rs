@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hexward::internal::{Draft, Format};
+use hexward_audit::Format;
 use hexward_core::text::printable;
+use hexward_env::files::Draft;
 
 use super::selection::Selection;
 use super::{Site, failure, name_skipped};

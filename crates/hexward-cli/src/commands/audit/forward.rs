@@ -1,12 +1,11 @@
 //! `hexward audit forward`.
 
 use std::io::{self, Write};
-
 use std::process::ExitCode;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hexward::internal::Delivery;
+use hexward_audit::Delivery;
 use hexward_cli::summary::counted;
 use hexward_core::text::printable;
 

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use hexward::Places;
 use hexward::audit::{AuditError, Finding, Trail};
-use hexward::internal::Settings;
+use hexward_settings::Settings;
 
 use crate::failure::{Failure, tell};
 

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use hexward::audit::{Actor, Alert, AuditLog};
 use hexward::hooks::{Event, HookSystem};
-use hexward::internal::Settings;
 use hexward::{SessionContext, SessionId};
+use hexward_settings::Settings;
 use serde_json::Value;
 
 use super::Site;

@@ -8,9 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use hexward::internal::Checker;
 use hexward::permission::Level;
-use hexward::{Builder, Mode, SessionContext, ToolCall};
+use hexward::{Builder, Checker, Mode, SessionContext, ToolCall};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hexward::internal::Checker;
-use hexward::{Builder, Places};
+use hexward::{Builder, Checker, Places};
 
 use crate::failure::{Failure, tell};
 

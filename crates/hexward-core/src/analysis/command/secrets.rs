@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::analysis::{Effect, FileUse, Reached, Scene, Step, Target};
 use crate::facts::Entry;
 use crate::path::{Access, ResolvedPath};
-use crate::sandbox::secret_files::{DEPENDENCY_FOLDERS, Kind, is_in_dependency};
+use crate::secret_files::{DEPENDENCY_FOLDERS, Kind, is_in_dependency};
 
 /// How many names the walks of one call may look at.
 const NAMES_TO_LOOK_AT: usize = 300_000;

@@ -1,9 +1,9 @@
 //! Level 5: allow rules, then the classifier.
 
 use super::{Case, Judge, Notes};
-use crate::classifier::{self, Class};
+use crate::call::tool::ToolKind;
+use crate::classifier::{self, Class, Question};
 use crate::permission::coverage::Coverage;
-use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level, Mode};
 
 pub(super) struct AutomaticApproval;
@@ -16,7 +16,18 @@ impl Judge for AutomaticApproval {
         if notes.settled || !is_for_classifier(case) {
             return ChainStep::silent(Level::Automatic);
         }
-        let verdict = classifier::classify(case.request, &case.coverage, case.evidence);
+        let verdict = classifier::classify(&Question {
+            call: case.request.call,
+            analysis: &case.request.analysis,
+            open_steps: &case.coverage.open_steps,
+            open_files: &case.coverage.open_files,
+            sandboxed: case.request.sandboxed,
+            folders: case.request.policy.folders(),
+            facts: case.request.facts,
+            confinement: case.evidence.confinement,
+            refused: case.evidence.refused,
+            second_opinion: case.evidence.second_opinion,
+        });
         let reason = format!("The classifier finds it {}: {}.", verdict.class, verdict.grounds.join("; "));
         let step = match verdict.class {
             Class::Safe => ChainStep::says(Level::Automatic, Action::Allow, reason).by("classifier"),

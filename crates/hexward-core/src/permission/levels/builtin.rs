@@ -3,10 +3,10 @@
 use super::{Case, Judge, Notes, quoted};
 use crate::analysis::{FileUse, Reached, Target};
 use crate::builtin::BuiltinDeny;
+use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
 use crate::path::{Access, ResolvedPath};
 use crate::permission::request::Request;
-use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level, Refusal};
 
 /// How many names of a tree are searched for protected ones. Changing a larger tree in bulk asks in any case.

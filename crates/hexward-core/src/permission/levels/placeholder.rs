@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::call::ToolCall;
+use crate::call::tool::ToolKind;
 use crate::path::Access;
 use crate::permission::request::Request;
-use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level};
 use crate::redact::{Extent, REDACTED, Redactor};
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::{Case, quoted};
 use crate::analysis::{Effect, Nature, Program, Step};
+use crate::call::tool::ToolKind;
 use crate::permission::request::Request;
-use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level, Mode};
 
 pub(super) fn refusal(case: &Case<'_>) -> Option<ChainStep> {

@@ -2,12 +2,12 @@
 
 use super::{Case, Judge, Notes, builtin, hooks, plan, quoted, withheld};
 use crate::analysis::{FileUse, Program, Reached, Target};
+use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
 use crate::path::ResolvedPath;
 use crate::permission::request::Request;
 use crate::permission::rule::Match;
 use crate::permission::rule_set::RuleSet;
-use crate::permission::tool::ToolKind;
 use crate::permission::{Action, ChainStep, Level, PermissionRule, Refusal};
 
 /// How many names the walks of one call may look at for files that a rule covers.

@@ -2,9 +2,10 @@
 
 use super::Case;
 use crate::analysis::{FileUse, Reached};
+use crate::classifier::Confinement;
+use crate::obstacle::Obstacle;
 use crate::path::{Access, ResolvedPath};
-use crate::permission::{Action, ChainStep, Confinement, Level};
-use crate::sandbox::Obstacle;
+use crate::permission::{Action, ChainStep, Level};
 
 /// How many names the walks of one call may look at.
 const NAMES_TO_LOOK_AT: usize = 300_000;

@@ -1,7 +1,7 @@
 //! Claude Code's rule grammar: `Tool` or `Tool(specifier)`.
 
 use super::{CommandPattern, DomainPattern, Matcher, PathPattern, PathRule, Source, ToolPattern};
-use crate::permission::tool::{ToolKind, main_field};
+use crate::call::tool::{ToolKind, main_field};
 
 /// The parameters of the built-in tools that `Tool(param:value)` can name. Any other text is a specifier.
 const PARAMETERS: &[&str] = &[

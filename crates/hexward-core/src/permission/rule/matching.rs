@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::{Matcher, PathRule, PermissionRule, Scope};
 use crate::analysis::{Effect, Program, Reach, Step};
 use crate::call::ToolCall;
+use crate::call::tool::{ToolKind, main_field};
 use crate::glob::stars_match;
 use crate::path::{Access, ResolvedPath};
 use crate::permission::Action;
 use crate::permission::request::Request;
-use crate::permission::tool::{ToolKind, main_field};
 
 /// Whether a deny or ask rule covers a step. "Cannot be known yet" is never folded into "no".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -20,10 +20,10 @@ pub(crate) use path::PathPattern;
 pub use source::{Source, SourceKind};
 pub(crate) use tool::ToolPattern;
 
-use super::tool::ToolKind;
 use super::{Action, Level};
 use crate::analysis::Effect;
 use crate::builtin::BuiltinDeny;
+use crate::call::tool::ToolKind;
 
 /// What a rule is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,7 +1,7 @@
 //! The tool part of a rule.
 
+use crate::call::tool::family;
 use crate::glob::stars_match;
-use crate::permission::tool::family;
 
 /// A tool's name, a family of tools, an MCP server, or a glob of names.
 #[derive(Clone, Debug, PartialEq, Eq)]

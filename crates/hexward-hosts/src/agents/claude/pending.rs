@@ -9,7 +9,6 @@ use hexward::hooks::HookAnswer;
 use hexward::permission::Needs;
 use hexward::{Mode, Places, SessionId, ToolCall};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 /// How near a call came to a person, from the furthest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -152,5 +151,5 @@ impl PendingCalls {
 }
 
 fn key(command: &str) -> String {
-    hex::encode(Sha256::digest(command))
+    hexward_env::sha256(command)
 }

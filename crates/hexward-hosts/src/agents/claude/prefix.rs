@@ -8,10 +8,11 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use hexward::audit::Actor;
-use hexward::internal::{HostProgram, Settings};
 use hexward::permission::Level;
 use hexward::sandbox::{FsPolicy, RunOptions, Stream};
 use hexward::{Action, Answer, Guard, Permit, Places, SessionContext, SessionId, ToolCall};
+use hexward_env::program::HostProgram;
+use hexward_settings::Settings;
 use rustix::fs::{Mode, OFlags};
 
 use super::flags::Flags;
@@ -101,7 +102,12 @@ fn permit(
     let decision = match pending {
         Some(PendingCall { call, answers: Some(answers), .. }) => {
             let decision = guard.checker().judge(call, answers, context)?;
-            if decision.action() == Action::Deny { guard.decide(call, context)?.decision } else { decision }
+            if decision.action() == Action::Deny {
+                guard.decide(call, context)?.decision
+            } else {
+                guard.audit().record_recheck(&decision, context.sandboxed())?;
+                decision
+            }
         }
         Some(PendingCall { call, .. }) => guard.decide(call, context)?.decision,
         // Typed by the user after `!`, rewritten by another hook, or hexward's hook is switched off.

@@ -10,10 +10,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hexward::internal::{HostProgram, host_variables};
 use hexward::permission::Level;
 use hexward::sandbox::{Execution, RunOptions, Stream};
 use hexward::{Answer, Error, Guard, Mode, Places, ToolCall};
+use hexward_env::program::{HostProgram, host_variables};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

@@ -8,19 +8,19 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
-use hexward::internal::wire::NetworkOutcome;
 use hexward_core::net::Endpoint;
+use hexward_sandbox::network::wire::NetworkOutcome;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use upstream::Upstream;
 
 use crate::call::Caller;
 use crate::client::{Body, Target, full_body};
 use crate::stream::{Connection, Stream};
-use upstream::Upstream;
 
 /// An answer of the proxy's own.
 pub(crate) struct Rejection {

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use hexward::internal::wire::Report;
+use hexward_sandbox::network::wire::Report;
 use hyper::StatusCode;
 use hyper::client::conn::http1::SendRequest;
 

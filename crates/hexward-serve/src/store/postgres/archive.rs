@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use hexward::internal::{Archive, Extension};
+use hexward_audit::{Archive, Extension};
 
 use super::Chains;
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use hexward::internal::{Extension, Storage};
+use hexward_audit::{Extension, Storage};
 use tokio_postgres::types::FromSql;
 
 use super::Postgres;

@@ -64,7 +64,7 @@ impl HttpServer {
                 .ok_or_else(|| Error::input("--url takes an address that starts with https:// or http://"))?,
             headers: headers.iter().map(|header| headers::given(header, places)).collect::<Result<_, _>>()?,
             inbox,
-            agent: hexward::internal::http_agent(None),
+            agent: hexward_env::http::agent(None),
             idle: Mutex::default(),
             in_flight: Mutex::default(),
             session: Mutex::default(),

@@ -1,0 +1,144 @@
+//! Anomalies that a person should hear of.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Event, Layer};
+
+/// What kind of anomaly it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AlertKind {
+    /// Many calls were denied in a short time. The log raises this itself.
+    DenialBurst,
+    /// A call met a built-in deny. The log raises this for a `deny` whose context has `level` 0.
+    BuiltInDeny,
+    /// A pinned settings file or hook program changed or vanished.
+    SettingsChanged,
+    /// A credential's stand-in was sent to a host that it is not bound to.
+    StandInMisdirected,
+    /// A command made a file under a protected name, and the sandbox moved it aside.
+    ProtectedFileCreated,
+    /// A log does not match its signed head. The log raises this itself.
+    BrokenChain,
+}
+
+/// An anomaly. It is recorded, and goes to `Notification` hooks and the webhook.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alert {
+    kind: AlertKind,
+    message: String,
+}
+
+impl Alert {
+    /// The message says what happened, in a sentence.
+    pub fn new(kind: AlertKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// What kind of anomaly it is.
+    pub fn kind(&self) -> AlertKind {
+        self.kind
+    }
+
+    /// What happened. It may quote an agent.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(crate) fn event(&self) -> Event {
+        Event::new(
+            Layer::Audit,
+            "alert",
+            json!({"kind": "alert", "alert": self.kind, "message": self.message}),
+        )
+    }
+
+    pub(crate) fn for_built_in_deny(denial: &Event) -> Option<Self> {
+        let context = &denial.context;
+        (context.get("level").and_then(Value::as_u64) == Some(0)).then(|| {
+            let text = |name| context.get(name).and_then(Value::as_str);
+            let who = text("tool").map_or_else(|| "a command".to_owned(), |tool| format!("a {tool} call"));
+            let why = text("reason").or(text("path")).unwrap_or("no reason was given");
+            Self::new(AlertKind::BuiltInDeny, format!("{who} met a built-in deny: {why}"))
+        })
+    }
+}
+
+/// Whether the event refuses something. A hook's or the classifier's opinion is counted through its decision.
+pub(crate) fn is_denial(event: &Event) -> bool {
+    event.decision == "deny" && !matches!(event.layer, Layer::Hook | Layer::Classifier)
+}
+
+/// How many denials in how many seconds make a burst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Burst {
+    pub(crate) count: u16,
+    pub(crate) seconds: u32,
+}
+
+impl Default for Burst {
+    fn default() -> Self {
+        Self { count: 10, seconds: 60 }
+    }
+}
+
+/// The times of the latest denials, in seconds. They are counted across sessions, since every `hexward run`
+/// may be a session of its own.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Denials {
+    times: Vec<i64>,
+    alerted: Option<i64>,
+}
+
+impl Denials {
+    /// Counts one. A burst that goes on raises one alert in each window.
+    pub(crate) fn count(&mut self, now: i64, burst: Burst) -> Option<Alert> {
+        let Burst { count, seconds } = burst;
+        let is_recent = |time: &i64| time.abs_diff(now) < u64::from(seconds);
+        self.times.retain(is_recent);
+        self.times.push(now);
+        self.times.drain(..self.times.len().saturating_sub(count.into()));
+        if self.times.len() < count.into() || self.alerted.as_ref().is_some_and(is_recent) {
+            return None;
+        }
+        self.alerted = Some(now);
+        Some(Alert::new(
+            AlertKind::DenialBurst,
+            format!("{count} calls were denied within {seconds} seconds"),
+        ))
+    }
+}
+
+pub(crate) fn broken_chain(chain: &str, what: impl std::fmt::Display) -> Alert {
+    let whose = if chain == crate::chain::LEDGER {
+        "the ledger of sessions".to_owned()
+    } else {
+        format!("session {chain}")
+    };
+    Alert::new(AlertKind::BrokenChain, format!("{whose}: {what}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn alerting_times(times: &[i64]) -> Vec<i64> {
+        let mut denials = Denials::default();
+        let burst = Burst { count: 3, seconds: 10 };
+        times.iter().copied().filter(|time| denials.count(*time, burst).is_some()).collect()
+    }
+
+    #[test]
+    fn the_window_slides() {
+        assert_eq!(alerting_times(&[0, 6, 12, 18, 24]), [0; 0]);
+        assert_eq!(alerting_times(&[0, 9, 11, 12]), [12]);
+    }
+
+    #[test]
+    fn a_lasting_burst_alerts_once_in_each_window() {
+        assert_eq!(alerting_times(&(0..25).collect::<Vec<_>>()), [2, 12, 22]);
+    }
+}

@@ -1,0 +1,35 @@
+//! One HTML page that needs no script, no network and no other file.
+
+mod entry;
+mod html;
+mod page;
+mod tally;
+
+use std::io::Write;
+
+use crate::chain::LEDGER;
+use crate::{AuditError, Filter, Finding, Trail, Verify};
+
+impl Trail {
+    /// Verifies the trail and writes a page about the records that the filter admits: counts, a timeline, alerts,
+    /// and the latest records with each decision's chain. Returns the files that could not be read in full.
+    pub fn report(&self, filter: Filter, mut out: impl Write) -> Result<Vec<Finding>, AuditError> {
+        let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
+        let verification = self.verify(&Verify { sessions, ..Verify::default() })?;
+        let mut tally = tally::Tally::default();
+        let skipped = self.reader(filter.clone()).read(|record| {
+            tally.add(record);
+            Ok(())
+        })?;
+        let key = self.store.existing_key().ok().flatten().map(|key| key.public());
+        let page = page::Page {
+            tally: &tally,
+            verification: &verification,
+            skipped: &skipped,
+            filter: &filter,
+            key,
+        };
+        page.write(&mut out).and_then(|()| out.flush()).map_err(AuditError::Output)?;
+        Ok(skipped)
+    }
+}

@@ -1,0 +1,38 @@
+//! One TLS connection that only sends.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use rustls_native_certs::CertificateResult;
+
+use super::Failure;
+
+pub(super) struct Connector(std::sync::Arc<rustls::ClientConfig>);
+
+impl Connector {
+    pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(authorities.certs);
+        let config = rustls::ClientConfig::builder_with_provider(hexward_env::http::tls_provider())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        Ok(Self(config.into()))
+    }
+
+    /// Sends the bytes and TLS's goodbye. What the server says after that can be read from the result.
+    pub(super) fn send(
+        &self,
+        host: &str,
+        socket: TcpStream,
+        bytes: &[u8],
+    ) -> Result<impl Read + use<>, Failure> {
+        let connection = rustls::ClientConnection::new(self.0.clone(), host.to_owned().try_into()?)?;
+        let mut stream = rustls::StreamOwned::new(connection, socket);
+        stream.conn.complete_io(&mut stream.sock)?;
+        stream.write_all(bytes)?;
+        stream.conn.send_close_notify();
+        stream.flush()?;
+        Ok(stream)
+    }
+}

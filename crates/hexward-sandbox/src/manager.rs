@@ -1,0 +1,297 @@
+//! The one interface in front of every back end.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use hexward_core::analysis::{Reach, Step};
+use hexward_core::classifier::Confinement;
+use hexward_core::path::{Access, ResolvedPath};
+use hexward_core::permission::{Evidence, FileWalls, PermissionManager};
+use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle, Origin, Profile, Secret, strict_words};
+
+#[cfg(target_os = "linux")]
+use crate::backend::examine;
+use crate::config::Config;
+use crate::hooks::Hooks;
+use crate::network::Network;
+#[cfg(target_os = "linux")]
+use crate::planner::standing_policy;
+#[cfg(target_os = "linux")]
+use crate::supervisor::{end_session, run_in_foreground, start_in_thread};
+#[cfg(not(target_os = "linux"))]
+use crate::unsupported::{end_session, examine, run_in_foreground, standing_policy, start_in_thread};
+use crate::{CredentialHandle, Execution, Exit, RunOptions, SandboxError};
+use hexward_audit::AuditLog;
+use hexward_audit::Permit;
+use hexward_core::call::{SessionContext, ToolCall};
+use hexward_core::permission::Action;
+use hexward_env::Places;
+use hexward_env::facts::HostFacts;
+use hexward_settings::Settings;
+use hexward_settings::SettingsError;
+use hexward_settings::keys::sandbox::DENY_READ;
+
+/// What the sandbox would do with a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PathValidation {
+    /// Whether a command could do that there.
+    pub allowed: bool,
+    /// The path with `~`, links and `..` resolved.
+    pub resolved_path: PathBuf,
+    /// The rule that grants or refuses it.
+    pub matched_rule: String,
+}
+
+/// What would become of a shell command in the sandbox.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CommandValidation {
+    /// Whether it would run without anybody being asked. Hooks are not consulted.
+    pub allowed: bool,
+    /// The command as it was parsed, with plain quoting and without secrets.
+    pub sanitized_command: String,
+    /// From 0 to 1.
+    pub risk_score: f32,
+}
+
+/// One thing that this machine can or cannot enforce.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checkup {
+    /// What was examined.
+    pub subject: &'static str,
+    /// What was found.
+    pub message: String,
+    /// How to mend it, if something is amiss.
+    pub advice: Option<String>,
+    /// Whether no command can run until it is mended.
+    pub is_fatal: bool,
+}
+
+/// Builds a sandbox for each command of one session. A `Guard` has one.
+pub struct SandboxManager {
+    pub(super) settings: Arc<Settings>,
+    pub(super) permissions: Arc<PermissionManager>,
+    pub(super) session: SessionContext,
+    /// A manager without a log answers questions, and runs nothing.
+    log: Option<AuditLog>,
+    pub(super) hooks: Arc<dyn Hooks>,
+    pub(super) config: Config,
+    /// The allow-list without any one call's grants, made when it is first asked about.
+    standing: OnceLock<FsPolicy>,
+    standing_network: OnceLock<Option<Network>>,
+    /// Only what the sandbox's own settings take away.
+    withheld: OnceLock<FsPolicy>,
+    /// The empty sandbox of the last command in the foreground, which goes while the last records are written.
+    #[cfg(target_os = "linux")]
+    pub(super) remains: std::sync::Mutex<Option<Box<dyn Send>>>,
+}
+
+impl SandboxManager {
+    /// Only reads settings. `backend` overrides theirs.
+    pub fn new(
+        settings: Arc<Settings>,
+        permissions: Arc<PermissionManager>,
+        session: SessionContext,
+        log: Option<AuditLog>,
+        hooks: Arc<dyn Hooks>,
+        backend: Option<&str>,
+    ) -> Result<Self, SettingsError> {
+        let mut config =
+            Config::read(&settings, permissions.folders().home(), &HostFacts::new(settings.places()))?;
+        config.backend = backend.map(str::to_owned).or(config.backend);
+        Ok(Self {
+            settings,
+            permissions,
+            session,
+            log,
+            hooks,
+            config,
+            standing: OnceLock::new(),
+            standing_network: OnceLock::new(),
+            withheld: OnceLock::new(),
+            #[cfg(target_os = "linux")]
+            remains: None.into(),
+        })
+    }
+
+    /// Whether a command could access a path, which may be relative to the session's folder.
+    pub fn validate_path(&self, path: impl AsRef<Path>, access: Access) -> PathValidation {
+        let (facts, from) = (self.facts_inside(), ResolvedPath::already_real(self.session.cwd()));
+        let resolved = match path.as_ref().to_str() {
+            Some(text) => from.join_with_home(text, self.permissions.folders().home(), &facts),
+            None => from.join(path, &facts),
+        };
+        let policy = self.fs_policy();
+        let by_other_name = resolved.spellings().find_map(|name| policy.walls().judge(name, access));
+        let verdict = by_other_name
+            .map_or_else(|| policy.judge(resolved.real(), access), |refusal| Err(refusal.into()));
+        PathValidation {
+            allowed: verdict.is_ok(),
+            resolved_path: resolved.real().into(),
+            matched_rule: verdict.map_or_else(|obstacle| obstacle.rule, |grant| grant.origin.to_string()),
+        }
+    }
+
+    /// Decides a shell command as a sandboxed call, and neither runs nor records it.
+    pub fn validate_command(&self, command: &str) -> CommandValidation {
+        let facts = self.facts_inside();
+        let mut evidence = Evidence::new(&facts);
+        evidence.confinement = Some(self);
+        let session = self.session.clone().with_sandbox(true);
+        let decision = self.permissions.check_permission(&ToolCall::bash(command), &session, &evidence);
+        let fits_profile = self.config.profile != Profile::Strict || strict_words(command).is_ok();
+        let by_action = match decision.action() {
+            Action::Allow => 0.0,
+            Action::Ask => 0.5,
+            Action::Deny => 1.0,
+        };
+        let plain = hexward_core::sandbox::plainly_quoted(command);
+        CommandValidation {
+            allowed: decision.action() == Action::Allow && fits_profile,
+            sanitized_command: self
+                .network()
+                .map_or_else(|_| Default::default(), |network| network.redactor())
+                .text(&plain)
+                .into(),
+            risk_score: decision.verdict().map_or(by_action, |verdict| verdict.risk_score()),
+        }
+    }
+
+    /// Starts the permitted command. A thread of this process supervises it.
+    pub fn wrap_execution(&self, permit: Permit, options: RunOptions) -> Result<Execution, SandboxError> {
+        start_in_thread(self, &permit, options)
+    }
+
+    /// Runs the permitted command to its end as if it were this process: signals and the terminal are its.
+    ///
+    /// This is for a command-line program that does nothing else and has started no thread.
+    pub fn run_in_foreground(&self, permit: Permit, options: RunOptions) -> Result<Exit, SandboxError> {
+        run_in_foreground(self, &permit, options)
+    }
+
+    /// A one-time stand-in for a configured credential, for [`RunOptions::credential`]. Never its value.
+    pub fn credentials_request(&self, name: &str) -> Result<CredentialHandle, SandboxError> {
+        Ok(self.network()?.credentials_request(name)?)
+    }
+
+    /// Ends the session's commands and background jobs, in whichever process, and removes its `/tmp`.
+    pub fn end_session(&self) -> Result<(), SandboxError> {
+        end_session(self.places(), self.session.id())
+    }
+
+    /// The files that every command of the session gets.
+    pub fn fs_policy(&self) -> &FsPolicy {
+        self.standing.get_or_init(|| standing_policy(self))
+    }
+
+    /// What the back end can enforce on this machine, found by trying it.
+    pub fn examine(&self) -> Vec<Checkup> {
+        examine(self)
+    }
+
+    pub(super) fn places(&self) -> &Places {
+        self.settings.places()
+    }
+
+    pub(super) fn log(&self) -> Result<&AuditLog, SandboxError> {
+        self.log
+            .as_ref()
+            .ok_or_else(|| SandboxError::failed("nothing may run without an audit log; open a Guard"))
+    }
+
+    pub(super) fn network(&self) -> Result<Network, SandboxError> {
+        let (session, hooks) = (self.session.clone(), self.hooks.clone());
+        Ok(Network::new(&self.settings, &self.permissions, session, self.log.clone(), hooks)?)
+    }
+
+    /// The built-in denies and the path denies, with those of the sandbox's own settings.
+    pub(super) fn walls(&self) -> FileWalls {
+        if self.config.denies.is_empty() {
+            return self.permissions.walls();
+        }
+        let (mut with_denies, facts) =
+            (PermissionManager::clone(&self.permissions), HostFacts::new(self.places()));
+        self.config.denies.iter().for_each(|rule| with_denies.load_rule(rule.clone(), &facts));
+        with_denies.walls()
+    }
+
+    fn withheld(&self) -> FsPolicy {
+        let (config, folders, mut policy) =
+            (&self.config, self.permissions.folders(), FsPolicy::new(self.walls()));
+        for path in config.hidden.iter().flat_map(ResolvedPath::spellings) {
+            policy.withhold(path, Secret::unless_named(DENY_READ));
+        }
+        for path in config.credential_files.iter().flat_map(ResolvedPath::spellings) {
+            policy.withhold(path, Secret::always("sandbox.credentials"));
+        }
+        // A part of a `denyRead` path that is granted by name is open again.
+        let allowed = [folders.worktree()].into_iter().chain(folders.further());
+        for path in
+            allowed.chain(config.granted.iter().map(|(path, ..)| path)).flat_map(ResolvedPath::spellings)
+        {
+            policy.grant(path, Exposure::Read, Origin::AllowedFolder);
+        }
+        policy
+    }
+
+    fn facts_inside(&self) -> HostFacts {
+        HostFacts::new(self.places()).in_sandbox(self.places().session_tmp(self.session.id()))
+    }
+}
+
+impl Confinement for SandboxManager {
+    fn grants_path(&self, path: &Path, access: Access) -> bool {
+        self.fs_policy().judge(path, access).is_ok_and(|grant| {
+            // A private folder stands in for the host's, so a command that means the host's would miss it.
+            grant.exposure.writes_through() || (!access.changes() && !grant.exposure.is_private())
+        })
+    }
+
+    fn grants_reach(&self, reach: &Reach) -> bool {
+        self.standing_network
+            .get_or_init(|| self.network().ok())
+            .as_ref()
+            .is_some_and(|network| network.grants_reach(reach))
+    }
+
+    fn runs_outside(&self, step: &Step) -> bool {
+        self.config.runs_outside(step)
+    }
+
+    fn withholds_files(&self) -> bool {
+        self.config.withholds_files()
+    }
+
+    fn withholding(&self, path: &Path, access: Access) -> Option<Obstacle> {
+        let obstacle = self.withheld.get_or_init(|| self.withheld()).barrier(path, access)?;
+        let is_a_rules = self
+            .permissions
+            .rules()
+            .any(|rule| rule.action() == Action::Deny && rule.pattern() == obstacle.rule);
+        (obstacle.builtin.is_none() && !is_a_rules).then_some(obstacle)
+    }
+}
+
+#[cfg(test)]
+impl SandboxManager {
+    /// With the settings of these places, no log and no hooks.
+    pub(crate) fn for_tests(places: &Places) -> Self {
+        struct NoHooks;
+        impl Hooks for NoHooks {
+            fn raise(
+                &self,
+                _: crate::HookEvent,
+                payload: serde_json::Value,
+                _: &SessionContext,
+            ) -> Result<crate::HookReply, SandboxError> {
+                Ok(crate::HookReply { refusal: None, payload })
+            }
+        }
+        let settings = Settings::load(places, &[]).unwrap();
+        let session = SessionContext::new(hexward_core::call::SessionId::unnamed(), places.cwd());
+        let permissions = settings.policy(Some(session.id())).unwrap().0;
+        Self::new(settings.into(), permissions.into(), session, None, Arc::new(NoHooks), None).unwrap()
+    }
+}

@@ -1,0 +1,78 @@
+//! What the guest has, as far as the host knows. It lasts as long as the virtual machine.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use hexward_env::Sha256;
+use hexward_guest::vm::scan::Stamp;
+
+/// Stands for one state of one path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Mark([u8; 16]);
+
+impl Mark {
+    /// The guest has something that the host does not, which the next command's start puts right.
+    pub(super) const STALE: Self = Self([0; 16]);
+    pub(super) const WAY: Self = Self([1; 16]);
+
+    pub(super) fn new(description: &[u8], is_sealed: bool) -> Self {
+        let digest = Sha256::digest([&[is_sealed.into()], description].concat());
+        Self(digest.first_chunk().copied().unwrap_or_default())
+    }
+
+    pub(super) fn of(stamp: Stamp, is_sealed: bool) -> Self {
+        Self::new(&stamp.to_bytes(), is_sealed)
+    }
+}
+
+/// Held by one exchange at a time, whichever process makes it.
+pub(super) struct Ledger {
+    pub(super) marks: BTreeMap<PathBuf, Mark>,
+    /// The last exchange broke off, so the marks say nothing.
+    pub(super) is_void: bool,
+    file: PathBuf,
+    /// Has a length while an exchange is under way.
+    lock: File,
+}
+
+impl Ledger {
+    pub(super) fn open(folder: &Path) -> io::Result<Self> {
+        let lock = File::options().create(true).append(true).open(folder.join("ledger.lock"))?;
+        lock.lock()?;
+        let (file, is_void) = (folder.join("ledger"), lock.metadata()?.len() > 0);
+        let stored = if is_void || !file.exists() { Vec::new() } else { fs::read(&file)? };
+        let mut rest = stored.as_slice();
+        let marks = std::iter::from_fn(|| {
+            let (mark, after) = rest.split_first_chunk()?;
+            let (path, after) = after.split_at(memchr::memchr(0, after)?);
+            rest = after.get(1..)?;
+            Some((OsStr::from_bytes(path).into(), Mark(*mark)))
+        });
+        Ok(Self { marks: marks.collect(), is_void, file, lock })
+    }
+
+    /// Until [`commit`](Self::commit), the ledger is void to everybody else.
+    pub(super) fn begin(&self) -> io::Result<()> {
+        self.lock.set_len(1)
+    }
+
+    pub(super) fn commit(self, has_changed: bool) -> io::Result<()> {
+        if has_changed || self.is_void {
+            let entries =
+                self.marks.iter().flat_map(|(path, mark)| [&mark.0, path.as_os_str().as_bytes(), b"\0"]);
+            fs::write(&self.file, entries.collect::<Vec<_>>().concat())?;
+        }
+        self.lock.set_len(0)
+    }
+}
+
+impl Drop for Ledger {
+    /// Closing is not enough: a process that was forked meanwhile may still have the descriptor.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}

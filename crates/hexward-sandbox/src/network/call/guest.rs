@@ -1,0 +1,81 @@
+//! The network of a command in a container or VM: two pairs of sockets in place of a namespace's doors.
+
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+
+use super::furnish::{MAX_ADDRESSES, Reach, Sockets};
+use crate::network::wire;
+use crate::network::wire::{Arrival, Door, Errand, Inbox};
+
+/// The end at which a guest's traffic is handed to the proxy. Nothing here waits.
+pub(crate) struct GuestDoor {
+    /// What the proxy variables name.
+    pub proxy: SocketAddr,
+    /// The listed addresses.
+    pub direct: Vec<SocketAddr>,
+    /// The command has grants or logins that others of its session lack, so it must have its guest to itself.
+    pub is_privileged: bool,
+    arrivals: OwnedFd,
+    refusals: OwnedFd,
+}
+
+impl GuestDoor {
+    /// Fails with `WouldBlock` while the proxy is behind.
+    pub(crate) fn send(&self, arrival: &Arrival, socket: Option<BorrowedFd<'_>>) -> io::Result<()> {
+        wire::send(self.arrivals.as_fd(), &wire::encode(arrival)?, socket.as_slice())
+    }
+
+    pub(crate) fn next_errand(&self) -> Option<(Errand, Option<OwnedFd>)> {
+        let mut inbox = Inbox::default();
+        inbox.fill(self.arrivals.as_fd()).ok()?;
+        Some((inbox.take().ok()??, inbox.take_descriptors().pop()))
+    }
+
+    /// Has a refused connection explained. In a flood, some are not.
+    pub(crate) fn note_refused(&self, address: SocketAddr) {
+        let _ = rustix::net::send(&self.refusals, address.to_string().as_bytes(), SendFlags::NOSIGNAL);
+    }
+}
+
+/// Readable when there is an errand.
+impl AsFd for GuestDoor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.arrivals.as_fd()
+    }
+}
+
+pub(super) struct GuestPlumbing {
+    pub door: Arc<GuestDoor>,
+    arrivals: OwnedFd,
+    refusals: OwnedFd,
+}
+
+impl GuestPlumbing {
+    pub fn new(proxy: SocketAddr, addresses: &[SocketAddr], is_privileged: bool) -> io::Result<Self> {
+        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        let pair = || rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None);
+        let (arrivals, refusals) = (pair()?, pair()?);
+        let direct = addresses.iter().take(MAX_ADDRESSES).copied().collect();
+        let door = GuestDoor { proxy, direct, is_privileged, arrivals: arrivals.0, refusals: refusals.0 };
+        Ok(Self { door: Arc::new(door), arrivals: arrivals.1, refusals: refusals.1 })
+    }
+
+    pub fn into_sockets(self) -> Sockets {
+        let reach = Reach::Guest { _door: self.door };
+        Sockets { reach, watcher: Some(self.refusals), doors: vec![(Door::Guest, self.arrivals)] }
+    }
+}
+
+/// What [`GuestDoor::note_refused`] has noted since the last call.
+pub(super) fn refused(notes: &OwnedFd) -> Vec<SocketAddr> {
+    let next = || {
+        let mut note = [0; 128];
+        let (length, _) = rustix::net::recv(notes, &mut note, RecvFlags::empty()).ok()?;
+        str::from_utf8(note.get(..length)?).ok()?.parse().ok()
+    };
+    std::iter::from_fn(next).collect()
+}

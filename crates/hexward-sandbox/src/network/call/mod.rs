@@ -1,0 +1,295 @@
+//! One command's network, from before its launch until it has ended.
+
+mod broker;
+mod certificates;
+mod furnish;
+mod guest;
+mod link;
+mod loopback;
+mod netlink;
+mod refusals;
+mod reporter;
+mod watch;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hexward_audit::Permit;
+use hexward_core::net::NetworkPolicy;
+use hexward_env::program::host_variables;
+
+use super::credential::{self, CredentialHandle};
+use super::grants::Grants;
+use super::wire::{self, Terms};
+use super::{Network, NetworkError, config, project};
+pub(crate) use furnish::furnish;
+use furnish::{Furnishing, PROXY_PORT, Reach};
+pub(crate) use guest::GuestDoor;
+use guest::GuestPlumbing;
+use link::{Link, Origin};
+use loopback::Loopback;
+pub(crate) use netlink::set_up_loopback;
+use reporter::Reporter;
+pub(crate) use watch::LiveNetwork;
+
+/// Where the sandbox shows the files that are hexward's own.
+const OWN_FOLDER: &str = hexward_guest::protocol::OWN_FOLDER;
+
+/// How a back end's commands come to the proxy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wiring {
+    /// By sockets that [`furnish`] makes in a network namespace of this kernel.
+    Namespace,
+    /// Carried by the agent in a container or VM.
+    Guest,
+    /// Not at all: they have no sockets.
+    Absent,
+}
+
+pub(crate) struct CallOptions {
+    /// The `hexward` program, which is started as the host process.
+    /// Whether the session may have other commands running.
+    pub shared: bool,
+    pub credentials: Vec<CredentialHandle>,
+    /// Whether a person is at a terminal.
+    pub can_ask: bool,
+    pub wiring: Wiring,
+}
+
+/// The way to the person who watches a command.
+pub(crate) trait Console: Send + Sync {
+    /// Writes one line to the command's standard error.
+    fn tell(&self, line: &str);
+
+    /// The line that the person types.
+    fn ask(&self, question: &str) -> Option<String>;
+}
+
+/// A file that the sandbox shows, read-only.
+pub(crate) struct ExtraFile {
+    pub path: PathBuf,
+    pub content: Content,
+}
+
+pub(crate) enum Content {
+    Bytes(Vec<u8>),
+    /// A file or socket of the host.
+    Host(PathBuf),
+}
+
+/// What a command is given.
+#[derive(Default)]
+struct Provisions {
+    env: Vec<(String, String)>,
+    files: Vec<ExtraFile>,
+    /// To be said on its standard error when it starts.
+    notices: Vec<String>,
+}
+
+impl Provisions {
+    fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
+        self.env.push((name.into(), value.into()));
+    }
+
+    fn write(&mut self, path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) {
+        self.files.push(ExtraFile { path: path.into(), content: Content::Bytes(content.into()) });
+    }
+
+    /// Points the usual variables and the resolver at the command's own door.
+    fn lead_to(&mut self, door: Ipv4Addr, resolver: Ipv4Addr) {
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
+            self.set(name, format!("http://{door}:{PROXY_PORT}"));
+        }
+        for name in ["NO_PROXY", "no_proxy"] {
+            self.set(name, "localhost,127.0.0.1,::1,0.0.0.0");
+        }
+        let machine = rustix::system::uname();
+        let machine = machine.nodename().to_string_lossy();
+        self.write("/etc/hosts", format!("127.0.0.1 localhost {machine}\n::1 localhost\n"));
+        // Without the last line the resolver would also try each name below the machine's domain.
+        self.write("/etc/resolv.conf", format!("nameserver {resolver}\nsearch .\n"));
+    }
+}
+
+/// A command's network, ready for its launch.
+pub(crate) struct CallNetwork {
+    provisions: Provisions,
+    withheld: Vec<String>,
+    loopback: Loopback,
+    /// Ours, and the launcher's.
+    channel: (UnixStream, UnixStream),
+    wiring: Wiring,
+    guest: Option<GuestPlumbing>,
+    link: Link,
+    reporter: Reporter,
+}
+
+impl Network {
+    pub(crate) fn prepare(&self, permit: &Permit, options: CallOptions) -> Result<CallNetwork, NetworkError> {
+        project::note_project(&self.places)?;
+        if options.wiring == Wiring::Absent {
+            return self.prepare_none(options);
+        }
+        let is_guest = options.wiring == Wiring::Guest;
+        let mut grants = Grants::of(permit, &self.places, refusals::host_ports);
+        grants
+            .policy
+            .retain_allowed(|pattern| !self.config.managed_only && config::may_grant(&self.places, pattern));
+        let mut terms = Terms {
+            version: wire::VERSION,
+            shared: options.shared,
+            policy: self.policy()?,
+            grants: grants.policy.clone(),
+            hosts: self.config.hosts.clone(),
+            parent: self.config.parent.clone(),
+            can_ask: options.can_ask && !self.config.strict && !self.places.is_hosted(),
+            expose: self.config.expose.clone(),
+            ..Terms::default()
+        };
+        let mut reachable = terms.policy.clone();
+        reachable.merge(&terms.grants);
+
+        let mut provisions = Provisions::default();
+        // Its own address on the session's loopback, so that commands need not agree on ports.
+        let [high, middle, low] = credential::random()?;
+        let door = Ipv4Addr::new(127, high | 128, middle, low & 254);
+        provisions.lead_to(door, if is_guest { hexward_guest::protocol::RESOLVER } else { door });
+        let has_handles = !options.credentials.is_empty();
+        self.lend_configured(options.credentials, &mut terms, &mut provisions)?;
+        let configured = terms.credentials.len();
+        self.lend_logins(&grants, &reachable, &mut terms, &mut provisions)?;
+        let is_privileged = has_handles
+            || terms.credentials.len() > configured
+            || terms.ssh_agent.is_some()
+            || !terms.grants.allowed().is_empty();
+        if !terms.credentials.is_empty() {
+            let variables = host_variables(&self.places).into_iter();
+            terms.environment = variables
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                .collect();
+            terms.writable = self.places.writable_folders().clone();
+        }
+
+        let addresses = direct_addresses(&reachable);
+        let is_open = terms.can_ask || !reachable.allowed().is_empty();
+        let roots = if is_open { certificates::users_own(&self.places) } else { Vec::new() };
+        terms.roots.clone_from(&roots);
+        // These must be in place before the command starts. Commands that share an address must all be
+        // known to the host process, which tells their connections apart.
+        let at_once = !terms.credentials.is_empty()
+            || terms.ssh_agent.is_some()
+            || !terms.expose.is_empty()
+            || (options.shared && !is_guest && !addresses.is_empty());
+        let folder = options.shared.then(|| self.places.session_dir(self.session.id()));
+        let mut link = Link::new(Origin { places: self.places.clone(), folder: folder.clone() }, terms);
+        let authority = match at_once {
+            true => {
+                link.open(&mut provisions.notices).map_err(NetworkError::at("start the sandbox's proxy"))?
+            }
+            false => None,
+        };
+        if authority.is_some() || !roots.is_empty() {
+            certificates::provide(&roots, authority.as_deref(), &mut provisions);
+        }
+
+        let guest =
+            is_guest.then(|| GuestPlumbing::new((door, PROXY_PORT).into(), &addresses, is_privileged));
+        let guest = guest.transpose().map_err(NetworkError::at("prepare the sandbox's network"))?;
+        let folder = folder.filter(|_| !is_guest);
+        let loopback = Loopback::find(folder).map_err(NetworkError::at("find the session's network"))?;
+        let furnishing = Furnishing { fresh: loopback.namespaces().is_none(), door, addresses };
+        Ok(CallNetwork {
+            channel: furnishing.order().map_err(NetworkError::at("prepare the sandbox's network"))?,
+            withheld: self.config.withheld.clone(),
+            reporter: Reporter::new(self, reachable, grants.new)?,
+            provisions,
+            loopback,
+            link,
+            wiring: options.wiring,
+            guest,
+        })
+    }
+
+    /// No door is opened and no credential lent.
+    fn prepare_none(&self, options: CallOptions) -> Result<CallNetwork, NetworkError> {
+        Ok(CallNetwork {
+            channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
+            withheld: self.config.withheld.clone(),
+            reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
+            provisions: Provisions::default(),
+            loopback: Loopback::default(),
+            link: Link::new(Origin { places: self.places.clone(), folder: None }, Terms::default()),
+            wiring: options.wiring,
+            guest: None,
+        })
+    }
+}
+
+/// The addresses at which a socket waits for programs that connect without a look-up.
+fn direct_addresses(policy: &NetworkPolicy) -> Vec<SocketAddr> {
+    let mut addresses = policy.listed_addresses();
+    let local = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    // For `localhost:*`, the ports on which the host has a server now.
+    if [1, u16::MAX].into_iter().all(|port| policy.judge(&local(port).into()).is_allowed()) {
+        addresses.extend(refusals::host_ports().into_iter().map(local));
+        addresses.sort_unstable();
+        addresses.dedup();
+    }
+    addresses
+}
+
+impl CallNetwork {
+    /// The user and network namespaces to join, if another command of the session keeps them.
+    pub(crate) fn namespaces(&self) -> Option<(BorrowedFd<'_>, BorrowedFd<'_>)> {
+        self.loopback.namespaces()
+    }
+
+    /// What the launcher passes to [`furnish`].
+    pub(crate) fn channel(&self) -> BorrowedFd<'_> {
+        self.channel.1.as_fd()
+    }
+
+    /// What the agent's connection is joined to, with [`Wiring::Guest`].
+    pub(crate) fn guest(&self) -> Option<&Arc<GuestDoor>> {
+        self.guest.as_ref().map(|guest| &guest.door)
+    }
+
+    pub(crate) fn env(&self) -> &[(String, String)] {
+        &self.provisions.env
+    }
+
+    /// Variables that never pass from the host, whatever else allows them.
+    pub(crate) fn withheld(&self) -> &[String] {
+        &self.withheld
+    }
+
+    pub(crate) fn files(&self) -> &[ExtraFile] {
+        &self.provisions.files
+    }
+
+    /// Takes over the sockets that the launcher has made. `pid` is an ancestor of all the command's processes.
+    pub(crate) fn start(self, pid: u32, console: Arc<dyn Console>) -> Result<LiveNetwork, NetworkError> {
+        let Self {
+            provisions, loopback, channel: (channel, launchers), link, reporter, wiring, guest, ..
+        } = self;
+        if wiring == Wiring::Absent {
+            return Ok(LiveNetwork::default());
+        }
+        drop(launchers);
+        let starting = || {
+            let sockets =
+                guest.map_or_else(|| Furnishing::collect(&channel), |guest| Ok(guest.into_sockets()))?;
+            let membership = match &sockets.reach {
+                Reach::Namespaces { user, net } => loopback.keep(user, net)?,
+                Reach::Guest { .. } => None,
+            };
+            let mut reporter = reporter.speaking_to(console);
+            provisions.notices.iter().for_each(|notice| reporter.tell(notice));
+            LiveNetwork::start(pid, sockets, membership, link, reporter)
+        };
+        starting().map_err(NetworkError::at("connect the sandbox's network"))
+    }
+}

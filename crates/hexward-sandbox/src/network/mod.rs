@@ -1,0 +1,182 @@
+//! The sandbox's network and credentials.
+//!
+//! A sandbox has a network namespace with nothing in it but a loopback and a few listening sockets. The session's
+//! host process serves those sockets from outside, and is started only when a command touches one.
+
+mod allowed;
+#[cfg(target_os = "linux")]
+mod call;
+mod config;
+mod credential;
+mod grants;
+mod project;
+pub mod wire;
+
+use std::io;
+use std::path::PathBuf;
+
+use hexward_core::analysis::Reach;
+use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::permission::PermissionManager;
+use hexward_core::redact::Redactor;
+use serde_json::{Value, json};
+
+pub use allowed::{AllowedHost, AllowedHosts};
+#[cfg(target_os = "linux")]
+pub(crate) use call::{
+    CallNetwork, CallOptions, Console, Content, GuestDoor, LiveNetwork, Wiring, furnish, set_up_loopback,
+};
+pub use credential::CredentialHandle;
+pub use project::note_project;
+pub use project::{ProjectHost, accept_project_hosts, project_hosts};
+
+use crate::hooks::{HookEvent, Hooks};
+use config::Config;
+use credential::Entry;
+use hexward_audit::{AuditError, AuditLog, Event, Layer};
+use hexward_core::call::SessionContext;
+use hexward_env::Places;
+use hexward_settings::Settings;
+use hexward_settings::SettingsError;
+use std::sync::Arc;
+
+/// The sandbox's network or a credential cannot be provided.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NetworkError {
+    /// A setting cannot be used.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// The audit log cannot be written.
+    #[error(transparent)]
+    Audit(#[from] AuditError),
+    /// A credential is not configured, has no value, or was refused by a hook.
+    #[error("the credential {name} is not available: {reason}")]
+    #[non_exhaustive]
+    Credential {
+        /// Its name.
+        name: String,
+        /// Why not, and what to do.
+        reason: String,
+    },
+    /// A step of the set-up failed.
+    #[error("cannot {step}: {source}")]
+    #[non_exhaustive]
+    System {
+        /// The step.
+        step: String,
+        /// What the system said.
+        source: io::Error,
+    },
+}
+
+impl NetworkError {
+    fn at(step: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { step: step.into(), source }
+    }
+}
+
+/// One session's network settings and credentials.
+pub(crate) struct Network {
+    places: Places,
+    session: SessionContext,
+    /// None where calls are only checked.
+    audit: Option<AuditLog>,
+    hooks: Arc<dyn Hooks>,
+    config: Config,
+}
+
+impl Network {
+    pub(crate) fn new(
+        settings: &Settings,
+        permissions: &PermissionManager,
+        session: SessionContext,
+        audit: Option<AuditLog>,
+        hooks: Arc<dyn Hooks>,
+    ) -> Result<Self, NetworkError> {
+        let config = Config::read(settings, permissions)?;
+        Ok(Self { places: settings.places().clone(), session, audit, hooks, config })
+    }
+
+    /// Adds the embedding program's own rules. An administrator may have kept the allow-list to themselves.
+    pub(crate) fn add_policy(&mut self, policy: &NetworkPolicy) {
+        let mut policy = policy.clone();
+        policy.retain_allowed(|_| !self.config.managed_only);
+        self.config.policy.merge(&policy);
+    }
+
+    /// Files that hold credentials, and that no command may read.
+    pub(crate) fn hidden_files(&self) -> Vec<PathBuf> {
+        let sources = self.config.credentials.iter().filter_map(Entry::source_file);
+        self.config.denied_files.iter().cloned().chain(sources).collect()
+    }
+
+    /// Knows the user's secret variables as well as the usual shapes.
+    pub(crate) fn redactor(&self) -> Redactor {
+        let variables = self.places.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+        let named = self.config.withheld.iter().filter_map(|name| self.places.var(name)?.to_str());
+        Redactor::new().with_environment(variables).with_values(named)
+    }
+
+    /// Whether every command can reach this, without an approval.
+    pub(crate) fn grants_reach(&self, reach: &Reach) -> bool {
+        let Ok(policy) = self.policy() else { return false };
+        if policy.allowed().is_empty() {
+            return false;
+        }
+        let endpoints = grants::endpoints(&self.places, reach);
+        !endpoints.is_empty() && endpoints.iter().all(|endpoint| policy.judge(endpoint).is_allowed())
+    }
+
+    /// A stand-in for a configured credential, good for one command.
+    pub(crate) fn credentials_request(&self, name: &str) -> Result<CredentialHandle, NetworkError> {
+        let unavailable =
+            |reason: &str| NetworkError::Credential { name: name.into(), reason: reason.into() };
+        let entry = self.config.credentials.iter().find(|entry| entry.name == name);
+        let entry =
+            entry.ok_or_else(|| unavailable("add it to sandbox.credentials.envVars with the mode `mask`"))?;
+        let handle =
+            entry.issue(&self.places)?.ok_or_else(|| unavailable("its source has no value; set it"))?;
+        self.clear(&handle.binding.name, &handle.hosts())?;
+        Ok(handle)
+    }
+
+    /// The settings' rules, and what `hexward allow` has added by now.
+    pub(crate) fn policy(&self) -> Result<NetworkPolicy, NetworkError> {
+        let mut policy = self.config.policy.clone();
+        if !self.config.managed_only {
+            for host in AllowedHosts::of(&self.places).list()? {
+                policy.allow(host.pattern().clone(), "hexward allow");
+            }
+        }
+        Ok(policy)
+    }
+
+    fn log(&self) -> Result<&AuditLog, NetworkError> {
+        let missing =
+            || NetworkError::at("use the network")(io::Error::other("there is no audit log; open a Guard"));
+        self.audit.as_ref().ok_or_else(missing)
+    }
+
+    /// Lets the hooks refuse a credential, and records the answer.
+    fn clear(&self, name: &str, hosts: &[String]) -> Result<(), NetworkError> {
+        let payload = json!({"name": name, "hosts": hosts});
+        let refusal = match self.hooks.raise(HookEvent::CredentialRequest, payload, &self.session) {
+            Ok(outcome) => outcome.refusal,
+            Err(error) => Some(error.to_string()),
+        };
+        let context = json!({"kind": "credential", "outcome": "requested", "name": name, "hosts": hosts, "reason": refusal});
+        record(self.log()?, refusal.is_none(), context)?;
+        refusal.map_or(Ok(()), |reason| Err(NetworkError::Credential { name: name.into(), reason }))
+    }
+}
+
+fn record(audit: &AuditLog, allowed: bool, context: Value) -> Result<(), AuditError> {
+    let layer =
+        if context.get("kind") == Some(&json!("credential")) { Layer::Credential } else { Layer::Network };
+    audit.append(Event::new(layer, if allowed { "allow" } else { "deny" }, context))
+}
+
+fn endpoint(host: &str, port: u16) -> Option<Endpoint> {
+    Some(Endpoint::new(HostName::parse(host).ok()?, port))
+}

@@ -1,0 +1,92 @@
+//! A project's own hosts: its git remotes and its package hosts.
+//!
+//! No host is named in hexward itself. They are learnt from git, lock files and the package managers.
+
+mod own;
+pub(super) mod packages;
+mod remotes;
+
+use std::path::PathBuf;
+
+use hexward_core::net::{Endpoint, HostPattern};
+use hexward_env::Places;
+use hexward_env::program::{HostProgram, host_variables, printed_by};
+use hexward_settings::Settings;
+pub(super) use own::Own;
+pub use own::accept_project_hosts;
+pub use own::note_project;
+pub(super) use remotes::{Remote, remotes};
+
+/// A host that a project fetches from or pushes to.
+#[derive(Clone, Debug)]
+pub struct ProjectHost {
+    endpoint: Endpoint,
+    origin: String,
+    manager: Option<&'static str>,
+    /// Learnt from a file that an agent can write.
+    pub(super) in_project: bool,
+}
+
+impl ProjectHost {
+    /// The host and port.
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// How `allowedDomains` would list it.
+    pub fn pattern(&self) -> HostPattern {
+        match self.endpoint.port() {
+            443 => self.endpoint.host().clone().into(),
+            _ => self.endpoint.clone().into(),
+        }
+    }
+
+    /// Where it was learnt: a file, a variable, a program or a git remote.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// The package manager that uses it. None for a git remote.
+    pub fn manager(&self) -> Option<&str> {
+        self.manager
+    }
+}
+
+/// The project's git remotes, and the hosts of the package managers that it uses, each once.
+///
+/// Where files do not tell, a package manager is asked for its default, which can take a second.
+pub fn project_hosts(settings: &Settings) -> Vec<ProjectHost> {
+    let places = settings.places();
+    let remotes = remotes(places, places.cwd()).into_iter().map(|remote| ProjectHost {
+        origin: format!("the git remote {}", remote.name),
+        endpoint: remote.endpoint,
+        manager: None,
+        in_project: true,
+    });
+    distinct(
+        remotes.chain(
+            packages::in_use(places).flat_map(|name| packages::hosts(places, places.cwd(), name, true)),
+        ),
+    )
+}
+
+fn distinct(hosts: impl IntoIterator<Item = ProjectHost>) -> Vec<ProjectHost> {
+    let mut seen = std::collections::BTreeSet::new();
+    hosts.into_iter().filter(|host| seen.insert(host.endpoint.clone())).collect()
+}
+
+/// The folder by which a project is known. Linked worktrees share their repository's.
+pub(super) fn root(places: &Places) -> PathBuf {
+    match places.git_dirs() {
+        Some((_, common)) if common.ends_with(".git") => common.parent().unwrap_or(&common).to_owned(),
+        Some((_, common)) => common,
+        None => places.worktree().to_owned(),
+    }
+}
+
+/// What one of the user's programs prints, if it succeeds. It starts in `/`, where no project's files have a say.
+fn ask(places: &Places, program: &str, arguments: &[&str]) -> Option<String> {
+    printed_by(
+        HostProgram::find(program, places).ok()?.command().args(arguments).envs(host_variables(places)),
+    )
+}

@@ -1,0 +1,92 @@
+//! Which of a project's hosts are its own.
+//!
+//! An agent can add a remote or edit a lock file, so what they say today proves nothing. They are noted when
+//! hexward first sees the project, and again when a person says so.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use hexward_core::net::Endpoint;
+use hexward_env::{Places, files};
+use hexward_settings::Settings;
+use serde::{Deserialize, Serialize};
+
+use super::{Remote, packages, remotes, root};
+use crate::network::{NetworkError, allowed};
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(in crate::network) struct Own {
+    version: u32,
+    /// Digests of whole URLs: a URL may hold a password, and another repository on the same host is not ours.
+    remotes: BTreeSet<String>,
+    package_hosts: BTreeSet<Endpoint>,
+}
+
+impl Own {
+    /// A note that cannot be read grants nothing.
+    pub fn read(places: &Places) -> Self {
+        let stored =
+            files::read_text(&file(places, &root(places))).and_then(|text| serde_json::from_str(&text).ok());
+        stored.filter(|own: &Self| own.version == FORMAT).unwrap_or_default()
+    }
+
+    pub fn has_remote(&self, remote: &Remote) -> bool {
+        self.remotes.contains(&digest(remote.url.as_bytes()))
+    }
+
+    pub fn has_package_host(&self, endpoint: &Endpoint) -> bool {
+        self.package_hosts.contains(endpoint)
+    }
+
+    fn as_of_now(places: &Places) -> Self {
+        let listed = remotes::listed(places, places.cwd());
+        Self {
+            version: FORMAT,
+            remotes: listed.iter().map(|(_, url)| digest(url.as_bytes())).collect(),
+            package_hosts: packages::in_project(places).map(|host| host.endpoint).collect(),
+        }
+    }
+
+    fn write(&self, file: &Path) -> Result<(), NetworkError> {
+        let content = serde_json::to_vec(self).map_err(Into::into);
+        content
+            .and_then(|content| files::replace(file, &content))
+            .map_err(NetworkError::at(format!("write {}", file.display())))
+    }
+}
+
+/// Notes the project's hosts, unless that has been done. Call it before an agent can change the project.
+pub fn note_project(places: &Places) -> Result<(), NetworkError> {
+    let root = root(places);
+    let note = file(places, &root);
+    if note.exists() {
+        return Ok(());
+    }
+    // A repository inside a known project may be an agent's work.
+    let mut outer = root.ancestors().skip(1).filter(|folder| !places.home().starts_with(folder));
+    match outer.any(|folder| file(places, folder).exists()) {
+        true => Own { version: FORMAT, ..Own::default() }.write(&note),
+        false => {
+            let mut own = Own::as_of_now(places);
+            // A clone brings its lock files along, and a stranger's must not open this machine's own ports.
+            own.package_hosts.retain(|endpoint| !endpoint.host().is_inward());
+            own.write(&note)
+        }
+    }
+}
+
+/// Takes the project's present remotes and package hosts as its own. Only a person may ask for this.
+pub fn accept_project_hosts(settings: &Settings) -> Result<(), NetworkError> {
+    let places = settings.places();
+    Own::as_of_now(places).write(&file(places, &root(places)))
+}
+
+fn file(places: &Places, root: &Path) -> PathBuf {
+    allowed::folder(places).join(format!("project-{}.json", digest(root.as_os_str().as_encoded_bytes())))
+}
+
+fn digest(bytes: &[u8]) -> String {
+    hexward_env::sha256(bytes)
+}

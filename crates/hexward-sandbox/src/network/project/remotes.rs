@@ -1,0 +1,67 @@
+//! Git remotes, as git and ssh understand them.
+
+use std::path::Path;
+
+use hexward_core::net::{Endpoint, HostName};
+use hexward_env::Places;
+use hexward_env::git::git;
+use hexward_env::program::printed_by;
+
+use super::ask;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(in crate::network) struct Remote {
+    pub name: String,
+    /// After git's `insteadOf` rewriting.
+    pub url: String,
+    pub endpoint: Endpoint,
+    /// For a remote that is reached by SSH: what ssh must be told, as a `Host` block.
+    pub ssh: Option<String>,
+}
+
+/// The remotes that lead onto the network, `origin` first.
+pub(in crate::network) fn remotes(places: &Places, folder: &Path) -> Vec<Remote> {
+    listed(places, folder).iter().filter_map(|(name, url)| Remote::new(places, name, url)).collect()
+}
+
+/// Each remote's name and URL; twice if it is pushed to elsewhere.
+pub(super) fn listed(places: &Places, folder: &Path) -> Vec<(String, String)> {
+    let listing = places
+        .git_dirs()
+        .and_then(|_| printed_by(git(folder, places).ok()?.args(["remote", "-v"])))
+        .unwrap_or_default();
+    let entry = |line: &str| {
+        let (name, rest) = line.split_once('\t')?;
+        Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
+    };
+    let mut listed: Vec<_> = listing.lines().filter_map(entry).collect();
+    listed.dedup();
+    listed.sort_by_key(|(name, _)| name != "origin");
+    listed
+}
+
+impl Remote {
+    pub fn new(places: &Places, name: &str, url: &str) -> Option<Self> {
+        let written = Endpoint::from_git_url(url)?;
+        let by_ssh = url.split_once("://").is_none_or(|(scheme, _)| scheme.contains("ssh"));
+        let (endpoint, ssh) = match by_ssh {
+            true => through_ssh_config(places, &written).unwrap_or((written, Some(String::new()))),
+            false => (written, None),
+        };
+        Some(Self { name: name.into(), url: url.into(), endpoint, ssh })
+    }
+}
+
+/// The host may be an alias in the user's SSH configuration, which the sandbox does not see.
+fn through_ssh_config(places: &Places, written: &Endpoint) -> Option<(Endpoint, Option<String>)> {
+    let file = Some(places.home().join(".ssh/config")).filter(|file| file.is_file())?;
+    let alias =
+        written.host().address().map_or_else(|| written.host().to_string(), |address| address.to_string());
+    let resolved = ask(places, "ssh", &["-F", file.to_str()?, "-G", &alias])?;
+    let option = |name: &str| resolved.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let port = if written.port() == 22 { option("port")?.parse().ok()? } else { written.port() };
+    let endpoint = Endpoint::new(HostName::parse(option("hostname")?).ok()?, port);
+    let kept = ["hostname", "port", "user", "hostkeyalias"].into_iter();
+    let block: String = kept.filter_map(|name| Some(format!("  {name} {}\n", option(name)?))).collect();
+    Some((endpoint, Some(format!("Host {alias}\n{block}"))))
+}

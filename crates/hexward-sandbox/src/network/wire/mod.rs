@@ -1,0 +1,244 @@
+//! What a command's supervisor and the session's host process say to each other.
+//!
+//! The host process reads no settings and writes no log: each command brings its terms, and is sent the
+//! reports. This module is shared with `hexward-proxy` and is no part of the public interface.
+
+#[cfg(target_os = "linux")]
+mod channel;
+mod outcome;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
+use serde::{Deserialize, Serialize};
+
+#[cfg(target_os = "linux")]
+pub use channel::{Inbox, encode, receive, send};
+pub use outcome::{CredentialOutcome, NetworkOutcome};
+
+/// Raised when a message changes, since a session can outlast an upgrade.
+pub const VERSION: u32 = 2;
+
+/// The sandbox's own address. Names are answered with the addresses after it, a block kept for tests.
+pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+
+/// The same block for a guest, which may have no addresses but the loopback's.
+pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
+
+/// From the supervisor.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// The first message.
+    Open(Box<Terms>),
+    /// Carries one socket for each door, and then the user and network namespaces if they can be entered.
+    Doors {
+        /// An ancestor of all the command's processes.
+        pid: u32,
+        /// What each socket is for.
+        doors: Vec<Door>,
+    },
+    /// A direct connection to this address found nobody listening.
+    Refused(SocketAddr),
+    /// A person's answer to [`Report::Ask`].
+    Answer {
+        /// What was asked about.
+        endpoint: Endpoint,
+        /// Whether they said yes.
+        allowed: bool,
+    },
+    /// The command has ended.
+    Finish,
+}
+
+/// A socket by which a sandbox reaches the host process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Door {
+    /// Speaks HTTP and SOCKS5.
+    Proxy,
+    /// All the doors of a guest, whose network cannot be entered: packets of [`Arrival`] and [`Errand`].
+    Guest,
+    /// Answers name look-ups.
+    Dns,
+    /// Stands at a listed address, and leads to that address outside.
+    Direct,
+}
+
+/// What a guest's agent has carried out of it.
+#[derive(Serialize, Deserialize)]
+pub enum Arrival {
+    /// Comes with a socket.
+    Connection {
+        /// Its name in [`Errand::Reset`].
+        id: u32,
+        /// The address that it was made to, unless that is the proxy's.
+        to: Option<SocketAddr>,
+    },
+    /// A DNS message, and who sent it.
+    Query(SocketAddr, Vec<u8>),
+}
+
+/// What a guest's agent is to do.
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// Open a door at this address.
+    Listen(SocketAddr),
+    /// Give the sender of a query this answer.
+    Answer(SocketAddr, Vec<u8>),
+    /// Break off a connection that has been refused.
+    Reset(u32),
+    /// Connect the socket that comes with this to a port of the guest's loopback.
+    Visit(u16),
+}
+
+/// What one command may do.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Terms {
+    /// [`VERSION`].
+    pub version: u32,
+    /// Whether other commands may share the network namespace.
+    pub shared: bool,
+    /// What every command of the session may reach.
+    pub policy: NetworkPolicy,
+    /// What this command alone may reach.
+    pub grants: NetworkPolicy,
+    /// Names that settings resolve.
+    pub hosts: BTreeMap<HostName, Vec<IpAddr>>,
+    /// The proxy through which public hosts are reached.
+    pub parent: Option<ParentProxy>,
+    /// Whether an unlisted host is a question for a person.
+    pub can_ask: bool,
+    /// Ports of the sandbox to open on the host's loopback.
+    pub expose: Vec<u16>,
+    /// The command's stand-ins.
+    pub credentials: Vec<Binding>,
+    /// Where to offer the user's SSH agent.
+    pub ssh_agent: Option<AgentRelay>,
+    /// Files of certificates that the user trusts besides the system's.
+    pub roots: Vec<PathBuf>,
+    /// The user's environment, for the sources of credentials.
+    pub environment: BTreeMap<String, String>,
+    /// Where their programs may not come from.
+    pub writable: hexward_env::WritableFolders,
+}
+
+/// An HTTP proxy outside.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ParentProxy {
+    /// Where it listens.
+    pub endpoint: Endpoint,
+    /// `user:password`.
+    pub login: Option<String>,
+}
+
+/// A stand-in and what it stands for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Binding {
+    /// The credential's name.
+    pub name: String,
+    /// What the command holds.
+    pub stand_in: String,
+    /// Where it is swapped.
+    pub hosts: Vec<HostPattern>,
+    /// Whether it is swapped without TLS too.
+    pub plaintext: bool,
+    /// Whether it is swapped in request bodies too.
+    pub body: bool,
+    /// Where the value comes from.
+    pub source: Source,
+}
+
+/// Where a credential's value comes from.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Source {
+    /// The supervisor had it already.
+    Value(String),
+    /// The content of a file.
+    File(PathBuf),
+    /// What a shell command prints.
+    Command(String),
+    /// A field of a secret in Vault's KV v2 engine.
+    Vault(VaultSecret),
+    /// Git's credential helpers. It is swapped only in git's own requests for that repository.
+    Git {
+        /// The remote.
+        url: String,
+        /// The git folder whose configuration applies.
+        git_dir: Option<PathBuf>,
+        /// Whether the call was approved as one that publishes.
+        may_push: bool,
+    },
+    /// The token that `gh` would use for this host.
+    Forge(String),
+}
+
+/// A field of a secret in Vault's KV v2 engine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct VaultSecret {
+    /// The server; by default `VAULT_ADDR`.
+    pub address: Option<String>,
+    /// Where the engine is mounted; by default `secret`.
+    pub mount: Option<String>,
+    /// The secret's path in the engine.
+    pub path: String,
+    /// The field that holds the value.
+    pub field: String,
+}
+
+/// The two ends of an SSH agent's relay.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AgentRelay {
+    /// The socket to make, which the sandbox mounts.
+    pub listen: PathBuf,
+    /// The user's agent.
+    pub agent: PathBuf,
+}
+
+/// From the host process.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// The answer to [`Order::Open`].
+    Ready {
+        /// The session's authority as PEM, if the command has stand-ins.
+        authority: Option<String>,
+    },
+    /// A look-up or connection was decided.
+    Network {
+        /// How it was asked for: `http`, `connect`, `socks5`, `direct`, `dns` or `exposed`.
+        via: String,
+        /// A name, or a host and port.
+        destination: String,
+        /// What became of it.
+        outcome: NetworkOutcome,
+    },
+    /// A stand-in was seen, or the SSH agent was used.
+    Credential {
+        /// The credential's name.
+        name: String,
+        /// Where it was going.
+        destination: String,
+        /// What became of it.
+        outcome: CredentialOutcome,
+    },
+    /// A person should decide on this endpoint.
+    Ask(Endpoint),
+    /// Something did not work, and the user should know.
+    Trouble(String),
+    /// The answer to [`Order::Finish`]; every report has been sent.
+    Finished {
+        /// Whether the host process is about to exit.
+        last: bool,
+    },
+}
+
+/// The path by which a socket can be bound or reached, however long its folder's own path is.
+pub fn short_path(socket: &std::path::Path) -> std::io::Result<(std::fs::File, PathBuf)> {
+    use std::os::fd::AsRawFd;
+
+    let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(std::io::ErrorKind::InvalidInput)?;
+    let folder = std::fs::File::open(folder)?;
+    let path = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name);
+    Ok((folder, path))
+}

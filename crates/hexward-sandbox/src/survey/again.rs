@@ -1,0 +1,42 @@
+//! Searching the same folders again, after a command.
+
+use std::path::{Path, PathBuf};
+
+use hexward_core::permission::FileWalls;
+use hexward_core::sandbox::view;
+use hexward_core::secret_files;
+
+use super::walk::{self, Search, Sighting};
+
+/// What a survey has searched and seen.
+#[derive(Clone, Default)]
+pub(crate) struct Trail {
+    /// Each tree, and where its listings are remembered.
+    pub(super) trees: Vec<(PathBuf, PathBuf)>,
+    pub(super) fingerprint: Vec<u8>,
+    pub(crate) notable: Vec<PathBuf>,
+}
+
+impl Trail {
+    pub(crate) fn tops(&self) -> impl Iterator<Item = &Path> {
+        self.trees.iter().map(|(tree, _)| tree.as_path())
+    }
+
+    /// Walks the trees that `is_wanted` picks. Only folders that have changed are read.
+    pub(crate) fn walk(
+        &self,
+        walls: &FileWalls,
+        is_wanted: &dyn Fn(&Path) -> bool,
+        visit: &mut dyn FnMut(Sighting) -> bool,
+    ) {
+        for (tree, memory) in self.trees.iter().filter(|(tree, _)| is_wanted(tree)) {
+            let is_notable = &|name: &str| is_notable(walls, name);
+            walk::walk(tree, &Search { is_notable, memory, fingerprint: &self.fingerprint }, visit);
+        }
+    }
+}
+
+/// Git takes any folder with a `HEAD` for a repository.
+pub(super) fn is_notable(walls: &FileWalls, name: &str) -> bool {
+    name == "HEAD" || walls.may_name(name) || secret_files::may_name(name) || view::is_manifest(name)
+}

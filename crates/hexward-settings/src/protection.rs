@@ -1,0 +1,119 @@
+//! Where this user's and this project's protected files really are.
+
+use std::path::{Path, PathBuf};
+
+use hexward_core::builtin::{BuiltinDeny, Protection, git_config};
+use hexward_core::facts::Facts;
+use hexward_env::Places;
+use hexward_env::program::{HostProgram, OWN_PROGRAMS};
+
+use crate::Settings;
+
+/// Variables that move a protected file, and the file below the place that they name.
+const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
+    ("XDG_CONFIG_HOME", "git/config", BuiltinDeny::GitUserConfig),
+    ("XDG_CONFIG_HOME", "fish", BuiltinDeny::ShellStartup),
+    ("XDG_CONFIG_HOME", "husky", BuiltinDeny::EntryPoint),
+    ("LEFTHOOK_CONFIG", "", BuiltinDeny::EntryPoint),
+    ("GIT_CONFIG_GLOBAL", "", BuiltinDeny::GitUserConfig),
+    ("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "", BuiltinDeny::HostSettings),
+    ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "", BuiltinDeny::HostSettings),
+    ("GEMINI_CLI_TRUSTED_FOLDERS_PATH", "", BuiltinDeny::HostSettings),
+    ("BASH_ENV", "", BuiltinDeny::ShellStartup),
+    ("ZDOTDIR", ".zshrc", BuiltinDeny::ShellStartup),
+    ("ZDOTDIR", ".zshenv", BuiltinDeny::ShellStartup),
+    ("ZDOTDIR", ".zprofile", BuiltinDeny::ShellStartup),
+    ("ZDOTDIR", ".zlogin", BuiltinDeny::ShellStartup),
+];
+
+pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
+    let (places, home) = (&settings.places, settings.folders.home());
+    let resolved = |path: &Path| settings.resolved(path, facts);
+    let mut protection = Protection::new(home, facts);
+    protection.set_worktree(settings.folders.worktree());
+    let mut guard = |path: &Path, deny| protection.add(&resolved(path), deny);
+    guard(places.config_dir(), BuiltinDeny::Settings);
+    guard(places.state_dir(), BuiltinDeny::State);
+    if places.is_hosted() {
+        guard(places.owner().state_dir(), BuiltinDeny::State);
+    }
+    for (variable, below, deny) in MOVED_BY_VARIABLE {
+        let named = places
+            .var(variable)
+            .map(Path::new)
+            .filter(|path| path.is_absolute() && !path.starts_with("/dev"));
+        named.into_iter().for_each(|path| guard(&path.join(below), *deny));
+    }
+    if let Some(program) = HostProgram::running_own() {
+        for name in OWN_PROGRAMS {
+            guard(&program.with_file_name(name), BuiltinDeny::Programs);
+        }
+    }
+    for document in &settings.documents {
+        // The file may be a link, or have any name.
+        guard(document.file(), BuiltinDeny::Settings);
+        let own_hooks =
+            document.entries.iter().filter(|entry| entry.key.path == "hooks").map(|entry| &entry.value);
+        for program in own_hooks
+            .chain(&document.host_hooks)
+            .flat_map(|hooks| crate::hook_programs::programs(hooks, places))
+        {
+            guard(&program, BuiltinDeny::Programs);
+        }
+    }
+    let git_dirs = places.git_dirs();
+    for (path, deny) in git_dirs.iter().flat_map(|(own, common)| named_by_git_config(own, common, places)) {
+        guard(&path, deny);
+    }
+    let codex = places.var("CODEX_HOME").map_or_else(|| places.home().join(".codex"), PathBuf::from);
+    let worktree = places.worktree();
+    let agent_folders = [
+        (places.claude_dir(), ".claude"),
+        (codex, ".codex"),
+        (worktree.join(".claude"), ".claude"),
+        (worktree.join(".hexward"), ".hexward"),
+    ];
+    for (folder, name) in agent_folders.into_iter().chain(git_dirs.map(|(_, common)| (common, ".git"))) {
+        protection.add_stand_in(&resolved(&folder), name);
+    }
+    protection
+}
+
+/// The folders of hooks and the included files that the repository's and the user's configuration name.
+fn named_by_git_config(own: &Path, common: &Path, places: &Places) -> Vec<(PathBuf, BuiltinDeny)> {
+    /// Files can include each other.
+    const MOST_FILES: usize = 32;
+    let from = |start: &Path, value: &str| match value.strip_prefix("~/") {
+        Some(below) => places.home().join(below),
+        None => start.join(value),
+    };
+    let user_folder =
+        places.var("XDG_CONFIG_HOME").map_or_else(|| places.home().join(".config"), PathBuf::from);
+    let mut pending = vec![
+        places.var("GIT_CONFIG_GLOBAL").map_or_else(|| places.home().join(".gitconfig"), PathBuf::from),
+        user_folder.join("git/config"),
+        own.join("config.worktree"),
+        common.join("config"),
+    ];
+    let mut named = Vec::new();
+    for _ in 0..MOST_FILES {
+        let Some(file) = pending.pop() else { break };
+        let content = hexward_env::files::read_if_present(&file).ok().flatten().unwrap_or_default();
+        for setting in git_config::parse(&content).unwrap_or_default() {
+            if setting.key == "core.hookspath" {
+                let folder = from(places.worktree(), &setting.value);
+                // husky's hooks in `_` run the scripts of the same names beside it.
+                let scripts = folder.parent().filter(|_| folder.ends_with("_")).map(Path::to_path_buf);
+                // `/dev/null` and an empty value turn hooks off.
+                let is_folder = |folder: &PathBuf| !folder.starts_with("/dev") && folder != places.worktree();
+                let folders = scripts.into_iter().chain([folder]).filter(is_folder);
+                named.extend(folders.map(|folder| (folder, BuiltinDeny::EntryPoint)));
+            } else if setting.key.starts_with("include") && setting.key.ends_with(".path") {
+                let included = from(file.parent().unwrap_or(&file), &setting.value);
+                named.push((included.clone(), BuiltinDeny::GitUserConfig));
+                pending.push(included);
+            }
+        }
+    }
+    named
+}
