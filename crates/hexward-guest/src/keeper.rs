@@ -41,8 +41,8 @@ pub const END: u8 = b'e';
 pub const ENDING: u8 = b'x';
 
 const LOG_TAIL: u64 = 2000;
-const AWAIT_PATIENCE: Duration = Duration::from_secs(60);
-const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
+const AWAIT_TIMEOUT: Duration = Duration::from_secs(60);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How an instance is made and removed. Everything runs in its folder.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -143,7 +143,7 @@ impl Keeper {
     fn start(&mut self, program: &Program, recipe: &Recipe, log: &File) -> io::Result<()> {
         let since = Instant::now();
         while let Some(path) = program.awaits.as_ref().filter(|path| !path.exists()) {
-            if since.elapsed() > AWAIT_PATIENCE || self.ready(&[], Some(Duration::from_millis(2))).is_none() {
+            if since.elapsed() > AWAIT_TIMEOUT || self.ready(&[], Some(Duration::from_millis(2))).is_none() {
                 return Err(io::Error::other(format!("{} did not appear", path.display())));
             }
         }
@@ -226,7 +226,7 @@ impl Keeper {
         let endings: Vec<bool> =
             self.children.drain(..).rev().map(|child| finish(child, recipe.grace)).collect();
         for words in recipe.cleanup.iter().filter(|_| endings.contains(&false)) {
-            let _ = spawn(words, recipe, None).map(|child| finish(child, CLEANUP_PATIENCE));
+            let _ = spawn(words, recipe, None).map(|child| finish(child, CLEANUP_TIMEOUT));
         }
     }
 }

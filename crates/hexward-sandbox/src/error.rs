@@ -4,18 +4,16 @@ use std::fmt;
 
 use hexward_audit::AuditError;
 
-use crate::network::NetworkError;
-
-pub(super) const FAILED: u8 = 125;
-pub(super) const REFUSED: u8 = 126;
-pub(super) const NOT_FOUND: u8 = 127;
+pub(crate) const FAILED: u8 = 125;
+pub(crate) const REFUSED: u8 = 126;
+pub(crate) const NOT_FOUND: u8 = 127;
 
 /// The command did not start. The message says why, and what to do.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct SandboxError {
-    pub(super) status: u8,
-    pub(super) message: String,
+    pub(crate) status: u8,
+    pub(crate) message: String,
 }
 
 impl SandboxError {
@@ -24,7 +22,7 @@ impl SandboxError {
         self.status
     }
 
-    pub(super) fn new(status: u8, message: impl fmt::Display) -> Self {
+    pub(crate) fn new(status: u8, message: impl fmt::Display) -> Self {
         Self { status, message: message.to_string() }
     }
 
@@ -34,14 +32,8 @@ impl SandboxError {
     }
 
     /// For `map_err`; `step` follows "cannot".
-    pub(super) fn at<E: Into<std::io::Error>>(step: &str) -> impl FnOnce(E) -> Self {
+    pub(crate) fn at<E: Into<std::io::Error>>(step: &str) -> impl FnOnce(E) -> Self {
         move |cause| Self::failed(format_args!("cannot {step}: {}", cause.into()))
-    }
-}
-
-impl From<NetworkError> for SandboxError {
-    fn from(error: NetworkError) -> Self {
-        Self::new(if matches!(error, NetworkError::Credential { .. }) { REFUSED } else { FAILED }, error)
     }
 }
 

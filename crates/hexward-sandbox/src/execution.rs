@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use crate::SandboxError;
 
 /// The way to a running sandbox's processes, from any thread.
-pub(super) trait Control: Send + Sync {
+pub(crate) trait Control: Send + Sync {
     /// Signals the command, as a user would.
     fn signal(&self, signal: Signal);
 
@@ -27,8 +27,8 @@ pub(super) trait Control: Send + Sync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit {
     /// Its status or, if negative, the signal that ended it.
-    pub(super) status: i32,
-    pub(super) timed_out: bool,
+    pub(crate) status: i32,
+    pub(crate) timed_out: bool,
 }
 
 impl Exit {
@@ -67,10 +67,10 @@ pub struct Output {
 
 /// A command in the sandbox. Dropping this while it runs kills it, with all that it started.
 pub struct Execution {
-    pub(super) pipes: [Option<File>; 3],
-    pub(super) control: Arc<dyn Control>,
-    pub(super) ending: Receiver<Result<Exit, SandboxError>>,
-    pub(super) outcome: Option<Result<Exit, SandboxError>>,
+    pub(crate) pipes: [Option<File>; 3],
+    pub(crate) control: Arc<dyn Control>,
+    pub(crate) ending: Receiver<Result<Exit, SandboxError>>,
+    pub(crate) outcome: Option<Result<Exit, SandboxError>>,
 }
 
 impl Execution {
@@ -139,7 +139,7 @@ impl std::fmt::Debug for Execution {
     }
 }
 
-pub(super) fn lost() -> SandboxError {
+pub(crate) fn lost() -> SandboxError {
     SandboxError::failed("the sandbox's supervisor ended early, and the command with it")
 }
 

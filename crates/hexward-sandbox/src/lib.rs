@@ -13,68 +13,46 @@
     )
 )]
 
-mod config;
+#[cfg(target_os = "linux")]
+mod backends;
+mod checkup;
+mod context;
+#[cfg(target_os = "linux")]
+mod enforce;
 mod error;
 mod execution;
 mod guarantee;
 mod hooks;
-pub(crate) mod manager;
+#[cfg(target_os = "linux")]
+mod job;
+mod manager;
 pub mod network;
 mod options;
+#[cfg(target_os = "linux")]
+mod plan;
 mod policies;
-
-#[cfg(target_os = "linux")]
-mod aftercare;
-#[cfg(target_os = "linux")]
-mod backend;
-#[cfg(target_os = "linux")]
-mod bubblewrap;
-#[cfg(target_os = "linux")]
-mod configuration;
-#[cfg(target_os = "linux")]
-mod docker;
-#[cfg(target_os = "linux")]
-mod git_wrapper;
-#[cfg(target_os = "linux")]
-mod guest;
-#[cfg(target_os = "linux")]
-mod gvisor;
-#[cfg(target_os = "linux")]
-mod hiding;
-#[cfg(target_os = "linux")]
-pub(crate) mod microvm;
-#[cfg(target_os = "linux")]
-mod mounts;
-#[cfg(target_os = "linux")]
-mod native;
-#[cfg(target_os = "linux")]
-mod outside;
-#[cfg(target_os = "linux")]
-mod planner;
 #[cfg(target_os = "linux")]
 mod report;
+mod settings;
 #[cfg(target_os = "linux")]
 mod site;
 #[cfg(target_os = "linux")]
-mod supervisor;
+mod supervise;
 #[cfg(target_os = "linux")]
-mod survey;
+mod tree;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
-#[cfg(target_os = "linux")]
-mod warden;
-#[cfg(target_os = "linux")]
-pub mod wasm;
-#[cfg(target_os = "linux")]
-mod workshop;
 
+#[cfg(target_os = "linux")]
+pub use backends::wasm::{self, run_hook_module};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::run_hook_module;
-#[cfg(target_os = "linux")]
-pub use wasm::run_hook_module;
 
 #[cfg(target_os = "linux")]
-pub use bubblewrap::sandbox_init;
+pub use backends::bubblewrap::sandbox_init;
+#[cfg(target_os = "linux")]
+pub use backends::microvm::image::ImageRecipe;
+pub use checkup::Checkup;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
 pub use guarantee::Guarantee;
@@ -82,10 +60,7 @@ pub use hexward_core::net::HostError;
 pub use hexward_core::path::Access;
 pub use hexward_core::sandbox::ResourceLimits;
 pub use hooks::{HookEvent, HookModule, HookReply, Hooks, MAX_ANSWER_BYTES};
-pub use manager::Checkup;
 pub use manager::{CommandValidation, PathValidation, SandboxManager};
-#[cfg(target_os = "linux")]
-pub use microvm::image::ImageRecipe;
 
 pub use network::{
     AllowedHost, AllowedHosts, CredentialHandle, ProjectHost, accept_project_hosts, project_hosts,

@@ -6,18 +6,20 @@ use std::sync::{Arc, OnceLock};
 use hexward_core::analysis::{Reach, Step};
 use hexward_core::classifier::Confinement;
 use hexward_core::path::{Access, ResolvedPath};
-use hexward_core::permission::{Evidence, FileWalls, PermissionManager};
+use hexward_core::permission::{Evidence, PermissionManager};
 use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle, Origin, Profile, Secret, strict_words};
 
+use crate::backends::examine;
 #[cfg(target_os = "linux")]
-use crate::backend::examine;
-use crate::config::Config;
+use crate::checkup::Checkup;
+use crate::context::Context;
 use crate::hooks::Hooks;
 use crate::network::Network;
 #[cfg(target_os = "linux")]
-use crate::planner::standing_policy;
+use crate::plan::planner::standing_policy;
+use crate::settings::Config;
 #[cfg(target_os = "linux")]
-use crate::supervisor::{end_session, run_in_foreground, start_in_thread};
+use crate::supervise::{end_session, run_in_foreground, start_in_thread};
 #[cfg(not(target_os = "linux"))]
 use crate::unsupported::{end_session, examine, run_in_foreground, standing_policy, start_in_thread};
 use crate::{CredentialHandle, Execution, Exit, RunOptions, SandboxError};
@@ -25,7 +27,6 @@ use hexward_audit::AuditLog;
 use hexward_audit::Permit;
 use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::permission::Action;
-use hexward_env::Places;
 use hexward_env::facts::HostFacts;
 use hexward_settings::Settings;
 use hexward_settings::SettingsError;
@@ -55,37 +56,14 @@ pub struct CommandValidation {
     pub risk_score: f32,
 }
 
-/// One thing that this machine can or cannot enforce.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Checkup {
-    /// What was examined.
-    pub subject: &'static str,
-    /// What was found.
-    pub message: String,
-    /// How to mend it, if something is amiss.
-    pub advice: Option<String>,
-    /// Whether no command can run until it is mended.
-    pub is_fatal: bool,
-}
-
 /// Builds a sandbox for each command of one session. A `Guard` has one.
 pub struct SandboxManager {
-    pub(super) settings: Arc<Settings>,
-    pub(super) permissions: Arc<PermissionManager>,
-    pub(super) session: SessionContext,
-    /// A manager without a log answers questions, and runs nothing.
-    log: Option<AuditLog>,
-    pub(super) hooks: Arc<dyn Hooks>,
-    pub(super) config: Config,
+    context: Context,
     /// The allow-list without any one call's grants, made when it is first asked about.
     standing: OnceLock<FsPolicy>,
     standing_network: OnceLock<Option<Network>>,
     /// Only what the sandbox's own settings take away.
     withheld: OnceLock<FsPolicy>,
-    /// The empty sandbox of the last command in the foreground, which goes while the last records are written.
-    #[cfg(target_os = "linux")]
-    pub(super) remains: std::sync::Mutex<Option<Box<dyn Send>>>,
 }
 
 impl SandboxManager {
@@ -102,25 +80,18 @@ impl SandboxManager {
             Config::read(&settings, permissions.folders().home(), &HostFacts::new(settings.places()))?;
         config.backend = backend.map(str::to_owned).or(config.backend);
         Ok(Self {
-            settings,
-            permissions,
-            session,
-            log,
-            hooks,
-            config,
+            context: Context { settings, permissions, session, log, hooks, config },
             standing: OnceLock::new(),
             standing_network: OnceLock::new(),
             withheld: OnceLock::new(),
-            #[cfg(target_os = "linux")]
-            remains: None.into(),
         })
     }
 
     /// Whether a command could access a path, which may be relative to the session's folder.
     pub fn validate_path(&self, path: impl AsRef<Path>, access: Access) -> PathValidation {
-        let (facts, from) = (self.facts_inside(), ResolvedPath::already_real(self.session.cwd()));
+        let (facts, from) = (self.facts_inside(), ResolvedPath::already_real(self.context.session.cwd()));
         let resolved = match path.as_ref().to_str() {
-            Some(text) => from.join_with_home(text, self.permissions.folders().home(), &facts),
+            Some(text) => from.join_with_home(text, self.context.permissions.folders().home(), &facts),
             None => from.join(path, &facts),
         };
         let policy = self.fs_policy();
@@ -139,9 +110,10 @@ impl SandboxManager {
         let facts = self.facts_inside();
         let mut evidence = Evidence::new(&facts);
         evidence.confinement = Some(self);
-        let session = self.session.clone().with_sandbox(true);
-        let decision = self.permissions.check_permission(&ToolCall::bash(command), &session, &evidence);
-        let fits_profile = self.config.profile != Profile::Strict || strict_words(command).is_ok();
+        let session = self.context.session.clone().with_sandbox(true);
+        let decision =
+            self.context.permissions.check_permission(&ToolCall::bash(command), &session, &evidence);
+        let fits_profile = self.context.config.profile != Profile::Strict || strict_words(command).is_ok();
         let by_action = match decision.action() {
             Action::Allow => 0.0,
             Action::Ask => 0.5,
@@ -151,6 +123,7 @@ impl SandboxManager {
         CommandValidation {
             allowed: decision.action() == Action::Allow && fits_profile,
             sanitized_command: self
+                .context
                 .network()
                 .map_or_else(|_| Default::default(), |network| network.redactor())
                 .text(&plain)
@@ -161,65 +134,39 @@ impl SandboxManager {
 
     /// Starts the permitted command. A thread of this process supervises it.
     pub fn wrap_execution(&self, permit: Permit, options: RunOptions) -> Result<Execution, SandboxError> {
-        start_in_thread(self, &permit, options)
+        start_in_thread(&self.context, &permit, options)
     }
 
     /// Runs the permitted command to its end as if it were this process: signals and the terminal are its.
     ///
     /// This is for a command-line program that does nothing else and has started no thread.
     pub fn run_in_foreground(&self, permit: Permit, options: RunOptions) -> Result<Exit, SandboxError> {
-        run_in_foreground(self, &permit, options)
+        run_in_foreground(&self.context, &permit, options)
     }
 
     /// A one-time stand-in for a configured credential, for [`RunOptions::credential`]. Never its value.
     pub fn credentials_request(&self, name: &str) -> Result<CredentialHandle, SandboxError> {
-        Ok(self.network()?.credentials_request(name)?)
+        Ok(self.context.network()?.credentials_request(name)?)
     }
 
     /// Ends the session's commands and background jobs, in whichever process, and removes its `/tmp`.
     pub fn end_session(&self) -> Result<(), SandboxError> {
-        end_session(self.places(), self.session.id())
+        end_session(self.context.places(), self.context.session.id())
     }
 
     /// The files that every command of the session gets.
     pub fn fs_policy(&self) -> &FsPolicy {
-        self.standing.get_or_init(|| standing_policy(self))
+        self.standing.get_or_init(|| standing_policy(&self.context))
     }
 
     /// What the back end can enforce on this machine, found by trying it.
     pub fn examine(&self) -> Vec<Checkup> {
-        examine(self)
-    }
-
-    pub(super) fn places(&self) -> &Places {
-        self.settings.places()
-    }
-
-    pub(super) fn log(&self) -> Result<&AuditLog, SandboxError> {
-        self.log
-            .as_ref()
-            .ok_or_else(|| SandboxError::failed("nothing may run without an audit log; open a Guard"))
-    }
-
-    pub(super) fn network(&self) -> Result<Network, SandboxError> {
-        let (session, hooks) = (self.session.clone(), self.hooks.clone());
-        Ok(Network::new(&self.settings, &self.permissions, session, self.log.clone(), hooks)?)
-    }
-
-    /// The built-in denies and the path denies, with those of the sandbox's own settings.
-    pub(super) fn walls(&self) -> FileWalls {
-        if self.config.denies.is_empty() {
-            return self.permissions.walls();
-        }
-        let (mut with_denies, facts) =
-            (PermissionManager::clone(&self.permissions), HostFacts::new(self.places()));
-        self.config.denies.iter().for_each(|rule| with_denies.load_rule(rule.clone(), &facts));
-        with_denies.walls()
+        examine(&self.context)
     }
 
     fn withheld(&self) -> FsPolicy {
         let (config, folders, mut policy) =
-            (&self.config, self.permissions.folders(), FsPolicy::new(self.walls()));
+            (&self.context.config, self.context.permissions.folders(), FsPolicy::new(self.context.walls()));
         for path in config.hidden.iter().flat_map(ResolvedPath::spellings) {
             policy.withhold(path, Secret::unless_named(DENY_READ));
         }
@@ -237,7 +184,8 @@ impl SandboxManager {
     }
 
     fn facts_inside(&self) -> HostFacts {
-        HostFacts::new(self.places()).in_sandbox(self.places().session_tmp(self.session.id()))
+        HostFacts::new(self.context.places())
+            .in_sandbox(self.context.places().session_tmp(self.context.session.id()))
     }
 }
 
@@ -251,22 +199,23 @@ impl Confinement for SandboxManager {
 
     fn grants_reach(&self, reach: &Reach) -> bool {
         self.standing_network
-            .get_or_init(|| self.network().ok())
+            .get_or_init(|| self.context.network().ok())
             .as_ref()
             .is_some_and(|network| network.grants_reach(reach))
     }
 
     fn runs_outside(&self, step: &Step) -> bool {
-        self.config.runs_outside(step)
+        self.context.config.runs_outside(step)
     }
 
     fn withholds_files(&self) -> bool {
-        self.config.withholds_files()
+        self.context.config.withholds_files()
     }
 
     fn withholding(&self, path: &Path, access: Access) -> Option<Obstacle> {
         let obstacle = self.withheld.get_or_init(|| self.withheld()).barrier(path, access)?;
         let is_a_rules = self
+            .context
             .permissions
             .rules()
             .any(|rule| rule.action() == Action::Deny && rule.pattern() == obstacle.rule);
@@ -277,7 +226,7 @@ impl Confinement for SandboxManager {
 #[cfg(test)]
 impl SandboxManager {
     /// With the settings of these places, no log and no hooks.
-    pub(crate) fn for_tests(places: &Places) -> Self {
+    pub(crate) fn for_tests(places: &hexward_env::Places) -> Self {
         struct NoHooks;
         impl Hooks for NoHooks {
             fn raise(

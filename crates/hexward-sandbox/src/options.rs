@@ -31,20 +31,18 @@ pub enum Stream {
 #[derive(Default)]
 #[must_use]
 pub struct RunOptions {
-    pub(super) streams: [Stream; 3],
-    pub(super) frame: Option<(String, String)>,
-    pub(super) fs_policy: FsPolicy,
-    pub(super) variables: Vec<(OsString, OsString)>,
-    pub(super) credentials: Vec<CredentialHandle>,
-    pub(super) network_policy: Option<hexward_core::net::NetworkPolicy>,
-    pub(super) resource_limits: ResourceLimits,
-    pub(super) accepted: Vec<Guarantee>,
-    pub(super) timeout: Option<Duration>,
-    pub(super) is_long_lived: bool,
-    pub(super) is_only_command: bool,
-    pub(super) background_owner: Option<u32>,
-    #[cfg(target_os = "linux")]
-    pub(super) head_start: Option<crate::native::HeadStart>,
+    pub(crate) streams: [Stream; 3],
+    pub(crate) frame: Option<(String, String)>,
+    pub(crate) fs_policy: FsPolicy,
+    pub(crate) variables: Vec<(OsString, OsString)>,
+    pub(crate) credentials: Vec<CredentialHandle>,
+    pub(crate) network_policy: Option<hexward_core::net::NetworkPolicy>,
+    pub(crate) resource_limits: ResourceLimits,
+    pub(crate) accepted: Vec<Guarantee>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) is_long_lived: bool,
+    pub(crate) is_only_command: bool,
+    pub(crate) background_owner: Option<u32>,
 }
 
 impl RunOptions {
@@ -69,13 +67,6 @@ impl RunOptions {
     pub fn stderr(mut self, stream: Stream) -> Self {
         self.streams[2] = stream;
         self
-    }
-
-    /// Begins a sandbox now, to be ready when the call has been decided, unless `backend` cannot use one.
-    #[cfg(target_os = "linux")]
-    pub fn head_start(self, backend: Option<&str>) -> Self {
-        let is_of_use = backend.is_none_or(|name| name == "native");
-        Self { head_start: is_of_use.then(crate::native::HeadStart::begin).flatten(), ..self }
     }
 
     /// Has bash run `BEFORE eval 'COMMAND' AFTER`, as a host does to keep its shell's state between calls.

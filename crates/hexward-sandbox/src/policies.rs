@@ -12,8 +12,8 @@ const ORIGIN: &str = "the embedding program";
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct FsPolicy {
-    pub(super) readable: Vec<PathBuf>,
-    pub(super) writable: Vec<PathBuf>,
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) writable: Vec<PathBuf>,
 }
 
 impl FsPolicy {
@@ -37,7 +37,7 @@ impl FsPolicy {
 
 /// The hosts that a command may reach.
 #[derive(Clone, Debug)]
-pub struct NetworkPolicy(pub(super) net::NetworkPolicy);
+pub struct NetworkPolicy(pub(crate) net::NetworkPolicy);
 
 impl NetworkPolicy {
     /// None at all, whatever the settings or an approval grant.

@@ -20,7 +20,7 @@ const MOST_RECORDED: usize = 500;
 /// Tools try these in passing and carry on. They are recorded, and not told.
 const INCIDENTAL: &[&str] = &["/__pycache__/", "/.config/go/", "/.config/configstore/", "_history/"];
 
-pub(super) struct Reporter {
+pub(crate) struct Reporter {
     log: AuditLog,
     state: Mutex<State>,
 }
@@ -33,7 +33,7 @@ struct State {
     unrecorded: usize,
 }
 
-pub(super) fn strict_refusal(what: &str) -> String {
+pub(crate) fn strict_refusal(what: &str) -> String {
     format!(
         "the sandbox refused {what}, by the profile `strict`, which runs one program in one process. \
          Run each program by itself, or ask a person to change sandbox.profile."
@@ -41,14 +41,14 @@ pub(super) fn strict_refusal(what: &str) -> String {
 }
 
 impl Reporter {
-    pub(super) fn new(log: AuditLog, errors: File) -> Self {
+    pub(crate) fn new(log: AuditLog, errors: File) -> Self {
         Self {
             log,
             state: Mutex::new(State { errors: Some(errors), seen: HashSet::new(), told: 0, unrecorded: 0 }),
         }
     }
 
-    pub(super) fn refuse_file(&self, path: &Path, access: Access, obstacle: &Obstacle) {
+    pub(crate) fn refuse_file(&self, path: &Path, access: Access, obstacle: &Obstacle) {
         let path = path.to_string_lossy();
         let Obstacle { rule, grounds, remedy, builtin, .. } = obstacle;
         let message =
@@ -65,7 +65,7 @@ impl Reporter {
     }
 
     /// The command has read what stands in for a hidden file.
-    pub(super) fn note_stand_in(&self, path: &Path, obstacle: &Obstacle) {
+    pub(crate) fn note_stand_in(&self, path: &Path, obstacle: &Obstacle) {
         let (path, Obstacle { rule, grounds, remedy, .. }) = (path.to_string_lossy(), obstacle);
         let message = format!(
             "the sandbox showed an empty file in place of {}, by {grounds}. {remedy}",
@@ -75,7 +75,7 @@ impl Reporter {
     }
 
     /// The command is being killed, because a hidden file has come to lie open.
-    pub(super) fn end_for_exposure(&self, path: &Path, why: &str) {
+    pub(crate) fn end_for_exposure(&self, path: &Path, why: &str) {
         self.insist(format!(
             "the command was ended: the hidden {} was made or replaced while it ran, and {why}. Run it again.",
             path.display()
@@ -83,12 +83,12 @@ impl Reporter {
     }
 
     /// Whether a refusal at this path has been explained already.
-    pub(super) fn has_refused(&self, path: &Path) -> bool {
+    pub(crate) fn has_refused(&self, path: &Path) -> bool {
         let named = format!(" {}, by ", path.display());
         self.state().seen.iter().any(|message| message.contains(&named))
     }
 
-    pub(super) fn refuse_in_strict(&self, what: &str) {
+    pub(crate) fn refuse_in_strict(&self, what: &str) {
         self.report(
             "deny",
             strict_refusal(what),
@@ -97,11 +97,11 @@ impl Reporter {
         );
     }
 
-    pub(super) fn reach_limit(&self, key: &str) {
+    pub(crate) fn reach_limit(&self, key: &str) {
         self.reach_limit_of(&format!("sandbox.limits.{key}"));
     }
 
-    pub(super) fn reach_limit_of(&self, rule: &str) {
+    pub(crate) fn reach_limit_of(&self, rule: &str) {
         let message = format!(
             "the command ran into the sandbox's limit {rule}. Make it need less, or ask a person to raise that."
         );
@@ -109,23 +109,23 @@ impl Reporter {
     }
 
     /// Something is not as the policy or the command would have it.
-    pub(super) fn warn(&self, message: impl Into<String>) {
+    pub(crate) fn warn(&self, message: impl Into<String>) {
         self.report("warn", message.into(), json!({"event": "warning"}), true);
     }
 
     /// As [`warn`](Self::warn), for what must be said however much came before.
-    pub(super) fn insist(&self, message: String) {
+    pub(crate) fn insist(&self, message: String) {
         self.record("warn", json!({"event": "warning", "reason": message}));
         self.tell(&format!("hexward: {message}"));
     }
 
     /// The user has accepted that this is not enforced, and so need not be told.
-    pub(super) fn weaken(&self, backend: &str, guarantee: crate::Guarantee, why: &str) {
+    pub(crate) fn weaken(&self, backend: &str, guarantee: crate::Guarantee, why: &str) {
         let context = json!({"event": "weaker", "backend": backend, "guarantee": guarantee});
         self.report("warn", format!("`{guarantee}` is not enforced, as accepted: {why}"), context, false);
     }
 
-    pub(super) fn note_parted_link(&self, path: &Path) {
+    pub(crate) fn note_parted_link(&self, path: &Path) {
         self.warn(format!(
             "{} was a hard link; the sandbox changed the file under this name only",
             path.display()
@@ -133,13 +133,13 @@ impl Reporter {
     }
 
     /// A protected file was made where no broker could prevent it.
-    pub(super) fn alert(&self, message: String) {
+    pub(crate) fn alert(&self, message: String) {
         let _ = self.log.alert(Alert::new(AlertKind::ProtectedFileCreated, &message));
         self.tell(&format!("hexward: {message}"));
     }
 
     /// Writes a line to the command's standard error.
-    pub(super) fn tell(&self, line: &str) {
+    pub(crate) fn tell(&self, line: &str) {
         if let Some(mut errors) = self.state().errors.as_ref() {
             let is_raw = rustix::termios::tcgetattr(errors)
                 .is_ok_and(|modes| !modes.output_modes.contains(rustix::termios::OutputModes::OPOST));
@@ -150,7 +150,7 @@ impl Reporter {
     }
 
     /// Says how much was left out.
-    pub(super) fn sum_up(&self) {
+    pub(crate) fn sum_up(&self) {
         let (untold, unrecorded) = {
             let mut state = self.state();
             (std::mem::take(&mut state.told).saturating_sub(MOST_TOLD), std::mem::take(&mut state.unrecorded))
@@ -167,7 +167,7 @@ impl Reporter {
     }
 
     /// Lets go of the command's standard error, so that its reader sees the end.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         self.state().errors = None;
     }
 
@@ -204,7 +204,7 @@ impl Reporter {
 }
 
 /// A record of the sandbox's layer.
-pub(super) fn event(decision: &'static str, mut context: Value) -> Event {
+pub(crate) fn event(decision: &'static str, mut context: Value) -> Event {
     if let Value::Object(fields) = &mut context {
         fields.shift_insert(0, "kind".into(), "sandbox".into());
     }

@@ -9,33 +9,34 @@ use hexward_env::program::HostProgram;
 use hexward_settings::Section;
 use serde::de::DeserializeOwned;
 
-use crate::{RunOptions, SandboxError, SandboxManager};
+use crate::context::Context;
+use crate::{RunOptions, SandboxError};
 
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
-    pub(super) manager: &'a SandboxManager,
+pub(crate) struct Site<'a> {
+    pub(crate) context: &'a Context,
     /// This process is `hexward`, whatever its file is called.
-    pub(super) is_own_program: bool,
+    pub(crate) is_own_program: bool,
 }
 
 impl<'a> Site<'a> {
-    pub(super) fn places(self) -> &'a Places {
-        self.manager.places()
+    pub(crate) fn places(self) -> &'a Places {
+        self.context.places()
     }
 
-    pub(super) fn session(self) -> &'a SessionId {
-        self.manager.session.id()
+    pub(crate) fn session(self) -> &'a SessionId {
+        self.context.session.id()
     }
 
     /// A key's value in the last file that may set it.
-    pub(super) fn setting<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<T>, SandboxError> {
+    pub(crate) fn setting<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<T>, SandboxError> {
         Ok(self.section(key)?.map(|section| section.value))
     }
 
     /// A key that names an engine, a kernel or the like, which no command may be able to change.
-    pub(super) fn path_setting(self, key: &'a str) -> Result<Option<PathBuf>, SandboxError> {
+    pub(crate) fn path_setting(self, key: &'a str) -> Result<Option<PathBuf>, SandboxError> {
         let Some(section) = self.section::<String>(key)? else { return Ok(None) };
-        let (folders, facts) = (self.manager.permissions.folders(), HostFacts::new(self.places()));
+        let (folders, facts) = (self.context.permissions.folders(), HostFacts::new(self.places()));
         let path = section.source().anchor().join_with_home(&section.value, folders.home(), &facts);
         if self.places().writable_folders().holder_of(path.written()).is_some() {
             return Err(SandboxError::failed(format_args!(
@@ -47,19 +48,19 @@ impl<'a> Site<'a> {
     }
 
     /// A program on `PATH`, or at an absolute path, that no command can have written.
-    pub(super) fn program(self, name: impl AsRef<Path>) -> Option<HostProgram> {
+    pub(crate) fn program(self, name: impl AsRef<Path>) -> Option<HostProgram> {
         HostProgram::find(name, self.places()).ok()
     }
 
     /// One of the programs that are installed beside `hexward`.
-    pub(super) fn sibling(self, name: &str) -> Result<HostProgram, SandboxError> {
+    pub(crate) fn sibling(self, name: &str) -> Result<HostProgram, SandboxError> {
         HostProgram::own(name, self.places()).map_err(SandboxError::failed)
     }
 
     /// Notes the folders that the command can write unasked, so that no later session takes a program from one.
-    pub(super) fn register_writable(self, options: &RunOptions) -> Result<(), SandboxError> {
-        let (places, folders) = (self.places(), self.manager.permissions.folders());
-        let granted = self.manager.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
+    pub(crate) fn register_writable(self, options: &RunOptions) -> Result<(), SandboxError> {
+        let (places, folders) = (self.places(), self.context.permissions.folders());
+        let granted = self.context.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
         let standing =
             [folders.worktree()].into_iter().chain(folders.further()).chain(granted.map(|(path, ..)| path));
         let given = options.fs_policy.writable.iter();
@@ -78,7 +79,7 @@ impl<'a> Site<'a> {
     }
 
     fn section<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<Section<'a, T>>, SandboxError> {
-        let sections = self.manager.settings.sections(key).map_err(SandboxError::failed)?;
+        let sections = self.context.settings.sections(key).map_err(SandboxError::failed)?;
         Ok(sections.into_iter().rfind(|section| section.is_trusted() && !section.is_superseded()))
     }
 }

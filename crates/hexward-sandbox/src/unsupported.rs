@@ -5,31 +5,28 @@ use hexward_core::call::SessionId;
 use hexward_core::sandbox::FsPolicy;
 use hexward_env::Places;
 
-use crate::{Checkup, Execution, Exit, RunOptions, SandboxError, SandboxManager};
+use crate::context::Context;
+use crate::{Checkup, Execution, Exit, RunOptions, SandboxError};
 
 const NEEDS_LINUX: &str = "the sandbox needs Linux";
 
-pub(super) fn start_in_thread(
-    _: &SandboxManager,
-    _: &Permit,
-    _: RunOptions,
-) -> Result<Execution, SandboxError> {
+pub(crate) fn start_in_thread(_: &Context, _: &Permit, _: RunOptions) -> Result<Execution, SandboxError> {
     Err(SandboxError::failed(NEEDS_LINUX))
 }
 
-pub(super) fn run_in_foreground(_: &SandboxManager, _: &Permit, _: RunOptions) -> Result<Exit, SandboxError> {
+pub(crate) fn run_in_foreground(_: &Context, _: &Permit, _: RunOptions) -> Result<Exit, SandboxError> {
     Err(SandboxError::failed(NEEDS_LINUX))
 }
 
-pub(super) fn end_session(_: &Places, _: &SessionId) -> Result<(), SandboxError> {
+pub(crate) fn end_session(_: &Places, _: &SessionId) -> Result<(), SandboxError> {
     Ok(())
 }
 
-pub(super) fn standing_policy(manager: &SandboxManager) -> FsPolicy {
-    FsPolicy::new(manager.permissions.walls())
+pub(crate) fn standing_policy(context: &Context) -> FsPolicy {
+    FsPolicy::new(context.permissions.walls())
 }
 
-pub(super) fn examine(_: &SandboxManager) -> Vec<Checkup> {
+pub(crate) fn examine(_: &Context) -> Vec<Checkup> {
     let advice = Some("Run the agent in a Linux virtual machine.".into());
     vec![Checkup { subject: "system", message: NEEDS_LINUX.into(), advice, is_fatal: true }]
 }

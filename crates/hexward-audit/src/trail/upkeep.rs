@@ -20,7 +20,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// An agent's next call usually comes within this time, and then finds the work under way.
 const LINGER: Duration = Duration::from_secs(10);
 /// After this much of an outage, the rest is left to whoever is started next.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 static IN_CHILD_PROCESSES: AtomicBool = AtomicBool::new(false);
@@ -82,7 +82,7 @@ impl Trail {
         let daily = if self.is_daily_work_due() { self.do_daily_work(notify) } else { Ok(()) };
         let (mut worked, mut failures) = (Instant::now(), 0);
         while !self.config.destinations.is_empty()
-            && worked.elapsed() < if failures > 0 { PATIENCE } else { LINGER }
+            && worked.elapsed() < if failures > 0 { TIMEOUT } else { LINGER }
         {
             let began = Instant::now();
             let deliveries = self.forward();

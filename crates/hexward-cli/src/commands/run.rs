@@ -66,8 +66,6 @@ impl Args {
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let stream = || if args.raw { Stream::Raw } else { Stream::Data };
     let options = RunOptions::new().stdout(stream()).stderr(stream());
-    #[cfg(target_os = "linux")]
-    let options = options.head_start(args.backend.as_deref());
     let mut options = args.accept_weaker.into_iter().fold(options, RunOptions::accept_weaker);
     let ask =
         |decision: &_| Terminal::open().map_or(Answer::Nobody, |mut terminal| terminal.approve(decision));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::path::{Access, is_below};
-use crate::sandbox::secret_files::DEPENDENCY_FOLDERS;
+use crate::secret_files::DEPENDENCY_FOLDERS;
 
 /// Hook managers' folders of scripts.
 const FOLDERS: &[&str] =

@@ -50,3 +50,23 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     make_private_folder(folder)?;
     Draft::of_own(path)?.commit_with(content)
 }
+
+/// Removes a folder that a command has used, in which it may have left folders read-only.
+pub fn remove_tree(top: &Path) -> io::Result<()> {
+    match std::fs::remove_dir_all(top).map_err(|error| (error.kind(), error)) {
+        Ok(()) | Err((io::ErrorKind::NotFound, _)) => return Ok(()),
+        Err((io::ErrorKind::PermissionDenied, _)) => {}
+        Err((_, error)) => return Err(error),
+    }
+    let mut pending = vec![top.to_path_buf()];
+    while let Some(folder) = pending.pop() {
+        std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        let entries = std::fs::read_dir(folder)?.flatten();
+        pending.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    std::fs::remove_dir_all(top)
+}

@@ -18,7 +18,7 @@ use crate::wire::{Port, Wire};
 /// With this many channels, further connections wait. The host carries a few more.
 const MOST_CHANNELS: usize = 1024;
 /// A server with a full queue must not hold up the command's streams for long.
-const VISIT_PATIENCE: Duration = Duration::from_secs(1);
+const VISIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Doors {
     resolver: UdpSocket,
@@ -123,8 +123,7 @@ impl Drop for Doors {
 /// Connects somebody on the host to a server on the guest's loopback.
 pub(super) fn visit(channel: Channel, port: u16, wire: &mut Wire) {
     let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
-    let server =
-        addresses.iter().find_map(|address| TcpStream::connect_timeout(address, VISIT_PATIENCE).ok());
+    let server = addresses.iter().find_map(|address| TcpStream::connect_timeout(address, VISIT_TIMEOUT).ok());
     match server.and_then(|server| server.set_nodelay(true).and_then(|()| Port::socket(server.into())).ok()) {
         Some(port) => wire.join(channel, port),
         None => wire.reset(channel),

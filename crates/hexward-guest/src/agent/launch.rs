@@ -25,7 +25,7 @@ use crate::protocol::{Failure, Process};
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 /// Another command could stop the copy.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What starts the copy, and the socket to it.
 pub(super) fn prepare() -> io::Result<(Command, UnixStream)> {
@@ -41,8 +41,8 @@ pub(super) fn order(mut line: UnixStream, process: &Process, streams: [OwnedFd; 
         let (mut space, streams) = ([MaybeUninit::uninit(); SPACE], streams.each_ref().map(AsFd::as_fd));
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&streams));
-        line.set_read_timeout(Some(PATIENCE))?;
-        line.set_write_timeout(Some(PATIENCE))?;
+        line.set_read_timeout(Some(TIMEOUT))?;
+        line.set_write_timeout(Some(TIMEOUT))?;
         rustix::net::sendmsg(&line, &[IoSlice::new(b" ")], &mut control, SendFlags::NOSIGNAL)?;
         line.write_all(&serde_json::to_vec(process)?)?;
         line.shutdown(std::net::Shutdown::Write)?;

@@ -45,7 +45,7 @@ const SWITCHES: &[(&str, &str)] = &[
 ];
 
 /// So that a host that has stalled in one exchange does not hold up the others for ever.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Never returns in a virtual machine: the machine ends instead.
 pub(crate) fn init() -> io::Result<()> {
@@ -123,8 +123,8 @@ fn serve_files(listener: &Socket) {
         let files = Arc::clone(&files);
         // The host learns of a failure from the closed connection, and starts afresh.
         let _ = accept_host(listener).and_then(|host| {
-            host.set_read_timeout(Some(PATIENCE))?;
-            host.set_write_timeout(Some(PATIENCE))?;
+            host.set_read_timeout(Some(TIMEOUT))?;
+            host.set_write_timeout(Some(TIMEOUT))?;
             std::thread::Builder::new().spawn(move || files::serve(&files, &host, &host))
         });
     }

@@ -23,13 +23,12 @@ use serde_json::{Value, json};
 
 pub use allowed::{AllowedHost, AllowedHosts};
 #[cfg(target_os = "linux")]
-pub(crate) use call::{
-    CallNetwork, CallOptions, Console, Content, GuestDoor, LiveNetwork, Wiring, furnish, set_up_loopback,
-};
+pub(crate) use call::{CallNetwork, CallOptions, Console, Content, GuestDoor, LiveNetwork, Wiring, furnish};
 pub use credential::CredentialHandle;
 pub use project::note_project;
 pub use project::{ProjectHost, accept_project_hosts, project_hosts};
 
+use crate::error::{FAILED, REFUSED, SandboxError};
 use crate::hooks::{HookEvent, Hooks};
 use config::Config;
 use credential::Entry;
@@ -179,4 +178,10 @@ fn record(audit: &AuditLog, allowed: bool, context: Value) -> Result<(), AuditEr
 
 fn endpoint(host: &str, port: u16) -> Option<Endpoint> {
     Some(Endpoint::new(HostName::parse(host).ok()?, port))
+}
+
+impl From<NetworkError> for SandboxError {
+    fn from(error: NetworkError) -> Self {
+        Self::new(if matches!(error, NetworkError::Credential { .. }) { REFUSED } else { FAILED }, error)
+    }
 }

@@ -31,7 +31,6 @@ pub(crate) use guest::GuestDoor;
 use guest::GuestPlumbing;
 use link::{Link, Origin};
 use loopback::Loopback;
-pub(crate) use netlink::set_up_loopback;
 use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
 

@@ -17,7 +17,7 @@ use crate::network::{NetworkError, allowed};
 const FORMAT: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(in crate::network) struct Own {
+pub(crate) struct Own {
     version: u32,
     /// Digests of whole URLs: a URL may hold a password, and another repository on the same host is not ours.
     remotes: BTreeSet<String>,

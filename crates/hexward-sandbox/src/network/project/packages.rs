@@ -123,7 +123,7 @@ pub(super) fn in_project(places: &Places) -> impl Iterator<Item = ProjectHost> {
 }
 
 /// The hosts that a manager uses when it is started in `cwd`. With `may_ask`, it may be run to tell its default.
-pub(in crate::network) fn hosts(places: &Places, cwd: &Path, name: &str, may_ask: bool) -> Vec<ProjectHost> {
+pub(crate) fn hosts(places: &Places, cwd: &Path, name: &str, may_ask: bool) -> Vec<ProjectHost> {
     let Some(manager) = MANAGERS.iter().find(|manager| manager.names.contains(&name)) else {
         return Vec::new();
     };

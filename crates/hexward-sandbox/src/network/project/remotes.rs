@@ -10,7 +10,7 @@ use hexward_env::program::printed_by;
 use super::ask;
 
 #[derive(Clone, PartialEq, Eq)]
-pub(in crate::network) struct Remote {
+pub(crate) struct Remote {
     pub name: String,
     /// After git's `insteadOf` rewriting.
     pub url: String,
@@ -20,7 +20,7 @@ pub(in crate::network) struct Remote {
 }
 
 /// The remotes that lead onto the network, `origin` first.
-pub(in crate::network) fn remotes(places: &Places, folder: &Path) -> Vec<Remote> {
+pub(crate) fn remotes(places: &Places, folder: &Path) -> Vec<Remote> {
     listed(places, folder).iter().filter_map(|(name, url)| Remote::new(places, name, url)).collect()
 }
 

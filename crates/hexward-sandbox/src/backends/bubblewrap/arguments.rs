@@ -1,0 +1,192 @@
+//! The mount list as bwrap's options.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::num::NonZeroU64;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{CWD, MemfdFlags, OFlags, ResolveFlags};
+use rustix::io::Errno;
+
+use super::program::Program;
+use crate::SandboxError;
+use crate::backends::native::enclosure::Blueprint;
+use crate::backends::native::launch::mounts::make_folder;
+use crate::backends::native::layout::text;
+use crate::plan::mounts::{Content, Ground, Mount};
+use crate::site::Site;
+use crate::tree::open_plain;
+
+/// Where the sandbox shows the `hexward` program.
+pub(super) const INIT: &str = "/.sandbox/init";
+/// Beyond this many, sources are named by path, so as to stay within the limit on open files.
+const MOST_DESCRIPTORS: usize = 256;
+
+pub(super) struct Arguments<'a> {
+    program: &'a Program,
+    /// Each ends with a NUL, as `--args` reads them.
+    pub(super) words: Vec<u8>,
+    /// Those that the words name.
+    pub(super) descriptors: Vec<OwnedFd>,
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn new(program: &'a Program, site: Site, joins_network: bool) -> Result<Self, SandboxError> {
+        let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new() };
+        // Named, because in a session's namespace bwrap may find itself to be root.
+        let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+        let identity = format!("--unshare-user --uid {} --gid {}", user.as_raw(), group.as_raw());
+        arguments.add(&identity, &[]);
+        arguments.add("--unshare-pid --unshare-ipc --unshare-uts --as-pid-1 --cap-drop ALL --chdir /", &[]);
+        if !joins_network {
+            arguments.add("--unshare-net", &[]);
+        }
+        let init = site.sibling("hexward")?;
+        arguments.add("--ro-bind", &[init.path(), INIT.as_ref()]);
+        arguments.add("--dev /dev --proc /proc", &[]);
+        Ok(arguments)
+    }
+
+    /// What a dynamically linked `hexward` needs.
+    pub(super) fn with_system_only(mut self) -> Self {
+        for folder in ["/usr", "/lib", "/lib64", "/nix/store"].map(Path::new) {
+            self.add("--ro-bind-try", &[folder, folder]);
+        }
+        self
+    }
+
+    /// `mounts` are those of the blueprint that are no covers.
+    pub(super) fn with_mounts(
+        mut self,
+        mounts: &[Mount],
+        blueprint: &Blueprint,
+    ) -> Result<Self, SandboxError> {
+        self.add_memory(Path::new("/dev/shm"), blueprint.job.plan.resource_limits.memory_mb);
+        if let Some(terminal) = &blueprint.terminal {
+            self.add("--dev-bind", &[terminal, Path::new("/dev/console")]);
+        }
+        for mount in mounts {
+            self.add_mount(mount, blueprint).map_err(|cause| {
+                SandboxError::failed(format_args!(
+                    "the sandbox cannot set up {}: {cause}",
+                    mount.path.display()
+                ))
+            })?;
+        }
+        for mount in mounts.iter().filter(|mount| mount.content == Content::Scaffold && !has_vanished(mount))
+        {
+            self.add("--remount-ro", &[mount.path]);
+        }
+        Ok(self)
+    }
+
+    fn add_mount(&mut self, mount: &Mount, blueprint: &Blueprint) -> io::Result<()> {
+        let (path, plan) = (mount.path, &blueprint.job.plan);
+        if has_vanished(mount) {
+            return Ok(());
+        }
+        if let Some(Content::Private(Some(kept))) = base_of(mount, &blueprint.mounts) {
+            clear_the_way(kept, mount)?;
+        }
+        match mount.content {
+            Content::Host { writable } | Content::Again { writable } => self.bind(path, mount, writable)?,
+            Content::Borrowed(source) => self.bind(source, mount, false)?,
+            Content::Private(Some(kept)) => self.bind(kept, mount, true)?,
+            Content::Private(None) => self.add_memory(path, plan.resource_limits.memory_mb),
+            Content::Layered(layer) => {
+                match blueprint.overlay_work.filter(|_| self.program.offers("--overlay")) {
+                    Some(overlay_work) => {
+                        self.add("--overlay-src", &[path]);
+                        self.add("--overlay", &[layer, &overlay_work.folder_for(layer), path]);
+                    }
+                    None => self.bind(layer, mount, true)?,
+                }
+            }
+            Content::Text { content, executable } => {
+                let mode = if executable { 755 } else { 644 };
+                let how = if mount.ground == Ground::Own { "file" } else { "ro-bind-data" };
+                let number = self.keep(in_memory(content)?.into());
+                self.add(&format!("--perms 0{mode} --{how} {number}"), &[path]);
+            }
+            Content::Link(target) => self.add("--symlink", &[target, path]),
+            Content::Hidden { .. } | Content::StandIn(_) => {
+                return Err(io::Error::other("nothing can be shown inside what is hidden"));
+            }
+            Content::Scaffold => self.add("--tmpfs", &[path]),
+        }
+        Ok(())
+    }
+
+    /// bwrap follows links, and a command may have planted one. So the source is opened here, without.
+    fn bind(&mut self, source: &Path, mount: &Mount, writable: bool) -> io::Result<()> {
+        let opened = match open_plain(CWD, source, OFlags::PATH, ResolveFlags::empty()) {
+            Err(Errno::NOENT) => return Ok(()),
+            opened => opened?,
+        };
+        let option = if writable { "--bind" } else { "--ro-bind" };
+        if self.program.offers("--bind-fd") && self.descriptors.len() < MOST_DESCRIPTORS {
+            let number = self.keep(opened);
+            self.add(&format!("{option}-fd {number}"), &[mount.path]);
+        } else {
+            self.add(option, &[source, mount.path]);
+        }
+        Ok(())
+    }
+
+    fn add_memory(&mut self, path: &Path, size_mb: Option<NonZeroU64>) {
+        if let Some(size) = size_mb.filter(|_| self.program.offers("--size")) {
+            self.add(&format!("--size {}", size.get().min(1 << 40) << 20), &[]);
+        }
+        self.add("--perms 1777 --tmpfs", &[path]);
+    }
+
+    fn keep(&mut self, descriptor: OwnedFd) -> i32 {
+        let number = descriptor.as_raw_fd();
+        self.descriptors.push(descriptor);
+        number
+    }
+
+    fn add(&mut self, options: &str, paths: &[&Path]) {
+        for word in options.split(' ').map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str())) {
+            self.words.extend(word.as_bytes().iter().chain([&0]));
+        }
+    }
+}
+
+/// bwrap would make the mount point, in a folder of the host's.
+fn has_vanished(mount: &Mount) -> bool {
+    mount.ground == Ground::Host && mount.path.symlink_metadata().is_err()
+}
+
+fn base_of<'a>(mount: &Mount, mounts: &[Mount<'a>]) -> Option<Content<'a>> {
+    let is_base = |other: &&Mount| other.path == mount.base;
+    (mount.ground == Ground::Private).then(|| mounts.iter().find(is_base))?.map(|base| base.content)
+}
+
+/// Replaces whatever an earlier command has left on the way to a mount point in a private folder.
+fn clear_the_way(kept: &Path, mount: &Mount) -> io::Result<()> {
+    let below = mount.path.strip_prefix(mount.base).map_err(io::Error::other)?;
+    let folders = if mount.is_folder() { below } else { below.parent().unwrap_or(below) };
+    let open =
+        |from: &dyn AsFd, path: &Path| open_plain(from.as_fd(), path, OFlags::PATH, ResolveFlags::empty());
+    let mut folder = open(&CWD, kept)?;
+    for name in folders {
+        make_folder(folder.as_fd(), &text(name), 0o755.into())?;
+        folder = open(&folder, name.as_ref())?;
+    }
+    match kept.join(below) {
+        link if link.is_symlink() => fs::remove_file(link),
+        _ => Ok(()),
+    }
+}
+
+/// A file with this content, to be read from its start.
+pub(super) fn in_memory(content: &[u8]) -> io::Result<File> {
+    let mut file = File::from(rustix::fs::memfd_create(c"hexward", MemfdFlags::CLOEXEC)?);
+    file.write_all(content)?;
+    file.rewind()?;
+    Ok(file)
+}

@@ -1,0 +1,243 @@
+//! Finds the session's warm container or VM, or has a keeper start one.
+//!
+//! Each instance has a folder in hexward's state. A session has a link to each of its own, named by the back end
+//! and by a fingerprint of the walls.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use hexward_core::call::SessionId;
+use hexward_env::files::make_private_folder;
+use hexward_env::program::HostProgram;
+use hexward_env::{Places, Sha256};
+use hexward_guest::keeper::{self, Commission, Recipe};
+use hexward_guest::protocol::VERSION;
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+use crate::SandboxError;
+use crate::job::Job;
+use crate::network::wire::{encode, short_path};
+
+/// How long a removal is waited for. The keeper goes on regardless.
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A folder without a keeper may be one whose keeper is about to start.
+const ORPHANED_AFTER: Duration = Duration::from_secs(600);
+
+/// What a command needs of an instance.
+pub(crate) struct Instance<'a> {
+    job: &'a Job<'a>,
+    name: String,
+    keep_warm: Duration,
+}
+
+impl<'a> Instance<'a> {
+    /// `fingerprint` changes whenever an instance that was made for one job will not do for the next.
+    pub fn of(job: &'a Job<'a>, backend: &str, fingerprint: &[u8], keep_warm: Duration) -> Self {
+        let digest = Sha256::digest([&VERSION.to_be_bytes(), fingerprint].concat());
+        Self { job, name: format!("{backend}-{}", hex::encode(digest)), keep_warm }
+    }
+
+    /// `recipe` is called for a cold start only, with the instance's empty folder.
+    pub fn lease(
+        &self,
+        recipe: impl FnOnce(&Path) -> Result<Recipe, SandboxError>,
+    ) -> Result<Lease, SandboxError> {
+        let is_taken = self.job.network.guest().is_some_and(|door| door.is_privileged);
+        if self.job.is_only_command || self.keep_warm.is_zero() {
+            return self.commission(recipe, Duration::ZERO, is_taken);
+        }
+        let links = links(self.job.places, self.job.site.session());
+        let link = links.join(&self.name);
+        loop {
+            let lock = lock(&links).map_err(SandboxError::at("find the session's sandbox"))?;
+            let Some((folder, mut line)) = dial(&link) else {
+                tell_all(&links, keeper::RETIRE);
+                let lease = self.commission(recipe, self.keep_warm, is_taken)?;
+                std::os::unix::fs::symlink(&lease.folder, &link)
+                    .map_err(SandboxError::at("note the session's sandbox"))?;
+                return Ok(lease);
+            };
+            // The answer waits for the instance to boot.
+            drop(lock);
+            let wish = if is_taken { keeper::TAKE } else { keeper::SHARE };
+            if line.write_all(&[wish]).is_ok() && is_granted(&mut line) {
+                return Ok(Lease { folder, line, keeper: None });
+            }
+            if dial(&link).is_some() {
+                // It is in use by a command with other rights.
+                return self.commission(recipe, Duration::ZERO, is_taken);
+            }
+        }
+    }
+
+    fn commission(
+        &self,
+        recipe: impl FnOnce(&Path) -> Result<Recipe, SandboxError>,
+        keep_warm: Duration,
+        is_taken: bool,
+    ) -> Result<Lease, SandboxError> {
+        let (program, all) =
+            (self.job.site.sibling(super::AGENT)?, self.job.places.state_dir().join("guests"));
+        clear_orphans(&all);
+        let number = getrandom::u64().map_err(SandboxError::failed)?;
+        let folder = all.join(format!("{:012x}", number >> 16));
+        make_private_folder(&folder).map_err(SandboxError::at("make a folder for the sandbox"))?;
+        // A program that lives on has its sessions to itself. `hexward run` and the hooks come and go.
+        let owner = (!self.job.site.is_own_program).then(std::process::id);
+        let started = recipe(&folder).and_then(|recipe| {
+            start_keeper(&program, &folder, &Commission { recipe, keep_warm, is_taken, owner })
+                .map_err(SandboxError::at(&format!("start {}", program.path().display())))
+        });
+        let (line, keeper) = started.inspect_err(|_| keeper::remove(&folder))?;
+        Ok(Lease { folder, line, keeper: Some(keeper) })
+    }
+}
+
+/// The use of an instance. If nothing keeps that warm, dropping this returns when it has been removed.
+pub(crate) struct Lease {
+    folder: PathBuf,
+    line: UnixStream,
+    keeper: Option<Child>,
+}
+
+impl Lease {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Whether the instance was started for this lease. Nobody else gets it before [`Self::ready`].
+    pub fn is_fresh(&self) -> bool {
+        self.keeper.is_some()
+    }
+
+    pub fn ready(&self) {
+        let _ = (&self.line).write_all(&[keeper::READY]);
+    }
+
+    /// No further command gets the instance.
+    pub fn retire(&self) {
+        let _ = (&self.line).write_all(&[keeper::RETIRE]);
+    }
+
+    /// Whether the instance is ending, or does so within `patience`.
+    pub fn ends_within(&self, patience: Duration) -> bool {
+        let patience = Timespec::try_from(patience).unwrap_or_default();
+        rustix::event::poll(&mut [PollFd::new(&self.line, PollFlags::IN)], Some(&patience)) == Ok(1)
+    }
+
+    /// Ends the instance for all its users and waits until it is gone. Returns what its programs last wrote.
+    pub fn destroy(&self) -> String {
+        let _ = (&self.line).write_all(&[keeper::END]);
+        super::quoted(&String::from_utf8_lossy(hear_out(&self.line).get(1..).unwrap_or_default()))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let _ = self.line.write_all(&[keeper::LEAVE]);
+        hear_out(&self.line);
+        // It must not be left a zombie in a program that lives on.
+        if let Some(mut keeper) = self.keeper.take() {
+            drop(std::thread::Builder::new().spawn(move || keeper.wait()));
+        }
+    }
+}
+
+/// Removes the session's instances, of every back end.
+pub(crate) fn end_session(places: &Places, session: &SessionId) {
+    tell_all(&links(places, session), keeper::END).iter().for_each(|line| drop(hear_out(line)));
+}
+
+fn links(places: &Places, session: &SessionId) -> PathBuf {
+    places.session_dir(session).join("guests")
+}
+
+/// Unlocks expressly, because a process that was forked meanwhile may still have the descriptor.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn lock(folder: &Path) -> io::Result<Lock> {
+    make_private_folder(folder)?;
+    let file = File::open(folder)?;
+    file.lock().map(|()| Lock(file))
+}
+
+fn dial(link: &Path) -> Option<(PathBuf, UnixStream)> {
+    let folder = fs::read_link(link).ok()?;
+    let (_folder, socket) = short_path(&folder.join(keeper::SOCKET)).ok()?;
+    Some((folder, UnixStream::connect(socket).ok()?))
+}
+
+/// Says one word to each keeper of a session, and forgets those that have gone.
+fn tell_all(links: &Path, word: u8) -> Vec<UnixStream> {
+    let tell = |link: PathBuf| {
+        let line = dial(&link).and_then(|(_, mut line)| line.write_all(&[word]).ok().map(|()| line));
+        // A retired instance may still be busy at the session's end, but must not be found by its name.
+        let _ = match (&line, fs::read_link(&link)) {
+            (Some(_), Ok(folder)) => fs::rename(&link, links.join(folder.file_name()?)),
+            _ => fs::remove_file(&link),
+        };
+        line
+    };
+    let all: Vec<PathBuf> =
+        fs::read_dir(links).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    all.into_iter().filter_map(tell).collect()
+}
+
+fn is_granted(line: &mut UnixStream) -> bool {
+    let mut answer = [0];
+    line.read_exact(&mut answer).is_ok() && answer == [keeper::GRANTED]
+}
+
+/// All that a keeper says until it closes the connection.
+fn hear_out(mut line: &UnixStream) -> Vec<u8> {
+    let mut said = Vec::new();
+    let _ = line.set_read_timeout(Some(REMOVAL_TIMEOUT)).and_then(|()| line.read_to_end(&mut said));
+    said
+}
+
+fn start_keeper(
+    program: &HostProgram,
+    folder: &Path,
+    commission: &Commission,
+) -> io::Result<(UnixStream, Child)> {
+    let (mut line, theirs) = UnixStream::pair()?;
+    let mut keeper = program
+        .command()
+        .arg0(super::AGENT)
+        .arg("keep")
+        .current_dir(folder)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
+    if line.write_all(&encode(commission)?).is_ok() && is_granted(&mut line) {
+        return Ok((line, keeper));
+    }
+    drop(line);
+    Err(io::Error::other(format!("it ended at once ({}); install hexward again", keeper.wait()?)))
+}
+
+/// Removes the folders that killed keepers have left.
+fn clear_orphans(all: &Path) {
+    for entry in fs::read_dir(all).into_iter().flatten().flatten() {
+        let age =
+            entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age > Some(ORPHANED_AFTER)
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
+        {
+            keeper::remove(&entry.path());
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What every back end offers.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hexward_core::call::SessionId;
+use hexward_env::Places;
+
+use crate::execution::Control;
+use crate::job::Job;
+use crate::network::Wiring;
+use crate::site::Site;
+use crate::{Checkup, SandboxError};
+
+/// A way to enforce a plan.
+pub(crate) trait Backend: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Calls `record`, and only then lets the command run; it may get ready meanwhile. What it cannot enforce of
+    /// the plan, it first puts to [`Job::concede`].
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError>;
+
+    /// What it can enforce on this machine.
+    fn examine(&self, site: Site) -> Vec<Checkup>;
+
+    /// How its commands come to the proxy.
+    fn wiring(&self) -> Wiring {
+        Wiring::Namespace
+    }
+
+    /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
+    fn end_session(&self, _: &Places, _: &SessionId) {}
+}
+
+/// Writes what must be in the log before a command runs.
+pub(crate) type Record<'a> = &'a dyn Fn() -> Result<(), SandboxError>;
+
+/// A started command, driven by the supervisor's loop. Dropping it ends all its processes.
+pub(crate) trait Running: Send {
+    /// A process of the host from which all the command's descend.
+    fn ancestor(&self) -> u32;
+
+    fn control(&self) -> Arc<dyn Control>;
+
+    /// What the supervisor waits on, and for how long at most.
+    fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>);
+
+    /// Deals with those of the awaited descriptors that are ready.
+    fn advance(&mut self, ready: [Readiness; 2]) -> Progress;
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    #[default]
+    Quiet,
+    Readable,
+    HungUp,
+}
+
+pub(crate) enum Progress {
+    Going,
+    /// The command itself has ended: with a status, by a signal if negative, or without ever starting.
+    Ended(Result<i32, SandboxError>),
+    /// No process is left.
+    Gone,
+}

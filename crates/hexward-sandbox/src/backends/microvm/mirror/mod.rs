@@ -1,0 +1,273 @@
+//! Keeps the guest's copy of the granted files in step with the host's, before and after each command.
+
+mod arrivals;
+mod landing;
+mod ledger;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hexward_core::path::Access;
+use hexward_core::sandbox::{Exposure, FsPolicy};
+use hexward_core::secret_files;
+use hexward_core::text::shortened;
+use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD, Reply, Request, Scope};
+use rustix::time::{ClockId, clock_gettime};
+
+use self::arrivals::Arrivals;
+use self::landing::{Landing, Setback};
+use self::ledger::{Ledger, Mark};
+pub(super) use self::view::is_copied;
+use self::view::{Item, View, kept_tmp};
+use crate::SandboxError;
+use crate::enforce::write_policy::WritePolicy;
+use crate::plan::secrets::Secrets;
+use crate::plan::survey::{Finding, Survey, short_hash};
+use crate::report::Reporter;
+use crate::tree::Tree;
+use hexward_env::files::make_private_folder;
+use hexward_settings::keys::microvm::{MEMORY, UNSHARED};
+
+const BUFFER: usize = 64 << 10;
+
+/// What a mirror needs besides the plan.
+pub(super) struct Terms {
+    /// Names of folders that do not travel.
+    pub(super) unshared: Vec<String>,
+    /// The most that may be in the guest, or come back from it.
+    pub(super) most_bytes: u64,
+    /// Where the guest's files are kept that could not be put in their places.
+    pub(super) quarantine: PathBuf,
+}
+
+pub(super) struct Mirror {
+    write_policy: WritePolicy,
+    /// What git tracks of hidden files, and whether it is executable.
+    committed: BTreeMap<PathBuf, (Vec<u8>, bool)>,
+    /// The files that read as empty.
+    hidden: Vec<PathBuf>,
+    secrets: Option<Arc<Secrets>>,
+    terms: Terms,
+}
+
+impl Mirror {
+    pub(super) fn new(policy: FsPolicy, survey: &Survey, terms: Terms) -> Result<Self, SandboxError> {
+        let root = File::open("/").map_err(SandboxError::at("open the root folder"))?.into();
+        let committed = survey.findings.iter().filter_map(|(path, finding)| match finding {
+            Finding::Committed { content, executable } => {
+                Some((path.clone(), (content.clone(), *executable)))
+            }
+            Finding::Script(content) => Some((path.clone(), (content.clone(), true))),
+            _ => None,
+        });
+        let (anchors, repository) = (survey.anchors.clone(), survey.repository.clone());
+        let write_policy = WritePolicy { tree: Tree { root }, policy, anchors, repository };
+        let hidden = survey.findings.iter().filter(|(_, finding)| **finding == Finding::HiddenFile);
+        let (hidden, secrets) = (hidden.map(|(path, _)| path.clone()).collect(), survey.secrets.clone());
+        Ok(Self { write_policy, committed: committed.collect(), hidden, secrets, terms })
+    }
+
+    /// Sends what the guest does not have yet. `folder` is the machine's own.
+    pub(super) fn bring_in<C: Read + Write>(
+        &self,
+        folder: &Path,
+        dial: impl FnOnce() -> io::Result<C>,
+        reporter: &Reporter,
+    ) -> Result<(), SandboxError> {
+        let failure = || SandboxError::at::<io::Error>("bring the files into the microVM");
+        // The lock comes first, so that no other command's changes land between the look and the sending.
+        let ledger = Ledger::open(folder).map_err(failure())?;
+        let view = self.view();
+        self.require_room(&view)?;
+        self.report_stand_ins(folder, reporter);
+        let reply = dial().and_then(|guest| send(&view, ledger, guest)).map_err(failure())?;
+        for path in reply.displaced.iter().take(20) {
+            reporter.warn(format!(
+                "the host's version of {} has replaced one that another command was writing in the microVM",
+                shortened(path, 300)
+            ));
+        }
+        Ok(())
+    }
+
+    /// What the guest reads cannot be seen from here, so each machine's secret files are named once.
+    fn report_stand_ins(&self, folder: &Path, reporter: &Reporter) {
+        for path in &self.hidden {
+            if let Some(obstacle) = self.write_policy.policy.barrier(path, Access::Read)
+                && obstacle.rule == secret_files::RULE
+                && File::create_new(folder.join(format!("told-{}", short_hash(path)))).is_ok()
+            {
+                reporter.note_stand_in(path, &obstacle);
+            }
+        }
+    }
+
+    fn require_room(&self, view: &View) -> Result<(), SandboxError> {
+        let size = |path: &Path| -> u64 {
+            let within = view.range(path.to_owned()..).take_while(|(inner, _)| inner.starts_with(path));
+            within.map(|(_, item)| item.length().saturating_add(OVERHEAD)).fold(0, u64::saturating_add)
+        };
+        let total = size(Path::new("/"));
+        if total <= self.terms.most_bytes {
+            return Ok(());
+        }
+        let is_top =
+            |folder: &Path| self.write_policy.policy.grant_over(folder).is_some_and(|(top, _)| top == folder);
+        let largest = view
+            .keys()
+            .filter(|path| path.parent().is_some_and(is_top))
+            .filter(|path| !self.write_policy.policy.has_grant_within(path));
+        Err(SandboxError::failed(format_args!(
+            "the granted files take {} MB, and the microVM has room for {}; the largest part is {}. Raise \
+             {MEMORY}, or name folders of build output in {UNSHARED}.",
+            total.div_ceil(1 << 20),
+            self.terms.most_bytes >> 20,
+            largest.max_by_key(|path| size(path)).map_or(Path::new("one file"), PathBuf::as_path).display()
+        )))
+    }
+
+    /// Makes the guest's changes on the host, as far as the policy allows, and tells of the others.
+    pub(super) fn bring_back<C: Read + Write>(
+        &mut self,
+        folder: &Path,
+        dial: impl FnOnce() -> io::Result<C>,
+        reporter: &Reporter,
+    ) -> Result<(), SandboxError> {
+        let most = self.terms.most_bytes >> 20;
+        let exchange = move || {
+            let mut ledger = Ledger::open(folder)?;
+            if ledger.is_void {
+                return Err(io::Error::other("another command of the session broke off while it sent files"));
+            }
+            let mut guest = dial()?;
+            ledger.begin()?;
+            let mut request = Vec::new();
+            wire::send_note(&Request::Give(self.scope()), &mut request)?;
+            guest.write_all(&request)?;
+            let mut guest = BufReader::with_capacity(BUFFER, guest);
+            let arrivals =
+                Arrivals::receive(&mut guest, tempfile::tempfile_in(folder)?, self.terms.most_bytes)?;
+            let reply: Reply = wire::receive_note(&mut guest)?;
+            drop(guest);
+            if reply.is_too_large {
+                return Err(io::ErrorKind::FileTooLarge.into());
+            }
+            if let Some(error) = reply.error {
+                reporter
+                    .warn(format!("not all files came back from the microVM: {}", shortened(&error, 300)));
+            }
+            let setbacks = Landing::new(self, &arrivals, &mut ledger.marks).run();
+            self.tell(setbacks, &arrivals, reporter);
+            ledger.commit(!arrivals.by_path.is_empty())
+        };
+        exchange().map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => SandboxError::failed(format_args!(
+                "the command ran, but its changes are lost, since they take more than {most} MB. Make it write \
+                 less, or ask a person to raise {MEMORY} or to name its output's folder in {UNSHARED}."
+            )),
+            _ => SandboxError::failed(format_args!(
+                "the command ran, but its changes did not come back from the microVM: {error}. Run it again."
+            )),
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        let mut scope = Scope {
+            unshared: self.terms.unshared.clone(),
+            most_bytes: self.terms.most_bytes,
+            ..Scope::default()
+        };
+        for (path, grant) in self.write_policy.policy.grants() {
+            if (is_copied(grant) && grant.exposure.writes_through()) || kept_tmp(grant).is_some() {
+                scope.roots.push(path.into());
+            } else if matches!(grant.exposure, Exposure::Private(_)) {
+                scope.skipped.push(path.into());
+            }
+        }
+        scope
+    }
+
+    fn tell(&self, setbacks: BTreeMap<PathBuf, Setback>, arrivals: &Arrivals, reporter: &Reporter) {
+        let (mut shelf, mut count) = (None, 0);
+        for (path, setback) in setbacks {
+            let named = shortened(&path.to_string_lossy(), 300).into_owned();
+            match setback {
+                Setback::Needless => continue,
+                Setback::Refused(access, obstacle) => reporter.refuse_file(&path, access, &obstacle),
+                Setback::Conflict => reporter.warn(format!(
+                    "{named} changed on the host while the command ran, so the host's version stands. Look at it, \
+                     and make the change again."
+                )),
+                Setback::Failed(error) => reporter.warn(format!("{named} could not be changed on the host: {error}")),
+            }
+            // It may be the only copy, as after a move to a protected name.
+            let file =
+                arrivals.by_path.get(&path).filter(|file| file.change.kind == Kind::File && file.length > 0);
+            if let Some(mut content) = file.and_then(|file| arrivals.content(file).ok())
+                && let Some(shelf) = shelf.get_or_insert_with(|| self.new_shelf().ok())
+            {
+                // Numbered, so that no program takes the folder for a project or a repository.
+                let name = format!(
+                    "{count}-{}",
+                    shortened(&path.file_name().unwrap_or_default().to_string_lossy(), 50)
+                );
+                let kept =
+                    File::create_new(shelf.join(name)).and_then(|mut kept| io::copy(&mut content, &mut kept));
+                match kept {
+                    Ok(_) => count += 1,
+                    Err(error) => {
+                        reporter.warn(format!("the command's version of {named} could not be kept: {error}"))
+                    }
+                }
+            }
+        }
+        if let Some(shelf) = shelf.flatten().as_deref().and_then(Path::file_name) {
+            let shelf = shelf.display();
+            reporter.insist(format!(
+                "what the command wrote there is kept in quarantine/{shelf} of hexward's state"
+            ));
+        }
+    }
+
+    fn new_shelf(&self) -> io::Result<PathBuf> {
+        make_private_folder(&self.terms.quarantine)?;
+        Ok(tempfile::Builder::new().prefix("vm-").tempdir_in(&self.terms.quarantine)?.keep())
+    }
+}
+
+fn send(view: &View, mut ledger: Ledger, mut guest: impl Read + Write) -> io::Result<Reply> {
+    ledger.begin()?;
+    let (mut to, now) = (BufWriter::with_capacity(BUFFER, &mut guest), clock_gettime(ClockId::Realtime));
+    wire::send_note(&Request::Take { now: (now.tv_sec, now.tv_nsec), afresh: ledger.is_void }, &mut to)?;
+    let gone: Vec<_> = ledger.marks.extract_if(.., |path, _| !view.contains_key(path)).collect();
+    let mut has_changed = !gone.is_empty();
+    for (path, _) in gone.into_iter().rev().filter(|(_, mark)| *mark != Mark::WAY) {
+        Change::plain(path, Kind::Gone).send(&mut io::empty(), &mut to)?;
+    }
+    for (path, item) in view {
+        let mark = item.mark();
+        if ledger.marks.get(path) != Some(&mark) {
+            // To git a missing file would be a deleted one. Its stand-in must not pass for the host's file.
+            let ((change, mut content), mark) = item
+                .open(path)
+                .map_or_else(|_| (Item::unreadable(path), Mark::STALE), |opened| (opened, mark));
+            change.send(&mut content, &mut to)?;
+            ledger.marks.insert(path.clone(), mark);
+            has_changed = true;
+        }
+    }
+    Change::send_end(&mut to)?;
+    to.flush()?;
+    drop(to);
+    let reply: Reply = wire::receive_note(&mut guest)?;
+    match &reply.error {
+        Some(error) => Err(io::Error::other(shortened(error, 300).into_owned())),
+        None => ledger.commit(has_changed).map(|()| reply),
+    }
+}

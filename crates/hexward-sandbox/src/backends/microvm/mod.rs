@@ -1,0 +1,248 @@
+//! The `firecracker` back end: a virtual machine for each session, with no network device and no shared folder.
+//!
+//! All that passes between host and guest goes over vsock: commands and their connections by way of the agent,
+//! and copies of the granted files by way of the [mirror].
+
+pub(crate) mod image;
+mod launcher;
+mod mirror;
+mod vsock;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::num::NonZeroU32;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hexward_core::path::Access;
+use hexward_core::sandbox::{Exposure, Profile};
+use hexward_guest::vm::{AGENT_PORT, FILES_PORT, USER};
+use hexward_settings::keys::microvm::{CPUS, IMAGE, KEEP_WARM, MEMORY, UNSHARED};
+use hexward_sys::signal::Signals;
+
+use self::image::Image;
+use self::launcher::Launcher;
+use self::mirror::{Mirror, Terms};
+use self::vsock::Exchange;
+use super::guest;
+use super::guest::{Host, Instance, Lease, Setup};
+use super::interface::{Backend, Record, Running};
+use crate::job::{Job, Shortfall};
+use crate::network::Wiring;
+use crate::report::Reporter;
+use crate::site::Site;
+use crate::{Checkup, Guarantee, SandboxError};
+
+const DEFAULT_MEMORY_MB: u64 = 1024;
+const DEFAULT_KEEP_WARM: u64 = 600;
+/// What the guest's kernel and agent need besides the image's files.
+const LEAST_MEMORY_MB: u64 = 128;
+/// Firecracker's bound.
+const MOST_CPUS: u32 = 32;
+
+pub(crate) struct Microvm;
+
+/// What is booted.
+#[derive(Debug)]
+struct Machine {
+    image: Image,
+    memory_mb: u64,
+    cpus: u32,
+}
+
+impl Machine {
+    fn configured(site: Site) -> Result<Self, SandboxError> {
+        let image =
+            Image::open(site.path_setting(IMAGE)?.unwrap_or_else(|| image::default_folder(site.places())))?;
+        let memory_mb = site.setting::<u32>(MEMORY)?.map_or(DEFAULT_MEMORY_MB, u64::from);
+        // While it boots, the guest holds the archive and what it unpacks, the latter in half of its memory.
+        let least = LEAST_MEMORY_MB + (image.length >> 20) * 3;
+        if memory_mb < least {
+            return Err(SandboxError::failed(format_args!(
+                "the microVM's image needs {least} MB of memory, and has {memory_mb}; raise {MEMORY}"
+            )));
+        }
+        let cpus = site.setting(CPUS)?.map_or(1, NonZeroU32::get);
+        if cpus > MOST_CPUS || (cpus > 1 && !cpus.is_multiple_of(2)) {
+            return Err(SandboxError::failed(format_args!(
+                "{CPUS} must be 1, or an even number up to {MOST_CPUS}"
+            )));
+        }
+        Ok(Self { image, memory_mb, cpus })
+    }
+
+    /// The guest keeps its files in memory, and the other half of that is for its programs.
+    fn room(&self) -> u64 {
+        (self.memory_mb << 20).saturating_sub(self.image.length) / 2
+    }
+}
+
+impl Backend for Microvm {
+    fn name(&self) -> &'static str {
+        "firecracker"
+    }
+
+    fn wiring(&self) -> Wiring {
+        Wiring::Guest
+    }
+
+    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+        record()?;
+        let site = job.site;
+        let (launcher, machine) = (launcher::chosen(site)?, Machine::configured(site)?);
+        job.concede(self.name(), &shortfalls(&job, &*launcher))?;
+        let files = machine.image.folder.join(image::FILES);
+        let files = files.canonicalize().unwrap_or(files);
+        if job.plan.fs_policy.judge(&files, Access::Write).is_ok_and(|grant| grant.exposure.writes_through())
+        {
+            return Err(SandboxError::failed(format_args!(
+                "{IMAGE} names a folder that a command could write; move the image out of it"
+            )));
+        }
+        let terms = Terms {
+            unshared: site.setting(UNSHARED)?.unwrap_or_default(),
+            most_bytes: machine.room(),
+            quarantine: job.places.state_dir().join("quarantine"),
+        };
+        // Not the time of its last change of status, which each link into a jail moves.
+        let built = files.metadata().and_then(|found| found.modified()).ok();
+        let fingerprint = format!("{launcher:?} {machine:?} {built:?} {:?} {}", terms.unshared, walls(&job));
+        let mirror = Mirror::new(job.plan.fs_policy.clone(), &job.survey, terms)?;
+        let keep_warm = Duration::from_secs(site.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+        let instance = Instance::of(&job, self.name(), fingerprint.as_bytes(), keep_warm);
+        // Booting and copying can take minutes, and no command is there yet to pass a Ctrl-C on to.
+        let interruptible = site.is_own_program.then(|| Signals::ALL.unblock());
+        let lease = instance.lease(|folder| launcher.recipe(&machine, folder))?;
+        let link = Link { vsock: launcher.vsock(lease.folder()), lease };
+        let brought = mirror.bring_in(link.lease.folder(), || link.files(), &job.reporter);
+        brought.map_err(|error| link.explain(error, &*launcher))?;
+        drop(interruptible);
+        link.lease.ready();
+        let connection = link.dial(AGENT_PORT).map_err(SandboxError::at("reach the microVM's agent"))?;
+        let setup = Setup {
+            user: Some((USER, USER)),
+            makes_control_group: true,
+            image_environment: true,
+            ..Setup::default()
+        };
+        guest::run(
+            connection,
+            &job,
+            setup,
+            Tenancy { mirror, reporter: job.reporter.clone(), is_lost: false, link },
+        )
+    }
+
+    fn examine(&self, site: Site) -> Vec<Checkup> {
+        let broken = |subject, error: SandboxError| {
+            let (fault, remedy) =
+                error.message.rsplit_once("; ").unwrap_or((&error.message, "Correct the setting."));
+            Checkup::fatal(subject, fault, remedy)
+        };
+        let mut checkups = launcher::chosen(site)
+            .map_or_else(|error| vec![broken("launcher", error)], |found| found.examine());
+        checkups.push(match Machine::configured(site) {
+            Ok(machine) => Checkup::sound(
+                "image",
+                format!(
+                    "{}, with room for {} MB of files",
+                    machine.image.folder.display(),
+                    machine.room() >> 20
+                ),
+            ),
+            Err(error) => broken("image", error),
+        });
+        checkups
+    }
+}
+
+fn shortfalls(job: &Job, launcher: &dyn Launcher) -> Vec<Shortfall> {
+    let is_strict = job.plan.profile == Profile::Strict;
+    let has_sockets = job.plan.fs_policy.grants().any(|(_, grant)| grant.exposure == Exposure::Socket);
+    let strict = is_strict
+        .then(|| Shortfall(Guarantee::StrictProfile, "the guest does not limit fork and exec".into()));
+    let sockets = has_sockets
+        .then(|| Shortfall(Guarantee::UnixSockets, "the host's sockets do not reach into a VM".into()));
+    [launcher.shortfall(), strict, sockets].into_iter().flatten().collect()
+}
+
+/// Commands that share a machine see the same files, and the first to end brings back the changes of all.
+/// So they must have the same grants and denies.
+fn walls(job: &Job) -> String {
+    let (policy, context) = (&job.plan.fs_policy, job.site.context);
+    let rules = context.permissions.rules().chain(&context.config.denies);
+    let denies = rules
+        .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
+        .map(|rule| rule.pattern());
+    let copied = policy.grants().filter(|(_, grant)| mirror::is_copied(grant));
+    let copied: Vec<_> = copied.map(|(path, grant)| (path, &grant.exposure)).collect();
+    // What is guarded elsewhere, as in `/etc`, comes and goes without touching the guest.
+    let guarded = policy.marked_paths().chain(job.survey.anchors.iter().map(PathBuf::as_path));
+    let guarded =
+        guarded.filter(|path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path)));
+    format!("{:?}", (Vec::from_iter(denies), BTreeSet::from_iter(guarded), &copied))
+}
+
+/// The way to one running machine, which lasts at least as long as this does.
+struct Link {
+    vsock: PathBuf,
+    lease: Lease,
+}
+
+impl Link {
+    fn dial(&self, port: u32) -> io::Result<UnixStream> {
+        let dialled = vsock::dial(&self.vsock, port, &self.lease);
+        // A machine that hangs would otherwise stay warm, and fail every command of its session.
+        dialled.map_err(|error| io::Error::other(format!("{error}: {}", self.lease.destroy())))
+    }
+
+    fn files(&self) -> io::Result<Exchange> {
+        Exchange::on(self.dial(FILES_PORT)?)
+    }
+
+    /// Adds the remedy for a machine that did not come up.
+    fn explain(&self, error: SandboxError, launcher: &dyn Launcher) -> SandboxError {
+        if !self.lease.ends_within(Duration::ZERO) {
+            return error;
+        }
+        let faults = launcher.examine().into_iter().filter(|checkup| checkup.is_fatal);
+        let remedy: Vec<_> =
+            faults.map(|fault| format!("{}. {}", fault.message, fault.advice.unwrap_or_default())).collect();
+        let remedy = if remedy.is_empty() {
+            "Check the image's kernel, and see `hexward doctor`.".into()
+        } else {
+            remedy.join(" ")
+        };
+        // If it ended before it was dialled, its last words are still to be had.
+        match self.lease.destroy().as_str() {
+            "" => SandboxError::failed(format_args!("{error}. {remedy}")),
+            log => SandboxError::failed(format_args!("the microVM has ended: {log}. {remedy}")),
+        }
+    }
+}
+
+/// One command's use of a machine.
+struct Tenancy {
+    mirror: Mirror,
+    reporter: Arc<Reporter>,
+    is_lost: bool,
+    link: Link,
+}
+
+impl Host for Tenancy {
+    fn settle(&mut self) -> Result<(), SandboxError> {
+        if self.is_lost {
+            return Ok(());
+        }
+        let brought = self.mirror.bring_back(self.link.lease.folder(), || self.link.files(), &self.reporter);
+        // The next command would clear the guest's files, with the work of those that still run there.
+        brought.inspect_err(|_| self.link.lease.retire())
+    }
+
+    fn abandon(&mut self) -> String {
+        self.is_lost = true;
+        format!("The changes that had not come back are lost with it. {}", self.link.lease.destroy())
+    }
+}

@@ -1,0 +1,286 @@
+//! The broker makes every change in the allowed folders, on the command's behalf.
+//!
+//! Landlock gives the command no right to write there, and the system-call filter hands each attempt to this
+//! thread of the supervisor. It copies the path once, finds the place, judges its name and makes the call
+//! itself. So a wall holds for names that do not exist yet, and stays when the host replaces a file. Whatever
+//! the broker does not make, it passes to the kernel, which is safe because Landlock still applies.
+
+mod caller;
+mod git;
+mod modes;
+mod names;
+mod open;
+mod request;
+mod resolve;
+mod staging;
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hexward_core::path::Access;
+use hexward_core::sandbox::{FsPolicy, Obstacle};
+use hexward_sys::seccomp::{Listener, Notification};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+use self::caller::Status;
+use self::request::{Named, Request};
+use self::resolve::Astray;
+use self::staging::Staging;
+use crate::enforce::write_policy::WritePolicy;
+use crate::enforce::write_policy::hard_links::HardLinks;
+use crate::enforce::write_policy::modes::Readable;
+use crate::plan::survey::Repository;
+use crate::report::Reporter;
+use crate::tree::{Place, Tree, open_plain};
+
+/// The kernel's `ERESTARTSYS`: it runs the signal's handler, and then repeats the call or fails it with `EINTR`.
+const INTERRUPTED: Errno = Errno::from_raw_os_error(512);
+
+/// How a call ends, unless the broker made it and it succeeded.
+enum Stop {
+    /// The kernel makes it, or says why it cannot.
+    Pass,
+    Fail(Errno),
+    Refuse(Box<(PathBuf, Access, Obstacle)>),
+    /// It would block, and is tried again shortly.
+    Later,
+}
+
+impl From<Errno> for Stop {
+    fn from(error: Errno) -> Self {
+        Self::Fail(error)
+    }
+}
+
+fn refuse(path: &Path, access: Access, obstacle: Obstacle) -> Stop {
+    Stop::Refuse(Box::new((path.into(), access, obstacle)))
+}
+
+type Outcome<T = i64> = Result<T, Stop>;
+
+/// A place in which the broker acts.
+struct Site {
+    place: Place,
+    /// In an allowed folder, where the walls apply, rather than in a private one.
+    is_walled: bool,
+}
+
+/// What the broker judges by.
+pub(super) struct Rules {
+    pub(super) policy: FsPolicy,
+    pub(super) anchors: Vec<PathBuf>,
+    pub(super) repository: Repository,
+    /// See [`Usage::brokered`](super::rights::Usage::brokered).
+    pub(super) private_folders: Vec<PathBuf>,
+}
+
+pub(super) struct Broker {
+    listener: Listener,
+    write_policy: WritePolicy,
+    private_folders: Vec<(PathBuf, OwnedFd)>,
+    reporter: Arc<Reporter>,
+    staging: Staging,
+    hard_links: HardLinks,
+    readable: Readable,
+    waiting: Vec<Notification>,
+    /// The last caller that made a file, and its umask.
+    last_umask: Option<(Pid, Mode)>,
+    has_executed: bool,
+}
+
+impl Broker {
+    pub(super) fn new(listener: OwnedFd, root: OwnedFd, rules: Rules, reporter: Arc<Reporter>) -> Self {
+        let tree = Tree { root };
+        let open = |path: PathBuf| tree.open(&path, OFlags::PATH).ok().map(|folder| (path, folder));
+        let private_folders = rules.private_folders.into_iter().filter_map(open).collect();
+        let write_policy =
+            WritePolicy { tree, policy: rules.policy, anchors: rules.anchors, repository: rules.repository };
+        Self {
+            listener: Listener::new(listener),
+            private_folders,
+            readable: Readable::note(&write_policy, []),
+            write_policy,
+            reporter,
+            staging: Staging::default(),
+            hard_links: HardLinks::default(),
+            waiting: Vec::new(),
+            last_umask: None,
+            has_executed: false,
+        }
+    }
+
+    /// Answers the call that is waiting at the listener.
+    pub(super) fn serve(&mut self) {
+        if let Ok(call) = self.listener.receive() {
+            self.answer(call);
+        }
+    }
+
+    /// How soon [`retry`](Self::retry) has something to do.
+    pub(super) fn patience(&self) -> Option<Duration> {
+        (!self.waiting.is_empty()).then_some(Duration::from_millis(2))
+    }
+
+    pub(super) fn retry(&mut self) {
+        for call in std::mem::take(&mut self.waiting) {
+            self.answer(call);
+        }
+    }
+
+    /// To be called when the command has ended.
+    pub(super) fn settle(&mut self) {
+        self.settle_drafts();
+        self.readable.restore(&self.reporter);
+    }
+
+    fn answer(&mut self, call: Notification) {
+        let request = Request::of(&call);
+        if !self.listener.still_waits(&call) {
+            return;
+        }
+
+        let outcome = request.map_or(Err(Stop::Pass), |request| self.carry_out(&call, request));
+
+        match outcome {
+            Ok(value) => self.listener.answer(&call, Ok(value)),
+            Err(Stop::Pass) => self.listener.pass(&call),
+            Err(Stop::Fail(error)) => self.listener.answer(&call, Err(error)),
+            // The kernel lets no signal end the wait for an answer.
+            Err(Stop::Later) if Status::of(call.thread).is_signalled() => {
+                self.listener.answer(&call, Err(INTERRUPTED))
+            }
+            Err(Stop::Later) => self.waiting.push(call),
+            Err(Stop::Refuse(refusal)) => {
+                self.reporter.refuse_file(&refusal.0, refusal.1, &refusal.2);
+                self.listener.answer(&call, Err(Errno::ACCESS));
+            }
+        }
+    }
+
+    fn carry_out(&mut self, call: &Notification, request: Request) -> Outcome {
+        let thread = call.thread;
+        match request {
+            Request::Open(named, flags, mode) => self.open(call, &named, flags, mode),
+            Request::Truncate(named, length) => self.truncate(thread, &named, length),
+            Request::MakeFolder(named, mode) => self.make_folder(thread, &named, mode),
+            Request::MakeNode(named, mode) => self.make_node(thread, &named, mode),
+            Request::Symlink { target, link } => self.symlink(thread, &target, &link),
+            Request::Link { old, new, follow } => self.link(thread, &old, &new, follow),
+            Request::ChangeMode { file, follow, mode } => self.change_mode(thread, &file, follow, mode),
+            Request::Rename { old, new, flags } => self.rename(thread, &old, &new, flags),
+            Request::Remove(named, flags) => self.remove(thread, &named, flags),
+            Request::Bind(named) => self.bind(thread, &named),
+            Request::Close(number) => self.close(thread, number),
+            Request::Umask => {
+                self.last_umask = None;
+                Err(Stop::Pass)
+            }
+            Request::Execute if !std::mem::replace(&mut self.has_executed, true) => Err(Stop::Pass),
+            Request::Execute | Request::Fork => {
+                self.reporter.refuse_in_strict("starting another process or program");
+                Err(Stop::Fail(Errno::PERM))
+            }
+        }
+    }
+
+    /// Finds the place, and stops unless it is one in which the broker acts.
+    fn site(&self, thread: Pid, named: &Named, follow: bool, access: Access) -> Outcome<Site> {
+        self.site_of(self.write_policy.tree.find(thread, named, follow), access)
+    }
+
+    fn site_of(&self, found: Result<Place, Astray>, access: Access) -> Outcome<Site> {
+        if let Err(Astray::Broken(path, Errno::NOENT)) = &found
+            // Where the host lacks the folder too, "no such folder" is the whole truth.
+            && access != Access::Remove
+            && path.parent().is_some_and(Path::is_dir)
+        {
+            self.explain_outside(path, access);
+        }
+        self.site_at(found.map_err(|astray| self.stop_at(astray))?, access)
+    }
+
+    fn stop_at(&self, astray: Astray) -> Stop {
+        match astray {
+            // By the time the kernel looked, another thread might have made the folder, and Landlock would refuse.
+            Astray::Broken(path, error) if self.acts_at(&path) => error.into(),
+            _ => Stop::Pass,
+        }
+    }
+
+    fn acts_at(&self, path: &Path) -> bool {
+        self.write_policy.policy.grant_over(path).is_some_and(|(top, grant)| {
+            grant.exposure.writes_through() || self.private_folders.iter().any(|(private, _)| private == top)
+        })
+    }
+
+    fn site_at(&self, mut place: Place, access: Access) -> Outcome<Site> {
+        let covering = self
+            .write_policy
+            .policy
+            .grant_over(&place.path)
+            .filter(|(_, grant)| grant.exposure.is_writable());
+        let Some((top, grant)) = covering else {
+            let fails_anyway = match access {
+                Access::MakeFolder => place.found.is_some(),
+                Access::Remove => place.found.is_none(),
+                _ => false,
+            };
+            if !fails_anyway {
+                self.explain_outside(&place.path, access);
+            }
+            return Err(Stop::Pass);
+        };
+        if grant.exposure.writes_through() {
+            return Ok(Site { place, is_walled: true });
+        }
+        let (_, private) = self.private_folders.iter().find(|(path, _)| path == top).ok_or(Stop::Pass)?;
+        // By the folder's own mount and no other, whatever has been renamed since the path was judged.
+        let above = place.path.parent().and_then(|above| above.strip_prefix(top).ok()).ok_or(Stop::Pass)?;
+        let within = ResolveFlags::BENEATH | ResolveFlags::NO_XDEV;
+        place.folder = open_plain(private.as_fd(), &Path::new(".").join(above), OFlags::PATH, within)?;
+        Ok(Site { place, is_walled: false })
+    }
+
+    fn explain_outside(&self, path: &Path, access: Access) {
+        let is_kernels = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
+        if !is_kernels && let Err(obstacle) = self.write_policy.policy.judge(path, access) {
+            self.reporter.refuse_file(path, access, &obstacle);
+        }
+    }
+
+    /// Stops unless the walls allow this access.
+    fn require(&self, site: &Site, access: Access) -> Outcome<()> {
+        let path = &site.place.path;
+        match self.write_policy.obstacle(path, access).filter(|_| site.is_walled) {
+            Some(obstacle) => Err(refuse(path, access, obstacle)),
+            None => Ok(()),
+        }
+    }
+
+    fn umask_of(&mut self, thread: Pid) -> Mode {
+        let mask = match self.last_umask {
+            Some((last, mask)) if last == thread => mask,
+            _ => Status::of(thread).umask(),
+        };
+        self.last_umask = Some((thread, mask));
+        mask
+    }
+
+    /// Runs `make` under the caller's umask, which the kernel then applies as it would have, default ACLs included.
+    fn with_umask_of<T>(&mut self, thread: Pid, make: impl FnOnce() -> T) -> T {
+        let own = rustix::process::umask(self.umask_of(thread));
+        let made = make();
+        rustix::process::umask(own);
+        made
+    }
+}
+
+impl AsFd for Broker {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
+    }
+}

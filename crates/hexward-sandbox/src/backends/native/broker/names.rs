@@ -1,0 +1,215 @@
+//! Making, moving and removing names.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use hexward_core::path::Access;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+use super::request::Named;
+use super::resolve::{Astray, Unlinked, kind_of, own_entry};
+use super::{Broker, Outcome, Site, Stop, refuse};
+use crate::tree::{Place, entries};
+
+impl Broker {
+    pub(super) fn make_folder(&mut self, thread: Pid, named: &Named, mode: Mode) -> Outcome {
+        let site = self.vacant_site(thread, named, Access::MakeFolder)?;
+        if let Err(refusal) = self.require(&site, Access::MakeFolder) {
+            self.original_for_git(thread, &site.place.path)
+                .filter(|original| original.is_dir())
+                .ok_or(refusal)?;
+        }
+        let Place { folder, path, .. } = &site.place;
+        let masked = mode - self.umask_of(thread);
+        // The umask may leave it open to all: that is the user's own choice.
+        let obstacle = self.write_policy.obstacle_to_mode(path, FileType::Directory, Mode::all(), masked);
+        if let Some(obstacle) = obstacle.filter(|_| site.is_walled) {
+            return Err(refuse(path, Access::MakeFolder, obstacle));
+        }
+        done(self.with_umask_of(thread, || rustix::fs::mkdirat(folder, site.place.name(), mode)))
+    }
+
+    pub(super) fn make_node(&mut self, thread: Pid, named: &Named, bits: u32) -> Outcome {
+        let site = self.vacant_site(thread, named, Access::Write)?;
+        let kind = match FileType::from_raw_mode(bits) {
+            kind @ (FileType::Fifo | FileType::Socket | FileType::RegularFile) => kind,
+            _ if bits & libc::S_IFMT == 0 => FileType::RegularFile,
+            _ => return Err(Errno::PERM.into()),
+        };
+        self.require_new(&site, kind)?;
+        let (place, mode) = (&site.place, Mode::from_raw_mode(bits));
+        done(self.with_umask_of(thread, || rustix::fs::mknodat(&place.folder, place.name(), kind, mode, 0)))
+    }
+
+    pub(super) fn symlink(&mut self, thread: Pid, target: &Path, link: &Named) -> Outcome {
+        let site = self.vacant_site(thread, link, Access::Write)?;
+        // Git tests each new repository for symbolic links with one to "testing".
+        let kind = if target == Path::new("testing") && link_is_probe(&site.place) {
+            FileType::Fifo
+        } else {
+            FileType::Symlink
+        };
+        self.require_new(&site, kind)?;
+        done(rustix::fs::symlinkat(target, &site.place.folder, site.place.name()))
+    }
+
+    /// The kernel makes the socket, since only it can give the caller's socket the address that was asked for.
+    /// A caller that swaps the name meanwhile gains a socket, from which no program reads settings.
+    pub(super) fn bind(&mut self, thread: Pid, named: &Named) -> Outcome {
+        self.require(&self.site(thread, named, false, Access::Write)?, Access::Write)?;
+        Err(Stop::Pass)
+    }
+
+    pub(super) fn link(&mut self, thread: Pid, old: &Named, new: &Named, follow: bool) -> Outcome {
+        let from = match self.write_policy.tree.find(thread, old, follow) {
+            Err(Astray::Unlinked(unlinked)) => return self.link_unlinked(thread, &unlinked, new),
+            found => found.map_err(|astray| self.stop_at(astray))?,
+        };
+        let found = from.found.ok_or(Errno::NOENT)?;
+        let to = self.vacant_site(thread, new, Access::Write)?;
+        // A second name would be a way around the first one's wall. Programs copy when they are told this.
+        let is_same_mount = self.top_of(&from.path) == self.top_of(&to.place.path);
+        if !is_same_mount || (to.is_walled && self.write_policy.obstacle(&from.path, Access::Write).is_some())
+        {
+            return Err(Errno::XDEV.into());
+        }
+        self.require_new(&to, kind_of(&found))?;
+        rustix::fs::linkat(&from.folder, from.name(), &to.place.folder, to.place.name(), AtFlags::empty())?;
+        self.hard_links.note_link(&found);
+        Ok(0)
+    }
+
+    /// Mostly this gives a file from `O_TMPFILE` its first name.
+    fn link_unlinked(
+        &mut self,
+        thread: Pid,
+        Unlinked { handle, found, .. }: &Unlinked,
+        new: &Named,
+    ) -> Outcome {
+        let to = self.vacant_site(thread, new, Access::Write)?;
+        if to.is_walled && !self.hard_links.are_writable_elsewhere(&self.write_policy, found) {
+            return Err(Errno::XDEV.into());
+        }
+        self.require_new(&to, kind_of(found))?;
+        rustix::fs::linkat(
+            CWD,
+            own_entry(handle),
+            &to.place.folder,
+            to.place.name(),
+            AtFlags::SYMLINK_FOLLOW,
+        )?;
+        self.hard_links.note_link(found);
+        Ok(0)
+    }
+
+    pub(super) fn remove(&mut self, thread: Pid, named: &Named, flags: AtFlags) -> Outcome {
+        let site = self.site(thread, last_is_name(named)?, false, Access::Remove)?;
+        let place = &site.place;
+        let kind = place.kind().ok_or(Errno::NOENT)?;
+        if site.is_walled
+            && let Some(obstacle) = self.write_policy.obstacle_to_removing(&place.path, kind, false)
+        {
+            // Programs try these just in case. They would fail anywhere, and are no refusal.
+            match (kind.is_dir(), flags.contains(AtFlags::REMOVEDIR)) {
+                (true, false) => return Err(Errno::ISDIR.into()),
+                (false, true) => return Err(Errno::NOTDIR.into()),
+                (true, true)
+                    if !entries(self.write_policy.tree.open(&place.path, OFlags::DIRECTORY)?)?.is_empty() =>
+                {
+                    return Err(Errno::NOTEMPTY.into());
+                }
+                _ => {}
+            }
+            return self
+                .remove_copy(place)
+                .or_else(|| self.spare_for_git(thread, place, &obstacle))
+                .unwrap_or_else(|| Err(refuse(&place.path, Access::Remove, obstacle)));
+        }
+        self.require_no_mount(&place.path)?;
+        done(rustix::fs::unlinkat(&place.folder, as_named(place, named), flags))
+    }
+
+    pub(super) fn rename(&mut self, thread: Pid, old: &Named, new: &Named, flags: RenameFlags) -> Outcome {
+        // Unless both lie where the broker acts, they are on two mounts or both the kernel's business.
+        let from = self.site(thread, last_is_name(old)?, false, Access::Remove);
+        let to = self.site(thread, last_is_name(new)?, false, Access::Write);
+        let (from, to) = (from?, to?);
+        if self.top_of(&from.place.path) != self.top_of(&to.place.path) {
+            return Err(Errno::XDEV.into());
+        }
+        let kind = from.place.kind().ok_or(Errno::NOENT)?;
+        if flags.contains(RenameFlags::NOREPLACE) && to.place.found.is_some() {
+            return Err(Errno::EXIST.into());
+        }
+        if to.is_walled {
+            if !flags.contains(RenameFlags::EXCHANGE)
+                && let Some(outcome) = self.replace_git_file(&from.place, &to.place)
+            {
+                return outcome;
+            }
+            self.require_move(&from.place, kind, &to)?;
+            if let Some(other_kind) = to.place.kind().filter(|_| flags.contains(RenameFlags::EXCHANGE)) {
+                self.require_move(&to.place, other_kind, &from)?;
+            }
+        }
+        self.require_no_mount(&from.place.path)?;
+        self.require_no_mount(&to.place.path)?;
+        let (from, to) = (&from.place, &to.place);
+        done(rustix::fs::renameat_with(
+            &from.folder,
+            as_named(from, old),
+            &to.folder,
+            as_named(to, new),
+            flags,
+        ))
+    }
+
+    /// Judges a move, and for a folder the move of everything in it.
+    fn require_move(&self, from: &Place, kind: FileType, to: &Site) -> Outcome<()> {
+        let refusal = self.write_policy.obstacle_to_move(from, kind, &to.place)?;
+        refusal.map_or(Ok(()), |refusal| Err(Stop::Refuse(Box::new(refusal))))
+    }
+
+    /// From outside the namespace the kernel would move or drop a mount point, so this refuses in its place.
+    fn require_no_mount(&self, path: &Path) -> Outcome<()> {
+        if self.write_policy.policy.has_grant_within(path) { Err(Errno::BUSY.into()) } else { Ok(()) }
+    }
+
+    fn vacant_site(&self, thread: Pid, named: &Named, access: Access) -> Outcome<Site> {
+        let site = self.site(thread, last_is_name(named)?, false, access)?;
+        match site.place.found {
+            Some(_) => Err(Errno::EXIST.into()),
+            None if named.wants_folder() && access != Access::MakeFolder => Err(Errno::NOENT.into()),
+            None => Ok(site),
+        }
+    }
+
+    fn top_of(&self, path: &Path) -> Option<&Path> {
+        self.write_policy.policy.grant_over(path).map(|(top, _)| top)
+    }
+}
+
+fn done(made: rustix::io::Result<()>) -> Outcome {
+    Ok(made.map(|()| 0)?)
+}
+
+fn link_is_probe(place: &Place) -> bool {
+    matches!(place.name().as_bytes(), [b't', random @ ..] if random.len() == 6)
+}
+
+/// The kernel has an error for each path that names no entry.
+fn last_is_name(named: &Named) -> Outcome<&Named> {
+    if named.names_no_entry() { Err(Stop::Pass) } else { Ok(named) }
+}
+
+/// The place's name, with the final slash by which the caller insisted on a folder.
+fn as_named(place: &Place, named: &Named) -> OsString {
+    let mut name = place.name().to_owned();
+    if named.wants_folder() {
+        name.push("/");
+    }
+    name
+}

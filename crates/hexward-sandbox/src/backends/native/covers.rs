@@ -1,0 +1,168 @@
+//! The mounts over hidden files while a command runs: which have been read, and laying one again.
+
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hexward_core::path::Access;
+use hexward_core::sandbox::git::ignore_line;
+use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle};
+use hexward_core::secret_files;
+use hexward_sys as sys;
+use hexward_sys::process;
+use hexward_sys::signal::Signals;
+use rustix::fs::{AtFlags, OFlags, StatxAttributes, StatxFlags};
+use rustix::io::Errno;
+use rustix::process::Signal;
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::launch::mounts::{Entry, fill};
+use super::launch::wire::{Line, Message, Step};
+use super::layout;
+use crate::enforce::hiding::{Exposed, Guard, checkout_around};
+use crate::plan::mounts::{Content, Mount};
+use crate::plan::survey::Finding;
+use crate::plan::tool_files::IGNORE_FILE;
+use crate::report::Reporter;
+use crate::tree::Tree;
+
+/// The stand-ins of one sandbox.
+pub(super) struct StandIns {
+    tree: Tree,
+    unread: Mutex<Vec<(PathBuf, Obstacle)>>,
+    reporter: Arc<Reporter>,
+}
+
+impl StandIns {
+    /// Each stand-in of a mount list, with what hides its file.
+    pub(super) fn among(mounts: &[Mount], policy: &FsPolicy) -> Vec<(PathBuf, Obstacle)> {
+        let stand_ins = mounts.iter().filter(|mount| matches!(mount.content, Content::StandIn(_)));
+        stand_ins
+            .filter_map(|mount| Some((mount.path.into(), policy.barrier(mount.path, Access::Read)?)))
+            .collect()
+    }
+
+    pub(super) fn new(root: OwnedFd, unread: Vec<(PathBuf, Obstacle)>, reporter: Arc<Reporter>) -> Self {
+        Self { tree: Tree { root }, unread: unread.into(), reporter }
+    }
+
+    pub(super) fn report_reads(&self) {
+        self.unread.lock().unwrap_or_else(PoisonError::into_inner).retain(|(path, obstacle)| {
+            let was_read = self.cover_at(path).is_ok_and(|read| read == Some(true));
+            if was_read {
+                self.reporter.note_stand_in(path, obstacle);
+            }
+            !was_read
+        });
+    }
+
+    /// Whether what is mounted at a path has been read. `None` if the host's own thing shows there.
+    fn cover_at(&self, path: &Path) -> Result<Option<bool>, Errno> {
+        let opened = self.tree.open(path, OFlags::PATH | OFlags::NOFOLLOW)?;
+        let found = rustix::fs::statx(opened, c"", AtFlags::EMPTY_PATH, StatxFlags::ATIME)?;
+        Ok(found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT).then_some(found.stx_atime.tv_sec != 0))
+    }
+}
+
+/// Covers what the host brings in.
+pub(super) struct Coverer {
+    pub(super) stand_ins: Arc<StandIns>,
+    /// The sandbox's mount namespace.
+    pub(super) mounts: Option<OwnedFd>,
+    pub(super) line: Arc<Line>,
+    pub(super) has_broker: bool,
+    /// What git tracks of hidden files.
+    pub(super) committed: BTreeMap<PathBuf, Finding>,
+    /// What git is told to ignore.
+    pub(super) ignored: Vec<u8>,
+}
+
+impl Coverer {
+    pub(super) fn ignored_in(policy: &FsPolicy) -> Vec<u8> {
+        match policy.grant_over(Path::new(IGNORE_FILE)).map(|(_, grant)| &grant.exposure) {
+            Some(Exposure::Text(lines)) => lines.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn cover(&mut self, exposed: &Exposed) -> Result<(), Errno> {
+        let path = exposed.path;
+        if let Some(content) = exposed.mask {
+            return self.carry_out(&layout::late_cover(
+                path,
+                Content::Text { content, executable: false },
+                self.has_broker,
+            ));
+        }
+        let content = match self.committed.get(path) {
+            _ if exposed.is_folder => Content::Hidden { is_folder: true },
+            Some(Finding::Committed { content, executable }) => {
+                Content::Text { content, executable: *executable }
+            }
+            _ => Content::StandIn(secret_files::stand_in(path)),
+        };
+        let mut steps = layout::late_cover(path, content, self.has_broker);
+        let line = checkout_around(path).and_then(|top| path.strip_prefix(top).ok()).map(ignore_line);
+        if let Some(line) = line
+            .filter(|line| !self.ignored.split_inclusive(|byte| *byte == b'\n').any(|known| known == line))
+        {
+            self.ignored.extend(line);
+            let list = Content::Text { content: &self.ignored, executable: false };
+            steps.extend(layout::late_cover(Path::new(IGNORE_FILE), list, self.has_broker));
+        }
+        self.carry_out(&steps)?;
+        if matches!(content, Content::StandIn(_)) {
+            let mut unread = self.stand_ins.unread.lock().unwrap_or_else(PoisonError::into_inner);
+            unread.retain(|(known, _)| known != path);
+            unread.push((path.into(), exposed.obstacle.clone()));
+        }
+        Ok(())
+    }
+
+    /// Only a process without threads can join the namespaces, so a copy does, which never allocates.
+    fn carry_out(&self, steps: &[Entry]) -> Result<(), Errno> {
+        let mounts = self.mounts.as_ref().ok_or(Errno::NOENT)?.as_fd();
+        let (owner, root) = (sys::owner_of_namespace(mounts)?, self.stand_ins.tree.root.as_fd());
+        let (line, theirs) = Line::pair()?;
+        let mut kept = [mounts, owner.as_fd(), root, theirs.as_fd()].map(|descriptor| descriptor.as_raw_fd());
+        kept.sort_unstable();
+        let _blocked = Signals::ALL.block();
+        let copy = process::clone(0, || {
+            let entered = process::close_all_but(&kept)
+                .and_then(|()| move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User)))
+                .and_then(|()| move_into_link_name_space(mounts, Some(LinkNameSpaceType::Mount)));
+            let done = entered.map_err(Step::Namespaces.failed()).and_then(|()| fill(root, steps));
+            theirs.send(done.map_or_else(Message::Failed, |()| Message::Confined), &[]);
+            0
+        })?;
+        drop(theirs);
+        let answer = line.receive();
+        process::reap(copy);
+        match answer {
+            Some((Message::Confined, _)) => Ok(()),
+            Some((Message::Failed(fault), _)) => Err(fault.cause),
+            _ => Err(Errno::CHILD),
+        }
+    }
+}
+
+impl Guard for Coverer {
+    fn keep_hidden(&mut self, exposed: &Exposed) {
+        if self.stand_ins.cover_at(exposed.path) != Ok(None) {
+            return;
+        }
+        // The host may be changing the path again.
+        let failure = self.cover(exposed).or_else(|_| self.cover(exposed)).err();
+        if let Some(cause) = failure.filter(|_| self.stand_ins.cover_at(exposed.path) == Ok(None)) {
+            self.line.send(Message::SignalAll(Signal::KILL), &[]);
+            self.stand_ins
+                .reporter
+                .end_for_exposure(exposed.path, &format!("it could not be covered: {cause}"));
+        }
+    }
+
+    fn tick(&mut self) {
+        self.stand_ins.report_reads();
+    }
+}

@@ -1,0 +1,236 @@
+//! What this machine can enforce, and what to tell a user whose sandbox did not start.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU64;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::{fs, io};
+
+use hexward_core::sandbox::ResourceLimits;
+use hexward_sys as sys;
+use hexward_sys::seccomp;
+use rustix::io::Errno;
+
+use super::errand::Errand;
+use super::filter::{Filter, Parts};
+use super::launch::Launch;
+use super::launch::mounts::{Action, Entry};
+use super::launch::wire::{Fault, Line, Message, Step};
+use super::layout;
+use super::limits::Enforcement;
+use super::rights::Landlock;
+use crate::error::{NOT_FOUND, REFUSED};
+use crate::job::Shortfall;
+use crate::{Checkup, SandboxError};
+
+/// Whether a command's filter can have a listener.
+pub(super) fn can_listen() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    // A tree of processes has one listener at most. Under a filter, only a trial shows whether that has it.
+    *ANSWER.get_or_init(|| {
+        seccomp::offers_listener() && (!seccomp::is_filtered() || listener_trial() == Some(true))
+    })
+}
+
+fn listener_trial() -> Option<bool> {
+    let (ours, theirs) = Line::pair().ok()?;
+    let filter = Filter::new(Parts { broker: false, strict: false, unscoped_group: false });
+    let trial = sys::process::clone(0, || {
+        if rustix::thread::set_no_new_privs(true).is_ok()
+            && seccomp::install_with_listener(filter.program()).is_ok()
+        {
+            theirs.send(Message::Confined, &[]);
+        }
+        theirs.hang_up();
+        0
+    });
+    drop(theirs);
+    sys::process::reap(trial.ok()?);
+    Some(ours.receive().is_some())
+}
+
+pub(crate) fn explain_program(program: &OsStr, cause: Errno) -> SandboxError {
+    let name = program.to_string_lossy();
+    match cause {
+        Errno::NOENT => SandboxError::new(
+            NOT_FOUND,
+            format_args!(
+                "{name}: not found in the sandbox, or its interpreter is not. If it exists outside, put its folder \
+                 on PATH or in sandbox.filesystem.allowRead."
+            ),
+        ),
+        _ => {
+            SandboxError::new(REFUSED, format_args!("{name}: cannot be executed: {}", io::Error::from(cause)))
+        }
+    }
+}
+
+pub(crate) fn explain(fault: Fault, mounts: &[Entry], arguments: &[OsString], cwd: &Path) -> SandboxError {
+    match fault.step {
+        Step::Program => {
+            explain_program(arguments.first().map_or(OsStr::new(""), OsString::as_os_str), fault.cause)
+        }
+        Step::Folder => SandboxError::new(
+            REFUSED,
+            format_args!(
+                "the working folder {} is not in the sandbox. Change to the worktree, or ask a person to add the \
+                 folder to permissions.additionalDirectories.",
+                cwd.display()
+            ),
+        ),
+        _ => {
+            let (problem, advice) = describe(fault, mounts);
+            SandboxError::failed(format_args!("the command did not run: {problem}. {advice}"))
+        }
+    }
+}
+
+/// What went wrong, and how to mend it.
+fn describe(fault: Fault, mounts: &[Entry]) -> (String, &'static str) {
+    const SEE_DOCTOR: &str = "`hexward doctor` says what this machine can enforce.";
+    let cause = io::Error::from(fault.cause);
+    let entry = mounts.get(fault.entry).filter(|_| fault.step == Step::Mount);
+    match (fault.step, fault.cause, entry) {
+        (step, Errno::NOSYS, _) if step != Step::Namespaces => (
+            format!("the kernel lacks a call that the sandbox needs ({cause})"),
+            "It needs Linux 5.12 or later.",
+        ),
+        (Step::Namespaces | Step::Identity | Step::Root, _, _) | (Step::Network, Errno::PERM, _) => (
+            format!("the sandbox needs user namespaces, and this process may not use them ({cause})"),
+            namespace_advice(),
+        ),
+        (_, _, Some(Entry { action: Action::Filesystem(filesystem), .. }))
+            if *filesystem.kind == *c"proc" =>
+        {
+            (format!("the sandbox cannot mount its own /proc ({cause})"), IN_CONTAINER)
+        }
+        (_, _, Some(entry)) => {
+            let path =
+                Path::new("/").join(&*entry.folder.to_string_lossy()).join(&*entry.name.to_string_lossy());
+            (
+                format!(
+                    "the sandbox cannot set up {} ({cause})",
+                    path.components().collect::<std::path::PathBuf>().display()
+                ),
+                SEE_DOCTOR,
+            )
+        }
+        (step, ..) => (format!("the sandbox failed at the step \"{step:?}\" ({cause})"), SEE_DOCTOR),
+    }
+}
+
+const IN_CONTAINER: &str = "In a container, start it with `--security-opt seccomp=unconfined --security-opt \
+    apparmor=unconfined --security-opt systempaths=unconfined`; with Podman, `--security-opt unmask=ALL`.";
+
+fn namespace_advice() -> &'static str {
+    let switch = |name: &str| {
+        fs::read_to_string(Path::new("/proc/sys").join(name)).unwrap_or_default().trim().to_owned()
+    };
+    let has = |path: &str| Path::new(path).exists();
+    advice_for(
+        &switch,
+        has("/.sandbox"),
+        has("/.dockerenv") || has("/run/.containerenv") || has("/var/run/secrets/kubernetes.io"),
+    )
+}
+
+fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: bool) -> &'static str {
+    if in_hexward {
+        "This process is in hexward's sandbox already, and one cannot be started inside another."
+    } else if switch("user/max_user_namespaces") == "0" {
+        "An administrator can allow them with `sysctl -w user.max_user_namespaces=15000`."
+    } else if switch("kernel/unprivileged_userns_clone") == "0" {
+        "An administrator can allow them with `sysctl -w kernel.unprivileged_userns_clone=1`."
+    } else if in_container {
+        IN_CONTAINER
+    } else if switch("kernel/apparmor_restrict_unprivileged_userns") == "1" {
+        "AppArmor restricts them here, as on Ubuntu 24.04. As root, put `abi <abi/4.0>, profile hexward \
+         /PATH/TO/hexward flags=(unconfined) { userns, }` in /etc/apparmor.d/hexward and run `apparmor_parser -r` on it."
+    } else {
+        "The kernel needs CONFIG_USER_NS, and no chroot or seccomp filter around hexward may forbid them."
+    }
+}
+
+pub(super) fn namespaces() -> Checkup {
+    let works = "user, mount, process, network and IPC namespaces and the system-call filter work";
+    match trial() {
+        Ok(()) => Checkup::sound("namespaces", works),
+        Err((problem, advice)) => Checkup::fatal("namespaces", problem, advice),
+    }
+}
+
+/// What the kernel offers inside the namespaces, whoever makes those.
+pub(crate) fn walls() -> Vec<Checkup> {
+    let landlock = Landlock(sys::landlock::version());
+    let either = |holds: bool, subject, sound: &str, weak: &str, advice: &str| {
+        if holds { Checkup::sound(subject, sound) } else { Checkup::weak(subject, weak, advice) }
+    };
+    let mut checkups = vec![
+        either(
+            landlock.is_usable(),
+            "Landlock",
+            &format!("version {}", landlock.0),
+            "missing or too old, so mounts alone guard files",
+            "Use Linux 5.19 or later, with `landlock` in its `lsm=` list.",
+        ),
+        either(
+            landlock.is_usable() && can_listen(),
+            "broker",
+            "protected names hold before they exist, and git can change its own harmless configuration",
+            "cannot run, so new protected files are moved aside after a command instead of refused",
+            "It needs Linux 5.19 with Landlock, and no other seccomp listener around hexward.",
+        ),
+        either(
+            landlock.guards_sockets(),
+            "Unix sockets",
+            "only granted ones can be connected to",
+            "one that the host makes in an allowed folder while a command runs can be connected to",
+            "Landlock version 9 closes this.",
+        ),
+    ];
+    let mut limits = ResourceLimits::default();
+    (limits.memory_mb, limits.processes) = (NonZeroU64::new(1024), NonZeroU64::new(1024));
+    let shortfalls = Enforcement::new(limits).shortfalls.into_iter();
+    let shortfalls: Vec<_> =
+        shortfalls.map(|Shortfall(name, why)| format!("`{name}` must be accepted: {why}")).collect();
+    checkups.push(either(
+        shortfalls.is_empty(),
+        "limits",
+        "memory and processes can be limited",
+        &shortfalls.join("; "),
+        "Start hexward in a delegated cgroup, as `systemd-run --user --scope -p Delegate=yes` gives.",
+    ));
+    checkups
+}
+
+/// Builds a sandbox with nothing in it.
+fn trial() -> Result<(), (String, &'static str)> {
+    let null = fs::File::open("/dev/null").map_err(|error| (format!("/dev/null: {error}"), "Mount /dev."))?;
+    let program = "/.sandbox/program";
+    let launch =
+        Launch { mounts: layout::bare(program), ..Errand::trial(program).launch([null.as_fd(); 3], &[]) };
+    launch.start().map(drop).map_err(|fault| describe(fault, &launch.mounts))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advice_names_what_restricts_user_namespaces() {
+        let with = |set: &str, value: &str, in_container| {
+            advice_for(
+                &|name| if name.ends_with(set) { value.into() } else { String::new() },
+                false,
+                in_container,
+            )
+        };
+        assert!(
+            with("apparmor_restrict_unprivileged_userns", "1", false).contains("/etc/apparmor.d/hexward")
+        );
+        assert!(with("apparmor_restrict_unprivileged_userns", "1", true).contains("--security-opt"));
+        assert!(with("max_user_namespaces", "0", true).contains("user.max_user_namespaces"));
+        assert!(with("unprivileged_userns_clone", "0", false).contains("unprivileged_userns_clone=1"));
+    }
+}

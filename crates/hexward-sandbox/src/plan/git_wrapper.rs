@@ -1,0 +1,65 @@
+//! A `git` that takes stand-ins out of the index again.
+//!
+//! Git is told to ignore hidden files, but a `!` line in a `.gitignore` outranks that, and so does `git add --force`.
+//! No setting of git's outranks those, so a command to which either applies finds this first on its `PATH`.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use hexward_core::analysis::Step;
+use hexward_core::sandbox::git::may_include_again;
+use hexward_env::files::read_text;
+use hexward_shell::quote;
+
+use super::survey::{Finding, Survey};
+
+const FOLDER: &str = "/run/hexward/bin";
+
+pub(crate) fn provide(survey: &mut Survey, steps: &[Step], environment: &mut BTreeMap<OsString, OsString>) {
+    let is_forced = steps.iter().any(forces_add);
+    let at_risk = survey.untracked.iter().filter(|(path, top)| is_forced || is_included_again(path, top));
+    let resets: String = at_risk.filter_map(reset).collect();
+    if let Some(path) = environment.get_mut(OsStr::new("PATH")).filter(|_| !resets.is_empty()) {
+        *path = [OsStr::new(FOLDER), path].join(OsStr::new(":"));
+        survey.findings.insert(Path::new(FOLDER).join("git"), Finding::Script(script(&resets).into()));
+    }
+}
+
+fn forces_add(step: &Step) -> bool {
+    let is_force = |word: &str| {
+        word == "--force" || (word.starts_with('-') && !word.starts_with("--") && word.contains('f'))
+    };
+    step.program.base_name() == Some("git")
+        && step.args.iter().any(|arg| ["add", "stage"].contains(&arg.text.as_str()))
+        && step.args.iter().any(|arg| is_force(&arg.text))
+}
+
+fn is_included_again(path: &Path, top: &Path) -> bool {
+    let folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+    let own = [top.join(".git/info/exclude")];
+    let mut lists = folders.map(|folder| folder.join(".gitignore")).chain(own).filter(|list| list.is_file());
+    lists.any(|list| read_text(&list).is_some_and(|lines| may_include_again(&lines, path)))
+}
+
+fn reset((path, top): &(PathBuf, PathBuf)) -> Option<String> {
+    let (top, path) = (quote(top.to_str()?), quote(path.to_str()?));
+    Some(format!("\"$git\" -C {top} --literal-pathspecs reset -q -- {path} 2>/dev/null\n"))
+}
+
+fn script(resets: &str) -> String {
+    format!(
+        r#"#!/bin/sh
+# hexward's sandbox: runs git, and unstages the empty stand-ins of hidden files.
+set -f; IFS=:
+for folder in $PATH; do
+  [ "$folder" != {FOLDER} ] && [ -x "$folder/git" ] && git=$folder/git && break
+done
+unset IFS
+case " $* " in *" add "* | *" stage "*) ;; *) exec "${{git:?not found}}" "$@" ;; esac
+"${{git:?not found}}" "$@"
+status=$?
+{resets}exit $status
+"#
+    )
+}

@@ -1,0 +1,271 @@
+//! Gathers what the plan for one command is made from.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hexward_audit::Permit;
+use hexward_core::path::{Access, ResolvedPath};
+use hexward_core::permission::Approver;
+use hexward_core::sandbox::view::View;
+use hexward_core::sandbox::{Exposure, FsPolicy, Origin, Plan, Profile, Secret, environment, strict_words};
+use hexward_env::Sha256;
+use hexward_env::facts::HostFacts;
+use hexward_env::files::make_private_folder;
+
+use super::git_wrapper;
+use super::secrets::Secrets;
+use super::survey::{Repository, Surroundings, Survey, short_hash};
+use super::tool_files::Copier;
+use crate::context::Context;
+use crate::error::REFUSED;
+use crate::network::{CallNetwork, Content, Network};
+use crate::{RunOptions, SandboxError};
+
+type Variables = BTreeMap<OsString, OsString>;
+
+/// The files that every command of the session gets.
+pub(crate) fn standing_policy(context: &Context) -> FsPolicy {
+    let planner = Planner::new(context);
+    let hidden = context.network().map(|network| network.hidden_files()).unwrap_or_default();
+    let mut policy = planner.base_policy(&Repository::of(context.places()), &hidden, true);
+    policy.hide_secret_files(Arc::new(Secrets::of(context.places())));
+    policy
+}
+
+/// The program and arguments that carry out the permitted call.
+pub(crate) fn arguments(
+    permit: &Permit,
+    options: &RunOptions,
+    profile: Profile,
+) -> Result<Vec<OsString>, SandboxError> {
+    let call = permit.call();
+    let command = call.field("command").filter(|_| matches!(call.tool_name(), "Bash" | "Monitor"));
+    let command =
+        command.ok_or_else(|| SandboxError::failed("only a permit for a shell command can be executed"))?;
+    let in_bash = |script: String| Ok(vec!["bash".into(), "-c".into(), "--".into(), script.into()]);
+    match (call.argv(), &options.frame) {
+        (Some(words), None)
+            if profile != Profile::Strict || !words.iter().all(|word| word.to_str().is_some()) =>
+        {
+            Ok(words.to_vec())
+        }
+        _ if profile == Profile::Strict => match strict_words(command) {
+            Ok(words) => Ok(words.into_iter().map(Into::into).collect()),
+            Err(obstacle) => Err(SandboxError::new(REFUSED, crate::report::strict_refusal(obstacle))),
+        },
+        (_, Some((before, after))) => {
+            in_bash(format!("{before}eval {}{after}", hexward_shell::quote(command)))
+        }
+        (_, None) => in_bash(command.into()),
+    }
+}
+
+pub(crate) struct Planner<'a> {
+    context: &'a Context,
+    facts: HostFacts,
+    variables: Variables,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(context: &'a Context) -> Self {
+        let variables = environment::allowed(context.places().vars(), &context.config.passed);
+        Self { context, facts: HostFacts::at_a_glance(context.places()), variables }
+    }
+
+    /// The plan for a permitted command, with what exists of the things that it guards.
+    pub(crate) fn plan(
+        &self,
+        permit: &Permit,
+        options: &RunOptions,
+        network: &Network,
+        call: &CallNetwork,
+    ) -> Result<(Plan, Survey), SandboxError> {
+        let (places, config, view) = (self.context.places(), &self.context.config, self.view());
+        if self.home().real().starts_with(places.worktree()) && !places.worktree().join(".git").exists() {
+            return Err(SandboxError::failed(format_args!(
+                "{} would be the worktree, and all of the home folder writable; start in a project's folder",
+                places.worktree().display()
+            )));
+        }
+        let repository = Repository::of(places);
+        let mut policy = self.base_policy(&repository, &network.hidden_files(), !options.is_only_command);
+        let (given, cwd) = (&options.fs_policy, ResolvedPath::already_real(permit.cwd()));
+        for (paths, exposure) in [(&given.writable, Exposure::Write), (&given.readable, Exposure::Read)] {
+            for path in paths.iter().map(|path| cwd.join(path, &self.facts)) {
+                view.grant(&mut policy, &path, exposure.clone(), Origin::Caller);
+            }
+        }
+        if permit.approver() == Approver::Person {
+            policy.approve_entry_points(&permit.needs().paths);
+        }
+        if permit.approver() == Approver::Person && !places.is_hosted() && !permit.needs().paths.is_empty() {
+            view.add_approved(&mut policy, &permit.needs().paths);
+        }
+        if permit.approver() == Approver::Person {
+            reveal_named(&mut policy, permit);
+        }
+        let mut survey = self.survey(&mut policy, repository);
+        let programs: Vec<&str> =
+            permit.analysis().steps.iter().filter_map(|step| step.program.base_name()).collect();
+        view.share_downloads(&mut policy, &|program, manifest| {
+            programs.contains(&program) || survey.manifests.contains(manifest)
+        });
+        let mut copier = Copier::new(&mut policy, &self.facts, self.home());
+        copier.add_package_managers(view.configuration_files());
+        let git_override = copier.add_git(places, &survey);
+        for file in call.files() {
+            let exposure = match &file.content {
+                Content::Bytes(bytes) => Exposure::Text(bytes.clone()),
+                Content::Host(path) => {
+                    Exposure::Borrowed(path.canonicalize().unwrap_or_else(|_| path.clone()))
+                }
+            };
+            policy.grant(&file.path, exposure, Origin::Session);
+        }
+        make_private_folders(&policy)?;
+        let mut environment = self.environment(&policy, permit.cwd(), options, call);
+        environment.extend(git_override.map(|value| ("GIT_CONFIG_PARAMETERS".into(), value.into())));
+        git_wrapper::provide(&mut survey, &permit.analysis().steps, &mut environment);
+        let mut plan = Plan::new(policy, network.policy()?, config.limits.tightened(options.resource_limits));
+        (plan.profile, plan.environment) = (config.profile, environment);
+        Ok((plan, survey))
+    }
+
+    pub(crate) fn survey(&self, policy: &mut FsPolicy, repository: Repository) -> Survey {
+        let rules = self.context.permissions.rules().chain(&self.context.config.denies);
+        let mut hasher = Sha256::starting_with(env!("CARGO_PKG_VERSION"));
+        rules
+            .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
+            .for_each(|rule| hasher.update(rule.pattern()));
+        policy
+            .walls()
+            .anchors()
+            .iter()
+            .for_each(|(path, _)| hasher.update(path.as_os_str().as_encoded_bytes()));
+        let around = Surroundings {
+            facts: &self.facts,
+            memory: self.context.places().state_dir().join("sandbox"),
+            fingerprint: hasher.finish().to_vec(),
+            places: self.context.places(),
+            hides_sockets: !self.context.config.all_sockets,
+        };
+        Survey::take(policy, repository, &around)
+    }
+
+    pub(crate) fn base_policy(
+        &self,
+        repository: &Repository,
+        credentials: &[PathBuf],
+        keeps_tmp: bool,
+    ) -> FsPolicy {
+        let (context, view) = (self.context, self.view());
+        let (places, config, folders) = (context.places(), &context.config, context.permissions.folders());
+        let mut policy = FsPolicy::new(context.walls());
+        config.revealed.iter().for_each(|pattern| policy.reveal_matching(pattern.clone()));
+        view.add_system(&mut policy);
+        let cache = ResolvedPath::new(places.cache_dir(), &self.facts);
+        policy.withhold(cache.real(), Secret::unless_granted("sandbox:other-sessions"));
+        for path in &config.hidden {
+            policy.withhold(path.real(), Secret::unless_named("sandbox.filesystem.denyRead"));
+        }
+        // A folder has no mask to stand in its place.
+        for folder in config.credential_files.iter().map(ResolvedPath::real).filter(|path| path.is_dir()) {
+            policy.withhold(folder, Secret::always("sandbox.credentials"));
+        }
+        for file in credentials {
+            policy
+                .withhold(ResolvedPath::new(file, &self.facts).real(), Secret::always("sandbox.credentials"));
+        }
+        let session_tmp = places.session_tmp(context.session.id());
+        let kept_tmp = keeps_tmp.then(|| ResolvedPath::new(&session_tmp, &self.facts).real().to_path_buf());
+        policy.grant("/tmp", Exposure::Private(kept_tmp.clone()), Origin::Session);
+        for folder in [folders.worktree()].into_iter().chain(folders.further()) {
+            view.grant(&mut policy, folder, Exposure::Write, Origin::AllowedFolder);
+        }
+        // A tenant's `.git` could name a neighbour's repository.
+        if !places.is_hosted() {
+            repository.grant(&mut policy);
+        }
+        for (path, exposure, key) in &config.granted {
+            view.grant(&mut policy, path, exposure.clone(), Origin::Setting((*key).into()));
+        }
+        view.add_toolchains(&mut policy);
+        view.add_caches(
+            &mut policy,
+            &cache.real().join("projects").join(short_hash(repository.common().unwrap_or(places.worktree()))),
+        );
+        let home = Some(self.home()).filter(|home| home.written() != home.real());
+        let links = [
+            home.map(|home| (home.written(), home.real())),
+            kept_tmp.as_deref().map(|kept| (kept, Path::new("/tmp"))),
+        ];
+        for (path, target) in links.into_iter().flatten().chain([(Path::new("/var/tmp"), Path::new("/tmp"))])
+        {
+            if !policy.has_grant_within(path) {
+                policy.grant(path, Exposure::Link(target.into()), Origin::Session);
+            }
+        }
+        policy
+    }
+
+    fn environment(
+        &self,
+        policy: &FsPolicy,
+        cwd: &Path,
+        options: &RunOptions,
+        call: &CallNetwork,
+    ) -> Variables {
+        let mut variables = self.variables.clone();
+        // Cargo would fail on a target folder that it cannot write.
+        let target = OsStr::new("CARGO_TARGET_DIR");
+        if variables.get(target).is_some_and(|folder| {
+            policy.judge(ResolvedPath::new(&cwd.join(folder), &self.facts).real(), Access::Write).is_err()
+        }) {
+            variables.remove(target);
+        }
+        // uv would try to link from its cache, which is another mount, and warn.
+        variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
+        variables.entry("PATH".into()).or_insert_with(|| "/usr/local/bin:/usr/bin:/bin".into());
+        let fixed = [
+            ("HOME", self.home().real()),
+            ("PWD", cwd),
+            ("TMPDIR", Path::new("/tmp")),
+            ("HEXWARD_SANDBOX", Path::new("1")),
+        ];
+        variables.extend(fixed.map(|(name, value)| (name.into(), value.into())));
+        variables.retain(|name, _| !call.withheld().iter().any(|withheld| name == withheld.as_str()));
+        variables.extend(self.context.config.set.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(options.variables.iter().cloned());
+        variables.extend(call.env().iter().map(|(name, value)| (name.into(), value.into())));
+        variables
+    }
+
+    fn home(&self) -> &ResolvedPath {
+        self.context.permissions.folders().home()
+    }
+
+    fn view(&self) -> View<'_> {
+        View::new(self.home(), &self.variables, &self.facts)
+    }
+}
+
+/// A person's yes gives the call the secret files that it names.
+fn reveal_named(policy: &mut FsPolicy, permit: &Permit) {
+    let files = permit.analysis().steps.iter().flat_map(|step| &step.files);
+    let named = files.filter(|file| file.access != Access::List).flat_map(|file| file.roots());
+    for path in named.flat_map(ResolvedPath::spellings).filter(|path| !path.is_dir()) {
+        policy.reveal(path);
+    }
+}
+
+fn make_private_folders(policy: &FsPolicy) -> Result<(), SandboxError> {
+    for (_, grant) in policy.grants() {
+        if let Exposure::Private(Some(kept)) | Exposure::Layered(kept) = &grant.exposure {
+            make_private_folder(kept)
+                .map_err(SandboxError::at(&format!("make the sandbox's folder {}", kept.display())))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! The steps from a permit to a running command.
+
+use std::fs::File;
+use std::io::IsTerminal;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hexward_audit::Permit;
+use hexward_core::permission::Approver;
+use hexward_env::facts::HostFacts;
+use rustix::process::{Pid, PidfdFlags};
+
+use super::foreground::{Loan, Watcher};
+use super::hints::Hints;
+use super::lifecycle::Lifecycle;
+use super::streams::Streams;
+use super::withheld::Withheld;
+use super::{Manner, Supervisor, session};
+use crate::backends::{interface, unconfined};
+use crate::context::Context;
+use crate::job::Job;
+use crate::network::CallOptions;
+use crate::plan::planner;
+use crate::plan::planner::Planner;
+use crate::report::Reporter;
+use crate::site::Site;
+use crate::{RunOptions, SandboxError};
+
+impl Supervisor {
+    /// Also returns the caller's ends of the piped streams.
+    pub(super) fn start(
+        context: &Context,
+        permit: &Permit,
+        options: RunOptions,
+        manner: Manner,
+    ) -> Result<(Self, [Option<File>; 3]), SandboxError> {
+        let is_listed = permit.analysis().steps.iter().any(|step| context.config.runs_outside(step));
+        let site = Site { context, is_own_program: !matches!(manner, Manner::Thread) };
+        let backend = crate::backends::select(site)?;
+        let backend = (!is_listed || permit.approver() != Approver::Person).then_some(backend);
+        let lifecycle = Lifecycle::new(context, permit, backend.map_or("outside", |backend| backend.name()))?;
+        let starter = Starter { site, permit, lifecycle: lifecycle.clone(), backend, is_listed };
+        starter.start(options, manner).map_err(|error| lifecycle.record_error(error))
+    }
+}
+
+struct Starter<'a> {
+    site: Site<'a>,
+    permit: &'a Permit,
+    lifecycle: Lifecycle,
+    /// None for a command that runs outside.
+    backend: Option<&'static dyn interface::Backend>,
+    is_listed: bool,
+}
+
+impl Starter<'_> {
+    fn start(
+        self,
+        mut options: RunOptions,
+        manner: Manner,
+    ) -> Result<(Supervisor, [Option<File>; 3]), SandboxError> {
+        let Self { site, permit, lifecycle, .. } = self;
+        let context = site.context;
+        let (places, config) = (context.places(), &context.config);
+        let arguments = planner::arguments(permit, &options, config.profile)?;
+        lifecycle.ask_hooks()?;
+        let mut network = context.network()?;
+        options.network_policy.iter().for_each(|policy| network.add_policy(policy));
+        let streams = Streams::connect(std::mem::take(&mut options.streams), &|| network.redactor());
+        let streams = streams.map_err(SandboxError::at("connect the command's streams"))?;
+        let errors = streams.errors.try_clone().map_err(SandboxError::at("connect the command's streams"))?;
+        let reporter = Arc::new(Reporter::new(context.log()?.clone(), errors));
+        let in_foreground = matches!(manner, Manner::Foreground);
+        let lend = || in_foreground.then(|| Loan::begin(streams.has_terminal())).transpose();
+        let lifelines = lifelines(context, &options, manner)?;
+        let mut withheld = Withheld::default();
+        let (running, loan, live) = if let Some(backend) = self.backend {
+            if self.is_listed {
+                reporter.warn(format!(
+                    "{} lists this command, but only a person's yes lets it out; it runs in the sandbox",
+                    hexward_settings::keys::sandbox::OUTSIDE
+                ));
+            }
+            let planner = Planner::new(context);
+            let call = network.prepare(
+                permit,
+                CallOptions {
+                    wiring: backend.wiring(),
+                    shared: !options.is_only_command,
+                    credentials: std::mem::take(&mut options.credentials),
+                    can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),
+                },
+            )?;
+            let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
+            site.register_writable(&options)?;
+            withheld = Withheld::of(places, &plan);
+            let record = lifecycle.stage_start(Some(&plan), &withheld.names)?;
+            if !streams.relays.is_empty() {
+                let (policy, facts, cwd) =
+                    (plan.fs_policy.clone(), HostFacts::new(places), permit.cwd().into());
+                let hints =
+                    Arc::new(Hints { policy, facts, cwd, reporter: reporter.clone(), lines_read: 0.into() });
+                streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
+            }
+            let loan = lend()?;
+            let announce = |substitute, why: &str| {
+                reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
+                lifecycle.record_substitution(substitute)
+            };
+            let job = Job {
+                site,
+                plan,
+                survey,
+                arguments: &arguments,
+                steps: &permit.analysis().steps,
+                cwd: permit.cwd(),
+                places,
+                streams: &streams.inner,
+                network: &call,
+                reporter: reporter.clone(),
+                shares_terminal: loan.as_ref().is_some_and(Loan::shares_terminal),
+                keeps_background: options.background_owner.is_some(),
+                all_sockets: config.all_sockets,
+                is_only_command: options.is_only_command,
+                accepted: [config.accepted.as_slice(), &options.accepted].concat(),
+                on_substitution: config.backend.is_none().then_some(&announce),
+            };
+            let running = backend.start(job, &record)?;
+            let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
+            let live = call.start(running.ancestor(), Arc::new(watcher))?;
+            (running, loan, Some(live))
+        } else {
+            lifecycle.stage_start(None, &[])?()?;
+            let loan = lend()?;
+            (
+                unconfined::start(
+                    &arguments,
+                    permit.cwd(),
+                    site,
+                    &streams.inner,
+                    loan.is_some(),
+                    loan.as_ref().is_some_and(Loan::shares_terminal),
+                )?,
+                loan,
+                None,
+            )
+        };
+        let supervisor = Supervisor {
+            control: running.control(),
+            running,
+            network: live,
+            relays: streams.relays,
+            reporter,
+            lifecycle,
+            withheld,
+            loan,
+            lifelines,
+            spent: Vec::new(),
+            deadline: time_limit(context, &options).and_then(|limit| Instant::now().checked_add(limit)),
+            timed_out: false,
+            keeps_background: options.background_owner.is_some(),
+        };
+        Ok((supervisor, streams.outer))
+    }
+}
+
+fn time_limit(context: &Context, options: &RunOptions) -> Option<Duration> {
+    let configured = context.config.limits.timeout_seconds.filter(|_| !options.is_long_lived);
+    let seconds = configured.into_iter().chain(options.resource_limits.timeout_seconds);
+    seconds.map(|seconds| Duration::from_secs(seconds.get())).chain(options.timeout).min()
+}
+
+fn lifelines(
+    context: &Context,
+    options: &RunOptions,
+    manner: Manner,
+) -> Result<[Option<OwnedFd>; 3], SandboxError> {
+    let caller = if let Manner::Detached(caller) = manner { Some(caller) } else { None };
+    let session =
+        (!options.is_only_command).then(|| session::listen_for_end(context.places(), context.session.id()));
+    let owner = options.background_owner.and_then(|owner| Pid::from_raw(i32::try_from(owner).ok()?));
+    let owner = owner.map(|owner| rustix::process::pidfd_open(owner, PidfdFlags::empty()));
+    Ok([
+        caller,
+        session.transpose().map_err(SandboxError::at("join the session"))?,
+        owner.transpose().map_err(SandboxError::at("watch the session's owner"))?,
+    ])
+}
