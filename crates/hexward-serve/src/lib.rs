@@ -1,23 +1,19 @@
 //! hexward as a service: tenants, tokens and approvals around [`hexward::Guard`].
 //!
-//! This crate serves the `hexward` program. Its promise is the HTTP API, not these types.
+//! This crate serves the program `hexward-serve`. Its promise is the HTTP API, not these types.
+//!
+//! Each module uses only those after it: `server` listens, `api` has the routes, `service` does what they ask,
+//! `registry` knows the tenants and their tokens, and `store` keeps the objects of `model`.
 
 mod api;
-mod approvals;
 mod error;
-mod http;
-mod lodging;
 mod metrics;
 mod model;
 mod problem;
-mod quota;
 mod registry;
-mod runner;
+mod server;
 mod service;
-mod sessions;
 mod store;
-mod trail;
-mod upkeep;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -29,9 +25,9 @@ use hexward_env::http::tls_provider;
 
 pub use api::openapi;
 pub use error::Error;
-pub use http::{Server, ServerOptions};
 pub use model::{Profile, Role, Tenant, Time, TokenInfo};
 pub use registry::{Registry, Storage, prune};
+pub use server::{Server, ServerOptions};
 pub use store::migrate;
 
 /// Elsewhere the library uses the system's TLS, which cannot serve these connections.
@@ -47,7 +43,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// A line for the operator. An outage fails every request alike, so a repeat waits a while.
-fn tell(message: impl Display) {
+fn log(message: impl Display) {
     static LAST: Mutex<Option<(String, Instant)>> = Mutex::new(None);
     let line = format!("hexward: {}\n", hexward_core::text::printable(&message.to_string()));
     let mut last = locked(&LAST);

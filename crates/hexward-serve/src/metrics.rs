@@ -1,114 +1,93 @@
-//! Counters in Prometheus's text format. They name no tenant, since anyone who can connect may read them.
+//! Counters for Prometheus. They name no tenant, since anyone who can connect may read them.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use hexward::Action;
+use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
 
-use crate::locked;
+pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const BUCKET_SECONDS: [f64; 8] = [0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 10.0, 60.0];
 
-const BOUNDS: [f64; 8] = [0.0005, 0.002, 0.01, 0.05, 0.25, 1.0, 10.0, 60.0];
-
-#[derive(Default)]
 pub(crate) struct Metrics {
-    routes: Mutex<BTreeMap<&'static str, RouteCounts>>,
-    decisions: Mutex<BTreeMap<Action, u64>>,
+    registry: Registry,
+    requests: Family<RequestLabels, Counter>,
+    durations: Family<[(&'static str, &'static str); 1], Histogram>,
+    decisions: Family<[(&'static str, String); 1], Counter>,
     pub(crate) running: Gauge,
     pub(crate) waiting: Gauge,
     pub(crate) connections: Gauge,
 }
 
-#[derive(Default)]
-struct RouteCounts {
-    by_status: BTreeMap<u16, u64>,
-    within: [u64; BOUNDS.len()],
-    seconds: f64,
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct RequestLabels {
+    operation: &'static str,
+    status: u16,
 }
-
-#[derive(Default)]
-pub(crate) struct Gauge(AtomicU64);
 
 /// Counts in its gauge while it lives.
-pub(crate) struct Counted<'a>(&'a Gauge);
+pub(crate) struct GaugeGuard<'a>(&'a Gauge);
 
-impl Gauge {
-    pub(crate) fn count(&self) -> Counted<'_> {
-        self.0.fetch_add(1, Relaxed);
-        Counted(self)
-    }
-
-    pub(crate) fn value(&self) -> u64 {
-        self.0.load(Relaxed)
+impl<'a> GaugeGuard<'a> {
+    pub(crate) fn new(gauge: &'a Gauge) -> Self {
+        gauge.inc();
+        Self(gauge)
     }
 }
 
-impl Drop for Counted<'_> {
+impl Drop for GaugeGuard<'_> {
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Relaxed);
+        self.0.dec();
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("hexward");
+        let durations = Family::new_with_constructor((|| Histogram::new(BUCKET_SECONDS)) as fn() -> _);
+        let metrics = Self {
+            requests: add(&mut registry, "requests", "Requests answered", Family::default()),
+            durations: add(&mut registry, "request_seconds", "Time until an answer begins", durations),
+            decisions: add(&mut registry, "decisions", "Calls decided", Family::default()),
+            running: add(&mut registry, "running_commands", "Commands that are running", Gauge::default()),
+            waiting: add(&mut registry, "waiting_calls", "Requests that wait for a person", Gauge::default()),
+            connections: add(&mut registry, "connections", "Open connections", Gauge::default()),
+            registry,
+        };
+        // A rate needs the zero before the first decision.
+        for action in [Action::Allow, Action::Ask, Action::Deny] {
+            metrics.decisions_of(action);
+        }
+        metrics
     }
 }
 
 impl Metrics {
     pub(crate) fn answered(&self, operation: &'static str, status: u16, took: Duration) {
-        let mut routes = locked(&self.routes);
-        let (counts, seconds) = (routes.entry(operation).or_default(), took.as_secs_f64());
-        *counts.by_status.entry(status).or_default() += 1;
-        counts.seconds += seconds;
-        counts.within.iter_mut().zip(BOUNDS).for_each(|(count, bound)| *count += u64::from(seconds <= bound));
+        self.requests.get_or_create(&RequestLabels { operation, status }).inc();
+        self.durations.get_or_create(&[("operation", operation)]).observe(took.as_secs_f64());
     }
 
     pub(crate) fn decided(&self, action: Action) {
-        *locked(&self.decisions).entry(action).or_default() += 1;
+        self.decisions_of(action).inc();
     }
 
     pub(crate) fn text(&self) -> String {
-        let mut text = String::new();
+        let mut encoded = String::new();
         // Writing to a string cannot fail.
-        let _ = self.write(&mut text);
-        text
+        let _ = text::encode(&mut encoded, &self.registry);
+        encoded
     }
 
-    fn write(&self, out: &mut String) -> std::fmt::Result {
-        let heading = |out: &mut String, name: &str, kind: &str, help: &str| {
-            writeln!(out, "# HELP hexward_{name} {help}\n# TYPE hexward_{name} {kind}")
-        };
-        let routes = locked(&self.routes);
-        heading(out, "requests_total", "counter", "Requests answered.")?;
-        for (operation, counts) in routes.iter() {
-            for (status, count) in &counts.by_status {
-                writeln!(
-                    out,
-                    r#"hexward_requests_total{{operation="{operation}",status="{status}"}} {count}"#
-                )?;
-            }
-        }
-        heading(out, "request_seconds", "histogram", "Time until an answer begins.")?;
-        for (operation, counts) in routes.iter() {
-            let (label, all) =
-                (format!(r#"operation="{operation}""#), counts.by_status.values().sum::<u64>());
-            for (bound, count) in BOUNDS.iter().zip(counts.within) {
-                writeln!(out, r#"hexward_request_seconds_bucket{{{label},le="{bound}"}} {count}"#)?;
-            }
-            writeln!(out, r#"hexward_request_seconds_bucket{{{label},le="+Inf"}} {all}"#)?;
-            writeln!(out, "hexward_request_seconds_sum{{{label}}} {}", counts.seconds)?;
-            writeln!(out, "hexward_request_seconds_count{{{label}}} {all}")?;
-        }
-        heading(out, "decisions_total", "counter", "Calls decided.")?;
-        for action in [Action::Allow, Action::Ask, Action::Deny] {
-            let count = locked(&self.decisions).get(&action).copied().unwrap_or_default();
-            writeln!(out, r#"hexward_decisions_total{{action="{action}"}} {count}"#)?;
-        }
-        for (name, gauge, help) in [
-            ("running_commands", &self.running, "Commands that are running."),
-            ("waiting_calls", &self.waiting, "Requests that wait for a person."),
-            ("connections", &self.connections, "Open connections."),
-        ] {
-            heading(out, name, "gauge", help)?;
-            writeln!(out, "hexward_{name} {}", gauge.value())?;
-        }
-        Ok(())
+    fn decisions_of(&self, action: Action) -> Counter {
+        self.decisions.get_or_create_owned(&[("action", action.to_string())])
     }
 }

@@ -1,12 +1,12 @@
 //! Every answer other than the one that a request hoped for.
 
+use axum::http::StatusCode;
 use hexward::Decision;
-use hyper::StatusCode;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Error;
-use crate::model::{Approval, Verdict};
+use crate::model::{Approval, DecisionJson};
 
 /// Why a request was not carried out.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub(crate) struct Problem {
     error: String,
     /// With `refused`: the decision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    decision: Option<Box<Verdict>>,
+    decision: Option<Box<DecisionJson>>,
     /// With `waiting`: the ask.
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<Box<Approval>>,
@@ -69,7 +69,7 @@ impl Problem {
 
     pub(crate) fn refused(decision: Decision, why: String) -> Self {
         Self {
-            decision: Some(Box::new(Verdict(decision))),
+            decision: Some(Box::new(DecisionJson(decision))),
             ..Self::new(StatusCode::FORBIDDEN, "refused", why)
         }
     }
@@ -96,7 +96,7 @@ impl From<Error> for Problem {
             Error::Database(_) => "the database is not available",
             _ => "the service's storage cannot be used",
         };
-        crate::tell(&error);
+        crate::log(&error);
         Self::unavailable(format!(
             "{part}, so the call is refused; try again, or ask the operator, whose log has the cause"
         ))

@@ -79,7 +79,7 @@ fn metrics_count_requests_and_decisions() {
     for line in [
         r#"hexward_requests_total{operation="check",status="200"} 3"#,
         r#"hexward_requests_total{operation="read_audit",status="401"} 1"#,
-        r#"hexward_request_seconds_bucket{operation="check",le="+Inf"} 3"#,
+        r#"hexward_request_seconds_bucket{le="+Inf",operation="check"} 3"#,
         r#"hexward_decisions_total{action="allow"} 2"#,
         r#"hexward_decisions_total{action="deny"} 1"#,
         "hexward_running_commands 0",

@@ -6,12 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Request;
-use super::route::Rest;
-use crate::approvals::{Patience, Settled, settle};
-use crate::model::{Role, Verdict};
+use crate::model::{DecisionJson, Role};
 use crate::problem::Problem;
-use crate::sessions::{Scene, Whereabouts};
+use crate::service::{AskOptions, CallScope, Request, SessionOptions, Settled, settle};
 
 /// The events that an agent has to tell. The others are hexward's to raise, and would be forgeries.
 const AGENTS_EVENTS: [Event; 8] = [
@@ -34,15 +31,16 @@ pub(super) struct Call {
     /// That the call will run in hexward's sandbox. Only an admin's token may say so.
     sandboxed: Option<bool>,
     #[serde(flatten)]
-    at: Whereabouts,
+    session_options: SessionOptions,
 }
 
+/// A tool call that the caller will run itself.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallToAuthorize {
     #[serde(flatten)]
     call: Call,
     #[serde(flatten)]
-    patience: Patience,
+    ask_options: AskOptions,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -53,9 +51,10 @@ pub(super) struct Authorization {
     tool_input: Value,
     /// If it is not allowed, what to tell the agent.
     refusal: Option<String>,
-    decision: Verdict,
+    decision: DecisionJson,
 }
 
+/// A tool call that the caller has run, and its output.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct CallWithOutput {
     #[serde(flatten)]
@@ -64,15 +63,16 @@ pub(super) struct CallWithOutput {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Finished {
+pub(super) struct ToolOutput {
     /// What the agent may see.
     output: Value,
     #[serde(flatten)]
-    remarks: Remarks,
+    notes: HookNotes,
 }
 
+/// An event for the hooks.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Happening {
+pub(super) struct RaisedEvent {
     /// `UserPromptSubmit`, `Notification`, `SubagentStart`, `SubagentStop`, `SessionStart`, `Stop`, `Resume`,
     /// `Idle`, or `Extension1` to `Extension3`.
     #[schemars(with = "String")]
@@ -80,82 +80,77 @@ pub(super) struct Happening {
     #[serde(default)]
     payload: Map<String, Value>,
     #[serde(flatten)]
-    at: Whereabouts,
+    session_options: SessionOptions,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Heard {
+pub(super) struct EventOutcome {
     /// Which hook refused and why, if one did.
     refusal: Option<String>,
     /// The payload as the last hook left it.
     payload: Value,
     #[serde(flatten)]
-    remarks: Remarks,
+    notes: HookNotes,
 }
 
 /// What hooks said beside their decisions.
 #[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Remarks {
+pub(crate) struct HookNotes {
     /// From hooks, for the model.
     context: Vec<String>,
     /// Why the agent should stop altogether, if a hook said so.
     halt: Option<String>,
 }
 
-impl From<Notes> for Remarks {
+impl From<Notes> for HookNotes {
     fn from(notes: Notes) -> Self {
         Self { context: notes.context, halt: notes.halt }
     }
 }
 
 impl Call {
-    fn staged(self, Request { service, caller, .. }: &Request) -> Result<(Scene, ToolCall), Problem> {
+    fn prepare(self, Request { service, caller, .. }: &Request) -> Result<(CallScope, ToolCall), Problem> {
         let sandboxed = self.sandboxed == Some(true);
         if sandboxed && caller.token.role != Role::Admin {
             return Err(Problem::forbidden(
                 "an agent's token cannot claim to be sandboxed; leave `sandboxed` out, or have POST /v1/run run the command",
             ));
         }
-        let Scene { guard, context } = service.scene(caller, &self.at)?;
+        let CallScope { guard, context } = service.scope(caller, &self.session_options)?;
         Ok((
-            Scene { guard, context: context.with_sandbox(sandboxed) },
+            CallScope { guard, context: context.with_sandbox(sandboxed) },
             ToolCall::new(self.tool_name, self.tool_input),
         ))
     }
 }
 
-pub(super) fn check(request: &Request, call: Call) -> Result<Rest<Verdict>, Problem> {
-    let (scene, call) = call.staged(request)?;
-    let record = scene.guard.decide_in_steps(&call, &scene.context)?;
-    Ok(Box::new(move |request| {
-        let decision = record(&scene.guard, &scene.context)?.decision;
-        request.service.metrics.decided(decision.action());
-        Ok(Verdict(decision))
-    }))
+pub(super) fn check(request: &Request, call: Call) -> Result<DecisionJson, Problem> {
+    let (scope, call) = call.prepare(request)?;
+    request.service.decide(&scope, &call).map(DecisionJson)
 }
 
 pub(super) fn authorize(request: &Request, input: CallToAuthorize) -> Result<Authorization, Problem> {
-    let (mut scene, call) = input.call.staged(request)?;
-    let Settled { decision, permit } = settle(request, &mut scene, &call, &input.patience)?;
+    let (mut scope, call) = input.call.prepare(request)?;
+    let Settled { decision, permit } = settle(request, &mut scope, &call, &input.ask_options)?;
     let tool_input = decision.call().tool_input().clone();
     Ok(Authorization {
         allowed: permit.is_ok(),
         tool_input,
         refusal: permit.err(),
-        decision: Verdict(decision),
+        decision: DecisionJson(decision),
     })
 }
 
-pub(super) fn finish(request: &Request, input: CallWithOutput) -> Result<Finished, Problem> {
-    let (scene, call) = input.call.staged(request)?;
-    let outcome = scene.guard.finish(&call, input.output, &scene.context)?;
-    Ok(Finished { output: outcome.output, remarks: outcome.notes.into() })
+pub(super) fn finish(request: &Request, input: CallWithOutput) -> Result<ToolOutput, Problem> {
+    let (scope, call) = input.call.prepare(request)?;
+    let outcome = scope.guard.finish(&call, input.output, &scope.context)?;
+    Ok(ToolOutput { output: outcome.output, notes: outcome.notes.into() })
 }
 
 pub(super) fn raise(
     request: &Request,
-    Happening { event, payload, at }: Happening,
-) -> Result<Heard, Problem> {
+    RaisedEvent { event, payload, session_options }: RaisedEvent,
+) -> Result<EventOutcome, Problem> {
     let kind = payload.get("notification_type").and_then(Value::as_str);
     if !(AGENTS_EVENTS.contains(&event) || event.is_extension())
         || matches!(kind, Some("alert" | "permission_prompt"))
@@ -164,8 +159,8 @@ pub(super) fn raise(
             "hexward raises this {event} event itself; make the call that leads to it"
         )));
     }
-    let scene = request.service.scene(&request.caller, &at)?;
-    let outcome = scene.guard.hooks().raise(event, payload.into(), &scene.context)?;
-    let (refusal, remarks) = (outcome.refusal().map(str::to_owned), outcome.notes().clone().into());
-    Ok(Heard { refusal, payload: outcome.payload().clone(), remarks })
+    let scope = request.service.scope(&request.caller, &session_options)?;
+    let outcome = scope.guard.hooks().raise(event, payload.into(), &scope.context)?;
+    let (refusal, notes) = (outcome.refusal().map(str::to_owned), outcome.notes().clone().into());
+    Ok(EventOutcome { refusal, payload: outcome.payload().clone(), notes })
 }

@@ -2,38 +2,39 @@
 
 use std::io::ErrorKind;
 
-use hyper::StatusCode;
+use axum::http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Request;
-use super::calls::Remarks;
-use crate::approvals::{Patience, Settled, settle};
+use super::calls::HookNotes;
 use crate::problem::Problem;
-use crate::sessions::Whereabouts;
+use crate::service::{AskOptions, Request, SessionOptions, Settled, settle};
 
+/// A call of a file tool.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Target {
+pub(super) struct FileCall {
     /// Absolute, or from `cwd`. `/tmp` is the session's own.
     file_path: String,
     #[serde(flatten)]
-    at: Whereabouts,
+    session_options: SessionOptions,
     #[serde(flatten)]
-    patience: Patience,
+    ask_options: AskOptions,
 }
 
+/// A file, and all that it should hold.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Writing {
+pub(super) struct FileWrite {
     #[serde(flatten)]
-    target: Target,
+    target: FileCall,
     content: String,
 }
 
+/// A file, and a text to replace in it.
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Editing {
+pub(super) struct FileEdit {
     #[serde(flatten)]
-    target: Target,
+    target: FileCall,
     old_string: String,
     new_string: String,
 }
@@ -44,39 +45,42 @@ pub(super) struct FileResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
     #[serde(flatten)]
-    remarks: Remarks,
+    notes: HookNotes,
 }
 
-pub(super) fn read(request: &Request, target: Target) -> Result<FileResult, Problem> {
-    let (output, remarks) = perform(request, &target, "Read", json!({ "file_path": target.file_path }))?;
+pub(super) fn read(request: &Request, target: FileCall) -> Result<FileResult, Problem> {
+    let (output, notes) = perform(request, &target, "Read", json!({ "file_path": target.file_path }))?;
     let content = output.pointer("/file/content").unwrap_or(&output).as_str().unwrap_or_default();
-    Ok(FileResult { content: Some(content.to_owned()), remarks })
+    Ok(FileResult { content: Some(content.to_owned()), notes })
 }
 
-pub(super) fn write(request: &Request, Writing { target, content }: Writing) -> Result<FileResult, Problem> {
+pub(super) fn write(
+    request: &Request,
+    FileWrite { target, content }: FileWrite,
+) -> Result<FileResult, Problem> {
     let input = json!({ "file_path": target.file_path, "content": content });
-    perform(request, &target, "Write", input).map(|(_, remarks)| FileResult { content: None, remarks })
+    perform(request, &target, "Write", input).map(|(_, notes)| FileResult { content: None, notes })
 }
 
 pub(super) fn edit(
     request: &Request,
-    Editing { target, old_string, new_string }: Editing,
+    FileEdit { target, old_string, new_string }: FileEdit,
 ) -> Result<FileResult, Problem> {
     let input = json!({ "file_path": target.file_path, "old_string": old_string, "new_string": new_string });
-    perform(request, &target, "Edit", input).map(|(_, remarks)| FileResult { content: None, remarks })
+    perform(request, &target, "Edit", input).map(|(_, notes)| FileResult { content: None, notes })
 }
 
 fn perform(
     request: &Request,
-    target: &Target,
+    target: &FileCall,
     tool: &str,
     input: Value,
-) -> Result<(Value, Remarks), Problem> {
-    let mut scene = request.service.scene(&request.caller, &target.at)?;
-    let call = scene.guard.file_call(tool, input);
-    let Settled { decision, permit } = settle(request, &mut scene, &call, &target.patience)?;
+) -> Result<(Value, HookNotes), Problem> {
+    let mut scope = request.service.scope(&request.caller, &target.session_options)?;
+    let call = scope.guard.file_call(tool, input);
+    let Settled { decision, permit } = settle(request, &mut scope, &call, &target.ask_options)?;
     let permit = permit.map_err(|why| Problem::refused(decision, why))?;
-    match scene.guard.perform(permit, &scene.context) {
+    match scope.guard.perform(permit, &scope.context) {
         Ok(outcome) => Ok((outcome.output, outcome.notes.into())),
         Err(hexward::Error::File { source, .. }) => {
             let (status, code) = match source.kind() {

@@ -1,27 +1,35 @@
-//! The routes under `/v1`.
+//! The HTTP API: its routes, and the OpenAPI document that is made from them.
 
-mod asks;
+mod approvals;
+mod audit;
+mod body;
 mod calls;
 mod files;
 mod openapi;
 mod policy;
-mod records;
-mod request;
+mod public;
 mod route;
 mod runs;
 mod sessions;
 mod tokens;
 
-use std::sync::LazyLock;
+use std::sync::Arc;
+use std::time::Instant;
 
-use hyper::{Method, StatusCode};
+use aide::axum::ApiRouter;
+use aide::openapi::OpenApi;
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{ALLOW, CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
 
-pub use openapi::openapi;
-pub(crate) use request::{Request, Stream};
-pub(crate) use route::{Conclusion, Route};
-
+use self::route::{Operation, OperationId};
 use crate::model::Role;
 use crate::problem::Problem;
+use crate::service::Service;
 
 const ANYONE: &[Role] = &[Role::Agent, Role::Approver, Role::Admin];
 const CALLERS: &[Role] = &[Role::Agent, Role::Admin];
@@ -29,61 +37,76 @@ const APPROVERS: &[Role] = &[Role::Approver, Role::Admin];
 const ADMINS: &[Role] = &[Role::Admin];
 
 #[rustfmt::skip]
-static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
-    let get = |path| (Method::GET, path);
-    let post = |path| (Method::POST, path);
-    let delete = |path| (Method::DELETE, path);
-    vec![
-        Route::in_steps(post("/v1/check"), "check", CALLERS, "Decide and record a call; an ask is returned as it is", calls::check),
-        Route::new(post("/v1/authorize"), "authorize", CALLERS, "Decide a call that you run yourself, asking a person if need be", calls::authorize),
-        Route::new(post("/v1/results"), "finish", CALLERS, "Pass such a call's output through hooks, redaction and the log", calls::finish),
-        Route::new(post("/v1/events"), "raise_event", CALLERS, "Raise an event of the agent's life for the hooks", calls::raise),
-        Route::new(post("/v1/run"), "run", CALLERS, "Decide a shell command and run it in the sandbox", runs::run),
-        Route::new(get("/v1/runs"), "list_runs", ANYONE, "List the commands that are running", runs::list),
-        Route::new(delete("/v1/runs/{id}"), "kill_run", ANYONE, "Kill a command, on whichever replica it runs", runs::kill),
-        Route::new(post("/v1/files/read"), "read_file", CALLERS, "Read a text file", files::read),
-        Route::new(post("/v1/files/write"), "write_file", CALLERS, "Create or replace a file", files::write),
-        Route::new(post("/v1/files/edit"), "edit_file", CALLERS, "Replace a text that stands once in a file", files::edit),
-        Route::new(post("/v1/sessions"), "open_session", CALLERS, "Open a session", sessions::open),
-        Route::new(get("/v1/sessions"), "list_sessions", ANYONE, "List sessions, the newest first", sessions::list),
-        Route::new(get("/v1/sessions/{id}"), "get_session", ANYONE, "Show a session", sessions::show),
-        Route::new(delete("/v1/sessions/{id}"), "end_session", CALLERS, "End a session, with its commands and asks", sessions::end),
-        Route::new(get("/v1/approvals"), "list_approvals", ANYONE, "List waiting and recent asks, the oldest first", asks::list),
-        Route::new(get("/v1/approvals/{id}"), "get_approval", ANYONE, "Show an ask", asks::show),
-        Route::new(post("/v1/approvals/{id}"), "answer_approval", APPROVERS, "Answer an ask", asks::answer),
-        Route::new(get("/v1/rules"), "list_rules", APPROVERS, "List the rules in force", policy::rules),
-        Route::new(post("/v1/rules"), "add_rule", ADMINS, "Add a rule below the operator's", policy::add_rule),
-        Route::new(delete("/v1/rules/{id}"), "remove_rule", ADMINS, "Remove a rule that an admin added", policy::remove_rule),
-        Route::new(get("/v1/hooks"), "list_hooks", APPROVERS, "List the hooks in force", policy::hooks),
-        Route::new(post("/v1/hooks"), "add_hook", ADMINS, "Add an HTTP hook", policy::add_hook),
-        Route::new(delete("/v1/hooks/{id}"), "remove_hook", ADMINS, "Remove a hook that an admin added", policy::remove_hook),
-        Route::new(get("/v1/audit"), "read_audit", ANYONE, "Read records, session by session", records::read),
-        Route::new(get("/v1/audit/verify"), "verify_audit", APPROVERS, "Verify all of the tenant's chains", records::verify),
-        Route::new(get("/v1/alerts"), "list_alerts", APPROVERS, "List recent alerts, the newest first", records::alerts),
-        Route::new(get("/v1/whoami"), "whoami", ANYONE, "Show the token in use, and its tenant's worktrees", tokens::whoami),
-        Route::new(get("/v1/tokens"), "list_tokens", ADMINS, "List the tenant's tokens", tokens::list),
-        Route::new(post("/v1/tokens"), "issue_token", ADMINS, "Issue a token", tokens::issue),
-        Route::new(delete("/v1/tokens/{id}"), "revoke_token", ADMINS, "Revoke a token", tokens::revoke),
-    ]
-});
+fn routes() -> ApiRouter<Arc<Service>> {
+    ApiRouter::new()
+        .api_route("/v1/check", Operation::new("check", CALLERS, "Decide and record a call; an ask is returned as it is").post(calls::check))
+        .api_route("/v1/authorize", Operation::new("authorize", CALLERS, "Decide a call that you run yourself, asking a person if need be").post(calls::authorize))
+        .api_route("/v1/results", Operation::new("finish", CALLERS, "Pass such a call's output through hooks, redaction and the log").post(calls::finish))
+        .api_route("/v1/events", Operation::new("raise_event", CALLERS, "Raise an event of the agent's life for the hooks").post(calls::raise))
+        .api_route("/v1/run", Operation::new("run", CALLERS, "Decide a shell command and run it in the sandbox").post(runs::run))
+        .api_route("/v1/runs", Operation::new("list_runs", ANYONE, "List the commands that are running").get(runs::list))
+        .api_route("/v1/runs/{id}", Operation::new("kill_run", ANYONE, "Kill a command, on whichever replica it runs").by_id().delete(runs::kill))
+        .api_route("/v1/files/read", Operation::new("read_file", CALLERS, "Read a text file").post(files::read))
+        .api_route("/v1/files/write", Operation::new("write_file", CALLERS, "Create or replace a file").post(files::write))
+        .api_route("/v1/files/edit", Operation::new("edit_file", CALLERS, "Replace a text that stands once in a file").post(files::edit))
+        .api_route("/v1/sessions", Operation::new("open_session", CALLERS, "Open a session").post(sessions::open))
+        .api_route("/v1/sessions", Operation::new("list_sessions", ANYONE, "List sessions, the newest first").get(sessions::list))
+        .api_route("/v1/sessions/{id}", Operation::new("get_session", ANYONE, "Show a session").by_id().get(sessions::show))
+        .api_route("/v1/sessions/{id}", Operation::new("end_session", CALLERS, "End a session, with its commands and asks").by_id().delete(sessions::end))
+        .api_route("/v1/approvals", Operation::new("list_approvals", ANYONE, "List waiting and recent asks, the oldest first").get(approvals::list))
+        .api_route("/v1/approvals/{id}", Operation::new("get_approval", ANYONE, "Show an ask").by_id().get(approvals::show))
+        .api_route("/v1/approvals/{id}", Operation::new("answer_approval", APPROVERS, "Answer an ask").by_id().post(approvals::answer))
+        .api_route("/v1/rules", Operation::new("list_rules", APPROVERS, "List the rules in force").get(policy::rules))
+        .api_route("/v1/rules", Operation::new("add_rule", ADMINS, "Add a rule below the operator's").post(policy::add_rule))
+        .api_route("/v1/rules/{id}", Operation::new("remove_rule", ADMINS, "Remove a rule that an admin added").by_id().delete(policy::remove_rule))
+        .api_route("/v1/hooks", Operation::new("list_hooks", APPROVERS, "List the hooks in force").get(policy::hooks))
+        .api_route("/v1/hooks", Operation::new("add_hook", ADMINS, "Add an HTTP hook").post(policy::add_hook))
+        .api_route("/v1/hooks/{id}", Operation::new("remove_hook", ADMINS, "Remove a hook that an admin added").by_id().delete(policy::remove_hook))
+        .api_route("/v1/audit", Operation::new("read_audit", ANYONE, "Read records, session by session").get(audit::read))
+        .api_route("/v1/audit/verify", Operation::new("verify_audit", APPROVERS, "Verify all of the tenant's chains").get(audit::verify))
+        .api_route("/v1/alerts", Operation::new("list_alerts", APPROVERS, "List recent alerts, the newest first").get(audit::alerts))
+        .api_route("/v1/whoami", Operation::new("whoami", ANYONE, "Show the token in use, and its tenant's worktrees").get(tokens::whoami))
+        .api_route("/v1/tokens", Operation::new("list_tokens", ADMINS, "List the tenant's tokens").get(tokens::list))
+        .api_route("/v1/tokens", Operation::new("issue_token", ADMINS, "Issue a token").post(tokens::issue))
+        .api_route("/v1/tokens/{id}", Operation::new("revoke_token", ADMINS, "Revoke a token").by_id().delete(tokens::revoke))
+        .merge(public::routes())
+}
 
-/// The route for a request, and the id in its path.
-pub(crate) fn find<'a>(method: &Method, path: &'a str) -> Result<(&'static Route, &'a str), Problem> {
-    let fitting = || ROUTES.iter().filter_map(|route| Some((route, route.id_in(path)?)));
-    fitting().find(|(route, _)| route.method == method).ok_or_else(|| {
-        let methods: Vec<&str> = fitting().map(|(route, _)| route.method.as_str()).collect();
-        if methods.is_empty() {
-            Problem::new(
-                StatusCode::NOT_FOUND,
-                "not_found",
-                "there is no such route; /openapi.json lists them",
-            )
-        } else {
-            Problem::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "wrong_method",
-                format!("use {}", methods.join(" or ")),
-            )
-        }
-    })
+/// The API as an OpenAPI 3.1 document.
+pub fn openapi() -> serde_json::Value {
+    let mut document = OpenApi::default();
+    drop(routes().finish_api_with(&mut document, openapi::describe_api));
+    serde_json::json!(document)
+}
+
+pub(crate) fn router(service: Arc<Service>) -> Router {
+    let routes = Router::from(routes()).fallback(no_route).method_not_allowed_fallback(wrong_method);
+    // Around the whole router, since axum adds `Allow` only outside a route's own layers.
+    Router::new()
+        .fallback_service(routes.with_state(Arc::clone(&service)))
+        .layer(middleware::from_fn_with_state(service, finish_response))
+}
+
+async fn no_route(content: Body) -> Problem {
+    body::discard(content);
+    Problem::new(StatusCode::NOT_FOUND, "not_found", "there is no such route; /openapi.json lists them")
+}
+
+async fn wrong_method(content: Body) -> StatusCode {
+    body::discard(content);
+    StatusCode::METHOD_NOT_ALLOWED
+}
+
+/// Counts every response, and gives it the headers that all have.
+async fn finish_response(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
+    let started = Instant::now();
+    let mut response = next.run(request).await;
+    if let Some(allowed) = response.headers().get(ALLOW).cloned() {
+        let advice = format!("use {}", allowed.to_str().unwrap_or_default().replace(',', " or "));
+        response =
+            ([(ALLOW, allowed)], Problem::new(response.status(), "wrong_method", advice)).into_response();
+    }
+    let operation = response.extensions().get().map_or("unknown", |OperationId(id)| id);
+    service.metrics.answered(operation, response.status().as_u16(), started.elapsed());
+    ([(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], response).into_response()
 }

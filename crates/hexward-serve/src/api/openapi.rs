@@ -1,104 +1,77 @@
-//! The OpenAPI document, made from the routes and their types.
+//! What the OpenAPI document says beyond the routes' types.
 
-use schemars::SchemaGenerator;
-use schemars::generate::SchemaSettings;
-use serde_json::{Map, Value, json};
+use aide::OperationOutput;
+use aide::generate::in_context;
+use aide::openapi::{MediaType, Operation, ReferenceOr, Response, SchemaObject, SecurityScheme, StatusCode};
+use aide::transform::{TransformOpenApi, TransformOperation};
+use axum::Json;
+use schemars::JsonSchema;
+use serde_json::json;
 
-use super::runs::RunEvent;
-use super::{ROUTES, Route};
+use super::body::JSON_LINES;
+use crate::model::Role;
 use crate::problem::Problem;
 
-const PROBLEMS: [(&str, &str); 8] = [
-    ("400", "The input cannot be used"),
-    ("401", "The token is wrong, expired or revoked"),
-    ("403", "The token's role or the policy refuses"),
-    ("404", "The object does not exist, or is somebody else's"),
-    ("409", "The object is not in the state that this needs"),
-    ("413", "The body is above 16 MB"),
-    ("429", "A quota is used up"),
-    ("503", "Storage, settings or the sandbox failed, so the call is refused"),
+const SECURITY_SCHEME: &str = "bearer";
+
+const PROBLEMS: [(u16, &str); 8] = [
+    (400, "The input cannot be used"),
+    (401, "The token is wrong, expired or revoked"),
+    (403, "The token's role or the policy refuses"),
+    (404, "The object does not exist, or is somebody else's"),
+    (409, "The object is not in the state that this needs"),
+    (413, "The body is above 16 MB"),
+    (429, "A quota is used up"),
+    (503, "Storage, settings or the sandbox failed, so the call is refused"),
 ];
 
-const PUBLIC: [(&str, &str, &str); 4] = [
-    ("/healthz", "health", "Whether the process serves"),
-    ("/readyz", "readiness", "Whether its storage answers too"),
-    ("/metrics", "metrics", "Counters in Prometheus's text format"),
-    ("/openapi.json", "openapi", "This document"),
-];
-
-/// The API as an OpenAPI 3.1 document.
-pub fn openapi() -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut generator = settings.into_generator();
-    let mut paths = Map::new();
-    for route in ROUTES.iter() {
-        if let Value::Object(methods) = paths.entry(route.path).or_insert_with(|| json!({})) {
-            methods.insert(route.method.as_str().to_ascii_lowercase(), operation(route, &mut generator));
-        }
-    }
-    for (path, name, summary) in PUBLIC {
-        let responses =
-            json!({ "200": { "description": "Done" }, "default": { "description": "Not ready" } });
-        let get = json!({ "operationId": name, "summary": summary, "security": [], "responses": responses });
-        paths.insert(path.into(), json!({ "get": get }));
-    }
-    json!({
-        "openapi": "3.1.0",
-        "info": {
-            "title": "hexward",
-            "version": env!("CARGO_PKG_VERSION"),
-            "description": "Decides, sandboxes and records the tool calls of AI agents.",
-        },
-        "security": [{ "bearer": [] }],
-        "paths": paths,
-        "components": {
-            "securitySchemes": { "bearer": { "type": "http", "scheme": "bearer" } },
-            "schemas": generator.take_definitions(true),
-        },
-    })
+pub(super) fn describe_api(docs: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
+    let (bearer_format, description, extensions) = Default::default();
+    let scheme = SecurityScheme::Http { scheme: "bearer".into(), bearer_format, description, extensions };
+    docs.title("hexward")
+        .version(env!("CARGO_PKG_VERSION"))
+        .description("Decides, sandboxes and records the tool calls of AI agents.")
+        .security_scheme(SECURITY_SCHEME, scheme)
 }
 
-fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
-    let input = (route.input)(generator).to_value();
-    let fields = input.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-    let mut content =
-        Map::from_iter([("application/json".into(), json!({ "schema": (route.output)(generator) }))]);
-    if fields.contains_key("stream") {
-        content.insert(
-            "application/x-ndjson".into(),
-            json!({ "schema": generator.subschema_for::<RunEvent>() }),
-        );
-    }
-    let mut responses =
-        Map::from_iter([("200".into(), json!({ "description": "Done", "content": content }))]);
-    let problem = json!({ "application/json": { "schema": generator.subschema_for::<Problem>() } });
-    let waiting =
-        fields.contains_key("wait").then_some(("202", "A person is being asked, and `wait` is false"));
-    for (status, description) in waiting.into_iter().chain(PROBLEMS) {
-        responses.insert(status.into(), json!({ "description": description, "content": problem }));
-    }
+/// What all operations that need a token have in common.
+pub(super) fn describe_operation<'t>(
+    mut docs: TransformOperation<'t>,
+    roles: &[Role],
+) -> TransformOperation<'t> {
+    let operation = docs.inner_mut();
+    operation.extensions.insert("x-roles".into(), json!(roles));
+    PROBLEMS.into_iter().for_each(|(status, description)| add_problem(operation, status, description));
+    docs.security_requirement(SECURITY_SCHEME)
+}
 
-    let id = json!({ "name": "id", "in": "path", "required": true, "schema": { "type": "string" } });
-    let mut parameters: Vec<Value> = route.path.contains("{id}").then_some(id).into_iter().collect();
-    let mut operation = Map::new();
-    if route.has_body() {
-        let content = json!({ "application/json": { "schema": input } });
-        operation.insert(
-            "requestBody".into(),
-            json!({ "required": input.get("required").is_some(), "content": content }),
-        );
-    } else {
-        parameters.extend(
-            fields.iter().map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })),
-        );
+/// A body may be left out if all its fields may. Two fields bring responses of their own.
+pub(super) fn describe_body<In: JsonSchema>(mut docs: TransformOperation<'_>) -> TransformOperation<'_> {
+    let (schema, operation) = (in_context(|context| In::json_schema(&mut context.schema)), docs.inner_mut());
+    if let Some(ReferenceOr::Item(body)) = &mut operation.request_body {
+        body.required = schema.get("required").is_some();
     }
-    operation.extend([
-        ("operationId".into(), route.operation.into()),
-        ("summary".into(), route.summary.into()),
-        ("x-roles".into(), json!(route.roles)),
-        ("parameters".into(), parameters.into()),
-        ("responses".into(), responses.into()),
-    ]);
-    operation.into()
+    if schema.pointer("/properties/wait").is_some() {
+        add_problem(operation, 202, "A person is being asked, and `wait` is false");
+    }
+    if schema.pointer("/properties/stream").is_some() {
+        add_json_lines::<super::runs::RunEvent>(operation);
+    }
+    docs
+}
+
+fn add_problem(operation: &mut Operation, status: u16, description: &str) {
+    let problem = in_context(|context| Json::<Problem>::operation_response(context, operation));
+    let response = Response { description: description.into(), ..problem.unwrap_or_default() };
+    let responses = &mut operation.responses.get_or_insert_default().responses;
+    responses.insert(StatusCode::Code(status), ReferenceOr::Item(response));
+}
+
+fn add_json_lines<Line: JsonSchema>(operation: &mut Operation) {
+    let json_schema = in_context(|context| context.schema.subschema_for::<Line>());
+    let schema = Some(SchemaObject { json_schema, example: None, external_docs: None });
+    let responses = &mut operation.responses.get_or_insert_default().responses;
+    if let Some(ReferenceOr::Item(done)) = responses.get_mut(&StatusCode::Code(200)) {
+        done.content.insert(JSON_LINES.into(), MediaType { schema, ..MediaType::default() });
+    }
 }

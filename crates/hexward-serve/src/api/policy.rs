@@ -8,15 +8,15 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Request;
-use super::route::Nothing;
+use super::route::NoInput;
 use crate::model::{ActionName, Tenant, TenantHook, TenantRule, new_id};
 use crate::problem::Problem;
+use crate::service::Request;
 
 /// Every request reads them all.
-const MOST_RULES: usize = 1000;
-const MOST_HOOKS: usize = 32;
-const LONGEST: usize = 2000;
+const MAX_RULES: usize = 1000;
+const MAX_HOOKS: usize = 32;
+const MAX_LENGTH: usize = 2000;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Rules {
@@ -53,7 +53,7 @@ struct InheritedHook {
     veto: bool,
 }
 
-pub(super) fn rules(request: &Request, _: Nothing) -> Result<Rules, Problem> {
+pub(super) fn rules(request: &Request, _: NoInput) -> Result<Rules, Problem> {
     let mut effective = checker(request)?.permissions().get_effective_rules();
     effective.retain(|rule| rule.source().kind() != SourceKind::Program);
     let listed = |rule: &PermissionRule| InheritedRule {
@@ -70,20 +70,20 @@ pub(super) fn rules(request: &Request, _: Nothing) -> Result<Rules, Problem> {
 
 pub(super) fn add_rule(request: &Request, rule: TenantRule) -> Result<TenantRule, Problem> {
     let rule = TenantRule { id: new_id()?, ..rule };
-    has_room(request.caller.tenant.rules.len(), MOST_RULES, &rule)?;
+    has_room(request.caller.tenant.rules.len(), MAX_RULES, &rule)?;
     rule.parsed(checker(request)?.permissions())?;
     change(request, "added", "rule", &rule, |tenant| tenant.rules.push(rule.clone()))?;
     Ok(rule)
 }
 
-pub(super) fn remove_rule(request: &Request, _: Nothing) -> Result<TenantRule, Problem> {
+pub(super) fn remove_rule(request: &Request, _: NoInput) -> Result<TenantRule, Problem> {
     let found = request.caller.tenant.rules.iter().find(|rule| rule.id == request.id);
     let rule = found.ok_or_else(|| Problem::not_found("rule"))?;
     change(request, "removed", "rule", rule, |tenant| tenant.rules.retain(|kept| kept.id != rule.id))?;
     Ok(rule.clone())
 }
 
-pub(super) fn hooks(request: &Request, _: Nothing) -> Result<Hooks, Problem> {
+pub(super) fn hooks(request: &Request, _: NoInput) -> Result<Hooks, Problem> {
     let checker = checker(request)?;
     let listed = |HookDescriptor { event, kind, matcher, priority, veto, .. }| InheritedHook {
         event: event.name(),
@@ -99,7 +99,7 @@ pub(super) fn hooks(request: &Request, _: Nothing) -> Result<Hooks, Problem> {
 
 pub(super) fn add_hook(request: &Request, hook: TenantHook) -> Result<TenantHook, Problem> {
     let (hook, tenant) = (TenantHook { id: new_id()?, ..hook }, &request.caller.tenant);
-    has_room(tenant.hooks.len(), MOST_HOOKS, &hook)?;
+    has_room(tenant.hooks.len(), MAX_HOOKS, &hook)?;
     drop(hook.hook()?);
     if !tenant.profile.admits_hook(&hook.url) {
         return Err(Problem::forbidden(
@@ -110,7 +110,7 @@ pub(super) fn add_hook(request: &Request, hook: TenantHook) -> Result<TenantHook
     Ok(hook)
 }
 
-pub(super) fn remove_hook(request: &Request, _: Nothing) -> Result<TenantHook, Problem> {
+pub(super) fn remove_hook(request: &Request, _: NoInput) -> Result<TenantHook, Problem> {
     let found = request.caller.tenant.hooks.iter().find(|hook| hook.id == request.id);
     let hook = found.ok_or_else(|| Problem::not_found("hook"))?;
     change(request, "removed", "hook", hook, |tenant| tenant.hooks.retain(|kept| kept.id != hook.id))?;
@@ -121,13 +121,13 @@ pub(super) fn remove_hook(request: &Request, _: Nothing) -> Result<TenantHook, P
 fn checker(Request { service, caller, .. }: &Request) -> Result<hexward::Checker, Problem> {
     let (registry, tenant) = (&service.registry, &caller.tenant);
     let places =
-        registry.lodging(tenant).places_in(tenant.profile.worktrees.first().ok_or_else(Problem::fault)?)?;
+        registry.dirs(tenant).places_in(tenant.profile.worktrees.first().ok_or_else(Problem::fault)?)?;
     Ok(registry.builder(tenant, places)?.checker()?)
 }
 
 fn has_room(count: usize, most: usize, addition: &impl Serialize) -> Result<(), Problem> {
-    if json!(addition).to_string().len() > LONGEST {
-        return Err(Problem::bad_request(format!("it is longer than {LONGEST} bytes; shorten it")));
+    if json!(addition).to_string().len() > MAX_LENGTH {
+        return Err(Problem::bad_request(format!("it is longer than {MAX_LENGTH} bytes; shorten it")));
     }
     if count >= most {
         return Err(Problem::conflict(format!("a tenant can have {most} of these; remove one first")));

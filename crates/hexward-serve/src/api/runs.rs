@@ -9,18 +9,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::calls::Remarks;
-use super::route::Nothing;
-use super::{Request, Stream};
-use crate::approvals::{Patience, Settled, settle};
-use crate::model::{Run, Verdict};
+use super::calls::HookNotes;
+use super::route::NoInput;
+use crate::model::{DecisionJson, Run};
 use crate::problem::Problem;
-use crate::runner::{Ran, Runner};
-use crate::service::Stop;
-use crate::sessions::Whereabouts;
+use crate::service::{
+    AskOptions, Request, RunOutput, Runner, SessionOptions, Settled, Shutdown, Stream, settle,
+};
 
 const REFUSED: u8 = 126;
 
+/// A shell command to run.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Command {
     /// For bash.
@@ -31,9 +30,9 @@ pub(super) struct Command {
     /// It can lower `sandbox.limits.timeoutSeconds`, and never raise it.
     timeout_seconds: Option<u32>,
     #[serde(flatten)]
-    at: Whereabouts,
+    session_options: SessionOptions,
     #[serde(flatten)]
-    patience: Patience,
+    ask_options: AskOptions,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -48,9 +47,9 @@ pub(super) struct RunResult {
     truncated: bool,
     /// False if it never started, which tells a refusal from a command that exits with 126.
     ran: bool,
-    decision: Verdict,
+    decision: DecisionJson,
     #[serde(flatten)]
-    remarks: Remarks,
+    notes: HookNotes,
 }
 
 /// One line of a streamed run.
@@ -81,23 +80,23 @@ pub(super) struct Runs {
 
 pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Problem> {
     let Request { service, caller, .. } = request;
-    let mut scene = service.scene(caller, &command.at)?;
+    let mut scope = service.scope(caller, &command.session_options)?;
     // Taken before anybody is asked, so that no yes is spent on a command that then finds no room.
-    request.last_a_while()?;
+    request.take_concurrency_slot()?;
     let Settled { decision, permit } =
-        settle(request, &mut scene, &ToolCall::bash(command.command), &command.patience)?;
+        settle(request, &mut scope, &ToolCall::bash(command.command), &command.ask_options)?;
     let call = decision.call().clone();
-    let (stdout, stderr, remarks) = Default::default();
+    let (stdout, stderr, notes) = Default::default();
     let mut result = RunResult {
         exit_code: REFUSED,
         stdout,
         stderr,
         truncated: false,
         ran: false,
-        decision: Verdict(decision),
-        remarks,
+        decision: DecisionJson(decision),
+        notes,
     };
-    if service.has_reached(Stop::Killing) {
+    if service.has_reached(Shutdown::Killing) {
         return Err(Problem::unavailable("the service is stopping; send the call again"));
     }
     let permit = match permit {
@@ -105,11 +104,11 @@ pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Prob
         Err(why) => return Ok(result.refused(&why, command.stream.then(|| request.stream()).as_ref())),
     };
 
-    let runner = Runner::announce(request, &scene, call.field("command").unwrap_or_default())?;
+    let runner = Runner::register(request, &scope, call.field("command").unwrap_or_default())?;
     let stream = command.stream.then(|| request.stream());
     stream.iter().for_each(|stream| stream.send("started", json!({ "id": runner.id })));
     // A hook that may rewrite or withhold the output must see it before the agent does.
-    let live = stream.as_ref().filter(|_| !scene.guard.hooks().wants(Event::PostToolUse));
+    let live = stream.as_ref().filter(|_| !scope.guard.hooks().wants(Event::PostToolUse));
     let limit = command.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
     let ran = match runner.run(permit, limit.into_iter().fold(RunOptions::new(), RunOptions::timeout), live) {
         Err(hexward::Error::Sandbox(error)) if error.exit_code() == REFUSED => {
@@ -118,9 +117,9 @@ pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Prob
         ran => ran?,
     };
 
-    let outcome = scene.guard.finish(&call, tool_output(&ran), &scene.context)?;
+    let outcome = scope.guard.finish(&call, tool_output(&ran), &scope.context)?;
     let text = |value: Option<&Value>| value.and_then(Value::as_str).unwrap_or_default().to_owned();
-    result = RunResult { exit_code: ran.exit.code(), ran: true, remarks: outcome.notes.into(), ..result };
+    result = RunResult { exit_code: ran.exit.code(), ran: true, notes: outcome.notes.into(), ..result };
     if live.is_none() {
         result.stdout = text(outcome.output.get("stdout").or(Some(&outcome.output)));
         result.stderr = text(outcome.output.get("stderr"));
@@ -129,13 +128,13 @@ pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Prob
     Ok(result.delivered(stream.as_ref()))
 }
 
-pub(super) fn list(Request { service, caller, .. }: &Request, _: Nothing) -> Result<Runs, Problem> {
+pub(super) fn list(Request { service, caller, .. }: &Request, _: NoInput) -> Result<Runs, Problem> {
     let mut runs = service.registry.store.list::<Run>(&caller.tenant.name)?;
     runs.retain(|run| run.is_alive() && caller.token.sees(&run.user));
     Ok(Runs { runs })
 }
 
-pub(super) fn kill(Request { service, caller, id, .. }: &Request, _: Nothing) -> Result<Run, Problem> {
+pub(super) fn kill(Request { service, caller, id, .. }: &Request, _: NoInput) -> Result<Run, Problem> {
     let killed_by = Some(format!("{} ({})", caller.token.user, caller.token.id));
     let marked = service.registry.store.update(&caller.tenant.name, id, |run: Run| {
         match caller.token.sees(&run.user) {
@@ -162,6 +161,6 @@ impl RunResult {
     }
 }
 
-fn tool_output(Ran { exit, stdout, stderr, killed }: &Ran) -> Value {
+fn tool_output(RunOutput { exit, stdout, stderr, killed }: &RunOutput) -> Value {
     json!({ "stdout": stdout.text, "stderr": stderr.text, "exit_code": exit.code(), "interrupted": *killed || exit.timed_out() })
 }

@@ -1,4 +1,4 @@
-//! Opening, listing and ending sessions.
+//! NewSession, listing and ending sessions.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -9,14 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Request;
-use super::route::Nothing;
+use super::route::NoInput;
 use crate::model::{ModeName, Session};
 use crate::problem::Problem;
+use crate::service::Request;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Opening {
+pub(super) struct NewSession {
     /// One of the tenant's worktrees; by default the first.
     worktree: Option<PathBuf>,
     /// Only an admin may choose a looser one than the tenant's.
@@ -27,7 +27,7 @@ pub(super) struct Opening {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Latest {
+pub(super) struct SessionQuery {
     /// 200 by default.
     limit: Option<usize>,
 }
@@ -37,11 +37,17 @@ pub(super) struct Sessions {
     sessions: Vec<Session>,
 }
 
-pub(super) fn open(request: &Request, Opening { worktree, mode, user }: Opening) -> Result<Session, Problem> {
+pub(super) fn open(
+    request: &Request,
+    NewSession { worktree, mode, user }: NewSession,
+) -> Result<Session, Problem> {
     request.service.open_session(&request.caller, worktree.as_deref(), mode.unwrap_or_default(), user)
 }
 
-pub(super) fn list(Request { service, caller, .. }: &Request, latest: Latest) -> Result<Sessions, Problem> {
+pub(super) fn list(
+    Request { service, caller, .. }: &Request,
+    latest: SessionQuery,
+) -> Result<Sessions, Problem> {
     let mut sessions = service.registry.store.list::<Session>(&caller.tenant.name)?;
     sessions.retain(|session| caller.token.sees(&session.user));
     sessions.sort_by_key(|session| Reverse(session.opened_at));
@@ -49,11 +55,11 @@ pub(super) fn list(Request { service, caller, .. }: &Request, latest: Latest) ->
     Ok(Sessions { sessions })
 }
 
-pub(super) fn show(request: &Request, _: Nothing) -> Result<Session, Problem> {
+pub(super) fn show(request: &Request, _: NoInput) -> Result<Session, Problem> {
     request.service.session(&request.caller, &request.id)
 }
 
-pub(super) fn end(Request { service, caller, id, .. }: &Request, _: Nothing) -> Result<Session, Problem> {
+pub(super) fn end(Request { service, caller, id, .. }: &Request, _: NoInput) -> Result<Session, Problem> {
     let session = service.session(caller, id)?;
     if session.ended_at.is_some() {
         return Ok(session);

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
-use super::route::Nothing;
+use super::route::NoInput;
 use crate::model::{Role, Token, TokenInfo};
 use crate::problem::Problem;
+use crate::service::Request;
 
 /// Every request reads all of its token's issuers.
 const MAX_ISSUERS: usize = 64;
@@ -27,7 +27,7 @@ pub(super) struct Tokens {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Issuing {
+pub(super) struct NewToken {
     user: String,
     role: Role,
     /// It never outlives the token that issues it, which is also the default, and is revoked with it.
@@ -35,36 +35,39 @@ pub(super) struct Issuing {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Issued {
+pub(super) struct IssuedToken {
     /// Shown only this once.
     token: String,
     #[serde(flatten)]
     info: TokenInfo,
 }
 
-pub(super) fn whoami(Request { caller, .. }: &Request, _: Nothing) -> Result<Identity, Problem> {
+pub(super) fn whoami(Request { caller, .. }: &Request, _: NoInput) -> Result<Identity, Problem> {
     Ok(Identity { token: caller.token.clone(), worktrees: caller.tenant.profile.worktrees.clone() })
 }
 
-pub(super) fn list(Request { service, caller, .. }: &Request, _: Nothing) -> Result<Tokens, Problem> {
+pub(super) fn list(Request { service, caller, .. }: &Request, _: NoInput) -> Result<Tokens, Problem> {
     Ok(Tokens { tokens: service.registry.tokens(&caller.tenant)? })
 }
 
-pub(super) fn issue(Request { service, caller, .. }: &Request, wish: Issuing) -> Result<Issued, Problem> {
-    let seconds = wish.expires_in_seconds.unwrap_or(u64::MAX);
+pub(super) fn issue(
+    Request { service, caller, .. }: &Request,
+    wanted: NewToken,
+) -> Result<IssuedToken, Problem> {
+    let seconds = wanted.expires_in_seconds.unwrap_or(u64::MAX);
     if caller.issuers.len() >= MAX_ISSUERS {
         return Err(Problem::conflict(format!(
             "this token is {MAX_ISSUERS} issuers away from the operator; issue the new one with an earlier token"
         )));
     }
-    let new = Token::issue(&caller.tenant.name, Some(&caller.token), &wish.user, wish.role, seconds)?;
+    let new = Token::issue(&caller.tenant.name, Some(&caller.token), &wanted.user, wanted.role, seconds)?;
     let (info, token) = service.registry.issue_as(caller.token.actor(), &caller.tenant, new)?;
-    Ok(Issued { token, info })
+    Ok(IssuedToken { token, info })
 }
 
 pub(super) fn revoke(
     Request { service, caller, id, .. }: &Request,
-    _: Nothing,
+    _: NoInput,
 ) -> Result<TokenInfo, Problem> {
     if caller.issuers.contains(id) {
         return Err(Problem::forbidden(

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Time, Verdict};
+use super::{DecisionJson, Time};
 
 /// An ask, and what has come of it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub(crate) struct Approval {
     pub(crate) confined: bool,
     /// What a yes grants to this call, in words.
     pub(crate) needs: String,
-    #[schemars(with = "Verdict")]
+    #[schemars(with = "DecisionJson")]
     pub(crate) decision: Value,
     /// The SHA-256 of all that a yes is bound to.
     pub(crate) digest: String,
@@ -69,7 +69,7 @@ impl ApprovalState {
 }
 
 impl Approval {
-    pub(crate) fn moved_to(mut self, state: ApprovalState) -> Self {
+    pub(crate) fn with_state(mut self, state: ApprovalState) -> Self {
         let redactor = Redactor::new();
         redactor.value(&mut self.tool_input);
         redactor.value(&mut self.decision);

@@ -1,10 +1,10 @@
 //! What the service stores. Changing a field here changes the stored format: see `store`.
 
 mod approval;
+mod schemas;
 mod tenant;
 mod time;
 mod token;
-mod verdict;
 
 use std::path::PathBuf;
 
@@ -13,12 +13,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use approval::{Answerer, Approval, ApprovalState};
+pub(crate) use schemas::{ActionName, DecisionJson, ModeName};
 pub use tenant::{Profile, Tenant};
 pub(crate) use tenant::{TenantHook, TenantRule};
 pub use time::Time;
-pub(crate) use token::{OPERATOR, Presented, Token};
+pub(crate) use token::{OPERATOR, PresentedToken, Token};
 pub use token::{Role, TokenInfo};
-pub(crate) use verdict::{ActionName, ModeName, Verdict};
 
 use crate::Error;
 
@@ -65,7 +65,7 @@ pub(crate) struct Run {
     /// Its start, with secrets redacted.
     pub(crate) command: String,
     pub(crate) started_at: Time,
-    /// When its replica last vouched for it.
+    /// When its replica last reported that it runs.
     pub(crate) seen_at: Time,
     /// Who has asked for its end: the user, and the token's id.
     pub(crate) killed_by: Option<String>,

@@ -120,19 +120,19 @@ impl Token {
     }
 
     /// Hashes are compared, so the time that this takes tells nothing of the secret.
-    pub(crate) fn matches(&self, presented: &Presented<'_>) -> bool {
+    pub(crate) fn matches(&self, presented: &PresentedToken<'_>) -> bool {
         self.sha256 == sha256(presented.text)
     }
 }
 
 /// Text that has the shape of a token.
-pub(crate) struct Presented<'a> {
+pub(crate) struct PresentedToken<'a> {
     pub(crate) tenant: &'a str,
     pub(crate) id: &'a str,
     text: &'a str,
 }
 
-impl<'a> Presented<'a> {
+impl<'a> PresentedToken<'a> {
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
         let (tenant, id) = text.strip_prefix(PREFIX)?.rsplit_once('_')?.0.rsplit_once('_')?;
         Some(Self { tenant, id, text })

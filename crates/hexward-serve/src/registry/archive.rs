@@ -1,4 +1,4 @@
-//! Forwarding and retention of the trails in PostgreSQL. Trails in files look after themselves.
+//! Forwarding and retention of the logs in PostgreSQL. Logs in files look after themselves.
 
 use std::path::PathBuf;
 
@@ -24,7 +24,7 @@ pub fn prune(
         Registry { settings_files, ..Registry::open_with(operator, storage, Postgres::open_as_owner)? };
     let Some(shared) = &registry.shared else {
         return Err(Error::Invalid(
-            "name the database with --database; trails in files are pruned without this".into(),
+            "name the database with --database; logs in files are pruned without this".into(),
         ));
     };
     let prune = |tenant: Tenant| {
@@ -40,7 +40,7 @@ impl Registry {
         self.shared.is_some()
     }
 
-    /// Sends what is new in a tenant's trail to the destinations in its settings.
+    /// Sends what is new in a tenant's log to the destinations in its settings.
     pub(crate) fn forward(&self, tenant: &Tenant) -> Result<Vec<Delivery>, Error> {
         let Some(shared) = &self.shared else { return Ok(Vec::new()) };
         let (trail, name) = (self.configured_trail(tenant)?, &tenant.name);
@@ -48,7 +48,7 @@ impl Registry {
     }
 
     fn configured_trail(&self, tenant: &Tenant) -> Result<Trail, Error> {
-        let places = self.lodging(tenant).places_at_home()?;
+        let places = self.dirs(tenant).home_places()?;
         let settings = Settings::load(&places, &self.settings_files_of(tenant)?).map_err(Error::guard)?;
         Trail::acting_for(&places, self.operator_for(tenant)).with_settings(&settings).map_err(Error::guard)
     }

@@ -98,9 +98,9 @@ impl Registry {
     }
 
     fn recorded_issuers(&self, tenant: &Tenant) -> Result<HashMap<String, String>, Error> {
-        let (trail, session, mut issuers) = (self.trail(tenant)?, administration(), HashMap::new());
-        if trail.sessions()?.contains(&session) {
-            trail.read(&session, 0, &mut |_, line| {
+        let (reader, session, mut issuers) = (self.audit_reader(tenant)?, administration(), HashMap::new());
+        if reader.sessions()?.contains(&session) {
+            reader.read(&session, 0, &mut |_, line| {
                 let record: Value = serde_json::from_str(&line).unwrap_or_default();
                 let field = |pointer| record.pointer(pointer).and_then(Value::as_str);
                 if let [Some("issued"), Some(token), Some(issuer)] =

@@ -1,7 +1,9 @@
 //! The tenants and their tokens, as the operator's commands and the server both see them.
 
 mod archive;
+mod audit;
 mod lineage;
+mod tenant_dirs;
 mod tenants;
 mod tokens;
 mod worktrees;
@@ -15,12 +17,12 @@ use hexward_settings::Settings;
 use serde_json::Value;
 
 pub use self::archive::prune;
+use self::audit::{AuditReader, DatabaseAudit};
 pub(crate) use self::lineage::Lineage;
+use self::tenant_dirs::{TenantDirs, service_dir};
 use crate::Error;
-use crate::lodging::{Lodging, service_dir};
 use crate::model::{OPERATOR, Tenant};
 use crate::store::{Files, Postgres, Store};
-use crate::trail::{SharedTrail, Trail};
 
 /// The session in which changes to a tenant, its rules, hooks and tokens are recorded.
 fn administration() -> SessionId {
@@ -45,7 +47,7 @@ pub struct Registry {
     pub(crate) settings_files: Vec<PathBuf>,
     /// The service's own keys, wherever the operator keeps them.
     pub(crate) secret_files: Vec<PathBuf>,
-    shared: Option<SharedTrail>,
+    shared: Option<DatabaseAudit>,
 }
 
 impl Registry {
@@ -65,7 +67,7 @@ impl Registry {
                 let database = Arc::new(connect(url)?);
                 let key =
                     storage.audit_key.clone().unwrap_or_else(|| service_dir(&operator).join("audit-key"));
-                let shared = SharedTrail::open(Arc::clone(&database), &key)?;
+                let shared = DatabaseAudit::open(Arc::clone(&database), &key)?;
                 (Store(database), Some(shared), vec![key])
             }
         };
@@ -74,26 +76,22 @@ impl Registry {
 
     /// Checks every chain of a tenant, also of one that was removed.
     pub fn verify(&self, name: &str) -> Result<Verification, Error> {
-        self.trail(&self.store.get(name, name)?.ok_or_else(|| tenants::unknown(name))?)?.verify()
+        self.audit_reader(&self.store.get(name, name)?.ok_or_else(|| tenants::unknown(name))?)?.verify()
     }
 
-    /// With embedded storage, the `XDG_STATE_HOME` under which `hexward audit` finds the tenant's trail.
+    /// With embedded storage, the `XDG_STATE_HOME` under which `hexward audit` finds the tenant's log.
     pub fn state_home(&self, tenant: &Tenant) -> PathBuf {
-        self.lodging(tenant).state_home()
+        self.dirs(tenant).state_home()
     }
 
-    pub(crate) fn is_embedded(&self) -> bool {
-        self.shared.is_none()
+    pub(crate) fn dirs<'a>(&'a self, tenant: &'a Tenant) -> TenantDirs<'a> {
+        TenantDirs { operator: &self.operator, tenant }
     }
 
-    pub(crate) fn lodging<'a>(&'a self, tenant: &'a Tenant) -> Lodging<'a> {
-        Lodging { operator: &self.operator, tenant }
-    }
-
-    pub(crate) fn trail(&self, tenant: &Tenant) -> Result<Trail, Error> {
+    pub(crate) fn audit_reader(&self, tenant: &Tenant) -> Result<AuditReader, Error> {
         Ok(match &self.shared {
             Some(shared) => shared.of(tenant)?,
-            None => Trail::Files(self.lodging(tenant).places_at_home()?),
+            None => AuditReader::Files(self.dirs(tenant).home_places()?),
         })
     }
 
@@ -112,7 +110,7 @@ impl Registry {
 
     /// A session's log, for what happens outside any call.
     pub(crate) fn log(&self, tenant: &Tenant, session: &SessionId, actor: Actor) -> Result<AuditLog, Error> {
-        let places = self.lodging(tenant).places_at_home()?;
+        let places = self.dirs(tenant).home_places()?;
         let settings = Settings::load(&places, &self.settings_files_of(tenant)?).map_err(Error::guard)?;
         let storage = self.shared.as_ref().map(|shared| shared.storage(&tenant.name)).transpose()?;
         AuditLog::open_in(storage.as_ref(), &places, session, actor, &settings).map_err(Error::guard)
@@ -131,14 +129,14 @@ impl Registry {
             .map_err(Error::guard)
     }
 
-    /// Whom records name for what the operator does, at the command line or through the service's upkeep.
+    /// Whom records name for what the operator does, at the command line or through the service's maintenance.
     pub(crate) fn operator_for(&self, tenant: &Tenant) -> Actor {
         Actor::local(&self.operator).with_tenant(&tenant.name).with_token(OPERATOR)
     }
 
     fn settings_files_of(&self, tenant: &Tenant) -> Result<Vec<PathBuf>, Error> {
         Ok(self
-            .lodging(tenant)
+            .dirs(tenant)
             .settings_file()?
             .into_iter()
             .chain(self.settings_files.iter().cloned())

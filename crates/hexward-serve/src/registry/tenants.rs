@@ -42,14 +42,14 @@ impl Registry {
         let (rules, hooks) = Default::default();
         let tenant =
             Tenant { name: name.to_owned(), profile, added_at: Time::now(), removed_at: None, rules, hooks };
-        let tenant = self.vetted(tenant)?;
+        let tenant = self.validated(tenant)?;
         self.record_profile(&tenant, "added")?;
         if self.store.insert(name, &tenant)? { Ok(tenant) } else { Err(taken()) }
     }
 
     /// Replaces what the operator has set. It holds from the tenant's next request on.
     pub fn set_profile(&self, name: &str, profile: Profile) -> Result<(), Error> {
-        let changed = self.vetted(Tenant { profile, ..self.tenant(name)? })?;
+        let changed = self.validated(Tenant { profile, ..self.tenant(name)? })?;
         self.record_profile(&changed, "changed")?;
         self.change_tenant(name, |tenant| tenant.profile = changed.profile.clone())
     }
@@ -75,7 +75,7 @@ impl Registry {
     }
 
     /// What would refuse every call of the tenant is refused now, while the operator is looking.
-    fn vetted(&self, mut tenant: Tenant) -> Result<Tenant, Error> {
+    fn validated(&self, mut tenant: Tenant) -> Result<Tenant, Error> {
         tenant.profile.worktrees = self.own_worktrees(&tenant)?;
         let is_origin = |text: &&String| url::Url::parse(text).is_ok_and(|url| url.origin().is_tuple());
         if let Some(text) = tenant.profile.hook_origins.iter().find(|text| !is_origin(text)) {
@@ -83,16 +83,16 @@ impl Registry {
                 "{text:?} is not an origin; write it as https://HOST or https://HOST:PORT"
             )));
         }
-        let checker = self.builder(&tenant, self.lodging(&tenant).places_at_home()?)?.checker()?;
+        let checker = self.builder(&tenant, self.dirs(&tenant).home_places()?)?.checker()?;
         let examined = checker.sandbox()?.examine();
         // The back end may be missing only on the operator's own machine, so this is no reason to refuse.
         for checkup in examined.iter().filter(|checkup| checkup.is_fatal) {
-            crate::tell(format_args!(
+            crate::log(format_args!(
                 "commands of {} cannot run on this machine: {}",
                 tenant.name, checkup.message
             ));
         }
-        checker.notices().iter().for_each(crate::tell);
+        checker.notices().iter().for_each(crate::log);
         Ok(tenant)
     }
 

@@ -1,4 +1,4 @@
-//! Issuing, listing and revoking tokens.
+//! NewToken, listing and revoking tokens.
 
 use hexward::audit::{Actor, Event, Layer};
 use serde_json::{Value, json};

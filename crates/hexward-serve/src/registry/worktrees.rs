@@ -28,12 +28,13 @@ impl Registry {
             let whose = format!("a worktree of the tenant {}", other.name);
             taken.extend(other.profile.worktrees.into_iter().map(|folder| (folder, whose.clone())));
         }
-        let bystander = hexward::Guard::builder().places(self.lodging(tenant).places_at_home()?).checker()?;
+        let unprivileged = hexward::Guard::builder().places(self.dirs(tenant).home_places()?).checker()?;
         let mut worktrees = Vec::new();
         for written in &tenant.profile.worktrees {
             let real = fs::canonicalize(written.join(".")).map_err(Error::file(written))?;
             let is_shown = |(_, grant): (&Path, &Grant)| grant.exposure.is_hosts();
-            let shown = bystander.sandbox()?.fs_policy().grant_over(&real).filter(|found| is_shown(*found));
+            let shown =
+                unprivileged.sandbox()?.fs_policy().grant_over(&real).filter(|found| is_shown(*found));
             taken.extend(shown.map(|(folder, _)| (folder.to_owned(), SHOWN.to_owned())));
             if let Some((folder, whose)) = taken.iter().find(|(folder, _)| overlap(folder, &real)) {
                 let (real, folder) = (real.display(), folder.display());

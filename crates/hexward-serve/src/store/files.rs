@@ -17,7 +17,7 @@ use crate::{Error, locked};
 
 const FORMAT: u32 = 1;
 /// Bounds the cache, and how long a writer that was killed before it could count its change goes unnoticed.
-const CACHE_LIFE: Duration = Duration::from_secs(1);
+const CACHE_TTL: Duration = Duration::from_secs(1);
 /// Losing one of these to a power cut would bring back a revoked token or a used approval.
 const SYNCED: [&str; 3] = ["tenants", "tokens", "approvals"];
 
@@ -86,7 +86,7 @@ impl Backend for Files {
         let (name, changes) = (name_of(key), self.count_of_changes().map_err(Error::file(&self.root))?);
         {
             let mut cache = locked(&self.cache);
-            if cache.changes != changes || cache.since.elapsed() > CACHE_LIFE {
+            if cache.changes != changes || cache.since.elapsed() > CACHE_TTL {
                 *cache = Cache { changes, since: Instant::now(), rows: HashMap::new() };
             } else if let Some(row) = cache.rows.get(&name) {
                 return Ok(Some(row.clone()));

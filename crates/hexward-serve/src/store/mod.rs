@@ -100,11 +100,15 @@ impl Store {
         tenant: &str,
         id: &str,
     ) -> Result<Option<(T, i64)>, Error> {
-        Ok(self.peek(tenant, id)?.map(|(object, revision)| (Arc::unwrap_or_clone(object), revision)))
+        Ok(self.get_shared(tenant, id)?.map(|(object, revision)| (Arc::unwrap_or_clone(object), revision)))
     }
 
     /// The same without a copy, for an object that is only looked at.
-    pub(crate) fn peek<T: Object>(&self, tenant: &str, id: &str) -> Result<Option<(Arc<T>, i64)>, Error> {
+    pub(crate) fn get_shared<T: Object>(
+        &self,
+        tenant: &str,
+        id: &str,
+    ) -> Result<Option<(Arc<T>, i64)>, Error> {
         let Some(key) = Key::of::<T>(tenant, id) else { return Ok(None) };
         let Some(row) = self.0.get(key)? else { return Ok(None) };
         let known = row.object.get().and_then(|object| Arc::clone(object).downcast().ok());

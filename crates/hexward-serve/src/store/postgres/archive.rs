@@ -6,6 +6,7 @@ use std::time::Duration;
 use hexward_audit::{Archive, Extension};
 
 use super::Chains;
+use super::pool::query;
 
 /// The database's clock decides, so that replicas need not agree on the time.
 const TAKE_TURN: &str = "
@@ -27,7 +28,7 @@ const REMOVE_HEAD: &str =
 const REMOVE_RECORDS: &str = "DELETE FROM hexward.audit_records WHERE tenant = $1 AND chain = $2";
 
 /// A session may have very many records.
-const REMOVAL_PATIENCE: Duration = Duration::from_secs(600);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Archive for Chains {
     fn heads(&self) -> io::Result<Vec<(String, String)>> {
@@ -65,16 +66,16 @@ impl Archive for Chains {
         ledger: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> io::Result<bool> {
-        let removed = self.database.pool.within(REMOVAL_PATIENCE, async |connection| {
-            connection.client.batch_execute("BEGIN").await?;
+        let removed = self.database.pool.within(REMOVAL_TIMEOUT, async |client| {
+            let transaction = client.transaction().await?;
             let is_unchanged =
-                !connection.query(REMOVE_HEAD, &[&self.tenant, &chain, &head]).await?.is_empty();
+                !query(&transaction, REMOVE_HEAD, &[&self.tenant, &chain, &head]).await?.is_empty();
             if is_unchanged {
-                connection.query(REMOVE_RECORDS, &[&self.tenant, &chain]).await?;
+                query(&transaction, REMOVE_RECORDS, &[&self.tenant, &chain]).await?;
                 // Last, since every new session of the tenant waits for the ledger.
-                self.extend(connection, ledger, extend).await?;
+                self.extend(&transaction, ledger, extend).await?;
             }
-            connection.client.batch_execute("COMMIT").await?;
+            transaction.commit().await?;
             Ok(is_unchanged)
         });
         removed.map_err(io::Error::other)

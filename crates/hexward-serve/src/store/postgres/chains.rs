@@ -3,11 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
+use deadpool_postgres::Transaction;
 use hexward_audit::{Extension, Storage};
 use tokio_postgres::types::FromSql;
 
 use super::Postgres;
-use super::pool::{Connection, Parameters};
+use super::pool::{Parameters, query};
 use crate::Error;
 
 /// Makes the head's row if need be, and holds it until the transaction ends.
@@ -30,19 +31,18 @@ pub(crate) struct Chains {
 }
 
 impl Chains {
-    /// Inside a transaction.
     pub(super) async fn extend(
         &self,
-        connection: &mut Connection,
+        transaction: &Transaction<'_>,
         chain: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> Result<(), Error> {
-        let locked = connection.query(LOCK, &[&self.tenant, &chain]).await?;
+        let locked = query(transaction, LOCK, &[&self.tenant, &chain]).await?;
         let head = locked.first().map_or(Ok(None), |row| row.try_get(0))?;
         let extension = extend(head).map_err(Error::system("extend the audit chain"))?;
         let (numbers, lines): (Vec<i64>, Vec<&str>) =
             extension.lines.iter().map(|(seq, line)| (seq.cast_signed(), line.as_str())).unzip();
-        connection.query(EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
+        query(transaction, EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
     }
 
     pub(super) fn column<T: for<'a> FromSql<'a>>(
@@ -61,10 +61,10 @@ impl Storage for Chains {
         chain: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> io::Result<()> {
-        let appended = self.database.pool.with(async |connection| {
-            connection.client.batch_execute("BEGIN").await?;
-            self.extend(connection, chain, extend).await?;
-            Ok(connection.client.batch_execute("COMMIT").await?)
+        let appended = self.database.pool.with(async |client| {
+            let transaction = client.transaction().await?;
+            self.extend(&transaction, chain, extend).await?;
+            Ok(transaction.commit().await?)
         });
         appended.map_err(io::Error::other)
     }

@@ -4,7 +4,6 @@ mod archive;
 mod chains;
 mod pool;
 mod schema;
-mod tls;
 
 use hexward::audit::PublicKey;
 

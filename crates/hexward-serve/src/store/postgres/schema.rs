@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::pool::{Connection, Pool};
+use deadpool_postgres::{Client, GenericClient};
+
+use super::pool::{Pool, query};
 use crate::Error;
 
 /// A migration that was released never changes.
@@ -13,7 +15,6 @@ const MIGRATIONS: [&str; 3] = [
 ];
 
 const BOOKKEEPING: &str = "
-    BEGIN;
     SELECT pg_advisory_xact_lock(hashtext('hexward migrations'));
     CREATE SCHEMA IF NOT EXISTS hexward;
     CREATE TABLE IF NOT EXISTS hexward.migrations (
@@ -42,26 +43,27 @@ const CAN_CHANGE_RECORDS: &str = "
 /// Brings the database up to date as its owner, in one transaction, and gives `role` what the service needs.
 /// Returns the versions before and after.
 pub fn migrate(url: &str, role: &str) -> Result<(usize, usize), Error> {
-    Pool::new(url)?.within(Duration::from_secs(3600), async |connection| {
-        connection.client.batch_execute(BOOKKEEPING).await?;
-        let found = version(connection).await?;
+    Pool::new(url)?.within(Duration::from_secs(3600), async |client| {
+        let transaction = client.transaction().await?;
+        transaction.batch_execute(BOOKKEEPING).await?;
+        let found = version(&transaction).await?;
         for (migration, version) in MIGRATIONS.iter().zip(1_i32..).skip(found) {
-            connection.client.batch_execute(migration).await?;
-            connection.query("INSERT INTO hexward.migrations (version) VALUES ($1)", &[&version]).await?;
+            transaction.batch_execute(migration).await?;
+            query(&transaction, "INSERT INTO hexward.migrations (version) VALUES ($1)", &[&version]).await?;
         }
         let quoted = format!("\"{}\"", role.replace('"', "\"\""));
-        connection.client.batch_execute(&GRANTS.replace("{role}", &quoted)).await?;
-        refuse_if_mighty(connection, role).await?;
-        connection.client.batch_execute("COMMIT").await?;
+        transaction.batch_execute(&GRANTS.replace("{role}", &quoted)).await?;
+        refuse_if_privileged(&transaction, role).await?;
+        transaction.commit().await?;
         Ok((found, MIGRATIONS.len()))
     })
 }
 
 /// Whether the service can work with this database.
-pub(super) async fn check_version(connection: &mut Connection) -> Result<(), Error> {
+pub(super) async fn check_version(client: &mut Client) -> Result<(), Error> {
     let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hexward')";
-    let row = connection.client.query_one(sql, &[]).await?;
-    let found = if row.try_get(0)? { version(connection).await? } else { 0 };
+    let row = client.query_one(sql, &[]).await?;
+    let found = if row.try_get(0)? { version(client).await? } else { 0 };
     if found < MIGRATIONS.len() {
         return Err(Error::Format(format!(
             "the database has version {found}, and this hexward needs {}; run `hexward serve migrate` as its owner",
@@ -71,22 +73,21 @@ pub(super) async fn check_version(connection: &mut Connection) -> Result<(), Err
     Ok(())
 }
 
-pub(super) async fn check_role(connection: &mut Connection) -> Result<(), Error> {
-    let row = connection.client.query_one("SELECT current_user::text", &[]).await?;
-    refuse_if_mighty(connection, row.try_get(0)?).await
+pub(super) async fn check_role(client: &mut Client) -> Result<(), Error> {
+    let row = client.query_one("SELECT current_user::text", &[]).await?;
+    refuse_if_privileged(client, row.try_get(0)?).await
 }
 
-async fn version(connection: &mut Connection) -> Result<usize, Error> {
-    let row =
-        connection.client.query_one("SELECT coalesce(max(version), 0) FROM hexward.migrations", &[]).await?;
+async fn version(client: &impl GenericClient) -> Result<usize, Error> {
+    let row = client.query_one("SELECT coalesce(max(version), 0) FROM hexward.migrations", &[]).await?;
     let found: i32 = row.try_get(0)?;
     usize::try_from(found).ok().filter(|found| *found <= MIGRATIONS.len()).ok_or_else(|| {
         Error::Format(format!("the database has version {found}, from a later hexward; upgrade this one"))
     })
 }
 
-async fn refuse_if_mighty(connection: &mut Connection, role: &str) -> Result<(), Error> {
-    if connection.client.query_one(CAN_CHANGE_RECORDS, &[&role]).await?.try_get(0)? {
+async fn refuse_if_privileged(client: &impl GenericClient, role: &str) -> Result<(), Error> {
+    if client.query_one(CAN_CHANGE_RECORDS, &[&role]).await?.try_get(0)? {
         return Err(Error::Invalid(format!(
             "the database role {role} could change or delete audit records; give the service a role that owns \
              nothing, and name it in `hexward serve migrate --role`"

@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
-use super::route::Nothing;
+use super::route::NoInput;
 use crate::model::{Approval, ApprovalState};
 use crate::problem::Problem;
+use crate::service::Request;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct InState {
+pub(super) struct ApprovalQuery {
     state: Option<ApprovalState>,
 }
 
@@ -20,7 +20,7 @@ pub(super) struct Approvals {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Answering {
+pub(super) struct ApprovalAnswer {
     approve: bool,
     /// For the record and, with a refusal, for the agent.
     comment: Option<String>,
@@ -28,7 +28,7 @@ pub(super) struct Answering {
 
 pub(super) fn list(
     Request { service, caller, .. }: &Request,
-    InState { state }: InState,
+    ApprovalQuery { state }: ApprovalQuery,
 ) -> Result<Approvals, Problem> {
     let all = service.approvals(&caller.tenant)?.into_iter();
     let is_wanted =
@@ -38,13 +38,13 @@ pub(super) fn list(
     Ok(Approvals { approvals })
 }
 
-pub(super) fn show(request: &Request, _: Nothing) -> Result<Approval, Problem> {
+pub(super) fn show(request: &Request, _: NoInput) -> Result<Approval, Problem> {
     request.service.approval(&request.caller, &request.id)
 }
 
 pub(super) fn answer(
     request: &Request,
-    Answering { approve, comment }: Answering,
+    ApprovalAnswer { approve, comment }: ApprovalAnswer,
 ) -> Result<Approval, Problem> {
     let comment = comment.filter(|text| !text.trim().is_empty());
     let comment = comment.map(|text| hexward_core::text::shortened(&text, 1000).into_owned());

@@ -10,9 +10,9 @@ use crate::model::Tenant;
 use crate::problem::Problem;
 
 /// Each request under way has a thread. These are allowed beside the commands and asks of `concurrency`.
-const MOST_SHORT_REQUESTS: u32 = 256;
+const MAX_SHORT_REQUESTS: u32 = 256;
 /// Each may take 16 MB.
-const MOST_UPLOADS: u32 = 16;
+const MAX_UPLOADS: u32 = 16;
 
 #[derive(Default)]
 pub(crate) struct Quotas(Mutex<HashMap<String, Usage>>);
@@ -21,7 +21,7 @@ struct Usage {
     bucket: Bucket,
     requests: Arc<AtomicU32>,
     uploads: Arc<AtomicU32>,
-    lasting: Arc<AtomicU32>,
+    concurrency: Arc<AtomicU32>,
 }
 
 /// Given back when it is dropped.
@@ -40,19 +40,21 @@ impl Quotas {
             }
             Slot::take(
                 &usage.requests,
-                MOST_SHORT_REQUESTS.saturating_add(tenant.profile.concurrency),
+                MAX_SHORT_REQUESTS.saturating_add(tenant.profile.concurrency),
                 "requests",
             )
         })
     }
 
     pub(crate) fn upload(&self, tenant: &Tenant) -> Result<Slot, Problem> {
-        self.with(tenant, |usage| Slot::take(&usage.uploads, MOST_UPLOADS, "large requests"))
+        self.with(tenant, |usage| Slot::take(&usage.uploads, MAX_UPLOADS, "large requests"))
     }
 
     /// For a command that runs, or an ask that waits.
-    pub(crate) fn lasting(&self, tenant: &Tenant) -> Result<Slot, Problem> {
-        self.with(tenant, |usage| Slot::take(&usage.lasting, tenant.profile.concurrency, "commands and asks"))
+    pub(crate) fn concurrency(&self, tenant: &Tenant) -> Result<Slot, Problem> {
+        self.with(tenant, |usage| {
+            Slot::take(&usage.concurrency, tenant.profile.concurrency, "commands and asks")
+        })
     }
 
     fn with<T>(&self, tenant: &Tenant, act: impl FnOnce(&mut Usage) -> T) -> T {
@@ -60,7 +62,7 @@ impl Quotas {
             bucket: Bucket { spent: 0.0, at: Instant::now() },
             requests: Arc::default(),
             uploads: Arc::default(),
-            lasting: Arc::default(),
+            concurrency: Arc::default(),
         }))
     }
 }

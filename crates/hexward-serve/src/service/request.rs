@@ -3,15 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use hyper::StatusCode;
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::http::{Response, json_response, streamed_response};
+use super::Slot;
+use super::{Caller, Service};
 use crate::problem::Problem;
-use crate::quota::Slot;
-use crate::service::{Caller, Service};
 
 /// How many lines may wait for a client that reads slowly.
 const LINES_AHEAD: usize = 16;
@@ -22,12 +19,19 @@ pub(crate) struct Request {
     /// The `{id}` of its path.
     pub(crate) id: String,
     client: RefCell<Client>,
-    lasting: OnceCell<Slot>,
+    concurrency: OnceCell<Slot>,
+}
+
+/// The body of a response with status 200.
+pub(crate) enum Reply {
+    Json(Vec<u8>),
+    /// Lines of JSON, which the handler is still writing.
+    Lines(mpsc::Receiver<Vec<u8>>),
 }
 
 enum Client {
-    Waiting(oneshot::Sender<Response>),
-    Reading(mpsc::Sender<Bytes>),
+    Waiting(oneshot::Sender<Result<Reply, Problem>>),
+    Reading(mpsc::Sender<Vec<u8>>),
 }
 
 /// One line of a streamed answer.
@@ -43,21 +47,21 @@ impl Request {
         service: Arc<Service>,
         caller: Caller,
         id: String,
-        respond: oneshot::Sender<Response>,
+        respond: oneshot::Sender<Result<Reply, Problem>>,
     ) -> Self {
-        Self { service, caller, id, client: Client::Waiting(respond).into(), lasting: OnceCell::new() }
+        Self { service, caller, id, client: Client::Waiting(respond).into(), concurrency: OnceCell::new() }
     }
 
     /// Counts this request against the tenant's `concurrency`, once.
-    pub(crate) fn last_a_while(&self) -> Result<(), Problem> {
-        if self.lasting.get().is_none() {
-            let _ = self.lasting.set(self.service.quotas.lasting(&self.caller.tenant)?);
+    pub(crate) fn take_concurrency_slot(&self) -> Result<(), Problem> {
+        if self.concurrency.get().is_none() {
+            let _ = self.concurrency.set(self.service.quotas.concurrency(&self.caller.tenant)?);
         }
         Ok(())
     }
 
     /// Whether the client has hung up.
-    pub(crate) fn has_gone(&self) -> bool {
+    pub(crate) fn is_disconnected(&self) -> bool {
         match &*self.client.borrow() {
             Client::Waiting(respond) => respond.is_closed(),
             Client::Reading(lines) => lines.is_closed(),
@@ -68,23 +72,19 @@ impl Request {
     pub(crate) fn stream(&self) -> Stream {
         let (lines, body) = mpsc::channel(LINES_AHEAD);
         if let Client::Waiting(respond) = self.client.replace(Client::Reading(lines.clone())) {
-            let _ = respond.send(streamed_response(body));
+            let _ = respond.send(Ok(Reply::Lines(body)));
         }
         Stream(lines)
     }
 
     /// The tenant's quota is given back first, so that a client's next request never finds it taken.
-    pub(super) fn finish(self, outcome: Result<impl Serialize, Problem>) {
-        drop((self.caller, self.lasting));
+    pub(crate) fn finish(self, outcome: Result<impl Serialize, Problem>) {
+        drop((self.caller, self.concurrency));
         match (self.client.into_inner(), outcome) {
             (Client::Waiting(respond), outcome) => {
-                let json = outcome.and_then(|answer| {
-                    // Room for a decision, the commonest answer.
-                    let mut json = Vec::with_capacity(2 << 10);
-                    serde_json::to_writer(&mut json, &answer).map(|()| json).map_err(|_| Problem::fault())
-                });
-                let _ = respond
-                    .send(json.map_or_else(Response::from, |json| json_response(StatusCode::OK, json)));
+                let json =
+                    outcome.and_then(|answer| serde_json::to_vec(&answer).map_err(|_| Problem::fault()));
+                let _ = respond.send(json.map(Reply::Json));
             }
             (Client::Reading(lines), Ok(answer)) => Stream(lines).send("exit", answer),
             (Client::Reading(lines), Err(problem)) => Stream(lines).send("error", problem),
@@ -92,14 +92,14 @@ impl Request {
     }
 }
 
-pub(crate) struct Stream(mpsc::Sender<Bytes>);
+pub(crate) struct Stream(mpsc::Sender<Vec<u8>>);
 
 impl Stream {
     /// Waits while the client is behind. To one that has gone, nothing more is owed.
     pub(crate) fn send(&self, event: &str, fields: impl Serialize) {
         if let Ok(mut line) = serde_json::to_vec(&Line { event, fields }) {
             line.push(b'\n');
-            let _ = self.0.blocking_send(line.into());
+            let _ = self.0.blocking_send(line);
         }
     }
 }

@@ -1,19 +1,32 @@
-//! One replica's state, and who is calling it.
+//! One replica: its state, who is calling it, and what it does for them.
+
+mod approvals;
+mod ask;
+mod guards;
+pub(crate) mod maintenance;
+mod quota;
+mod request;
+mod runner;
+mod sessions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use crate::http::Lanes;
+pub(crate) use self::ask::{AskOptions, Settled, settle};
+use self::guards::Guards;
+use self::quota::Quotas;
+pub(crate) use self::quota::Slot;
+pub(crate) use self::request::{Reply, Request, Stream};
+pub(crate) use self::runner::{RunOutput, Runner};
+pub(crate) use self::sessions::{CallScope, SessionOptions};
 use crate::metrics::Metrics;
-use crate::model::{Presented, Tenant, Token, TokenInfo};
+use crate::model::{PresentedToken, Tenant, Token, TokenInfo};
 use crate::problem::Problem;
-use crate::quota::{Quotas, Slot};
 use crate::registry::{Lineage, Registry};
-use crate::sessions::Guards;
 
-/// How far a stop has come.
+/// How far a shutdown has come.
 #[derive(Clone, Copy)]
-pub(crate) enum Stop {
+pub(crate) enum Shutdown {
     /// No connection is accepted and no ask waits. Commands may finish.
     Draining = 1,
     /// The time for that is up.
@@ -23,10 +36,9 @@ pub(crate) enum Stop {
 pub(crate) struct Service {
     pub(crate) registry: Registry,
     pub(crate) guards: Guards,
-    pub(crate) quotas: Quotas,
+    quotas: Quotas,
     pub(crate) metrics: Metrics,
-    pub(crate) lanes: Lanes,
-    stop: AtomicU8,
+    shutdown: AtomicU8,
 }
 
 /// The holder of a live token, within its tenant's quota.
@@ -48,8 +60,8 @@ impl Caller {
 
 impl Service {
     pub(crate) fn new(registry: Registry) -> Self {
-        let (guards, quotas, metrics, lanes, stop) = Default::default();
-        Self { registry, guards, quotas, metrics, lanes, stop }
+        let (guards, quotas, metrics, shutdown) = Default::default();
+        Self { registry, guards, quotas, metrics, shutdown }
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {
@@ -57,25 +69,30 @@ impl Service {
         Ok(Caller { _request: self.quotas.request(&tenant)?, tenant, revision, token, issuers })
     }
 
+    /// Room for a large body, which only the holder of a live token gets.
+    pub(crate) fn admit_upload(&self, bearer: &str) -> Result<Slot, Problem> {
+        self.quotas.upload(&self.identify(bearer)?.0)
+    }
+
     /// The tenant and its revision, and the live token.
-    pub(crate) fn identify(&self, bearer: &str) -> Result<(Arc<Tenant>, i64, Lineage), Problem> {
+    fn identify(&self, bearer: &str) -> Result<(Arc<Tenant>, i64, Lineage), Problem> {
         let store = &self.registry.store;
-        let presented = Presented::parse(bearer).ok_or_else(Problem::unauthorized)?;
-        let found = store.peek::<Token>(presented.tenant, presented.id)?;
+        let presented = PresentedToken::parse(bearer).ok_or_else(Problem::unauthorized)?;
+        let found = store.get_shared::<Token>(presented.tenant, presented.id)?;
         let (token, _) =
             found.filter(|(token, _)| token.matches(&presented)).ok_or_else(Problem::unauthorized)?;
-        let found = store.peek::<Tenant>(presented.tenant, presented.tenant)?;
+        let found = store.get_shared::<Tenant>(presented.tenant, presented.tenant)?;
         let (tenant, revision) =
             found.filter(|(tenant, _)| tenant.removed_at.is_none()).ok_or_else(Problem::unauthorized)?;
         let lineage = self.registry.lineage_of(&tenant, Token::clone(&token))?;
         if lineage.token.is_live() { Ok((tenant, revision, lineage)) } else { Err(Problem::unauthorized()) }
     }
 
-    pub(crate) fn advance(&self, stop: Stop) {
-        self.stop.store(stop as u8, Ordering::Relaxed);
+    pub(crate) fn enter(&self, phase: Shutdown) {
+        self.shutdown.store(phase as u8, Ordering::Relaxed);
     }
 
-    pub(crate) fn has_reached(&self, stop: Stop) -> bool {
-        self.stop.load(Ordering::Relaxed) >= stop as u8
+    pub(crate) fn has_reached(&self, phase: Shutdown) -> bool {
+        self.shutdown.load(Ordering::Relaxed) >= phase as u8
     }
 }

@@ -13,28 +13,27 @@ use hexward_core::redact::Redactor;
 use hexward_core::text::shortened;
 use serde_json::json;
 
+use super::{CallScope, Request, Shutdown, Stream};
 use crate::Error;
-use crate::api::{Request, Stream};
+use crate::metrics::GaugeGuard;
 use crate::model::{Run, Time, new_id};
 use crate::problem::Problem;
-use crate::service::Stop;
-use crate::sessions::Scene;
 
 const POLL: Duration = Duration::from_millis(200);
 const HEARTBEAT_SECONDS: u64 = 10;
 /// Of each stream. What is streamed has no limit.
-const MOST_KEPT: usize = 8 << 20;
+const MAX_CAPTURED: usize = 8 << 20;
 
 /// What a command gave, before the hooks and redaction.
-pub(crate) struct Ran {
+pub(crate) struct RunOutput {
     pub(crate) exit: Exit,
-    pub(crate) stdout: Kept,
-    pub(crate) stderr: Kept,
+    pub(crate) stdout: Captured,
+    pub(crate) stderr: Captured,
     pub(crate) killed: bool,
 }
 
 #[derive(Default)]
-pub(crate) struct Kept {
+pub(crate) struct Captured {
     pub(crate) text: String,
     pub(crate) truncated: bool,
 }
@@ -42,16 +41,20 @@ pub(crate) struct Kept {
 /// A command that every replica can see and kill, for as long as this lives.
 pub(crate) struct Runner<'a> {
     request: &'a Request,
-    scene: &'a Scene,
+    scope: &'a CallScope,
     pub(crate) id: String,
 }
 
 impl<'a> Runner<'a> {
-    pub(crate) fn announce(request: &'a Request, scene: &'a Scene, command: &str) -> Result<Self, Problem> {
+    pub(crate) fn register(
+        request: &'a Request,
+        scope: &'a CallScope,
+        command: &str,
+    ) -> Result<Self, Problem> {
         let (Request { service, caller, .. }, now) = (request, Time::now());
         let run = Run {
             id: new_id()?,
-            session: scene.context.id().to_string(),
+            session: scope.context.id().to_string(),
             user: caller.token.user.clone(),
             command: shortened(&Redactor::new().text(command), 500).into_owned(),
             started_at: now,
@@ -59,7 +62,7 @@ impl<'a> Runner<'a> {
             killed_by: None,
         };
         service.registry.store.insert(&caller.tenant.name, &run)?;
-        Ok(Self { request, scene, id: run.id })
+        Ok(Self { request, scope, id: run.id })
     }
 
     /// With `live`, output is passed on, redacted, as it comes.
@@ -68,32 +71,32 @@ impl<'a> Runner<'a> {
         permit: Permit,
         options: RunOptions,
         live: Option<&Stream>,
-    ) -> Result<Ran, hexward::Error> {
-        let _counted = self.request.service.metrics.running.count();
+    ) -> Result<RunOutput, hexward::Error> {
+        let _counted = GaugeGuard::new(&self.request.service.metrics.running);
         let options = options.stdin(Pipe::Null).stdout(Pipe::Piped).stderr(Pipe::Piped);
-        let mut execution = self.scene.guard.sandbox()?.wrap_execution(permit, options)?;
-        let redactor = &self.scene.guard.places().redactor();
+        let mut execution = self.scope.guard.sandbox()?.wrap_execution(permit, options)?;
+        let redactor = &self.scope.guard.places().redactor();
         thread::scope(|scope| {
             let (open, closed) = mpsc::channel::<()>();
-            let pumps = [("stdout", execution.take_stdout()), ("stderr", execution.take_stderr())].map(
+            let readers = [("stdout", execution.take_stdout()), ("stderr", execution.take_stderr())].map(
                 |(name, pipe)| {
                     let open = open.clone();
                     scope.spawn(move || {
                         let _open = open;
-                        pipe.map(|pipe| pump(pipe, live.map(|stream| (stream, name, redactor))))
+                        pipe.map(|pipe| read_output(pipe, live.map(|stream| (stream, name, redactor))))
                             .unwrap_or_default()
                     })
                 },
             );
             drop(open);
             let watched = self.watch(&mut execution, &closed);
-            let [stdout, stderr] = pumps.map(|pump| pump.join().unwrap_or_default());
+            let [stdout, stderr] = readers.map(|reader| reader.join().unwrap_or_default());
             let (exit, why) = watched?;
             if let Some(why) = &why {
                 let context = json!({ "kind": "kill", "tool": "Bash", "run": self.id, "reason": why });
-                self.scene.guard.audit().append(Event::new(Layer::Sandbox, "killed", context))?;
+                self.scope.guard.audit().append(Event::new(Layer::Sandbox, "killed", context))?;
             }
-            Ok(Ran { exit, stdout, stderr, killed: why.is_some() })
+            Ok(RunOutput { exit, stdout, stderr, killed: why.is_some() })
         })
     }
 
@@ -128,13 +131,13 @@ impl<'a> Runner<'a> {
     fn reason_to_kill(&self) -> Result<Option<String>, Error> {
         let Request { service, caller, .. } = self.request;
         let because = |why: &str| Ok(Some(why.to_owned()));
-        if self.request.has_gone() {
+        if self.request.is_disconnected() {
             return because("the client hung up");
         }
-        if service.has_reached(Stop::Killing) {
+        if service.has_reached(Shutdown::Killing) {
             return because("the service is stopping");
         }
-        if !service.is_wanted(&caller.tenant.name, self.scene.context.id().as_str(), &caller.token.id)? {
+        if !service.is_admitted(&caller.tenant.name, self.scope.context.id().as_str(), &caller.token.id)? {
             return because("its session has ended, or its token no longer holds");
         }
         let (store, tenant) = (&service.registry.store, &caller.tenant.name);
@@ -151,12 +154,12 @@ impl<'a> Runner<'a> {
 
 impl Drop for Runner<'_> {
     fn drop(&mut self) {
-        // What cannot be removed now goes stale, and the upkeep removes it.
+        // What cannot be removed now goes stale, and the maintenance removes it.
         let _ = self.request.service.registry.store.remove::<Run>(&self.request.caller.tenant.name, &self.id);
     }
 }
 
-fn pump(mut pipe: File, live: Option<(&Stream, &str, &Redactor)>) -> Kept {
+fn read_output(mut pipe: File, live: Option<(&Stream, &str, &Redactor)>) -> Captured {
     let mut live = live.map(|(stream, name, redactor)| (stream, name, redactor.stream(), Decoder::default()));
     let (mut kept, mut buffer) = (Vec::new(), vec![0; 32 << 10]);
     loop {
@@ -164,7 +167,7 @@ fn pump(mut pipe: File, live: Option<(&Stream, &str, &Redactor)>) -> Kept {
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             read => buffer.get(..read.unwrap_or(0)).unwrap_or_default(),
         };
-        if kept.len() <= MOST_KEPT {
+        if kept.len() <= MAX_CAPTURED {
             kept.extend_from_slice(piece);
         }
         if let Some((stream, name, redacting, decoder)) = &mut live {
@@ -179,13 +182,13 @@ fn pump(mut pipe: File, live: Option<(&Stream, &str, &Redactor)>) -> Kept {
             break;
         }
     }
-    let truncated = kept.len() > MOST_KEPT;
+    let truncated = kept.len() > MAX_CAPTURED;
     if truncated {
         // Cut between words, since half a secret would not be recognised.
-        kept.truncate(MOST_KEPT);
-        kept.truncate(kept.iter().rposition(u8::is_ascii_whitespace).unwrap_or(MOST_KEPT));
+        kept.truncate(MAX_CAPTURED);
+        kept.truncate(kept.iter().rposition(u8::is_ascii_whitespace).unwrap_or(MAX_CAPTURED));
     }
-    Kept { text: String::from_utf8_lossy(&kept).into_owned(), truncated }
+    Captured { text: String::from_utf8_lossy(&kept).into_owned(), truncated }
 }
 
 /// Holds back the start of a character whose rest has not come yet.

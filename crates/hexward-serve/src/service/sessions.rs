@@ -1,7 +1,5 @@
 //! Where, and in which mode, a caller's call is made. This is what keeps an agent from choosing its own terms.
 
-mod guards;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,16 +11,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-pub(crate) use guards::Guards;
-
+use super::{Caller, Service};
 use crate::Error;
 use crate::model::{ModeName, Role, Session, Tenant, Time, new_id, sha256};
 use crate::problem::Problem;
-use crate::service::{Caller, Service};
 
 /// Where a call is made.
 #[derive(Default, Deserialize, JsonSchema)]
-pub(crate) struct Whereabouts {
+pub(crate) struct SessionOptions {
     /// A session's id. Without one, the call joins the token's standing session.
     session: Option<String>,
     /// A folder in the worktree: absolute, or from its top.
@@ -33,21 +29,21 @@ pub(crate) struct Whereabouts {
 }
 
 /// All that is needed to decide one call.
-pub(crate) struct Scene {
+pub(crate) struct CallScope {
     pub(crate) guard: Arc<Guard>,
     pub(crate) context: SessionContext,
 }
 
 impl Service {
-    pub(crate) fn scene(&self, caller: &Caller, at: &Whereabouts) -> Result<Scene, Problem> {
-        let (session, cwd) = match &at.session {
+    pub(crate) fn scope(&self, caller: &Caller, options: &SessionOptions) -> Result<CallScope, Problem> {
+        let (session, cwd) = match &options.session {
             Some(id) => {
                 let session = self.session(caller, id)?;
-                let (_, cwd) = locate(std::slice::from_ref(&session.worktree), at.cwd.as_deref())?;
+                let (_, cwd) = locate(std::slice::from_ref(&session.worktree), options.cwd.as_deref())?;
                 (session, cwd)
             }
             None => {
-                let (worktree, cwd) = locate(&caller.tenant.profile.worktrees, at.cwd.as_deref())?;
+                let (worktree, cwd) = locate(&caller.tenant.profile.worktrees, options.cwd.as_deref())?;
                 (self.standing_session(caller, worktree)?, cwd)
             }
         };
@@ -58,22 +54,23 @@ impl Service {
             return Err(Problem::conflict("this session has ended; open a new one with POST /v1/sessions"));
         }
         let guard = self.guard(caller, &session)?;
-        let ceiling = self.ceiling(&caller.tenant, &guard, &session)?;
-        let mode = at.mode.map_or(Ok(ceiling), |wanted| within(caller, &guard, wanted, ceiling))?;
-        Ok(Scene { context: guard.session().clone().with_cwd(cwd).with_mode(mode), guard })
+        let ceiling = self.loosest_mode(&caller.tenant, &guard, &session)?;
+        let mode =
+            options.mode.map_or(Ok(ceiling), |wanted| permitted_mode(caller, &guard, wanted, ceiling))?;
+        Ok(CallScope { context: guard.session().clone().with_cwd(cwd).with_mode(mode), guard })
     }
 
-    /// The same scene under the tenant's present rules and settings, for a request that has lasted a while.
-    pub(crate) fn scene_afresh(&self, caller: &Caller, earlier: &Scene) -> Result<Scene, Problem> {
+    /// The same scope under the tenant's present rules and settings, for a request that has lasted a while.
+    pub(crate) fn refreshed_scope(&self, caller: &Caller, earlier: &CallScope) -> Result<CallScope, Problem> {
         let session = self.session(caller, earlier.context.id().as_str())?;
         let guard = self.open_guard(&self.registry.tenant(&caller.tenant.name)?, &caller.token, &session)?;
-        let ceiling = self.ceiling(&caller.tenant, &guard, &session)?;
-        let mode = within(caller, &guard, earlier.context.mode(), ceiling).unwrap_or(ceiling);
-        Ok(Scene { context: earlier.context.clone().with_mode(mode), guard: guard.into() })
+        let ceiling = self.loosest_mode(&caller.tenant, &guard, &session)?;
+        let mode = permitted_mode(caller, &guard, earlier.context.mode(), ceiling).unwrap_or(ceiling);
+        Ok(CallScope { context: earlier.context.clone().with_mode(mode), guard: guard.into() })
     }
 
-    pub(crate) fn decide(&self, scene: &Scene, call: &ToolCall) -> Result<Decision, Problem> {
-        let decision = scene.guard.decide(call, &scene.context)?.decision;
+    pub(crate) fn decide(&self, scope: &CallScope, call: &ToolCall) -> Result<Decision, Problem> {
+        let decision = scope.guard.decide(call, &scope.context)?.decision;
         self.metrics.decided(decision.action());
         Ok(decision)
     }
@@ -99,9 +96,10 @@ impl Service {
             ));
         }
         let (worktree, _) = locate(&caller.tenant.profile.worktrees, worktree)?;
-        let session = Session { user, mode, mode_granted: is_admin, ..fresh(new_id()?, caller, worktree)? };
+        let session =
+            Session { user, mode, mode_granted: is_admin, ..new_session(new_id()?, caller, worktree)? };
         let guard = self.guard(caller, &session)?;
-        within(caller, &guard, mode, Mode::Default)?;
+        permitted_mode(caller, &guard, mode, Mode::Default)?;
         self.begin(caller, &guard, &session)?;
         Ok(session)
     }
@@ -116,20 +114,20 @@ impl Service {
         let ended = self.registry.store.update(&tenant.name, session.id.as_str(), |session: Session| {
             Ok::<_, Error>(Session { ended_at: session.ended_at.or(Some(Time::now())), ..session })
         })?;
-        self.clear_away(tenant, &session.id)?;
+        self.remove_session_files(tenant, &session.id)?;
         self.registry.log(tenant, &session.id, by)?.end().map_err(Error::guard)?;
         Ok(ended.unwrap_or_else(|| session.clone()))
     }
 
     /// Removes what an ended session has left on this replica.
-    pub(crate) fn clear_away(&self, tenant: &Tenant, session: &SessionId) -> Result<(), Error> {
-        let places = self.registry.lodging(tenant).places_at_home()?;
+    pub(crate) fn remove_session_files(&self, tenant: &Tenant, session: &SessionId) -> Result<(), Error> {
+        let places = self.registry.dirs(tenant).home_places()?;
         let checker = self.registry.builder(tenant, places)?.session(session.clone()).checker()?;
         checker.sandbox()?.end_session().map_err(Error::guard)
     }
 
     /// Whether this token would still be let into this session.
-    pub(crate) fn is_wanted(&self, tenant: &str, session: &str, token: &str) -> Result<bool, Error> {
+    pub(crate) fn is_admitted(&self, tenant: &str, session: &str, token: &str) -> Result<bool, Error> {
         let store = &self.registry.store;
         let found = store.get::<Session>(tenant, session)?.zip(store.get::<Tenant>(tenant, tenant)?);
         let Some((session, tenant)) = found else { return Ok(false) };
@@ -138,7 +136,7 @@ impl Service {
 
     /// The loosest mode of a session now. The tenant's may have become stricter since it was opened, and what an
     /// admin granted lasts no longer than that admin's token.
-    fn ceiling(&self, tenant: &Tenant, guard: &Guard, session: &Session) -> Result<Mode, Error> {
+    fn loosest_mode(&self, tenant: &Tenant, guard: &Guard, session: &Session) -> Result<Mode, Error> {
         let holds = !is_looser(guard, session.mode, Mode::Default)
             || (session.mode_granted && self.registry.is_live(tenant, &session.token)?);
         Ok(if holds { session.mode } else { Mode::Default })
@@ -159,7 +157,7 @@ impl Service {
                 Some(session) if session.ended_at.is_none() => return Ok(session),
                 Some(_) => generation += 1,
                 None => {
-                    let session = fresh(id, caller, worktree)?;
+                    let session = new_session(id, caller, worktree)?;
                     self.begin(caller, &*self.guard(caller, &session)?, &session)?;
                 }
             }
@@ -177,7 +175,7 @@ impl Service {
     }
 }
 
-impl Scene {
+impl CallScope {
     /// What the agent is told of a call that may not run.
     pub(crate) fn refusal(decision: &Decision, unanswered: Option<&str>) -> String {
         let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };
@@ -186,7 +184,7 @@ impl Scene {
     }
 }
 
-fn fresh(id: String, caller: &Caller, worktree: &Path) -> Result<Session, Problem> {
+fn new_session(id: String, caller: &Caller, worktree: &Path) -> Result<Session, Problem> {
     Ok(Session {
         id: id.try_into().map_err(|_| Problem::fault())?,
         user: caller.token.user.clone(),
@@ -215,7 +213,7 @@ fn locate<'a>(worktrees: &'a [PathBuf], cwd: Option<&Path>) -> Result<(&'a Path,
     })
 }
 
-fn within(caller: &Caller, guard: &Guard, wanted: Mode, ceiling: Mode) -> Result<Mode, Problem> {
+fn permitted_mode(caller: &Caller, guard: &Guard, wanted: Mode, ceiling: Mode) -> Result<Mode, Problem> {
     if caller.token.role != Role::Admin && is_looser(guard, wanted, ceiling) {
         return Err(Problem::forbidden(format!(
             "an agent's token cannot choose the looser mode {wanted}; leave `mode` out, or ask an admin to open a session in it"

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 /// A decision, exactly as `hexward check --batch` prints it.
 #[derive(Debug, Serialize)]
-pub(crate) struct Verdict(pub(crate) Decision);
+pub(crate) struct DecisionJson(pub(crate) Decision);
 pub(crate) struct ActionName;
 pub(crate) struct ModeName;
 
-impl JsonSchema for Verdict {
+impl JsonSchema for DecisionJson {
     fn schema_name() -> Cow<'static, str> {
         "Decision".into()
     }

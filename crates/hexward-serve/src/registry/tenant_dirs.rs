@@ -18,25 +18,25 @@ pub(crate) fn service_dir(operator: &Places) -> PathBuf {
     operator.state_dir().join("service")
 }
 
-pub(crate) struct Lodging<'a> {
+pub(crate) struct TenantDirs<'a> {
     pub(crate) operator: &'a Places,
     pub(crate) tenant: &'a Tenant,
 }
 
-impl Lodging<'_> {
+impl TenantDirs<'_> {
     /// Its `XDG_STATE_HOME`.
     pub(crate) fn state_home(&self) -> PathBuf {
         service_dir(self.operator).join("state").join(&self.tenant.name)
     }
 
     /// For what concerns the tenant as a whole. It needs no worktree to be on this machine.
-    pub(crate) fn places_at_home(&self) -> Result<Places, Error> {
+    pub(crate) fn home_places(&self) -> Result<Places, Error> {
         self.places_in(&self.home())
     }
 
     /// The operator's home is not the tenant's, so neither are the operator's git credentials or SSH agent.
     pub(crate) fn places_in(&self, worktree: &Path) -> Result<Places, Error> {
-        self.furnish()?;
+        self.create_home()?;
         let inherited = INHERITED.iter().map(|name| (*name, *name));
         let named = self.tenant.profile.variables.iter().map(|(name, from)| (name.as_str(), from.as_str()));
         let given = inherited
@@ -45,7 +45,7 @@ impl Lodging<'_> {
         let own: [(&str, OsString); 4] = [
             ("HOME", self.home().into()),
             ("XDG_STATE_HOME", self.state_home().into()),
-            ("XDG_CACHE_HOME", self.scratch().join("cache").into()),
+            ("XDG_CACHE_HOME", self.cache_root().join("cache").into()),
             ("USER", self.tenant.name.as_str().into()),
         ];
         Ok(Places::new(worktree, given.chain(own)).map_err(Error::guard)?.hosted_by(self.operator))
@@ -62,16 +62,16 @@ impl Lodging<'_> {
         Ok(Some(file))
     }
 
-    fn scratch(&self) -> PathBuf {
+    fn cache_root(&self) -> PathBuf {
         self.operator.cache_dir().join("tenants").join(&self.tenant.name)
     }
 
     fn home(&self) -> PathBuf {
-        self.scratch().join("home")
+        self.cache_root().join("home")
     }
 
     /// Git refuses to commit without an identity.
-    fn furnish(&self) -> Result<(), Error> {
+    fn create_home(&self) -> Result<(), Error> {
         let (identity, name) = (self.home().join(".gitconfig"), &self.tenant.name);
         if identity.exists() {
             return Ok(());

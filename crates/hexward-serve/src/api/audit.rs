@@ -1,4 +1,4 @@
-//! Reading and verifying the audit trail.
+//! Reading and verifying the audit log.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Request;
-use super::route::Nothing;
+use super::route::NoInput;
 use crate::model::{Alert, Role, Session};
 use crate::problem::Problem;
+use crate::service::Request;
 
-const MOST_RECORDS: usize = 10_000;
-const MOST_BYTES: usize = 8 << 20;
+const MAX_RECORDS: usize = 10_000;
+const MAX_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Selection {
+pub(super) struct AuditQuery {
     /// Only this session's.
     session: Option<String>,
     /// The `next` of the page before: `SESSION:SEQ`.
@@ -57,15 +57,15 @@ pub(super) struct Alerts {
     alerts: Vec<Alert>,
 }
 
-pub(super) fn read(request: &Request, selection: Selection) -> Result<Records, Problem> {
-    let trail = request.service.registry.trail(&request.caller.tenant)?;
-    let sessions = visible(request, trail.sessions()?, selection.session.as_deref())?;
+pub(super) fn read(request: &Request, selection: AuditQuery) -> Result<Records, Problem> {
+    let reader = request.service.registry.audit_reader(&request.caller.tenant)?;
+    let sessions = visible(request, reader.sessions()?, selection.session.as_deref())?;
     let (first, after) = selection.after.as_deref().map_or(Ok(("", 0)), cursor)?;
-    let limit = selection.limit.unwrap_or(1000).clamp(1, MOST_RECORDS);
+    let limit = selection.limit.unwrap_or(1000).clamp(1, MAX_RECORDS);
     let (mut page, mut bytes, mut reached) = (Records::default(), 0, String::new());
     for session in sessions.iter().filter(|session| session.as_str() >= first) {
-        trail.read(session, if session.as_str() == first { after } else { 0 }, &mut |seq, line| {
-            if page.records.len() >= limit || bytes >= MOST_BYTES {
+        reader.read(session, if session.as_str() == first { after } else { 0 }, &mut |seq, line| {
+            if page.records.len() >= limit || bytes >= MAX_BYTES {
                 page.next = Some(reached.clone());
                 return false;
             }
@@ -80,9 +80,9 @@ pub(super) fn read(request: &Request, selection: Selection) -> Result<Records, P
     Ok(page)
 }
 
-pub(super) fn verify(request: &Request, _: Nothing) -> Result<Verified, Problem> {
-    request.last_a_while()?;
-    let verification = request.service.registry.trail(&request.caller.tenant)?.verify()?;
+pub(super) fn verify(request: &Request, _: NoInput) -> Result<Verified, Problem> {
+    request.take_concurrency_slot()?;
+    let verification = request.service.registry.audit_reader(&request.caller.tenant)?.verify()?;
     let findings = verification.findings.iter();
     Ok(Verified {
         whole: verification.is_whole(),
@@ -94,7 +94,7 @@ pub(super) fn verify(request: &Request, _: Nothing) -> Result<Verified, Problem>
     })
 }
 
-pub(super) fn alerts(Request { service, caller, .. }: &Request, _: Nothing) -> Result<Alerts, Problem> {
+pub(super) fn alerts(Request { service, caller, .. }: &Request, _: NoInput) -> Result<Alerts, Problem> {
     let mut alerts = service.registry.store.list::<Alert>(&caller.tenant.name)?;
     alerts.sort_by_key(|alert| Reverse(alert.raised_at));
     Ok(Alerts { alerts })

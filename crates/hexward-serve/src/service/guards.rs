@@ -10,12 +10,12 @@ use hexward_core::permission::{PermissionManager, PermissionRule, Source, Source
 use hexward_env::facts::HostFacts;
 use serde_json::json;
 
+use super::{Caller, Service};
 use crate::model::{Alert, Session, Tenant, TenantRule, Time, TokenInfo, new_id};
-use crate::service::{Caller, Service};
 use crate::{Error, locked};
 
 /// How soon a changed settings file is noticed. A change to the tenant is noticed at once.
-const LIFE: Duration = Duration::from_secs(2);
+const GUARD_TTL: Duration = Duration::from_secs(2);
 
 /// By tenant, session and token, since a guard's records name its token.
 #[derive(Default)]
@@ -28,10 +28,10 @@ struct Opened {
 }
 
 impl Guards {
-    pub(crate) fn forget_old(&self) {
+    pub(crate) fn evict_expired(&self) {
         let is_old = |slot: &Mutex<Option<Opened>>| {
             slot.try_lock()
-                .is_ok_and(|opened| opened.as_ref().is_none_or(|opened| opened.at.elapsed() > LIFE))
+                .is_ok_and(|opened| opened.as_ref().is_none_or(|opened| opened.at.elapsed() > GUARD_TTL))
         };
         // A guard may write as it goes, so it is dropped without the lock.
         let old: Vec<_> = locked(&self.0).extract_if(|_, slot| is_old(slot)).collect();
@@ -52,7 +52,7 @@ impl Service {
         let mut slot = locked(&slot);
         if let Some(opened) = &*slot
             && opened.tenant_revision == caller.revision
-            && opened.at.elapsed() <= LIFE
+            && opened.at.elapsed() <= GUARD_TTL
         {
             return Ok(Arc::clone(&opened.guard));
         }
@@ -69,10 +69,10 @@ impl Service {
         session: &Session,
     ) -> Result<Guard, Error> {
         let registry = &self.registry;
-        let places = registry.lodging(tenant).places_in(&session.worktree)?;
+        let places = registry.dirs(tenant).places_in(&session.worktree)?;
         let builder = registry.builder(tenant, places.clone())?;
         let mut guard = builder.session(session.id.clone()).actor(token.actor()).open()?;
-        guard.news().iter().for_each(|notice| crate::tell(format_args!("tenant {}: {notice}", tenant.name)));
+        guard.news().iter().for_each(|notice| crate::log(format_args!("tenant {}: {notice}", tenant.name)));
 
         let secrets = registry.secret_files.iter().map(|file| TenantRule {
             id: String::new(),
@@ -100,7 +100,7 @@ impl Service {
             let message = hexward_core::text::shortened(alert.message(), 1000).into_owned();
             let alert = |id| Alert { id, session: session.clone(), kind, message, raised_at: Time::now() };
             if let Err(error) = new_id().and_then(|id| store.insert(&tenant, &alert(id))) {
-                crate::tell(error);
+                crate::log(error);
             }
         });
     }

@@ -6,12 +6,12 @@ use std::sync::Weak;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::Service;
 use crate::Error;
 use crate::model::{Alert, Approval, Run, Session, Tenant, TokenInfo};
-use crate::service::Service;
 
 const TICK: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
 const TICKS_BETWEEN_ROUNDS: u64 = 30;
 /// The audit log keeps them all; these bound only what the page lists.
 const KEEP_APPROVAL_SECONDS: u64 = 3600;
@@ -22,15 +22,15 @@ pub(crate) fn run(service: &Weak<Service>) {
     if service.upgrade().is_some_and(|service| service.registry.is_shared()) {
         let service = service.clone();
         let started = thread::Builder::new().name("forwarding".into()).spawn(move || forward(&service));
-        started.map(drop).unwrap_or_else(crate::tell);
+        started.map(drop).unwrap_or_else(crate::log);
     }
     for tick in 0.. {
         thread::sleep(TICK);
         let Some(service) = service.upgrade() else { return };
-        service.guards.forget_old();
+        service.guards.evict_expired();
         if tick % TICKS_BETWEEN_ROUNDS == 0 {
             for tenant in service.registry.every_tenant().unwrap_or_default() {
-                service.tidy(&tenant).unwrap_or_else(crate::tell);
+                service.clean_up(&tenant).unwrap_or_else(crate::log);
             }
         }
     }
@@ -49,17 +49,17 @@ fn forward(service: &Weak<Service>) {
                 Err(error) => vec![error.to_string()],
             };
             for failure in failures {
-                crate::tell(format_args!("tenant {}: records wait to be forwarded: {failure}", tenant.name));
+                crate::log(format_args!("tenant {}: records wait to be forwarded: {failure}", tenant.name));
             }
         }
         drop(service);
         // Looking through many sessions must not keep a processor busy.
-        thread::sleep((began.elapsed() * 4).clamp(TICK, LONGEST_PAUSE));
+        thread::sleep((began.elapsed() * 4).clamp(TICK, MAX_PAUSE));
     }
 }
 
 impl Service {
-    fn tidy(&self, tenant: &Tenant) -> Result<(), Error> {
+    fn clean_up(&self, tenant: &Tenant) -> Result<(), Error> {
         let (store, name) = (&self.registry.store, tenant.name.as_str());
         for approval in self.approvals(tenant)? {
             if approval.expires_at.after(KEEP_APPROVAL_SECONDS).has_passed() {
@@ -72,16 +72,16 @@ impl Service {
         for alert in store.list::<Alert>(name)?.iter().rev().skip(KEEP_ALERTS) {
             store.remove::<Alert>(name, &alert.id)?;
         }
-        self.tidy_sessions(tenant)
+        self.clean_up_sessions(tenant)
     }
 
-    fn tidy_sessions(&self, tenant: &Tenant) -> Result<(), Error> {
+    fn clean_up_sessions(&self, tenant: &Tenant) -> Result<(), Error> {
         let store = &self.registry.store;
         // Listed before the tokens, so that no session is newer than what is known of them.
         let sessions = store.list::<Session>(&tenant.name)?;
         let mut live = self.registry.tokens(tenant)?;
         live.retain(|token| token.is_live() && tenant.removed_at.is_none());
-        let places = self.registry.lodging(tenant).places_at_home()?;
+        let places = self.registry.dirs(tenant).home_places()?;
         for session in sessions {
             let can_use = |token: &TokenInfo| {
                 token.id == session.token || (token.user == session.user && !session.is_standing())
@@ -90,7 +90,7 @@ impl Service {
                 None if live.iter().any(can_use) => {}
                 None => drop(self.end_session(tenant, &session, self.registry.operator_for(tenant))?),
                 Some(_) if fs::exists(places.session_tmp(&session.id)).unwrap_or(false) => {
-                    self.clear_away(tenant, &session.id)?;
+                    self.remove_session_files(tenant, &session.id)?;
                 }
                 Some(end)
                     if end.after(KEEP_SESSION_SECONDS).has_passed()

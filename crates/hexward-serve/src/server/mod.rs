@@ -1,22 +1,17 @@
 //! Listening, and stopping gracefully.
 
-mod body;
-mod dispatch;
-mod lanes;
-mod public;
 mod tls;
 
-use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io, thread};
 
+use axum::Router;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-pub(crate) use lanes::Lanes;
+use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -26,17 +21,17 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-pub(crate) use body::{Response, json_response, streamed_response};
-
-use crate::service::{Service, Stop};
-use crate::{Error, Registry};
+use crate::metrics::GaugeGuard;
+use crate::registry::Registry;
+use crate::service::{Service, Shutdown, maintenance};
+use crate::{Error, api};
 
 /// How long a client may take over its handshake or a request's head, and how long an idle connection stays.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(30);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The tenants' quotas bound the threads in use long before this does.
-const MOST_THREADS: usize = 8192;
+const MAX_THREADS: usize = 8192;
 /// How long killed commands get to write their last records.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How the service listens.
 #[derive(Clone, Debug)]
@@ -89,7 +84,7 @@ impl Server {
 
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         // Deciding recurses over a command's syntax, within bounds that assume a main thread's stack.
-        builder.max_blocking_threads(MOST_THREADS).thread_stack_size(8 << 20).enable_all();
+        builder.max_blocking_threads(MAX_THREADS).thread_stack_size(8 << 20).enable_all();
         let runtime = builder.build().map_err(Error::system("start the service's threads"))?;
         let entered = runtime.enter();
         let bind = || {
@@ -114,8 +109,9 @@ impl Server {
     /// end of the grace, kills the commands that still run.
     pub fn serve(self) -> Result<(), Error> {
         let Self { service, listener, tls, mut signals, grace, runtime } = self;
-        let upkeep = Arc::downgrade(&service);
-        let started = thread::Builder::new().name("upkeep".into()).spawn(move || crate::upkeep::run(&upkeep));
+        let weak = Arc::downgrade(&service);
+        let started =
+            thread::Builder::new().name("maintenance".into()).spawn(move || maintenance::run(&weak));
         started.map_err(Error::system("start a thread"))?;
         runtime.block_on(async {
             let (stop, stopping) = watch::channel(());
@@ -123,16 +119,16 @@ impl Server {
                 () = accept(listener, tls, &service, stopping) => {}
                 () = next_signal(&mut signals) => {}
             }
-            service.advance(Stop::Draining);
+            service.enter(Shutdown::Draining);
             stop.send_replace(());
             tokio::select! {
                 _ = timeout(grace, stop.closed()) => {}
                 () = next_signal(&mut signals) => {}
             }
-            service.advance(Stop::Killing);
-            let _ = timeout(LAST_WORDS, stop.closed()).await;
+            service.enter(Shutdown::Killing);
+            let _ = timeout(KILL_TIMEOUT, stop.closed()).await;
         });
-        runtime.shutdown_timeout(LAST_WORDS);
+        runtime.shutdown_timeout(KILL_TIMEOUT);
         service.guards.flush()
     }
 }
@@ -150,51 +146,57 @@ async fn accept(
     service: &Arc<Service>,
     stopping: watch::Receiver<()>,
 ) {
+    let router = api::router(Arc::clone(service));
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
-                drop(tokio::spawn(greet(stream, tls.clone(), Arc::clone(service), stopping.clone())))
-            }
+            Ok((stream, _)) => drop(tokio::spawn(serve_connection(
+                stream,
+                tls.clone(),
+                Arc::clone(service),
+                router.clone(),
+                stopping.clone(),
+            ))),
             Err(error) => {
-                crate::tell(format_args!("cannot accept a connection: {error}"));
+                crate::log(format_args!("cannot accept a connection: {error}"));
                 sleep(Duration::from_millis(250)).await;
             }
         }
     }
 }
 
-async fn greet(
+async fn serve_connection(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     service: Arc<Service>,
+    router: Router,
     stopping: watch::Receiver<()>,
 ) {
-    let _counted = service.metrics.connections.count();
+    let _counted = GaugeGuard::new(&service.metrics.connections);
     let _ = stream.set_nodelay(true);
     // Drops a client that takes no more of its answer.
     #[cfg(target_os = "linux")]
     let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, 60_000);
     match tls {
-        None => converse(stream, &service, stopping).await,
+        None => serve_http(stream, router, stopping).await,
         Some(tls) => {
-            if let Ok(Ok(stream)) = timeout(CLIENT_PATIENCE, tls.accept(stream)).await {
-                converse(stream, &service, stopping).await;
+            if let Ok(Ok(stream)) = timeout(CLIENT_TIMEOUT, tls.accept(stream)).await {
+                serve_http(stream, router, stopping).await;
             }
         }
     }
 }
 
-/// A connection's failure concerns only its client.
-async fn converse(
+/// Not by `axum::serve`, which sets no limit on the time and size of a request's head. A connection's failure
+/// concerns only its client.
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    service: &Arc<Service>,
+    router: Router,
     mut stopping: watch::Receiver<()>,
 ) {
-    let answer =
-        service_fn(|request| async { Ok::<_, Infallible>(dispatch::answer(service, request).await) });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(CLIENT_PATIENCE).max_buf_size(64 << 10);
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), answer));
+    builder.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(64 << 10);
+    let mut connection =
+        std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,

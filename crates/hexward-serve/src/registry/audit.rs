@@ -1,4 +1,4 @@
-//! A tenant's audit trail, wherever it is kept. Writing and verifying it are the library's business.
+//! A tenant's audit log, wherever it is kept. Writing and verifying it are the library's business.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -15,23 +15,23 @@ use crate::model::Tenant;
 use crate::store::{Chains, Postgres};
 use crate::{Error, locked};
 
-/// The trails of all tenants in one database, under one key.
-pub(crate) struct SharedTrail {
+/// The logs of all tenants in one database, under one key.
+pub(crate) struct DatabaseAudit {
     database: Arc<Postgres>,
     key_file: Box<Path>,
     by_tenant: Mutex<HashMap<String, External>>,
 }
 
-impl SharedTrail {
+impl DatabaseAudit {
     pub(crate) fn open(database: Arc<Postgres>, key_file: &Path) -> Result<Self, Error> {
-        let trail = Self { database, key_file: key_file.into(), by_tenant: Mutex::default() };
-        if !trail.database.agree_on_key(&trail.storage("")?.public_key())? {
+        let audit = Self { database, key_file: key_file.into(), by_tenant: Mutex::default() };
+        if !audit.database.agree_on_key(&audit.storage("")?.public_key())? {
             return Err(Error::Invalid(format!(
                 "the database's records are signed with another key than {}; give every replica a copy of the first one's, with --audit-key",
                 key_file.display()
             )));
         }
-        Ok(trail)
+        Ok(audit)
     }
 
     pub(crate) fn storage(&self, tenant: &str) -> Result<External, Error> {
@@ -43,8 +43,8 @@ impl SharedTrail {
         Ok(by_tenant.entry(tenant.to_owned()).or_insert(storage).clone())
     }
 
-    pub(crate) fn of(&self, tenant: &Tenant) -> Result<Trail, Error> {
-        Ok(Trail::Database(self.chains(&tenant.name), self.storage(&tenant.name)?))
+    pub(crate) fn of(&self, tenant: &Tenant) -> Result<AuditReader, Error> {
+        Ok(AuditReader::Database(self.chains(&tenant.name), self.storage(&tenant.name)?))
     }
 
     pub(crate) fn chains(&self, tenant: &str) -> Chains {
@@ -52,12 +52,12 @@ impl SharedTrail {
     }
 }
 
-pub(crate) enum Trail {
+pub(crate) enum AuditReader {
     Files(Places),
     Database(Chains, External),
 }
 
-impl Trail {
+impl AuditReader {
     pub(crate) fn verify(&self) -> Result<Verification, Error> {
         let verified = match self {
             Self::Files(places) => hexward::audit::Trail::new(places).verify(&Verify::default()),
