@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use hexward::Places;
 use hexward_core::text::printable;
+use hexward_env::program::HostProgram;
 use hexward_hosts::Host;
 use serde::Serialize;
 
@@ -53,7 +54,14 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         message: finding.message,
         advice: finding.advice,
     });
-    let lines: Vec<Line> = about_sandbox(&args).into_iter().chain(hosts).collect();
+    // It starts only when a command first connects, so nothing else would miss it until then.
+    let missing_proxy = HostProgram::own("hexward-proxy", &places).err().map(|error| Line {
+        state: State::Broken,
+        subject: "proxy".into(),
+        message: error.to_string(),
+        advice: None,
+    });
+    let lines: Vec<Line> = about_sandbox(&args).into_iter().chain(missing_proxy).chain(hosts).collect();
     let width = lines.iter().map(|line| line.subject.len()).max().unwrap_or_default();
     let mut out = io::stdout().lock();
     for line in &lines {

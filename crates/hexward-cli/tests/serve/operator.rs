@@ -97,6 +97,8 @@ fn the_service_is_a_program_of_its_own_and_is_named_when_it_is_missing() {
     assert_fails(run(&["tenant", "list"]), "hexward-serve is missing");
     assert_fails(run(&["serve", "openapi"]), "hexward-serve is missing");
     assert!(run(&["serve", "--help"]).ok().contains("--tls-cert"));
+    let doctor = run(&["doctor"]);
+    assert!(doctor.status == 1 && doctor.stdout.contains("hexward-proxy is missing"), "{doctor:#?}");
     assert!(Ran::of(site.hexward().env_clear().args(["serve", "openapi"]), "").ok().contains("/v1/run"));
 
     // Paths of source files stand in a program for its panics' messages.
