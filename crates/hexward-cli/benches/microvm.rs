@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use hexward_guest::vm::LISTENING;
+use hexward_protocol::vm::LISTENING;
 use hexward_testkit::timing::{median, medians};
 use hexward_testkit::{Ran, Scratch, wait_until};
 use serde_json::json;

@@ -4,10 +4,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::Access;
-use serde::{Deserialize, Serialize};
-
 use crate::files;
+use rustix::fs::Access;
 
 const FORMAT: &str = "hexward writable 1";
 /// As many as the kernel follows.
@@ -16,7 +14,7 @@ const MOST_LINKS: usize = 40;
 /// Those that this project's commands can write, and those that any earlier command of this user could.
 ///
 /// The second kind counts because `PATH` outlives a project: a virtual environment stays active in the next one.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct WritableFolders {
     /// With no link in them.
     granted: Vec<PathBuf>,
@@ -27,6 +25,16 @@ pub struct WritableFolders {
 impl WritableFolders {
     pub(crate) fn new(register: PathBuf) -> Self {
         Self { granted: Vec::new(), register }
+    }
+
+    /// What [`into_parts`](Self::into_parts) gave in another process.
+    pub fn from_parts(granted: Vec<PathBuf>, register: PathBuf) -> Self {
+        Self { granted, register }
+    }
+
+    /// This session's folders, and the folder that lists those of earlier sessions.
+    pub fn into_parts(self) -> (Vec<PathBuf>, PathBuf) {
+        (self.granted, self.register)
     }
 
     /// Adds a folder, which need not exist.

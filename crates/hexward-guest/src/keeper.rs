@@ -1,87 +1,24 @@
 //! The keeper: a small process on the host that starts a container or VM, and sees to it that it is removed.
-//!
-//! Whoever uses the instance holds a lease, which is a connection to the keeper and so ends with its holder.
-//! The keeper's standard input is the first lease, and brings the [`Recipe`].
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use hexward_protocol::guest::keeper::{
+    Commission, END, ENDING, GRANTED, LEAVE, LOG, Program, READY, RETIRE, Recipe, SHARE, SOCKET, TAKE,
+    log_tail, remove,
+};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, PidfdFlags, Signal};
-use serde::{Deserialize, Serialize};
 
-/// The keeper's socket, in the instance's folder.
-pub const SOCKET: &str = "keeper.sock";
-/// What the programs write, in the instance's folder.
-pub const LOG: &str = "log";
-
-/// Asks for a lease beside others.
-pub const SHARE: u8 = b's';
-/// Asks for the only lease.
-pub const TAKE: u8 = b't';
-/// Gives a lease. A connection that gets none is closed.
-pub const GRANTED: u8 = b'y';
-/// From the first holder: the instance has booted, and others may have it.
-pub const READY: u8 = b'r';
-/// Returns a lease. One that ends without this was a killed process's, and the instance retires.
-pub const LEAVE: u8 = b'l';
-/// Gives no more leases, and ends the instance after the last.
-pub const RETIRE: u8 = b'o';
-/// Ends the instance now.
-pub const END: u8 = b'e';
-/// Tells the holders that the instance is ending. The end of the log follows.
-pub const ENDING: u8 = b'x';
-
-const LOG_TAIL: u64 = 2000;
 const AWAIT_TIMEOUT: Duration = Duration::from_secs(60);
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// How an instance is made and removed. Everything runs in its folder.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Recipe {
-    /// Started in order. When one ends, the instance does.
-    pub programs: Vec<Program>,
-    /// All the variables of the programs and of the cleanup.
-    pub environment: Vec<(OsString, OsString)>,
-    /// How long the programs have to end by themselves once their standard input is closed.
-    pub grace: Duration,
-    /// Commands that are run at the end, unless every program ended by itself with success.
-    pub cleanup: Vec<Vec<OsString>>,
-    /// Further folders to remove at the end.
-    pub leftovers: Vec<PathBuf>,
-}
-
-/// One process of an instance.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Program {
-    /// Its path and arguments.
-    pub arguments: Vec<OsString>,
-    /// It is started once this exists.
-    pub awaits: Option<PathBuf>,
-    /// Whether the kernel is to kill it if the keeper is killed.
-    pub is_tied: bool,
-}
-
-/// The first line on the first lease.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Commission {
-    /// What to keep.
-    pub recipe: Recipe,
-    /// How long to keep it without a lease.
-    pub keep_warm: Duration,
-    /// Whether the first lease is the only one while it lasts.
-    pub is_taken: bool,
-    /// A process with whose end the instance retires.
-    pub owner: Option<u32>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
@@ -231,16 +168,6 @@ impl Keeper {
     }
 }
 
-/// The end of an instance's log.
-pub fn log_tail(log: &Path) -> Vec<u8> {
-    let mut tail = Vec::new();
-    let _ = File::open(log).and_then(|mut log| {
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LOG_TAIL)))?;
-        log.take(LOG_TAIL).read_to_end(&mut tail)
-    });
-    tail
-}
-
 /// Also returns a descriptor that becomes readable when the program ends.
 fn spawn(words: &[OsString], recipe: &Recipe, log: Option<&File>) -> io::Result<(Child, OwnedFd)> {
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
@@ -271,20 +198,4 @@ fn readable<'a>(descriptors: impl Iterator<Item = BorrowedFd<'a>>, patience: Opt
 
 fn naming(program: &OsStr, error: io::Error) -> io::Error {
     io::Error::other(format!("cannot start {}: {error}", program.display()))
-}
-
-/// Removes a folder in which some folders have no permissions, and some empty ones are root's.
-pub fn remove(folder: &Path) {
-    if fs::remove_dir(folder).or_else(|_| fs::remove_dir_all(folder)).is_ok()
-        || !folder.symlink_metadata().is_ok_and(|found| found.is_dir())
-    {
-        return;
-    }
-    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if fs::remove_file(&path).is_err() {
-            remove(&path);
-        }
-    }
-    let _ = fs::remove_dir(folder);
 }

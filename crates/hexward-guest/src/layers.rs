@@ -4,21 +4,15 @@ use std::ffi::{CString, OsString};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
+use hexward_protocol::guest::mounts::{Inlay, TREES, Tree, UNMOUNTABLE};
 use rustix::fs::{Mode, OFlags, ResolveFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags};
 use rustix::thread::UnshareFlags;
-use serde::{Deserialize, Serialize};
-
-/// The list of trees, in the instance's folder.
-pub const TREES: &str = "trees.json";
-
-/// How the complaint about a mount begins.
-pub const UNMOUNTABLE: &str = "cannot mount";
 
 /// What a user namespace may not take off a mount.
 const LOCKED: [(StatVfsMountFlags, MountFlags); 3] = [
@@ -27,30 +21,6 @@ const LOCKED: [(StatVfsMountFlags, MountFlags); 3] = [
     (StatVfsMountFlags::RDONLY, MountFlags::RDONLY),
 ];
 
-/// A folder with the mounts inside it, which the engine then takes as one.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Tree {
-    /// An empty folder, at which it is put together.
-    pub point: PathBuf,
-    /// The folder that it shows.
-    pub source: PathBuf,
-    /// An upper and a work folder, which make it an overlay.
-    pub layer: Option<[PathBuf; 2]>,
-    /// Folders come before what is in them.
-    pub inlays: Vec<Inlay>,
-}
-
-/// A bind mount inside a [`Tree`].
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Inlay {
-    /// Its place, from the top of the tree.
-    pub below: PathBuf,
-    /// What it shows.
-    pub source: PathBuf,
-    /// Whether that can be changed.
-    pub writable: bool,
-}
-
 /// Mounts the trees that the working folder lists, and becomes the command.
 pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
@@ -58,59 +28,48 @@ pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
     enter_own_namespace()?;
     let naming = |path: &Path, cause| io::Error::other(format!("{UNMOUNTABLE} {}: {cause}", path.display()));
     for tree in &trees {
-        let top = tree.mount().map_err(|cause| naming(&tree.source, cause))?;
+        let top = mount_tree(tree).map_err(|cause| naming(&tree.source, cause))?;
         for inlay in &tree.inlays {
-            inlay.mount(&top).map_err(|cause| naming(&tree.source.join(&inlay.below), cause))?;
+            mount_inside(&top, inlay).map_err(|cause| naming(&tree.source.join(&inlay.below), cause))?;
         }
     }
     Err(Command::new(program).args(arguments).exec())
 }
 
-impl Tree {
-    fn mount(&self) -> Result<OwnedFd, Errno> {
-        match &self.layer {
-            None => rustix::mount::mount_bind_recursive(&self.source, &self.point)?,
-            Some([upper, work]) => {
-                let [low, up, workshop] = [&self.source, upper, work].map(|path| escaped(path));
-                let options =
-                    [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &workshop];
-                let options = CString::new(options.concat()).map_err(|_| Errno::INVAL)?;
-                // Where overlays do not work, a command gets only its private layer.
-                rustix::mount::mount(
-                    "overlay",
-                    &self.point,
-                    "overlay",
-                    MountFlags::empty(),
-                    options.as_c_str(),
-                )
-                .or_else(|_| rustix::mount::mount_bind(upper, &self.point))?;
-            }
+fn mount_tree(tree: &Tree) -> Result<OwnedFd, Errno> {
+    match &tree.layer {
+        None => rustix::mount::mount_bind_recursive(&tree.source, &tree.point)?,
+        Some([upper, work]) => {
+            let [low, up, workshop] = [&tree.source, upper, work].map(|path| escaped(path));
+            let options = [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &workshop];
+            let options = CString::new(options.concat()).map_err(|_| Errno::INVAL)?;
+            // Where overlays do not work, a command gets only its private layer.
+            rustix::mount::mount("overlay", &tree.point, "overlay", MountFlags::empty(), options.as_c_str())
+                .or_else(|_| rustix::mount::mount_bind(upper, &tree.point))?;
         }
-        rustix::fs::open(&self.point, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
     }
+    rustix::fs::open(&tree.point, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
 }
 
-impl Inlay {
-    fn mount(&self, top: &OwnedFd) -> Result<(), Errno> {
-        // A command that runs meanwhile could swap a link in, and have the engine's own program mounted over.
-        let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-        let locate = || rustix::fs::openat2(top, &self.below, flags, Mode::empty(), no_links);
-        let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
-        rustix::mount::mount_bind_recursive(&self.source, name(&locate()?))?;
-        let mounted = locate()?;
-        let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
-        let mut flags = MountFlags::BIND | MountFlags::NOSUID;
-        flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
-        if !self.writable {
-            flags |= MountFlags::RDONLY;
-            // What the host mounts inside it later would be writable.
-            rustix::mount::mount_change(
-                name(&mounted),
-                MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-            )?;
-        }
-        rustix::mount::mount_remount(name(&mounted), flags, "")
+fn mount_inside(top: &OwnedFd, inlay: &Inlay) -> Result<(), Errno> {
+    // A command that runs meanwhile could swap a link in, and have the engine's own program mounted over.
+    let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
+    let locate = || rustix::fs::openat2(top, &inlay.below, flags, Mode::empty(), no_links);
+    let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
+    rustix::mount::mount_bind_recursive(&inlay.source, name(&locate()?))?;
+    let mounted = locate()?;
+    let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
+    let mut flags = MountFlags::BIND | MountFlags::NOSUID;
+    flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
+    if !inlay.writable {
+        flags |= MountFlags::RDONLY;
+        // What the host mounts inside it later would be writable.
+        rustix::mount::mount_change(
+            name(&mounted),
+            MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+        )?;
     }
+    rustix::mount::mount_remount(name(&mounted), flags, "")
 }
 
 fn escaped(path: &Path) -> Vec<u8> {

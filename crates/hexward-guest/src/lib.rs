@@ -1,7 +1,6 @@
 //! The agent that runs hexward's commands inside a container or virtual machine, and its keeper on the host.
 //!
-//! The host dials the agent once for each command, over a Unix socket or vsock. [`wire`] carries the messages of
-//! [`protocol`], the command's streams and its network connections on that one connection.
+//! `hexward_protocol::guest` has what the host and the agent say to each other.
 //!
 //! This crate serves hexward alone, and promises nothing to others.
 
@@ -13,11 +12,9 @@
 )]
 
 mod agent;
-pub mod keeper;
-pub mod layers;
-pub mod protocol;
-pub mod vm;
-pub mod wire;
+mod keeper;
+mod layers;
+mod vm;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
-use hexward_sandbox::network::wire::NetworkOutcome;
+use hexward_protocol::proxy::NetworkOutcome;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio::time::timeout;

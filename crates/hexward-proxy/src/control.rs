@@ -4,8 +4,9 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward_sandbox::network::wire;
-use hexward_sandbox::network::wire::{Door, Inbox, Order, Report};
+use hexward_protocol::proxy::{Door, Order, Report};
+use hexward_protocol::unix;
+use hexward_protocol::unix::Inbox;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, UdpSocket, UnixStream};
@@ -25,7 +26,7 @@ pub(crate) async fn serve(session: Arc<Session>, stream: UnixStream) {
     let mut orders = Orders { reader, inbox: Inbox::default() };
 
     let served = match orders.next().await {
-        Ok(Order::Open(terms)) if terms.version == wire::VERSION => {
+        Ok(Order::Open(terms)) if terms.version == hexward_protocol::proxy::VERSION => {
             let call = Call::new(session.clone(), *terms, reports.clone());
             session.add(call.clone());
             let served = handle_orders(&call, &mut orders).await;
@@ -108,7 +109,7 @@ impl Orders {
 
 async fn write_reports(mut writer: OwnedWriteHalf, mut queue: mpsc::Receiver<Report>) -> io::Result<()> {
     while let Some(report) = queue.recv().await {
-        writer.write_all(&wire::encode(&report)?).await?;
+        writer.write_all(&unix::encode(&report)?).await?;
         if matches!(report, Report::Finished { .. }) {
             break;
         }

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use hexward_sandbox::network::wire::{Errand, NetworkOutcome, Report};
+use hexward_protocol::proxy::{Errand, NetworkOutcome, Report};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::call::{Call, Session};

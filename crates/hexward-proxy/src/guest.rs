@@ -8,7 +8,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use hexward_core::net::Endpoint;
-use hexward_sandbox::network::wire::{Arrival, Errand, Inbox};
+use hexward_protocol::proxy::{Arrival, Errand};
+use hexward_protocol::unix::Inbox;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::sync::watch;

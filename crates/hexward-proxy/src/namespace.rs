@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
-use hexward_sandbox::network::wire;
+use hexward_protocol::unix;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, socket_with};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -80,9 +80,9 @@ impl Namespace {
             Some(helper) => helper.channel.as_fd(),
             None => helper.insert(Helper::start(self.user.as_fd(), self.net.as_fd())?).channel.as_fd(),
         };
-        wire::send(channel, &[kind], &[])?;
+        unix::send(channel, &[kind], &[])?;
         let mut made = Vec::new();
-        wire::receive(channel, &mut [0], &mut made)?;
+        unix::receive(channel, &mut [0], &mut made)?;
         made.pop().ok_or_else(|| io::Error::other("no socket could be made in the sandbox's network"))
     }
 }
@@ -90,7 +90,7 @@ impl Namespace {
 impl Helper {
     fn start(user: BorrowedFd<'_>, net: BorrowedFd<'_>) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
-        wire::send(channel.as_fd(), &[0], &[user, net])?;
+        unix::send(channel.as_fd(), &[0], &[user, net])?;
         let child = hexward_env::program::HostProgram::current()?
             .command()
             .arg0("hexward-proxy")
@@ -112,19 +112,19 @@ impl Drop for Helper {
 /// The child's side: enters the namespaces that arrive on `channel`, and makes sockets until that closes.
 pub(crate) fn make_sockets(channel: BorrowedFd<'_>) -> io::Result<()> {
     let mut namespaces = Vec::new();
-    wire::receive(channel, &mut [0], &mut namespaces)?;
+    unix::receive(channel, &mut [0], &mut namespaces)?;
     for (namespace, kind) in namespaces.iter().zip([LinkNameSpaceType::User, LinkNameSpaceType::Network]) {
         move_into_link_name_space(namespace.as_fd(), Some(kind))?;
     }
     let mut request = [0];
-    while namespaces.len() == 2 && wire::receive(channel, &mut request, &mut Vec::new())? > 0 {
+    while namespaces.len() == 2 && unix::receive(channel, &mut request, &mut Vec::new())? > 0 {
         let (family, kind, protocol) = match request {
             [TCP4] => (AddressFamily::INET, SocketType::STREAM, None),
             [TCP6] => (AddressFamily::INET6, SocketType::STREAM, None),
             _ => (AddressFamily::NETLINK, SocketType::DGRAM, Some(netlink::SOCK_DIAG)),
         };
         let made = socket_with(family, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, protocol).ok();
-        wire::send(channel, &request, made.as_ref().map(AsFd::as_fd).as_slice())?;
+        unix::send(channel, &request, made.as_ref().map(AsFd::as_fd).as_slice())?;
     }
     Ok(())
 }

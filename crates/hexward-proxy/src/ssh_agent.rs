@@ -4,8 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hexward_sandbox::network::wire;
-use hexward_sandbox::network::wire::{AgentRelay, CredentialOutcome};
+use hexward_protocol::proxy::{AgentRelay, CredentialOutcome};
+use hexward_protocol::unix;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -31,7 +31,7 @@ impl Drop for SocketFile {
 }
 
 pub(crate) fn offer(call: &Arc<Call>, relay: &AgentRelay) -> io::Result<()> {
-    let (_folder, path) = wire::short_path(&relay.listen)?;
+    let (_folder, path) = unix::short_path(&relay.listen)?;
     let listener = UnixListener::bind(path)?;
     let (file, owner, agent) = (SocketFile(relay.listen.clone()), call.clone(), relay.agent.clone());
     call.spawn(async move {

@@ -44,7 +44,7 @@ mod tree;
 mod unsupported;
 
 #[cfg(target_os = "linux")]
-pub use backends::wasm::{self, run_hook_module};
+pub use backends::wasm::run_hook_module;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::run_hook_module;
 

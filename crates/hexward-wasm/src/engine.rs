@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use hexward_core::text::shortened;
-use hexward_sandbox::wasm::{Ending, Order};
+use hexward_protocol::wasm::{Ending, Order};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Extern, Module, Store, Trap, WasmBacktrace};
 
 use crate::limits::{self, Budget};
@@ -68,7 +68,7 @@ fn start(order: &Order, module: &Module, state: State) -> Result<(), Ending> {
     let imports = imports.collect::<Result<Vec<_>, _>>()?;
     let no_command = || Ending::Unfit("it is a library and not a command: it has no `_start` to call".into());
     module.get_export("_start").ok_or_else(no_command)?;
-    hexward_sandbox::wasm::close_files_but(None).map_err(failed)?;
+    crate::landlock::close_files_but(None).map_err(failed)?;
     let instance = wasmtime::Instance::new(&mut store, module, &imports).map_err(|error| {
         let is_too_large = store.data().budget.has_refused() && !error.is::<Trap>() && !error.is::<Halt>();
         if is_too_large { Ending::OutOfMemory } else { ending_of(&error) }

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod engine;
+mod landlock;
 mod limits;
 mod wasi;
 
@@ -17,7 +18,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::ExitCode;
 
 use hexward_core::text::printable;
-use hexward_sandbox::wasm::{Channel, Ending, Message, Order, VERSION};
+use hexward_protocol::wasm::{Channel, Ending, Message, Order, VERSION};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 
@@ -54,7 +55,7 @@ fn serve() -> io::Result<u8> {
         .ok_or_else(|| io::Error::other("hexward is of another version; install the two together"))?;
     let [module, streams @ ..] = <[OwnedFd; 4]>::try_from(descriptors).map_err(|_| Errno::MFILE)?;
     if let Some(cache) = &order.cache {
-        hexward_sandbox::wasm::close_files_but(Some(cache.as_ref()))?;
+        crate::landlock::close_files_but(Some(cache.as_ref()))?;
     }
     end_with(socket()?)?;
     let wasi = Wasi::new(&order, streams, Link::to(channel));

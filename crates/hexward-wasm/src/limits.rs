@@ -1,6 +1,6 @@
 //! Memory and processor time. Fuel is wasmtime's to count, and the clock is hexward's to watch.
 
-use hexward_sandbox::wasm::{Limits, Message};
+use hexward_protocol::wasm::{Limits, Message};
 use rustix::process::{Resource, Rlimit};
 use wasmtime::ResourceLimiter;
 

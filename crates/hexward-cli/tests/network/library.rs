@@ -6,8 +6,9 @@ use std::path::Path;
 
 use hexward::sandbox::{NetworkPolicy, RunOptions, Stream};
 use hexward::{Answer, Guard, Places, ToolCall};
-use hexward_sandbox::network::wire;
-use hexward_sandbox::network::wire::{Door, Inbox, Order, Report, Terms};
+use hexward_protocol::proxy::{Door, Order, Report, Terms};
+use hexward_protocol::unix;
+use hexward_protocol::unix::Inbox;
 use serde_json::json;
 
 use crate::credentials::{CURL, bind, bound_over_https};
@@ -97,10 +98,10 @@ fn the_proxy_serves_what_is_carried_out_of_a_sandbox_that_it_cannot_enter() {
         world.command(env!("CARGO_BIN_EXE_hexward-proxy")).stdin(OwnedFd::from(theirs)).spawn().unwrap(),
     );
     let send = |order: Order, sockets: &[_]| {
-        wire::send(control.as_fd(), &wire::encode(&order).unwrap(), sockets).unwrap()
+        unix::send(control.as_fd(), &unix::encode(&order).unwrap(), sockets).unwrap()
     };
 
-    let mut terms = Terms { version: wire::VERSION, ..Terms::default() };
+    let mut terms = Terms { version: hexward_protocol::proxy::VERSION, ..Terms::default() };
     terms.policy.allow(listed.at("127.0.0.1").parse().unwrap(), "test");
     send(Order::Open(Box::new(terms)), &[]);
     let listener = UnixListener::bind(world.root.join("door")).unwrap();
@@ -109,8 +110,9 @@ fn the_proxy_serves_what_is_carried_out_of_a_sandbox_that_it_cannot_enter() {
     let fetch = |site: String| {
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                let arrival = wire::encode(&wire::Arrival::Connection { id: 4, to: None }).unwrap();
-                wire::send(agent.as_fd(), &arrival, &[listener.accept().unwrap().0.as_fd()]).unwrap();
+                let arrival =
+                    unix::encode(&hexward_protocol::proxy::Arrival::Connection { id: 4, to: None }).unwrap();
+                unix::send(agent.as_fd(), &arrival, &[listener.accept().unwrap().0.as_fd()]).unwrap();
             });
             world.sh(&format!("curl -s --unix-socket ../door --request-target http://{site}/ http://{site}/"))
         })

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use hexward_protocol::guest::wire::Wire;
+use hexward_protocol::guest::{Channel, Failure, OWN_FOLDER, Order, Report, Start, TERMINAL, VERSION};
 use rustix::process::Signal;
 
 use super::doors::{self, Doors};
@@ -15,8 +17,6 @@ use super::processes::{Commands, Event, Family};
 use super::refusals::Watcher;
 use super::streams::{self, Master};
 use super::{at, launch};
-use crate::protocol::{Channel, Failure, OWN_FOLDER, Order, Report, Start, TERMINAL, VERSION};
-use crate::wire::Wire;
 
 /// The most that a pipe can have held when the command ended. What comes after that is a background job's.
 const LARGEST_PIPE: u64 = 1 << 20;

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
+use hexward_protocol::guest as protocol;
+use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::{Channel, Door, RESOLVER, Report, TERMINAL};
 use rustix::net::SocketFlags;
 use socket2::{Domain, Socket, Type};
 
 use super::processes::{Event, Family};
-use crate::protocol::{self, Channel, Door, RESOLVER, Report, TERMINAL};
-use crate::wire::{Port, Wire};
 
 /// With this many channels, further connections wait. The host carries a few more.
 const MOST_CHANNELS: usize = 1024;

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use hexward_protocol::guest::{GroupLimits, Limit};
 use rustix::process::Pid;
-
-use crate::protocol::{GroupLimits, Limit};
 
 const TOP: &str = "/sys/fs/cgroup";
 

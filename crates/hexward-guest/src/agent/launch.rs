@@ -14,14 +14,16 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use hexward_protocol::guest::{Failure, Process};
 use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags,
+};
 use rustix::process::{Gid, Resource, Rlimit, Uid};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::at;
-use crate::protocol::{Failure, Process};
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 /// Another command could stop the copy.

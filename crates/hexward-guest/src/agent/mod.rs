@@ -62,6 +62,8 @@ pub(crate) fn serve_in_container(socket: &Path) -> io::Result<Infallible> {
 }
 
 /// For `map_err`; `step` follows "cannot".
-fn at<E: Into<io::Error>>(step: impl std::fmt::Display) -> impl FnOnce(E) -> crate::protocol::Failure {
-    move |cause| crate::protocol::Failure::Preparation(format!("{step}: {}", cause.into()))
+fn at<E: Into<io::Error>>(
+    step: impl std::fmt::Display,
+) -> impl FnOnce(E) -> hexward_protocol::guest::Failure {
+    move |cause| hexward_protocol::guest::Failure::Preparation(format!("{step}: {}", cause.into()))
 }

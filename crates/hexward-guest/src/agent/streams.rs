@@ -4,14 +4,13 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 
+use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::{Size, Start, TERMINAL, Terminal};
 use rustix::fs::{Mode, OFlags};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Uid;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, OptionalActions, OutputModes, Winsize};
-
-use crate::protocol::{Size, Start, TERMINAL, Terminal};
-use crate::wire::{Port, Wire};
 
 /// The agent's side of a terminal, for as long as its channel is open.
 #[derive(Default)]

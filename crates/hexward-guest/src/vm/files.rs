@@ -11,13 +11,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use hexward_protocol::vm::scan::Stamp;
+use hexward_protocol::vm::wire::{Change, Kind, LONGEST_PATH, OVERHEAD, Reply, Request, Scope};
+use hexward_protocol::vm::{USER, scan, wire};
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime, clock_settime};
-
-use super::USER;
-use super::scan::{self, Stamp};
-use super::wire::{self, Change, Kind, LONGEST_PATH, OVERHEAD, Reply, Request, Scope};
 
 const MOST_DISPLACED: usize = 20;
 const BUFFER: usize = 64 << 10;

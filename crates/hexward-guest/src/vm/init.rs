@@ -9,11 +9,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hexward_protocol::vm::{AGENT_PORT, FILES_PORT, LISTENING, MODULES};
 use rustix::mount::MountFlags;
 use rustix::system::RebootCommand;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::{AGENT_PORT, FILES_PORT, LISTENING, MODULES, files};
+use super::files;
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 const MOUNTS: &[(&str, &str, MountFlags, &CStr)] = &[

@@ -2,8 +2,8 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use hexward_sandbox::network::wire;
-use hexward_sandbox::network::wire::Errand;
+use hexward_protocol::proxy::Errand;
+use hexward_protocol::unix;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
@@ -11,8 +11,8 @@ pub(crate) struct GuestAgent(pub UnixStream);
 
 impl GuestAgent {
     pub async fn send(&self, request: Errand, socket: Option<OwnedFd>) {
-        let Ok(packet) = wire::encode(&request) else { return };
-        let send = || wire::send(self.0.as_fd(), &packet, socket.as_ref().map(AsFd::as_fd).as_slice());
+        let Ok(packet) = unix::encode(&request) else { return };
+        let send = || unix::send(self.0.as_fd(), &packet, socket.as_ref().map(AsFd::as_fd).as_slice());
         // If the supervisor has gone, this command's tasks are about to be ended.
         let _ = self.0.async_io(Interest::WRITABLE, send).await;
     }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hexward_core::net::{Endpoint, NetworkPolicy};
-use hexward_sandbox::network::wire::{CredentialOutcome, NetworkOutcome, Report, Terms};
+use hexward_protocol::proxy::{CredentialOutcome, NetworkOutcome, Report, Terms};
 use tokio::sync::{Semaphore, mpsc, watch};
 
 pub(crate) use self::guest_agent::GuestAgent;

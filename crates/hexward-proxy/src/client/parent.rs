@@ -5,7 +5,7 @@ use std::io;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hexward_core::net::Endpoint;
-use hexward_sandbox::network::wire::ParentProxy;
+use hexward_protocol::proxy::ParentProxy;
 use hyper::Request;
 use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper_util::rt::TokioIo;

@@ -8,7 +8,7 @@ mod vault;
 use std::sync::Mutex;
 
 use hexward_core::net::Endpoint;
-use hexward_sandbox::network::wire::{Binding, Source};
+use hexward_protocol::proxy::{Binding, Source};
 use tokio::sync::OnceCell;
 
 use crate::lock;

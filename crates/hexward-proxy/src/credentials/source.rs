@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use hexward_env::program::HostProgram;
-use hexward_sandbox::network::wire::{Source, Terms};
+use hexward_protocol::proxy::{Source, Terms};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -112,7 +112,9 @@ async fn run(
     let running = async {
         let (program, arguments) = argv.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
         let path = environment.get("PATH").map(AsRef::as_ref);
-        let program = HostProgram::search(program.as_ref(), path, &context.terms.writable)?;
+        let hexward_protocol::proxy::WritableFolders { granted, register } = context.terms.writable.clone();
+        let writable = hexward_env::WritableFolders::from_parts(granted, register);
+        let program = HostProgram::search(program.as_ref(), path, &writable)?;
         let mut child = Command::from(program.command())
             .args(arguments)
             .current_dir(home)

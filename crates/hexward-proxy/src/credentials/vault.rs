@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::path::Path;
 
-use hexward_sandbox::network::wire::VaultSecret;
+use hexward_protocol::proxy::VaultSecret;
 use http_body_util::{BodyExt, Limited};
 use hyper::header::HOST;
 use hyper::{Request, StatusCode, Uri};

@@ -10,7 +10,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use hexward_core::net::{Endpoint, HostName};
-use hexward_sandbox::network::wire::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
+use hexward_protocol::proxy::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
 use message::{Answer, Query};
 use tokio::net::UdpSocket;
 

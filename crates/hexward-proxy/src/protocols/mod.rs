@@ -69,6 +69,6 @@ async fn report_failed_handshake(caller: &Caller, endpoint: &Endpoint, error: io
         "a program broke off TLS to {endpoint} ({error}). hexward opens that traffic to add a credential, \
          so the program must speak HTTP/1.1 and trust the file that SSL_CERT_FILE names."
     );
-    caller.call.report(hexward_sandbox::network::wire::Report::Trouble(advice)).await;
+    caller.call.report(hexward_protocol::proxy::Report::Trouble(advice)).await;
     Err(error)
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use hexward_core::net::{Endpoint, HostName};
-use hexward_sandbox::network::wire::NetworkOutcome;
+use hexward_protocol::proxy::NetworkOutcome;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::call::Caller;

@@ -8,7 +8,7 @@ pub(crate) mod interface;
 pub(crate) mod microvm;
 mod native;
 pub(crate) mod unconfined;
-pub mod wasm;
+pub(crate) mod wasm;
 
 use hexward_core::call::SessionId;
 use hexward_core::text::printable;

@@ -8,11 +8,11 @@ use std::path::PathBuf;
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
 use hexward_core::permission::{Action, PermissionManager, Source, SourceKind};
 use hexward_env::Places;
+use hexward_protocol::proxy::ParentProxy;
 use hexward_settings::{Settings, SettingsError};
 use serde::Deserialize;
 
 use super::credential::{self, Entry};
-use super::wire::ParentProxy;
 
 #[derive(Default)]
 pub(super) struct Config {

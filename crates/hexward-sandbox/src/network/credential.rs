@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use hexward_core::net::HostPattern;
 use hexward_env::{Places, files};
+use hexward_protocol::proxy::{Binding, Source, VaultSecret};
 use hexward_settings::{Section, Settings, SettingsError};
 use regex_lite::Regex;
 use serde::Deserialize;
 
 use super::NetworkError;
 use super::config::Config;
-use super::wire::{Binding, Source, VaultSecret};
 
 /// Leave for one command to use a credential. It never gives the value.
 pub struct CredentialHandle {

@@ -10,7 +10,6 @@ mod config;
 mod credential;
 mod grants;
 mod project;
-pub mod wire;
 
 use std::io;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! How values look in a module's memory.
 
-use hexward_sandbox::wasm::{Ending, Status};
+use hexward_protocol::wasm::{Ending, Status};
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 

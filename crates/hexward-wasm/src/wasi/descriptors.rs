@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use hexward_sandbox::wasm::{Listed, Text};
+use hexward_protocol::wasm::{Listed, Text};
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 

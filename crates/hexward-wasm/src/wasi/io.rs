@@ -2,7 +2,7 @@
 
 use std::io::IoSlice;
 
-use hexward_sandbox::wasm::Ending;
+use hexward_protocol::wasm::Ending;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{FallocateFlags, OFlags, SeekFrom};
 use rustix::io::{Errno, retry_on_intr};

@@ -12,7 +12,7 @@ mod process;
 use std::os::fd::OwnedFd;
 
 use hexward_core::text::shortened;
-use hexward_sandbox::wasm::{Call, Channel, Ending, Message, Order, Reply, Text};
+use hexward_protocol::wasm::{Call, Channel, Ending, Message, Order, Reply, Text};
 use rustix::io::Errno;
 use wasmtime::{Caller, Extern, ExternType, Func, FuncType, ImportType, Store, Val, ValType};
 

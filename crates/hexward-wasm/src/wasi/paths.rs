@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use hexward_sandbox::wasm::{Call, Name, Reply, Status, Text, Time};
+use hexward_protocol::wasm::{Call, Name, Reply, Status, Text, Time};
 use rustix::fs::{FileType, OFlags};
 use rustix::io::Errno;
 

@@ -1,6 +1,6 @@
 //! Arguments, the environment, clocks and random bytes.
 
-use hexward_sandbox::wasm::Text;
+use hexward_protocol::wasm::Text;
 use rustix::io::Errno;
 use rustix::time::{ClockId, Timespec};
 

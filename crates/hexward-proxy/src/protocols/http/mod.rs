@@ -9,7 +9,7 @@ use std::io;
 use std::sync::Arc;
 
 use hexward_core::net::Endpoint;
-use hexward_sandbox::network::wire::NetworkOutcome;
+use hexward_protocol::proxy::NetworkOutcome;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
 use hyper::server::conn::http1;

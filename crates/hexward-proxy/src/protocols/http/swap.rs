@@ -6,7 +6,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hexward_core::net::{Endpoint, HostName};
-use hexward_sandbox::network::wire::{Binding, CredentialOutcome, Source};
+use hexward_protocol::proxy::{Binding, CredentialOutcome, Source};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderValue};

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use hexward_sandbox::network::wire::Report;
+use hexward_protocol::proxy::Report;
 use hyper::StatusCode;
 use hyper::client::conn::http1::SendRequest;
 

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use crate::backends::native::errand::Errand;
 use crate::backends::native::launch::wire::{Line, Message};
 use crate::backends::native::limits::ControlGroup;
-use crate::network::wire;
+use hexward_protocol::unix;
 
 /// Serves as the first process until the sandbox ends. Its standard input is the line to the supervisor.
 pub fn sandbox_init() -> io::Result<std::convert::Infallible> {
@@ -18,7 +18,7 @@ pub fn sandbox_init() -> io::Result<std::convert::Infallible> {
     let namespaces = [File::open("/proc/self/ns/net")?, File::open("/proc/self/ns/mnt")?];
     line.send(Message::Ready, &namespaces.each_ref().map(AsFd::as_fd));
     let mut handed = Vec::new();
-    wire::receive(line.as_fd(), &mut [0], &mut handed)?;
+    unix::receive(line.as_fd(), &mut [0], &mut handed)?;
     let groups: Vec<_> = handed.drain(handed.len().min(4)..).map(ControlGroup::borrowed).collect();
     let [errand, input, output, errors] =
         handed.try_into().map_err(|_| io::Error::other("no errand came"))?;

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
+use hexward_protocol::unix;
 use hexward_sys as sys;
 use hexward_sys::process;
 use hexward_sys::process::Image;
@@ -21,7 +22,7 @@ use crate::backends::native::launch::wire::{Fault, Line};
 use crate::backends::native::launch::{FirstProcess, Launched};
 use crate::backends::native::layout::text;
 use crate::backends::native::limits::ControlGroup;
-use crate::network::{CallNetwork, wire};
+use crate::network::CallNetwork;
 
 pub(super) struct Order<'a> {
     pub(super) program: &'a Program,
@@ -61,7 +62,7 @@ pub(super) fn begin(order: &Order) -> Result<Begun, Failure> {
     let (complaints, errand) = (in_memory(b"")?, in_memory(&serde_json::to_vec(order.errand)?)?);
     let members = order.groups.iter().map(|group| group.members.as_fd());
     let handed: Vec<BorrowedFd> = [errand.as_fd()].into_iter().chain(order.streams).chain(members).collect();
-    wire::send(line.as_fd(), &[0], &handed)?;
+    unix::send(line.as_fd(), &[0], &handed)?;
     let first = FirstProcess { pid: start_bwrap(order, &theirs, &complaints)?, line: Arc::new(line) };
     drop(theirs);
     let finisher = Finisher::start(&first.line, order.network.map(CallNetwork::channel), &order.covers)?;

@@ -7,7 +7,7 @@ mod image;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use hexward_guest::keeper;
+use hexward_protocol::guest::keeper;
 use hexward_settings::keys::docker::{IMAGE, KEEP_WARM};
 
 use self::client::Client;

@@ -5,8 +5,8 @@ use std::os::fd::AsFd;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use hexward_guest::protocol::{Failure, Limit, Order, Report, TERMINAL};
-use hexward_guest::wire::Wire;
+use hexward_protocol::guest::wire::Wire;
+use hexward_protocol::guest::{Failure, Limit, Order, Report, TERMINAL};
 use rustix::process::Signal;
 
 use super::streams::Streams;

@@ -16,13 +16,13 @@ use hexward_core::call::SessionId;
 use hexward_env::files::make_private_folder;
 use hexward_env::program::HostProgram;
 use hexward_env::{Places, Sha256};
-use hexward_guest::keeper::{self, Commission, Recipe};
-use hexward_guest::protocol::VERSION;
+use hexward_protocol::guest::VERSION;
+use hexward_protocol::guest::keeper::{self, Commission, Recipe};
+use hexward_protocol::unix::{encode, short_path};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::SandboxError;
 use crate::job::Job;
-use crate::network::wire::{encode, short_path};
 
 /// How long a removal is waited for. The keeper goes on regardless.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);

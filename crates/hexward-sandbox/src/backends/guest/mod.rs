@@ -18,9 +18,9 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-pub(crate) use hexward_guest::keeper::{Program, Recipe};
-use hexward_guest::protocol::{Failure, Limit, Order};
-use hexward_guest::wire::Wire;
+pub(crate) use hexward_protocol::guest::keeper::{Program, Recipe};
+use hexward_protocol::guest::wire::Wire;
+use hexward_protocol::guest::{Failure, Limit, Order};
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::Signal;

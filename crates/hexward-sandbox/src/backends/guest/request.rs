@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use hexward_guest::protocol::{Doors, GroupLimits, OWN_FOLDER, Process, Start, VERSION};
+use hexward_protocol::guest::{Doors, GroupLimits, OWN_FOLDER, Process, Start, VERSION};
 
 use crate::SandboxError;
 use crate::job::Job;

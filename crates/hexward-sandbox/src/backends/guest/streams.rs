@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use hexward_guest::protocol::{Channel, Size, Start, TERMINAL, Terminal};
-use hexward_guest::wire::{Port, Wire};
+use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::{Channel, Size, Start, TERMINAL, Terminal};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 
 /// `_POSIX_VDISABLE`.

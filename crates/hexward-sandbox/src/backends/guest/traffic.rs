@@ -8,11 +8,12 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hexward_guest::protocol::{Channel, Door, Order, TERMINAL};
-use hexward_guest::wire::{Port, Wire};
+use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::{Channel, Door, Order, TERMINAL};
+use hexward_protocol::proxy::{Arrival, Errand};
+use hexward_protocol::unix::short_path;
 
 use crate::network::GuestDoor;
-use crate::network::wire::{Arrival, Errand, short_path};
 
 /// More than an agent opens by itself. It bounds what a guest can make this process hold.
 const MOST_CHANNELS: usize = 1100;

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io};
 
-use hexward_guest::layers::{Inlay, TREES, Tree};
+use hexward_protocol::guest::mounts::{Inlay, TREES, Tree};
 use rustix::fs::Access;
 use serde_json::{Value, json};
 

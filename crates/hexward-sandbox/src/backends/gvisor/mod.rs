@@ -172,7 +172,9 @@ impl Engine for Runsc {
 
     fn mend(&mut self, said: &str, _: &[Mount]) -> Result<(), SandboxError> {
         // Another command may have been moving the file just then.
-        said.contains(hexward_guest::layers::UNMOUNTABLE).then_some(()).ok_or_else(|| self.explain(said))
+        said.contains(hexward_protocol::guest::mounts::UNMOUNTABLE)
+            .then_some(())
+            .ok_or_else(|| self.explain(said))
     }
 
     fn prepare(&self, job: &Job, _: &Lease) -> Result<Setup, SandboxError> {

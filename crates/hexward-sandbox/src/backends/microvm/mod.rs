@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, Profile};
-use hexward_guest::vm::{AGENT_PORT, FILES_PORT, USER};
+use hexward_protocol::vm::{AGENT_PORT, FILES_PORT, USER};
 use hexward_settings::keys::microvm::{CPUS, IMAGE, KEEP_WARM, MEMORY, UNSHARED};
 use hexward_sys::signal::Signals;
 

@@ -7,8 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hexward_guest::keeper;
-use hexward_guest::vm::{LISTENING, scan};
+use hexward_protocol::guest::keeper;
+use hexward_protocol::vm::{LISTENING, scan};
 use rustix::fs::OFlags;
 
 use crate::backends::guest::Lease;

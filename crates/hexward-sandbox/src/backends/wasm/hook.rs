@@ -13,14 +13,13 @@ use hexward_core::sandbox::{Exposure, FsPolicy, Origin};
 use hexward_env::facts::HostFacts;
 use hexward_env::program::HostProgram;
 use hexward_env::{Places, Sha256};
+use hexward_protocol::wasm::{Ending, Limits, file_holding};
 use hexward_settings::Settings;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::SealFlags;
 
-use super::channel::file_holding;
 use super::files::{Files, Note};
 use super::runner::{self, Launch, News, Runner};
-use super::wire::{Ending, Limits};
 use crate::hooks::{HookModule, MAX_ANSWER_BYTES};
 use crate::plan::survey::{Repository, Surroundings, Survey};
 

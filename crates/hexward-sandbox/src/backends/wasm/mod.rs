@@ -2,11 +2,9 @@
 //!
 //! That program only computes. Every call that names a file comes back here, to be judged by the plan.
 
-mod channel;
 mod files;
 mod hook;
 mod runner;
-mod wire;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -22,14 +20,9 @@ use hexward_core::sandbox::{Exposure, strict_words};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal};
 
-pub use self::channel::Channel;
 use self::files::{Files, Note};
 pub use self::hook::run as run_hook_module;
-pub use self::runner::close_files_but;
 use self::runner::{Launch, News, Runner};
-pub use self::wire::{
-    Call, Ending, Limits, Listed, Message, Name, Order, Reply, Status, Text, Time, VERSION,
-};
 use super::interface::{Backend, Progress, Readiness, Record, Running};
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::execution::Control;
@@ -39,6 +32,7 @@ use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
+use hexward_protocol::wasm::{Ending, Limits};
 use hexward_settings::keys::wasm::FUEL;
 
 const REMEDY: &str = "The back end `wasm` runs one WASI preview 1 module: build one for wasm32-wasip1, or choose another back end.";

@@ -6,21 +6,16 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Child, ExitStatus, Stdio};
 
 use hexward_env::Places;
 use hexward_env::program::HostProgram;
-use hexward_sys::landlock;
-use hexward_sys::landlock::Ruleset;
+use hexward_protocol::wasm::{Channel, Ending, Limits, Message, Order, Text, VERSION};
 use hexward_sys::signal::Signals;
-use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-use super::channel::Channel;
 use super::files::{Files, Note};
-use super::wire::{Ending, Limits, Message, Order, Text, VERSION};
 
 pub(super) const PROGRAM: &str = "hexward-wasm";
 
@@ -133,28 +128,4 @@ impl Drop for Runner {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
-}
-
-/// For the runner: keeps this thread, and those that it starts, from opening any file outside `kept`.
-///
-/// It is a second wall behind wasmtime's, so a kernel without Landlock goes without it.
-pub fn close_files_but(kept: Option<&Path>) -> io::Result<()> {
-    const BASIC_RIGHTS: u64 = (1 << 13) - 1;
-    const TRUNCATE: u64 = 1 << 14;
-    const SIGNALS_AND_SOCKETS: u64 = 3;
-    let (rights, scopes) = match landlock::version() {
-        0 => return Ok(()),
-        1 | 2 => (BASIC_RIGHTS, 0),
-        3..=5 => (BASIC_RIGHTS | TRUNCATE, 0),
-        _ => (BASIC_RIGHTS | TRUNCATE, SIGNALS_AND_SOCKETS),
-    };
-    let ruleset = Ruleset::new(rights, scopes)?;
-    if let Some(folder) = kept {
-        ruleset.allow(
-            rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?.as_fd(),
-            rights,
-        )?;
-    }
-    rustix::thread::set_no_new_privs(true)?;
-    Ok(ruleset.enforce()?)
 }

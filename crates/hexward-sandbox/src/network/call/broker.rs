@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use hexward_core::net::{Endpoint, NetworkPolicy};
 use hexward_env::files;
+use hexward_protocol::proxy::{AgentRelay, Binding, Source, Terms};
 
 use super::{Content, ExtraFile, OWN_FOLDER, Provisions};
 use crate::network::credential::{CredentialHandle, Delivery};
 use crate::network::grants::Grants;
 use crate::network::project::Remote;
-use crate::network::wire::{AgentRelay, Binding, Source, Terms};
 use crate::network::{Network, NetworkError, credential};
 
 impl Network {

@@ -8,13 +8,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
+use hexward_protocol::proxy::Door;
+use hexward_protocol::unix;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
 use super::guest::{self, GuestDoor};
 use super::{netlink, refusals};
-use crate::network::wire;
-use crate::network::wire::Door;
 
 /// Above the range from which the kernel picks ports, and used by nothing well known.
 pub(super) const PROXY_PORT: u16 = 61080;
@@ -74,13 +74,13 @@ impl Furnishing {
             order.extend(address.port().to_be_bytes());
         }
         let channel = UnixStream::pair()?;
-        wire::send(channel.0.as_fd(), &order, &[])?;
+        unix::send(channel.0.as_fd(), &order, &[])?;
         Ok(channel)
     }
 
     pub fn collect(channel: &UnixStream) -> io::Result<Sockets> {
         let (mut has_watcher, mut made) = ([0], Vec::new());
-        wire::receive(channel.as_fd(), &mut has_watcher, &mut made)?;
+        unix::receive(channel.as_fd(), &mut has_watcher, &mut made)?;
         let mut made = made.into_iter();
         let (user, net) =
             made.next().zip(made.next()).ok_or_else(|| io::Error::other("its launcher ended early"))?;
@@ -121,7 +121,7 @@ pub(crate) fn furnish(channel: BorrowedFd<'_>) -> io::Result<()> {
         .chain(direct.iter().flatten());
     let mut all = [channel; FIXED + MAX_ADDRESSES];
     let count = all.iter_mut().zip(made).map(|(slot, made)| *slot = made.as_fd()).count();
-    wire::send(channel, &[watcher.is_some().into()], all.get(..count).unwrap_or_default())
+    unix::send(channel, &[watcher.is_some().into()], all.get(..count).unwrap_or_default())
 }
 
 fn listener(address: SocketAddr, shared: bool) -> io::Result<OwnedFd> {

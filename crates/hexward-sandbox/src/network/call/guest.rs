@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
+use hexward_protocol::proxy::{Arrival, Door, Errand};
+use hexward_protocol::unix;
+use hexward_protocol::unix::Inbox;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 use super::furnish::{MAX_ADDRESSES, Reach, Sockets};
-use crate::network::wire;
-use crate::network::wire::{Arrival, Door, Errand, Inbox};
 
 /// The end at which a guest's traffic is handed to the proxy. Nothing here waits.
 pub(crate) struct GuestDoor {
@@ -26,7 +27,7 @@ pub(crate) struct GuestDoor {
 impl GuestDoor {
     /// Fails with `WouldBlock` while the proxy is behind.
     pub(crate) fn send(&self, arrival: &Arrival, socket: Option<BorrowedFd<'_>>) -> io::Result<()> {
-        wire::send(self.arrivals.as_fd(), &wire::encode(arrival)?, socket.as_slice())
+        unix::send(self.arrivals.as_fd(), &unix::encode(arrival)?, socket.as_slice())
     }
 
     pub(crate) fn next_errand(&self) -> Option<(Errand, Option<OwnedFd>)> {

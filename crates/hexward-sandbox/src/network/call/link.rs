@@ -10,10 +10,11 @@ use std::process::{Child, Stdio};
 
 use hexward_env::program::HostProgram;
 use hexward_env::{Places, files};
+use hexward_protocol::proxy::{Order, Report, Terms};
+use hexward_protocol::unix;
+use hexward_protocol::unix::Inbox;
 
 use super::loopback::Lock;
-use crate::network::wire;
-use crate::network::wire::{Inbox, Order, Report, Terms};
 
 /// A proxy that is just exiting closes the connection; the next try starts another.
 const TRIES: usize = 5;
@@ -71,7 +72,7 @@ impl Link {
     }
 
     pub fn send(&self, order: &Order, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-        wire::send(self.socket().ok_or(io::ErrorKind::NotConnected)?, &wire::encode(order)?, descriptors)
+        unix::send(self.socket().ok_or(io::ErrorKind::NotConnected)?, &unix::encode(order)?, descriptors)
     }
 
     /// Reads once; it blocks unless the socket is readable.
@@ -116,7 +117,7 @@ impl Link {
         files::make_private_folder(&folder)?;
         let _lock = Lock::take(File::create(folder.join("host.lock"))?)?;
         let socket = folder.join("host.sock");
-        let (_folder, short) = wire::short_path(&socket)?;
+        let (_folder, short) = unix::short_path(&socket)?;
         UnixStream::connect(&short).or_else(|_| {
             let _ = fs::remove_file(&socket);
             let listener = UnixListener::bind(&short)?;

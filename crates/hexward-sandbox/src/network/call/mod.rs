@@ -20,10 +20,10 @@ use std::sync::Arc;
 use hexward_audit::Permit;
 use hexward_core::net::NetworkPolicy;
 use hexward_env::program::host_variables;
+use hexward_protocol::proxy::Terms;
 
 use super::credential::{self, CredentialHandle};
 use super::grants::Grants;
-use super::wire::{self, Terms};
 use super::{Network, NetworkError, config, project};
 pub(crate) use furnish::furnish;
 use furnish::{Furnishing, PROXY_PORT, Reach};
@@ -35,7 +35,7 @@ use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
 
 /// Where the sandbox shows the files that are hexward's own.
-const OWN_FOLDER: &str = hexward_guest::protocol::OWN_FOLDER;
+const OWN_FOLDER: &str = hexward_protocol::guest::OWN_FOLDER;
 
 /// How a back end's commands come to the proxy.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -138,7 +138,7 @@ impl Network {
             .policy
             .retain_allowed(|pattern| !self.config.managed_only && config::may_grant(&self.places, pattern));
         let mut terms = Terms {
-            version: wire::VERSION,
+            version: hexward_protocol::proxy::VERSION,
             shared: options.shared,
             policy: self.policy()?,
             grants: grants.policy.clone(),
@@ -155,7 +155,7 @@ impl Network {
         // Its own address on the session's loopback, so that commands need not agree on ports.
         let [high, middle, low] = credential::random()?;
         let door = Ipv4Addr::new(127, high | 128, middle, low & 254);
-        provisions.lead_to(door, if is_guest { hexward_guest::protocol::RESOLVER } else { door });
+        provisions.lead_to(door, if is_guest { hexward_protocol::guest::RESOLVER } else { door });
         let has_handles = !options.credentials.is_empty();
         self.lend_configured(options.credentials, &mut terms, &mut provisions)?;
         let configured = terms.credentials.len();
@@ -169,7 +169,8 @@ impl Network {
             terms.environment = variables
                 .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
                 .collect();
-            terms.writable = self.places.writable_folders().clone();
+            let (granted, register) = self.places.writable_folders().clone().into_parts();
+            terms.writable = hexward_protocol::proxy::WritableFolders { granted, register };
         }
 
         let addresses = direct_addresses(&reachable);

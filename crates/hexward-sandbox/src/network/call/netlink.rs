@@ -4,9 +4,8 @@ use std::io::{self, IoSlice};
 use std::net::Ipv4Addr;
 use std::os::fd::OwnedFd;
 
+use hexward_protocol::proxy::OWN_ADDRESS;
 use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType};
-
-use crate::network::wire::OWN_ADDRESS;
 
 const LOOPBACK: [u8; 4] = 1_u32.to_ne_bytes();
 const HEADER: usize = 16;

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use hexward_audit::{Alert, AlertKind, AuditLog};
 use hexward_core::net::{Endpoint, NetworkPolicy};
 use hexward_core::text::printable;
+use hexward_protocol::proxy::{CredentialOutcome, NetworkOutcome, OWN_ADDRESS, Report};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Console, refusals};
-use crate::network::wire::{CredentialOutcome, NetworkOutcome, OWN_ADDRESS, Report};
 use crate::network::{AllowedHosts, Network, NetworkError, record};
 
 /// After this many different lines, the rest is only in the log.

@@ -8,13 +8,13 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
 
+use hexward_protocol::proxy::{Order, Report};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::furnish::{Reach, Sockets};
 use super::link::Link;
 use super::loopback::Membership;
 use super::reporter::Speaker;
-use crate::network::wire::{Order, Report};
 
 const MAX_RESTARTS: u8 = 3;
 

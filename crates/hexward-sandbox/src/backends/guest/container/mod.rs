@@ -20,13 +20,13 @@ use crate::backends::interface::Running;
 use crate::enforce::hiding::Watch;
 use crate::enforce::rescan::Rescan;
 use crate::job::{Job, Shortfall};
-use crate::network::wire::short_path;
 use crate::plan::mounts;
 use crate::plan::mounts::Mount;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
+use hexward_protocol::unix::short_path;
 
 /// The agent's program and arguments, in the container.
 pub(crate) const AGENT_WORDS: [&str; 3] = ["/run/hexward-guest", "serve", "/run/hexward-link/agent.sock"];

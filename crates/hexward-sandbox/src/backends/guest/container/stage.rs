@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use hexward_core::sandbox::Origin;
 use hexward_env::files::make_private_folder;
-use hexward_guest::protocol::OWN_FOLDER;
+use hexward_protocol::guest::OWN_FOLDER;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
 use super::{AGENT_WORDS, LINK};

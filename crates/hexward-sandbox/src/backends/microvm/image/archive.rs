@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hexward_env::program::HostProgram;
-use hexward_guest::vm::{MODULES, USER};
+use hexward_protocol::vm::{MODULES, USER};
 
 use super::{number, read};
 use crate::SandboxError;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use hexward_env::Places;
 use hexward_env::program::HostProgram;
-use hexward_guest::vm::{FORMAT, MODULES};
+use hexward_protocol::vm::{FORMAT, MODULES};
 use serde::{Deserialize, Serialize};
 
 use self::archive::Archive;

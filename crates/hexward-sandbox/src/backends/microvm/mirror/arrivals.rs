@@ -6,7 +6,8 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD};
+use hexward_protocol::vm::wire;
+use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD};
 
 pub(super) struct Arrival {
     pub(super) change: Change,

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitPointer};
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
-use hexward_guest::vm::scan::{self, Stamp};
-use hexward_guest::vm::wire::{Kind, LONGEST_PATH};
+use hexward_protocol::vm::scan;
+use hexward_protocol::vm::scan::Stamp;
+use hexward_protocol::vm::wire::{Kind, LONGEST_PATH};
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hexward_env::Sha256;
-use hexward_guest::vm::scan::Stamp;
+use hexward_protocol::vm::scan::Stamp;
 
 /// Stands for one state of one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

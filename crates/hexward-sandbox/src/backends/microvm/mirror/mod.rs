@@ -17,7 +17,8 @@ use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, FsPolicy};
 use hexward_core::secret_files;
 use hexward_core::text::shortened;
-use hexward_guest::vm::wire::{self, Change, Kind, OVERHEAD, Reply, Request, Scope};
+use hexward_protocol::vm::wire;
+use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD, Reply, Request, Scope};
 use rustix::time::{ClockId, clock_gettime};
 
 use self::arrivals::Arrivals;

@@ -8,8 +8,9 @@ use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
 use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, Grant, Origin};
 use hexward_core::secret_files;
-use hexward_guest::vm::scan::{self, Stamp};
-use hexward_guest::vm::wire::{Change, Kind, LONGEST_PATH};
+use hexward_protocol::vm::scan;
+use hexward_protocol::vm::scan::Stamp;
+use hexward_protocol::vm::wire::{Change, Kind, LONGEST_PATH};
 
 use super::Mirror;
 use super::ledger::Mark;

@@ -7,12 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hexward_core::path::Access;
+use hexward_protocol::wasm::{Listed, Name, Status};
 use rustix::fs::{Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::resolve::{DEVICES, Node, STREAMS, Spot};
 use super::{Files, Outcome};
-use crate::backends::wasm::wire::{Listed, Name, Status};
 
 impl Files {
     pub(super) fn status(&self, name: &Name, follow: bool) -> Outcome<Status> {

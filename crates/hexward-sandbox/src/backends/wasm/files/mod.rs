@@ -16,13 +16,13 @@ use std::path::{Path, PathBuf};
 use hexward_core::path::Access;
 use hexward_core::sandbox::{FsPolicy, Obstacle, Origin};
 use hexward_env::Places;
+use hexward_protocol::wasm::{Call, Name, Reply, Text};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use self::resolve::{Node, Spot};
 use self::temporary::Temporary;
-use super::wire::{Call, Name, Reply, Text};
 use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
 use crate::plan::survey::Survey;

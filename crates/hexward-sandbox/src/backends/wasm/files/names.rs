@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use hexward_core::path::Access;
+use hexward_protocol::wasm::{Name, Reply, Time};
 use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::io::Errno;
 
 use super::resolve::{Node, Spot};
 use super::{Files, Outcome, Stop, refuse};
-use crate::backends::wasm::wire::{Name, Reply, Time};
 
 impl Files {
     pub(super) fn make_folder(&self, name: &Name) -> Outcome<()> {

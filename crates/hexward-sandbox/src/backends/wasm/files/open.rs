@@ -6,13 +6,12 @@ use std::path::Path;
 use hexward_core::path::Access;
 use hexward_core::sandbox::{Obstacle, Origin};
 use hexward_core::secret_files;
+use hexward_protocol::wasm::{Name, Reply, file_holding};
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::resolve::{Node, Spot};
 use super::{Files, Outcome};
-use crate::backends::wasm::channel::file_holding;
-use crate::backends::wasm::wire::{Name, Reply};
 use crate::enforce::write_policy::hard_links::part;
 use crate::tree::Place;
 

@@ -6,12 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::Exposure;
+use hexward_protocol::wasm::Name;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::temporary::Temporary;
 use super::{Files, Outcome, Stop};
-use crate::backends::wasm::wire::Name;
 use crate::tree::Place;
 
 /// The kernel gives up after as many links.
@@ -47,19 +47,6 @@ impl Spot {
             Node::Device | Node::Stream(_) => Some(FileType::CharacterDevice),
             Node::Absent => None,
         }
-    }
-}
-
-impl Name {
-    /// A final slash insists on a folder.
-    pub(super) fn wants_folder(&self) -> bool {
-        self.path.as_bytes().ends_with(b"/")
-    }
-
-    /// Whether it ends in `.` or `..`, and so names no entry that could be moved or removed.
-    pub(super) fn names_no_entry(&self) -> bool {
-        let last = self.path.as_bytes().rsplit(|byte| *byte == b'/').find(|name| !name.is_empty());
-        matches!(last, None | Some(b"." | b".."))
     }
 }
 

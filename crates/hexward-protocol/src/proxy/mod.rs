@@ -1,10 +1,8 @@
 //! What a command's supervisor and the session's host process say to each other.
 //!
 //! The host process reads no settings and writes no log: each command brings its terms, and is sent the
-//! reports. This module is shared with `hexward-proxy` and is no part of the public interface.
+//! reports.
 
-#[cfg(target_os = "linux")]
-mod channel;
 mod outcome;
 
 use std::collections::BTreeMap;
@@ -14,8 +12,6 @@ use std::path::PathBuf;
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
 use serde::{Deserialize, Serialize};
 
-#[cfg(target_os = "linux")]
-pub use channel::{Inbox, encode, receive, send};
 pub use outcome::{CredentialOutcome, NetworkOutcome};
 
 /// Raised when a message changes, since a session can outlast an upgrade.
@@ -120,7 +116,16 @@ pub struct Terms {
     /// The user's environment, for the sources of credentials.
     pub environment: BTreeMap<String, String>,
     /// Where their programs may not come from.
-    pub writable: hexward_env::WritableFolders,
+    pub writable: WritableFolders,
+}
+
+/// The folders that sandboxed commands can write.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct WritableFolders {
+    /// This session's.
+    pub granted: Vec<PathBuf>,
+    /// The folder that lists those of earlier sessions.
+    pub register: PathBuf,
 }
 
 /// An HTTP proxy outside.
@@ -231,14 +236,4 @@ pub enum Report {
         /// Whether the host process is about to exit.
         last: bool,
     },
-}
-
-/// The path by which a socket can be bound or reached, however long its folder's own path is.
-pub fn short_path(socket: &std::path::Path) -> std::io::Result<(std::fs::File, PathBuf)> {
-    use std::os::fd::AsRawFd;
-
-    let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(std::io::ErrorKind::InvalidInput)?;
-    let folder = std::fs::File::open(folder)?;
-    let path = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name);
-    Ok((folder, path))
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::path::PathBuf;
 
 use rustix::io::retry_on_intr;
 use rustix::net::{
@@ -22,7 +23,7 @@ pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// Sends all the bytes, the descriptors with the first of them. Allocates nothing.
+/// Sends all the bytes, the descriptors with the first of them.
 pub fn send(socket: BorrowedFd<'_>, mut bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
@@ -79,7 +80,7 @@ impl Inbox {
 
     /// The next whole message.
     pub fn take<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        let Some(end) = memchr::memchr(b'\n', &self.bytes) else { return Ok(None) };
+        let Some(end) = self.bytes.iter().position(|byte| *byte == b'\n') else { return Ok(None) };
         Ok(Some(serde_json::from_slice(self.bytes.drain(..=end).as_slice())?))
     }
 
@@ -87,4 +88,12 @@ impl Inbox {
     pub fn take_descriptors(&mut self) -> Vec<OwnedFd> {
         std::mem::take(&mut self.descriptors)
     }
+}
+
+/// The path by which a socket can be bound or reached, however long its folder's own path is.
+pub fn short_path(socket: &std::path::Path) -> std::io::Result<(std::fs::File, PathBuf)> {
+    let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(std::io::ErrorKind::InvalidInput)?;
+    let folder = std::fs::File::open(folder)?;
+    let path = PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name);
+    Ok((folder, path))
 }

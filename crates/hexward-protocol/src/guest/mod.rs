@@ -1,4 +1,11 @@
 //! What the host and the agent say about one command. A connection carries exactly one.
+//!
+//! The host dials the agent over a Unix socket or vsock. [`wire`] carries these messages, the command's streams and
+//! its network connections on that one connection.
+
+pub mod keeper;
+pub mod mounts;
+pub mod wire;
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};

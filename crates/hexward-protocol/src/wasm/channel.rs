@@ -68,7 +68,7 @@ impl Channel {
     }
 
     /// Takes a message from the runner without waiting, and without any descriptor that it may have sent.
-    pub(super) fn receive_untrusted<T: DeserializeOwned>(&mut self) -> Result<T> {
+    pub fn receive_untrusted<T: DeserializeOwned>(&mut self) -> Result<T> {
         parse(self.take(&mut RecvAncillaryBuffer::default(), RecvFlags::DONTWAIT)?)
     }
 
@@ -94,7 +94,7 @@ fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
 }
 
 /// A file in memory, to be read from its start.
-pub(super) fn file_holding(content: &[u8]) -> Result<File> {
+pub fn file_holding(content: &[u8]) -> Result<File> {
     let mut file =
         File::from(rustix::fs::memfd_create(c"hexward", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
     file.write_all(content).and_then(|()| file.rewind()).map_err(|_| Errno::NOMEM)?;

@@ -2,6 +2,8 @@
 
 #![allow(missing_docs, reason = "the two programs' own business; the names say it")]
 
+mod channel;
+
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::num::NonZeroU64;
@@ -10,6 +12,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
+
+pub use self::channel::{Channel, file_holding};
 
 pub const VERSION: u32 = 1;
 
@@ -83,6 +87,19 @@ pub struct Name {
     /// The folder at which the path starts. `None` stands for both `/` and the working folder.
     pub from: Option<Text>,
     pub path: Text,
+}
+
+impl Name {
+    /// A final slash insists on a folder.
+    pub fn wants_folder(&self) -> bool {
+        self.path.as_bytes().ends_with(b"/")
+    }
+
+    /// Whether it ends in `.` or `..`, and so names no entry that could be moved or removed.
+    pub fn names_no_entry(&self) -> bool {
+        let last = self.path.as_bytes().rsplit(|byte| *byte == b'/').find(|name| !name.is_empty());
+        matches!(last, None | Some(b"." | b".."))
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use rustix::net::{SendFlags, Shutdown};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::Channel;
+use super::Channel;
 
 const WINDOW: usize = 256 * 1024;
 const PIECE: usize = 64 * 1024;
