@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Lists the library's public interface from its rustdoc pages, and compares that with docs/api.txt.
 
+A member that takes or gives a type which only a layer's crate exports is not promised, and is left out.
 A line that goes breaks a promise to users. A line that comes makes a new one: accept it with --write.
 """
 
@@ -70,13 +71,14 @@ def leaks(lines: list[str]) -> list[str]:
 def main() -> int:
     subprocess.run(["cargo", "doc", "--quiet", "--workspace", "--lib", "--no-deps"], cwd=ROOT, check=True)
     now = interface(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "doc/hexward")
+    unpromised = leaks(now)
+    now = [line for line in now if line not in unpromised]
     if sys.argv[1:] == ["--write"]:
         LISTING.write_text("".join(f"{line}\n" for line in now))
     promised = LISTING.read_text().splitlines()
     faults = {
         "These promises are broken; restore them": [line for line in promised if line not in now],
-        "These are new; hide them, or promise them with --write": [line for line in now if line not in promised],
-        "These use a type that is not public; hide them": leaks(now),
+        "These are new; make them private, or promise them with --write": [line for line in now if line not in promised],
     }
     for heading, lines in faults.items():
         if lines:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The crates that decide, hook and audit compile without a warning for macOS and for Linux on arm64, with the
-# oldest Rust that they promise. macOS needs no C compiler; on Linux ring does.
+# oldest Rust that they promise.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -15,14 +15,12 @@ if [ ! -e "$toolchain/.complete" ]; then
     "rust=$version" "rust-std-${targets[0]}=$version" "rust-std-${targets[1]}=$version"
   touch "$toolchain/.complete"
 fi
-if ! command -v aarch64-linux-gnu-gcc >/dev/null; then
-  apt-get -o DPkg::Lock::Timeout=600 -qq update
-  apt-get -o DPkg::Lock::Timeout=600 -qq install -y --no-install-recommends gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-fi
 
 # With targets named, RUSTFLAGS reaches the checked crates and not the build scripts.
 export PATH=$toolchain/bin:$PATH CARGO_TARGET_DIR=$tools/cross-target RUSTFLAGS="-D warnings" CARGO_INCREMENTAL=0
+# ring's build script needs a C compiler for the target. Nothing is linked here, so it is skipped.
+ring=ring_core_$(cargo pkgid ring | sed 's/.*@//; s/\./_/g')_
 # One at a time, or cargo would give each target the other's features too.
 for target in "${targets[@]}"; do
-  cargo check --locked --package hexward-shell --package hexward-core --package hexward --target "$target"
+  cargo check --locked --package hexward --target "$target" --config "target.$target.$ring.rustc-link-lib=[]"
 done

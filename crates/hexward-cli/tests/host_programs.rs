@@ -78,6 +78,11 @@ fn nor_from_another_project_in_which_commands_have_run() {
     Ran::of(place.hexward().current_dir(place.path("{H}/other")).args(["run", "--", "true"]), "").ok();
     place.user_settings(&with_hook(json!({})));
     assert_nothing_escapes(&mut place, "{H}/other/.venv/bin");
+    let advice = place.run(&["doctor"]).stdout;
+    let entry = advice.split_once("trust what is there, delete ").unwrap().1.lines().next().unwrap();
+    std::fs::remove_file(entry.trim_end_matches('.')).unwrap();
+    place.run(&["run", "--", "/bin/true"]);
+    assert!(place.path("{H}/escaped").exists(), "the folder is the user's own again");
 }
 
 #[test]

@@ -61,7 +61,12 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         message: error.to_string(),
         advice: None,
     });
-    let lines: Vec<Line> = about_sandbox(&args).into_iter().chain(missing_proxy).chain(hosts).collect();
+    let lines: Vec<Line> = about_sandbox(&args)
+        .into_iter()
+        .chain(missing_proxy)
+        .chain(about_path(&places))
+        .chain(hosts)
+        .collect();
     let width = lines.iter().map(|line| line.subject.len()).max().unwrap_or_default();
     let mut out = io::stdout().lock();
     for line in &lines {
@@ -107,4 +112,28 @@ fn about_sandbox(args: &Args) -> Vec<Line> {
     checkups
         .chain(checker.notices().iter().map(|notice| about_settings(State::Weak, notice.to_string())))
         .collect()
+}
+
+/// The folders of `PATH` that are passed over although they lie outside this project.
+fn about_path(places: &Places) -> Vec<Line> {
+    let writable = places.writable_folders();
+    let line = |listed: std::path::PathBuf| {
+        let granted = writable.holder_of(&listed).filter(|folder| folder != places.worktree())?;
+        let entry = Some(writable.entry_for(&granted)).filter(|entry| entry.exists())?;
+        Some(Line {
+            state: State::Weak,
+            subject: "PATH".into(),
+            message: format!(
+                "hexward and its hooks take no program from {}, since commands could write {}",
+                listed.display(),
+                granted.display()
+            ),
+            advice: Some(format!(
+                "If they no longer can, and you trust what is there, delete {}.",
+                entry.display()
+            )),
+        })
+    };
+    let listed = std::env::split_paths(places.var("PATH").unwrap_or_default());
+    listed.filter(|folder| folder.is_absolute()).filter_map(line).collect()
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use hexward::sandbox::{Exit, Guarantee, RunOptions, Stream};
-use hexward::{Action, Answer, Error, Guard, Mode, Permit, SessionId, ToolCall};
+use hexward::{Action, Answer, Error, Mode, SessionId, ToolCall};
 use hexward_core::redact::Redactor;
 use rustix::process::Signal;
 use serde_json::json;
@@ -85,8 +85,17 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     }
     let is_quoted_whole =
         matches!(args.command.as_slice(), [only] if only.as_encoded_bytes().contains(&b' '));
-    let ending = match guard.authorize(&ToolCall::exec(args.command), guard.session()) {
-        Ok(permit) => execute(&guard, permit, options)?,
+    let ran = guard.call(&ToolCall::exec(args.command), guard.session(), |permit| {
+        let exit = guard.sandbox()?.run_in_foreground(permit, options)?;
+        Ok((json!({"exit_code": exit.code()}), exit))
+    });
+    // How the command ended, or the status that says why it did not start.
+    let ending = match ran {
+        Ok((_, exit)) => Ok(exit),
+        Err(Error::Sandbox(error)) => {
+            tell(&error);
+            Err(error.exit_code())
+        }
         Err(Error::Refused(decision)) => {
             let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };
             tell(format_args!("{lead}: {}", Redactor::new().text(&decision.to_string())));
@@ -106,14 +115,4 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         let _ = rustix::process::kill_process(rustix::process::getpid(), Signal::INT);
     }
     Ok(ending.map_or_else(|status| status, Exit::code).into())
-}
-
-/// How the command ended, or the status that says why it did not start.
-fn execute(guard: &Guard, permit: Permit, options: RunOptions) -> Result<Result<Exit, u8>, Failure> {
-    let call = permit.call().clone();
-    let ending = guard.sandbox()?.run_in_foreground(permit, options);
-    if let Ok(exit) = ending {
-        guard.finish(&call, json!({"exit_code": exit.code()}), guard.session())?;
-    }
-    Ok(ending.inspect_err(|error| tell(error)).map_err(|error| error.exit_code()))
 }

@@ -9,7 +9,7 @@ use hexward_core::permission::{Decision, Mode};
 use hexward_env::Places;
 use hexward_settings::Settings;
 
-use super::checker::Wiring;
+use super::checker::Parts;
 use super::{Answer, Asker, Checker, Guard};
 use crate::hooks::HookSystem;
 use crate::{Error, PermissionManager};
@@ -96,7 +96,7 @@ impl Builder {
             actor,
             &settings,
         )?;
-        Guard::new(self.wire(settings, session, Some(log.clone()))?, log, self.asker)
+        Guard::new(self.assemble(settings, session, Some(log.clone()))?, log, self.asker)
     }
 
     /// Reads the settings, for decisions that are neither run nor recorded.
@@ -107,10 +107,10 @@ impl Builder {
     /// The same, with all that goes into a decision.
     pub fn checker(self) -> Result<Checker, Error> {
         let (settings, session) = self.load()?;
-        self.wire(settings, session, None)
+        self.assemble(settings, session, None)
     }
 
-    fn wire(
+    fn assemble(
         &self,
         settings: Settings,
         session: SessionContext,
@@ -118,7 +118,7 @@ impl Builder {
     ) -> Result<Checker, Error> {
         let hooks = HookSystem::from_settings(&settings, log.clone())?;
         let has_history = log.is_some() || self.session.is_some();
-        Checker::new(settings, Wiring { session, has_history, hooks, log, backend: self.backend.clone() })
+        Checker::new(settings, Parts { session, has_history, hooks, log, backend: self.backend.clone() })
     }
 
     fn load(&self) -> Result<(Settings, SessionContext), Error> {

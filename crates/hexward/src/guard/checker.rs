@@ -37,14 +37,14 @@ pub struct Checker {
     permissions: Arc<PermissionManager>,
     notices: Vec<Notice>,
     second_opinion: Option<Endpoint>,
-    wiring: Wiring,
+    parts: Parts,
     /// Made afresh when the rules have changed.
     sandbox: OnceLock<SandboxManager>,
 }
 
 /// What outlasts a reload of the settings.
 #[derive(Clone)]
-pub(super) struct Wiring {
+pub(super) struct Parts {
     pub(super) session: SessionContext,
     /// Whether the session can have a past. One that is made up for a check has none.
     pub(super) has_history: bool,
@@ -59,12 +59,12 @@ impl Checker {
         Builder::default()
     }
 
-    pub(super) fn new(settings: Settings, wiring: Wiring) -> Result<Self, Error> {
-        let (permissions, notices) = settings.policy(Some(wiring.session.id()))?;
+    pub(super) fn new(settings: Settings, parts: Parts) -> Result<Self, Error> {
+        let (permissions, notices) = settings.policy(Some(parts.session.id()))?;
         let second_opinion = crate::classifier::from_settings(&settings)?;
         let (settings, permissions) = (Arc::new(settings), Arc::new(permissions));
         let checker =
-            Self { settings, permissions, notices, second_opinion, wiring, sandbox: OnceLock::new() };
+            Self { settings, permissions, notices, second_opinion, parts, sandbox: OnceLock::new() };
         // A fault in the sandbox's settings shows at once, not at the first command.
         checker.sandbox()?;
         Ok(checker)
@@ -89,7 +89,7 @@ impl Checker {
         context: &SessionContext,
     ) -> Result<Decision, Error> {
         let facts = HostFacts::for_call(self.places(), self.permissions().folders(), call, context);
-        let refused = match call.is_shell() && self.wiring.has_history {
+        let refused = match call.is_shell() && self.parts.has_history {
             true => Refusals::of(self.places(), context.id()).read()?,
             false => Vec::new(),
         };
@@ -107,7 +107,7 @@ impl Checker {
 
     /// The session as it was opened. Adjust a clone for a call in another folder or mode.
     pub fn session(&self) -> &SessionContext {
-        &self.wiring.session
+        &self.parts.session
     }
 
     /// The project, the home folder and the environment.
@@ -127,7 +127,7 @@ impl Checker {
 
     /// The hooks.
     pub fn hooks(&self) -> &HookSystem {
-        &self.wiring.hooks
+        &self.parts.hooks
     }
 
     /// What the owner of the settings should know about them.
@@ -140,7 +140,7 @@ impl Checker {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let Wiring { session, hooks, log, backend, .. } = self.wiring.clone();
+        let Parts { session, hooks, log, backend, .. } = self.parts.clone();
         let (settings, permissions) = (Arc::clone(&self.settings), Arc::clone(&self.permissions));
         let hooks = Arc::new(crate::hooks::SandboxEvents(hooks));
         let made = SandboxManager::new(settings, permissions, session, log, hooks, backend.as_deref())?;
@@ -159,7 +159,7 @@ impl Checker {
 
     pub(super) fn reloaded(&self) -> Result<Self, Error> {
         let mut fresh =
-            Self::new(Settings::load(self.places(), self.settings.extra_files())?, self.wiring.clone())?;
+            Self::new(Settings::load(self.places(), self.settings.extra_files())?, self.parts.clone())?;
         let facts = HostFacts::new(self.places());
         for rule in self.permissions.rules().filter(|rule| rule.source().kind() == SourceKind::Program) {
             fresh.permissions_mut().load_rule(rule.clone(), &facts);

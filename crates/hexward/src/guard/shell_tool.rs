@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Guard;
 use crate::Error;
+use crate::hooks::PostOutcome;
 
 /// What a command gave, as the agent may see it.
 #[derive(Clone, Debug)]
@@ -24,20 +25,20 @@ impl Guard {
     /// For streams or a kill switch, pass a permit to [`wrap_execution`](hexward_sandbox::SandboxManager::wrap_execution).
     pub fn bash(&self, command: &str) -> Result<BashOutput, Error> {
         let context = self.session().clone().with_sandbox(true);
-        let permit = self.authorize(&ToolCall::bash(command), &context)?;
-        let call = permit.call().clone();
-        let options = RunOptions::new().stdin(Stream::Null).stdout(Stream::Piped).stderr(Stream::Piped);
-        let ran = self.sandbox()?.wrap_execution(permit, options)?.wait_with_output()?;
-        let output = json!({
-            "stdout": String::from_utf8_lossy(&ran.stdout),
-            "stderr": String::from_utf8_lossy(&ran.stderr),
-            "exit_code": ran.exit.code(),
-            "interrupted": ran.exit.timed_out(),
-        });
-        let output = self.finish(&call, output, &context)?.output;
+        let (PostOutcome { output, .. }, exit) = self.call(&ToolCall::bash(command), &context, |permit| {
+            let options = RunOptions::new().stdin(Stream::Null).stdout(Stream::Piped).stderr(Stream::Piped);
+            let ran = self.sandbox()?.wrap_execution(permit, options)?.wait_with_output()?;
+            let output = json!({
+                "stdout": String::from_utf8_lossy(&ran.stdout),
+                "stderr": String::from_utf8_lossy(&ran.stderr),
+                "exit_code": ran.exit.code(),
+                "interrupted": ran.exit.timed_out(),
+            });
+            Ok((output, ran.exit))
+        })?;
         let text = |value: Option<&Value>| value.and_then(Value::as_str).unwrap_or_default().to_owned();
         Ok(BashOutput {
-            exit: ran.exit,
+            exit,
             stdout: text(output.get("stdout").or(Some(&output))),
             stderr: text(output.get("stderr")),
         })
