@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use hexward_protocol::guest::mounts::{Inlay, TREES, Tree, UNMOUNTABLE};
+use hexward_protocol::guest::mounts::{BindMount, TREES, Tree, UNMOUNTABLE};
 use rustix::fs::{Mode, OFlags, ResolveFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags};
@@ -29,8 +29,9 @@ pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
     let naming = |path: &Path, cause| io::Error::other(format!("{UNMOUNTABLE} {}: {cause}", path.display()));
     for tree in &trees {
         let top = mount_tree(tree).map_err(|cause| naming(&tree.source, cause))?;
-        for inlay in &tree.inlays {
-            mount_inside(&top, inlay).map_err(|cause| naming(&tree.source.join(&inlay.below), cause))?;
+        for bind_mount in &tree.bind_mounts {
+            mount_inside(&top, bind_mount)
+                .map_err(|cause| naming(&tree.source.join(&bind_mount.below), cause))?;
         }
     }
     Err(Command::new(program).args(arguments).exec())
@@ -40,8 +41,8 @@ fn mount_tree(tree: &Tree) -> Result<OwnedFd, Errno> {
     match &tree.layer {
         None => rustix::mount::mount_bind_recursive(&tree.source, &tree.point)?,
         Some([upper, work]) => {
-            let [low, up, workshop] = [&tree.source, upper, work].map(|path| escaped(path));
-            let options = [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &workshop];
+            let [low, up, work] = [&tree.source, upper, work].map(|path| escaped(path));
+            let options = [&b"userxattr,lowerdir="[..], &low, b",upperdir=", &up, b",workdir=", &work];
             let options = CString::new(options.concat()).map_err(|_| Errno::INVAL)?;
             // Where overlays do not work, a command gets only its private layer.
             rustix::mount::mount("overlay", &tree.point, "overlay", MountFlags::empty(), options.as_c_str())
@@ -51,17 +52,17 @@ fn mount_tree(tree: &Tree) -> Result<OwnedFd, Errno> {
     rustix::fs::open(&tree.point, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
 }
 
-fn mount_inside(top: &OwnedFd, inlay: &Inlay) -> Result<(), Errno> {
+fn mount_inside(top: &OwnedFd, bind_mount: &BindMount) -> Result<(), Errno> {
     // A command that runs meanwhile could swap a link in, and have the engine's own program mounted over.
     let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-    let locate = || rustix::fs::openat2(top, &inlay.below, flags, Mode::empty(), no_links);
+    let locate = || rustix::fs::openat2(top, &bind_mount.below, flags, Mode::empty(), no_links);
     let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
-    rustix::mount::mount_bind_recursive(&inlay.source, name(&locate()?))?;
+    rustix::mount::mount_bind_recursive(&bind_mount.source, name(&locate()?))?;
     let mounted = locate()?;
     let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
     let mut flags = MountFlags::BIND | MountFlags::NOSUID;
     flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
-    if !inlay.writable {
+    if !bind_mount.writable {
         flags |= MountFlags::RDONLY;
         // What the host mounts inside it later would be writable.
         rustix::mount::mount_change(

@@ -1,4 +1,4 @@
-//! The agent that runs hexward's commands inside a container or virtual machine, and its keeper on the host.
+//! The agent that runs hexward's commands inside a container or virtual machine, and its monitor on the host.
 //!
 //! `hexward_protocol::guest` has what the host and the agent say to each other.
 //!
@@ -12,8 +12,8 @@
 )]
 
 mod agent;
-mod keeper;
 mod layers;
+mod monitor;
 mod vm;
 
 use std::ffi::OsString;
@@ -31,8 +31,8 @@ pub fn main() -> ExitCode {
         ("route", []) => agent::loopback::take_all_addresses(),
         ("vm", _) => vm::init(),
         ("vm-agent", []) => vm::agent(),
-        ("keep", []) => keeper::main(),
-        ("tied", program) => keeper::become_tied(program),
+        ("keep", []) => monitor::main(),
+        ("tied", program) => monitor::become_tied(program),
         ("layered", command) => layers::mount_and_become(command),
         ("--version", []) => writeln!(io::stdout(), "hexward-guest {}", env!("CARGO_PKG_VERSION")),
         _ => Err(io::Error::other("hexward starts this program itself; use `hexward run --backend NAME`")),

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
-use hexward_protocol::proxy::{Door, Order, Report};
+use hexward_protocol::proxy::{ListenerKind, Order, Report};
 use hexward_protocol::unix;
 use hexward_protocol::unix::Inbox;
 use tokio::io::{AsyncWriteExt, Interest};
@@ -56,7 +56,9 @@ async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> 
     call.report(Report::Ready { authority }).await;
     loop {
         match orders.next().await? {
-            Order::Doors { pid, doors } => open_sockets(call, pid, &doors, orders.inbox.take_descriptors())?,
+            Order::Listeners { pid, listeners } => {
+                open_sockets(call, pid, &listeners, orders.inbox.take_descriptors())?
+            }
             Order::Refused(address) => dns::explain_refused(call, address).await,
             Order::Answer { endpoint, allowed } => call.answered(endpoint, allowed),
             Order::Finish => {
@@ -69,15 +71,20 @@ async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> 
 }
 
 /// Serves the sockets by which a sandbox comes in. After them come its namespaces, if it has any.
-fn open_sockets(call: &Arc<Call>, pid: u32, kinds: &[Door], descriptors: Vec<OwnedFd>) -> io::Result<()> {
+fn open_sockets(
+    call: &Arc<Call>,
+    pid: u32,
+    kinds: &[ListenerKind],
+    descriptors: Vec<OwnedFd>,
+) -> io::Result<()> {
     let mut descriptors = descriptors.into_iter();
     for (kind, socket) in kinds.iter().zip(descriptors.by_ref()) {
         rustix::io::ioctl_fionbio(&socket, true)?;
         match kind {
-            Door::Dns => call.spawn(dns::serve(call.clone(), UdpSocket::from_std(socket.into())?)),
-            Door::Proxy => listener::serve(call, TcpListener::from_std(socket.into())?, None),
-            Door::Guest => guest::open(call, socket)?,
-            Door::Direct => {
+            ListenerKind::Dns => call.spawn(dns::serve(call.clone(), UdpSocket::from_std(socket.into())?)),
+            ListenerKind::Proxy => listener::serve(call, TcpListener::from_std(socket.into())?, None),
+            ListenerKind::Guest => guest::open(call, socket)?,
+            ListenerKind::Direct => {
                 let socket = TcpListener::from_std(socket.into())?;
                 let endpoint = socket.local_addr()?.into();
                 listener::serve(call, socket, Some(endpoint));

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use hexward_protocol::proxy::{Errand, NetworkOutcome, Report};
+use hexward_protocol::proxy::{NetworkOutcome, Report, ToGuest};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::call::{Call, Session};
@@ -61,7 +61,7 @@ async fn carry_in(call: Arc<Call>, client: TcpStream, port: u16) -> std::io::Res
     call.report_network("exposed", &format!("localhost:{port}"), outcome).await;
     client.set_nodelay(true)?;
     if let Some(agent) = call.guest.get() {
-        agent.send(Errand::Visit(port), Some(client.into_std()?.into())).await;
+        agent.send(ToGuest::Visit(port), Some(client.into_std()?.into())).await;
     } else if let Some(server) = server {
         stream::tunnel(server, client).await?;
     }

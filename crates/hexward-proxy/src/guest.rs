@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use hexward_core::net::Endpoint;
-use hexward_protocol::proxy::{Arrival, Errand};
+use hexward_protocol::proxy::{FromGuest, ToGuest};
 use hexward_protocol::unix::Inbox;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -39,13 +39,13 @@ async fn serve(call: Arc<Call>, mut closing: watch::Receiver<bool>) -> io::Resul
             }
         }
         match (inbox.take()?, inbox.take_descriptors().pop()) {
-            (Some(Arrival::Connection { id, to }), Some(socket)) => {
+            (Some(FromGuest::Connection { id, to }), Some(socket)) => {
                 let unread = to.map(|_| closing.clone());
                 call.spawn(admit(call.clone(), socket, id, to, unread));
             }
-            (Some(Arrival::Query(from, packet)), _) if !*closing.borrow() => {
+            (Some(FromGuest::Query(from, packet)), _) if !*closing.borrow() => {
                 if let Some(reply) = dns::reply(&call, &packet).await {
-                    agent.send(Errand::Answer(from, reply), None).await;
+                    agent.send(ToGuest::Answer(from, reply), None).await;
                 }
             }
             _ => {}
@@ -72,7 +72,7 @@ async fn admit(
         return protocols::carry(caller, endpoint, Box::new(client), upstream).await;
     }
     if let Some(agent) = call.guest.get() {
-        agent.send(Errand::Reset(id), None).await;
+        agent.send(ToGuest::Reset(id), None).await;
     }
     Ok(())
 }

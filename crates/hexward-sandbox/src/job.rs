@@ -11,10 +11,10 @@ use hexward_env::Places;
 use hexward_settings::keys::sandbox::ACCEPT_WEAKER;
 
 use crate::error::REFUSED;
+use crate::host_env::HostEnv;
 use crate::network::CallNetwork;
 use crate::plan::survey::Survey;
 use crate::report::Reporter;
-use crate::site::Site;
 use crate::{Guarantee, SandboxError};
 
 /// A part of one plan that a back end cannot enforce, and why, as in "no memory cgroup is delegated".
@@ -22,7 +22,7 @@ pub(crate) struct Shortfall(pub(crate) Guarantee, pub(crate) String);
 
 /// One command, ready to start.
 pub(crate) struct Job<'a> {
-    pub(crate) site: Site<'a>,
+    pub(crate) host_env: HostEnv<'a>,
     pub(crate) plan: Plan,
     pub(crate) survey: Survey,
     pub(crate) arguments: &'a [OsString],
@@ -49,7 +49,11 @@ pub(crate) type Announcer<'a> = dyn Fn(&'static str, &str) -> Result<(), Sandbox
 
 impl Job<'_> {
     /// Refuses the start unless the user has accepted each shortfall by name, and records those.
-    pub(crate) fn concede(&self, backend: &str, shortfalls: &[Shortfall]) -> Result<(), SandboxError> {
+    pub(crate) fn require_accepted(
+        &self,
+        backend: &str,
+        shortfalls: &[Shortfall],
+    ) -> Result<(), SandboxError> {
         let unaccepted =
             shortfalls.iter().filter(|Shortfall(guarantee, _)| !self.accepted.contains(guarantee));
         let (names, reasons): (Vec<_>, Vec<_>) = unaccepted

@@ -24,6 +24,8 @@ mod execution;
 mod guarantee;
 mod hooks;
 #[cfg(target_os = "linux")]
+mod host_env;
+#[cfg(target_os = "linux")]
 mod job;
 mod manager;
 pub mod network;
@@ -34,8 +36,6 @@ mod policies;
 #[cfg(target_os = "linux")]
 mod report;
 mod settings;
-#[cfg(target_os = "linux")]
-mod site;
 #[cfg(target_os = "linux")]
 mod supervise;
 #[cfg(target_os = "linux")]

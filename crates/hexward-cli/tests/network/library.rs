@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hexward::sandbox::{NetworkPolicy, RunOptions, Stream};
 use hexward::{Answer, Guard, Places, ToolCall};
-use hexward_protocol::proxy::{Door, Order, Report, Terms};
+use hexward_protocol::proxy::{ListenerKind, Order, Report, Terms};
 use hexward_protocol::unix;
 use hexward_protocol::unix::Inbox;
 use serde_json::json;
@@ -106,12 +106,13 @@ fn the_proxy_serves_what_is_carried_out_of_a_sandbox_that_it_cannot_enter() {
     send(Order::Open(Box::new(terms)), &[]);
     let listener = UnixListener::bind(world.root.join("door")).unwrap();
     let (agent, door) = std::os::unix::net::UnixDatagram::pair().unwrap();
-    send(Order::Doors { pid: 0, doors: vec![Door::Guest] }, &[door.as_fd()]);
+    send(Order::Listeners { pid: 0, listeners: vec![ListenerKind::Guest] }, &[door.as_fd()]);
     let fetch = |site: String| {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let arrival =
-                    unix::encode(&hexward_protocol::proxy::Arrival::Connection { id: 4, to: None }).unwrap();
+                    unix::encode(&hexward_protocol::proxy::FromGuest::Connection { id: 4, to: None })
+                        .unwrap();
                 unix::send(agent.as_fd(), &arrival, &[listener.accept().unwrap().0.as_fd()]).unwrap();
             });
             world.sh(&format!("curl -s --unix-socket ../door --request-target http://{site}/ http://{site}/"))

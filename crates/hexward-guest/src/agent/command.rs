@@ -7,12 +7,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use hexward_protocol::guest::wire::Wire;
+use hexward_protocol::guest::mux::Multiplexer;
 use hexward_protocol::guest::{Channel, Failure, OWN_FOLDER, Order, Report, Start, TERMINAL, VERSION};
 use rustix::process::Signal;
 
-use super::doors::{self, Doors};
 use super::group::Group;
+use super::listeners::{self, Listeners};
 use super::processes::{Commands, Event, Family};
 use super::refusals::Watcher;
 use super::streams::{self, Master};
@@ -26,26 +26,26 @@ const BETWEEN_KILLS: Duration = Duration::from_millis(10);
 const MOST_REFUSALS: usize = 256;
 
 pub(super) fn attend(connection: OwnedFd, commands: &Commands) -> io::Result<()> {
-    let mut wire = Wire::new(connection)?;
+    let mut mux = Multiplexer::new(connection)?;
     let start = loop {
-        wire.wait(&[], None)?;
-        wire.transfer()?;
-        match wire.take()? {
+        mux.wait(&[], None)?;
+        mux.transfer()?;
+        match mux.take()? {
             Some(Order::Start(start)) => break start,
-            None if !wire.is_closed() => {}
+            None if !mux.is_closed() => {}
             _ => return Ok(()),
         }
     };
-    match Command::start(&start, commands, &mut wire) {
-        Ok(mut command) => command.follow(&mut wire)?,
-        Err(failure) => wire.send(&Report::Failed(failure))?,
+    match Command::start(&start, commands, &mut mux) {
+        Ok(mut command) => command.follow(&mut mux)?,
+        Err(failure) => mux.send(&Report::Failed(failure))?,
     }
-    wire.send(&Report::Gone)?;
+    mux.send(&Report::Gone)?;
     // The host hangs up first: a vsock bridge may drop what is on its way when the guest closes.
-    while !wire.is_closed() {
-        wire.wait(&[], None)?;
-        wire.transfer()?;
-        while wire.take::<Order>()?.is_some() {}
+    while !mux.is_closed() {
+        mux.wait(&[], None)?;
+        mux.transfer()?;
+        while mux.take::<Order>()?.is_some() {}
     }
     Ok(())
 }
@@ -54,7 +54,7 @@ pub(super) fn attend(connection: OwnedFd, commands: &Commands) -> io::Result<()>
 struct Command<'a> {
     family: Family<'a>,
     group: Group,
-    doors: Doors,
+    listeners: Listeners,
     watcher: Option<Watcher>,
     refused: BTreeSet<SocketAddr>,
     terminal: Master,
@@ -63,7 +63,7 @@ struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
-    fn start(start: &Start, commands: &'a Commands, wire: &mut Wire) -> Result<Self, Failure> {
+    fn start(start: &Start, commands: &'a Commands, mux: &mut Multiplexer) -> Result<Self, Failure> {
         if start.version != VERSION {
             return Err(Failure::Preparation(
                 "use the agent of another version; install hexward again".into(),
@@ -74,10 +74,10 @@ impl<'a> Command<'a> {
         let family = commands.start(user, copy).map_err(at("start a process"))?;
         write_files(&start.files, family.first.as_raw_pid())
             .map_err(at(format_args!("write in {OWN_FOLDER}")))?;
-        let (inner, terminal) = streams::open(start, wire).map_err(at("make the command's streams"))?;
+        let (inner, terminal) = streams::open(start, mux).map_err(at("make the command's streams"))?;
         let command = Self {
             group: Group::around(family.first, start.group).map_err(at("make a control group"))?,
-            doors: Doors::open(&start.doors).map_err(at("open the ways to the proxy"))?,
+            listeners: Listeners::open(&start.listeners).map_err(at("open the ways to the proxy"))?,
             watcher: Watcher::new().ok(),
             refused: BTreeSet::new(),
             keeps_background: start.keeps_background,
@@ -88,9 +88,9 @@ impl<'a> Command<'a> {
         launch::order(line, &start.process, inner).map(|()| command)
     }
 
-    fn follow(&mut self, wire: &mut Wire) -> io::Result<()> {
+    fn follow(&mut self, mux: &mut Multiplexer) -> io::Result<()> {
         let status = loop {
-            self.turn(wire, None)?;
+            self.turn(mux, None)?;
             if let Some(status) = self.status {
                 break status;
             }
@@ -99,65 +99,68 @@ impl<'a> Command<'a> {
         if !self.keeps_background {
             self.kill();
         }
-        self.drain(wire)?;
+        self.drain(mux)?;
         if self.watcher.as_ref().is_some_and(Watcher::has_seen_unroutable) {
-            wire.send(&Report::Unroutable)?;
+            mux.send(&Report::Unroutable)?;
         }
-        wire.send(&Report::Ended { status, reached })?;
+        mux.send(&Report::Ended { status, reached })?;
         if self.keeps_background {
             // The last process is an orphan, so the agent reaps it and this is woken.
             while self.family.signal(None) {
-                while !self.turn(wire, None)? {}
+                while !self.turn(mux, None)? {}
             }
-            self.drain(wire)?;
+            self.drain(mux)?;
         }
         Ok(())
     }
 
     /// Sends what has been written so far.
-    fn drain(&mut self, wire: &mut Wire) -> io::Result<()> {
-        self.doors.admit(std::iter::repeat(true), &self.family, wire)?;
-        self.report_refusals(wire)?;
-        let (since, owed): (_, BTreeMap<Channel, u64>) = (Instant::now(), wire.unread().collect());
+    fn drain(&mut self, mux: &mut Multiplexer) -> io::Result<()> {
+        self.listeners.admit(std::iter::repeat(true), &self.family, mux)?;
+        self.report_refusals(mux)?;
+        let (since, owed): (_, BTreeMap<Channel, u64>) = (Instant::now(), mux.unread().collect());
         let is_owed = |(channel, sent): (Channel, u64)| match owed.get(&channel) {
             Some(before) if channel <= TERMINAL => sent - before < LARGEST_PIPE,
             Some(_) => since.elapsed() < DRAIN_TIME,
             None => false,
         };
-        while wire.unread().any(is_owed) {
-            self.turn(wire, Some(DRAIN_TIME))?;
+        while mux.unread().any(is_owed) {
+            self.turn(mux, Some(DRAIN_TIME))?;
         }
         Ok(())
     }
 
     /// Waits for anything to happen and deals with it. Says whether a process has ended.
-    fn turn(&mut self, wire: &mut Wire, patience: Option<Duration>) -> io::Result<bool> {
+    fn turn(&mut self, mux: &mut Multiplexer, max_wait: Option<Duration>) -> io::Result<bool> {
         // Orders may have come along with the first.
-        self.obey(wire)?;
+        self.handle_order(mux)?;
         let watched = self.watcher.as_ref().map(Watcher::awaited);
         let watcher = watched.and_then(Result::ok);
-        let patience = patience.into_iter().chain(watched.and_then(Result::err)).min();
-        let awaited: Vec<_> =
-            watcher.into_iter().chain([self.family.bell.as_fd()]).chain(self.doors.awaited(wire)).collect();
-        let mut ready = wire.wait(&awaited, patience)?.into_iter();
+        let max_wait = max_wait.into_iter().chain(watched.and_then(Result::err)).min();
+        let awaited: Vec<_> = watcher
+            .into_iter()
+            .chain([self.family.bell.as_fd()])
+            .chain(self.listeners.awaited(mux))
+            .collect();
+        let mut ready = mux.wait(&awaited, max_wait)?.into_iter();
         if watcher.is_some() && ready.next() == Some(true) {
-            self.report_refusals(wire)?;
+            self.report_refusals(mux)?;
         }
         let events = if ready.next() == Some(true) { self.family.events() } else { Vec::new() };
-        self.doors.admit(ready, &self.family, wire)?;
+        self.listeners.admit(ready, &self.family, mux)?;
         let has_reaped = events.iter().any(|event| matches!(event, Event::Exited(_) | Event::Reaped));
         for event in events {
             match event {
                 Event::Exited(status) => self.status = Some(status),
-                event => self.doors.take(event, wire)?,
+                event => self.listeners.take(event, mux)?,
             }
         }
-        wire.transfer()?;
-        self.obey(wire).map(|()| has_reaped)
+        mux.transfer()?;
+        self.handle_order(mux).map(|()| has_reaped)
     }
 
-    fn obey(&mut self, wire: &mut Wire) -> io::Result<()> {
-        while let Some(order) = wire.take()? {
+    fn handle_order(&mut self, mux: &mut Multiplexer) -> io::Result<()> {
+        while let Some(order) = mux.take()? {
             match order {
                 Order::Signal(number) => {
                     // Once it has been reaped, its number may be another's.
@@ -168,19 +171,19 @@ impl<'a> Command<'a> {
                 Order::SignalAll(libc::SIGKILL) => self.kill(),
                 Order::SignalAll(number) => drop(self.family.signal(Signal::from_named_raw(number))),
                 Order::Resize(size) => self.terminal.resize(size),
-                Order::Listen(address) => self.doors.listen(address),
-                Order::Answer { to, packet } => self.doors.answer(to, &packet),
-                Order::Visit { channel, port } => doors::visit(channel, port, wire),
+                Order::Listen(address) => self.listeners.listen(address),
+                Order::Answer { to, packet } => self.listeners.answer(to, &packet),
+                Order::Visit { channel, port } => listeners::visit(channel, port, mux),
                 Order::Start(_) => return Err(io::ErrorKind::InvalidData.into()),
             }
         }
-        if wire.is_closed() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
+        if mux.is_closed() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
     }
 
-    fn report_refusals(&mut self, wire: &mut Wire) -> io::Result<()> {
+    fn report_refusals(&mut self, mux: &mut Multiplexer) -> io::Result<()> {
         for address in self.watcher.iter_mut().flat_map(Watcher::refused) {
             if self.refused.len() < MOST_REFUSALS && self.refused.insert(address) {
-                wire.send(&Report::Refused(address))?;
+                mux.send(&Report::Refused(address))?;
             }
         }
         Ok(())

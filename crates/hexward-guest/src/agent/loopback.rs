@@ -17,7 +17,7 @@ pub(super) fn set_up() {
     let _ = take_all_addresses();
 }
 
-/// Lets a door stand at any listed address. No packet has anywhere else to go.
+/// Lets a listener stand at any listed address. No packet has anywhere else to go.
 pub(crate) fn take_all_addresses() -> io::Result<()> {
     let attribute =
         |kind: u16, value: [u8; 4]| [&8_u16.to_ne_bytes()[..], &kind.to_ne_bytes(), &value].concat();

@@ -3,9 +3,9 @@
 //! A command has one thread, so that a full process limit stops nothing that is under way.
 
 mod command;
-mod doors;
 mod group;
 pub(crate) mod launch;
+mod listeners;
 pub(crate) mod loopback;
 mod processes;
 mod refusals;

@@ -126,7 +126,7 @@ impl Family<'_> {
             return self.everybody().next().is_some();
         }
         let own: Vec<Pid> =
-            self.everybody().filter(|pid| is_alone || mark_of(*pid) == Some(self.mark)).collect();
+            self.everybody().filter(|pid| is_alone || hash_of(*pid) == Some(self.mark)).collect();
         let first =
             state.running.get(&self.mark).and_then(|entry| entry.first).filter(|pid| !own.contains(pid));
         for (pid, signal) in own.iter().chain(&first).zip(signal.into_iter().cycle()) {
@@ -152,7 +152,7 @@ impl Family<'_> {
         };
         let sender = socket.and_then(|socket| self.everybody().find(|pid| holds(*pid, &socket)));
         match sender
-            .and_then(mark_of)
+            .and_then(hash_of)
             .filter(|mark| *mark != self.mark)
             .and_then(|mark| state.running.get(&mark))
         {
@@ -179,7 +179,7 @@ impl Drop for Family<'_> {
     }
 }
 
-fn mark_of(pid: Pid) -> Option<u64> {
+fn hash_of(pid: Pid) -> Option<u64> {
     let (mut soft, mut hard) = (0, 0);
     rlimit::prlimit(pid.as_raw_pid(), rlimit::Resource::RSS, None, Some((&mut soft, &mut hard))).ok()?;
     Some(hard)

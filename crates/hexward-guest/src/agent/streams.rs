@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Weak};
 
-use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::mux::{Multiplexer, Port};
 use hexward_protocol::guest::{Size, Start, TERMINAL, Terminal};
 use rustix::fs::{Mode, OFlags};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -24,9 +24,8 @@ impl Master {
 }
 
 /// Joins the agent's ends to the wire, and returns the command's.
-pub(super) fn open(start: &Start, wire: &mut Wire) -> io::Result<([OwnedFd; 3], Master)> {
-    let (terminal, master) =
-        start.terminal.map(|terminal| open_terminal(terminal, wire)).transpose()?.unzip();
+pub(super) fn open(start: &Start, mux: &mut Multiplexer) -> io::Result<([OwnedFd; 3], Master)> {
+    let (terminal, master) = start.terminal.map(|terminal| open_terminal(terminal, mux)).transpose()?.unzip();
     let mut stream = |channel| {
         let inner = if channel == TERMINAL {
             terminal.as_ref().ok_or(io::ErrorKind::InvalidInput)?.try_clone()?
@@ -36,7 +35,7 @@ pub(super) fn open(start: &Start, wire: &mut Wire) -> io::Result<([OwnedFd; 3], 
                 0 => (reader, Port::own(None, Some(writer.into()))?),
                 _ => (writer, Port::own(Some(reader.into()), None)?),
             };
-            wire.join(channel, port);
+            mux.join(channel, port);
             inner
         };
         if let Some((user, _)) = start.process.user {
@@ -52,7 +51,7 @@ pub(super) fn open(start: &Start, wire: &mut Wire) -> io::Result<([OwnedFd; 3], 
     Ok(([input, output, errors], master.unwrap_or_default()))
 }
 
-fn open_terminal(terminal: Terminal, wire: &mut Wire) -> io::Result<(OwnedFd, Master)> {
+fn open_terminal(terminal: Terminal, mux: &mut Multiplexer) -> io::Result<(OwnedFd, Master)> {
     let outer = Arc::new(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?);
     pty::unlockpt(&outer)?;
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
@@ -65,6 +64,6 @@ fn open_terminal(terminal: Terminal, wire: &mut Wire) -> io::Result<(OwnedFd, Ma
     }
     let master = Master(Arc::downgrade(&outer));
     master.resize(terminal.size);
-    wire.join(TERMINAL, Port::own(Some(outer.clone()), Some(outer))?);
+    mux.join(TERMINAL, Port::own(Some(outer.clone()), Some(outer))?);
     Ok((inner, master))
 }

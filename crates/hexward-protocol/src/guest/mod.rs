@@ -1,11 +1,11 @@
 //! What the host and the agent say about one command. A connection carries exactly one.
 //!
-//! The host dials the agent over a Unix socket or vsock. [`wire`] carries these messages, the command's streams and
+//! The host dials the agent over a Unix socket or vsock. [`mux`] carries these messages, the command's streams and
 //! its network connections on that one connection.
 
-pub mod keeper;
+pub mod monitor;
 pub mod mounts;
-pub mod wire;
+pub mod mux;
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -41,7 +41,7 @@ pub enum Order {
     SignalAll(i32),
     /// The terminal has another size.
     Resize(Size),
-    /// Opens a door at the address that the resolver is about to give for a name.
+    /// Opens a listener at the address that the resolver is about to give for a name.
     Listen(SocketAddr),
     /// The resolver's answer.
     Answer {
@@ -62,12 +62,13 @@ pub enum Order {
 /// From the agent. A command may have taken the agent over, so none of it is to be trusted.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// A program has connected to a door.
+    /// A program has connected to a listener.
     Connection {
         /// Carries the connection.
         channel: Channel,
         /// Where it came in.
-        door: Door,
+        #[serde(rename = "door")]
+        kind: ListenerKind,
     },
     /// A program looks a name up.
     Query {
@@ -95,12 +96,12 @@ pub enum Report {
 
 /// A place at which the agent accepts connections for the host.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Door {
-    /// [`Doors::proxy`].
+pub enum ListenerKind {
+    /// [`Listeners::proxy`].
     Proxy,
     /// A listed address, or one that the resolver gave.
     Direct(SocketAddr),
-    /// One of [`Doors::sockets`], by its position.
+    /// One of [`Listeners::sockets`], by its position.
     Socket(usize),
 }
 
@@ -138,7 +139,8 @@ pub struct Start {
     /// Names in [`OWN_FOLDER`], and their content.
     pub files: Vec<(String, String)>,
     /// Its ways to the host.
-    pub doors: Doors,
+    #[serde(rename = "doors")]
+    pub listeners: Listeners,
     /// Limits for a control group of its own. The agent must be root, with cgroup2 at `/sys/fs/cgroup`.
     pub group: Option<GroupLimits>,
 }
@@ -177,7 +179,7 @@ pub struct GroupLimits {
 
 /// Where the agent listens for one command, besides the resolver.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Doors {
+pub struct Listeners {
     /// What the proxy variables name.
     pub proxy: Option<SocketAddr>,
     /// The listed addresses.

@@ -20,12 +20,12 @@ pub struct Tree {
     /// An upper and a work folder, which make it an overlay.
     pub layer: Option<[PathBuf; 2]>,
     /// Folders come before what is in them.
-    pub inlays: Vec<Inlay>,
+    pub bind_mounts: Vec<BindMount>,
 }
 
 /// A bind mount inside a [`Tree`].
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Inlay {
+pub struct BindMount {
     /// Its place, from the top of the tree.
     pub below: PathBuf,
     /// What it shows.

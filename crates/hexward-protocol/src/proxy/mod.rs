@@ -28,12 +28,14 @@ pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
 pub enum Order {
     /// The first message.
     Open(Box<Terms>),
-    /// Carries one socket for each door, and then the user and network namespaces if they can be entered.
-    Doors {
+    /// Carries one socket for each listener, and then the user and network namespaces if they can be entered.
+    #[serde(rename = "Doors")]
+    Listeners {
         /// An ancestor of all the command's processes.
         pid: u32,
         /// What each socket is for.
-        doors: Vec<Door>,
+        #[serde(rename = "doors")]
+        listeners: Vec<ListenerKind>,
     },
     /// A direct connection to this address found nobody listening.
     Refused(SocketAddr),
@@ -50,10 +52,10 @@ pub enum Order {
 
 /// A socket by which a sandbox reaches the host process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Door {
+pub enum ListenerKind {
     /// Speaks HTTP and SOCKS5.
     Proxy,
-    /// All the doors of a guest, whose network cannot be entered: packets of [`Arrival`] and [`Errand`].
+    /// All the listeners of a guest, whose network cannot be entered: packets of [`FromGuest`] and [`ToGuest`].
     Guest,
     /// Answers name look-ups.
     Dns,
@@ -63,10 +65,10 @@ pub enum Door {
 
 /// What a guest's agent has carried out of it.
 #[derive(Serialize, Deserialize)]
-pub enum Arrival {
+pub enum FromGuest {
     /// Comes with a socket.
     Connection {
-        /// Its name in [`Errand::Reset`].
+        /// Its name in [`ToGuest::Reset`].
         id: u32,
         /// The address that it was made to, unless that is the proxy's.
         to: Option<SocketAddr>,
@@ -77,8 +79,8 @@ pub enum Arrival {
 
 /// What a guest's agent is to do.
 #[derive(Serialize, Deserialize)]
-pub enum Errand {
-    /// Open a door at this address.
+pub enum ToGuest {
+    /// Open a listener at this address.
     Listen(SocketAddr),
     /// Give the sender of a query this answer.
     Answer(SocketAddr, Vec<u8>),

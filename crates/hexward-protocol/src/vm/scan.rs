@@ -77,7 +77,7 @@ impl Stamp {
 
     /// Opens the content of the thing at `path` that has this stamp.
     pub fn content(self, path: &Path) -> Result<Box<dyn Read>> {
-        self.outwait();
+        self.wait_for_next_tick();
         Ok(match self.kind {
             Kind::File => {
                 let file = open(path, OFlags::RDONLY | OFlags::NONBLOCK)?;
@@ -93,7 +93,7 @@ impl Stamp {
     }
 
     /// File times move in ticks, so a second write within one tick would leave the stamp as it is.
-    fn outwait(self) {
+    fn wait_for_next_tick(self) {
         for _ in 0..20 {
             let now = clock_gettime(ClockId::RealtimeCoarse);
             if (now.tv_sec, now.tv_nsec) > self.changed {

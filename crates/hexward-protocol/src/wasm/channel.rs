@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 /// Enough for any call, with its four paths escaped.
 const LONGEST: usize = 128 << 10;
 /// Stands for a longer message, which is in the last of the descriptors.
-const ENCLOSED: &[u8] = b"+";
+const IN_FILE: &[u8] = b"+";
 const ROOM: usize = rustix::cmsg_space!(ScmRights(5));
 
 /// One end of a socket that keeps messages apart.
@@ -35,10 +35,10 @@ impl Channel {
     /// Never waits: each side has at most a message or two under way, so a full socket means a broken peer.
     pub fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd]) -> Result<()> {
         let text = serde_json::to_vec(message).map_err(|_| Errno::INVAL)?;
-        let enclosure = (text.len() > LONGEST).then(|| file_holding(&text)).transpose()?;
-        let text = if enclosure.is_some() { ENCLOSED } else { &text };
+        let overflow = (text.len() > LONGEST).then(|| file_holding(&text)).transpose()?;
+        let text = if overflow.is_some() { IN_FILE } else { &text };
         let descriptors: Vec<_> =
-            descriptors.iter().copied().chain(enclosure.as_ref().map(AsFd::as_fd)).collect();
+            descriptors.iter().copied().chain(overflow.as_ref().map(AsFd::as_fd)).collect();
         let mut room = [MaybeUninit::uninit(); ROOM];
         let mut control = SendAncillaryBuffer::new(&mut room);
         if !descriptors.is_empty() && !control.push(SendAncillaryMessage::ScmRights(&descriptors)) {
@@ -59,7 +59,7 @@ impl Channel {
                 descriptors.extend(received);
             }
         }
-        if text != ENCLOSED {
+        if text != IN_FILE {
             return Ok((parse(text)?, descriptors));
         }
         let mut text = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use hexward_protocol::proxy::Errand;
+use hexward_protocol::proxy::ToGuest;
 use hexward_protocol::unix;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -10,7 +10,7 @@ use tokio::net::UnixStream;
 pub(crate) struct GuestAgent(pub UnixStream);
 
 impl GuestAgent {
-    pub async fn send(&self, request: Errand, socket: Option<OwnedFd>) {
+    pub async fn send(&self, request: ToGuest, socket: Option<OwnedFd>) {
         let Ok(packet) = unix::encode(&request) else { return };
         let send = || unix::send(self.0.as_fd(), &packet, socket.as_ref().map(AsFd::as_fd).as_slice());
         // If the supervisor has gone, this command's tasks are about to be ended.

@@ -10,7 +10,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use hexward_core::net::{Endpoint, HostName};
-use hexward_protocol::proxy::{Errand, GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report};
+use hexward_protocol::proxy::{GUEST_NAMES, NetworkOutcome, OWN_ADDRESS, Report, ToGuest};
 use message::{Answer, Query};
 use tokio::net::UdpSocket;
 
@@ -80,7 +80,7 @@ async fn address_for(call: &Arc<Call>, name: &HostName, may_ask: bool) -> io::Re
     let address = call.session.addresses.next(call.guest.get().map_or(OWN_ADDRESS, |_| GUEST_NAMES));
     for port in if may_ask { PORTS_TO_ASK_ON.to_vec() } else { call.policy().ports_of(name) } {
         if let Some(agent) = call.guest.get() {
-            agent.send(Errand::Listen((address, port).into()), None).await;
+            agent.send(ToGuest::Listen((address, port).into()), None).await;
             continue;
         }
         match call.namespace.get().ok_or(io::ErrorKind::NotConnected)?.listen((address, port).into()) {

@@ -8,9 +8,9 @@ use hexward_core::call::SessionId;
 use hexward_env::Places;
 
 use crate::execution::Control;
+use crate::host_env::HostEnv;
 use crate::job::Job;
-use crate::network::Wiring;
-use crate::site::Site;
+use crate::network::Transport;
 use crate::{Checkup, SandboxError};
 
 /// A way to enforce a plan.
@@ -18,15 +18,15 @@ pub(crate) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
     /// Calls `record`, and only then lets the command run; it may get ready meanwhile. What it cannot enforce of
-    /// the plan, it first puts to [`Job::concede`].
+    /// the plan, it first puts to [`Job::require_accepted`].
     fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError>;
 
     /// What it can enforce on this machine.
-    fn examine(&self, site: Site) -> Vec<Checkup>;
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup>;
 
     /// How its commands come to the proxy.
-    fn wiring(&self) -> Wiring {
-        Wiring::Namespace
+    fn transport(&self) -> Transport {
+        Transport::Namespace
     }
 
     /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.

@@ -22,17 +22,17 @@ use self::microvm::Microvm;
 use self::native::Native;
 use self::wasm::Wasm;
 use crate::context::Context;
+use crate::host_env::HostEnv;
 use crate::plan::planner::{Planner, standing_policy};
 use crate::plan::survey::{Finding, Repository};
-use crate::site::Site;
 use crate::{Checkup, SandboxError};
 
 const BACKENDS: &[&dyn Backend] = &[&Native, &Bubblewrap, &Docker, &Gvisor, &Wasm, &Microvm];
 
 /// The back end that is named, or else the default, or the one that took its place earlier in the session.
-pub(crate) fn select(site: Site) -> Result<&'static dyn Backend, SandboxError> {
-    let name = site.context.config.backend.as_deref();
-    let name = name.or_else(|| bubblewrap::has_substituted(site).then(|| Bubblewrap.name()));
+pub(crate) fn select(host_env: HostEnv) -> Result<&'static dyn Backend, SandboxError> {
+    let name = host_env.context.config.backend.as_deref();
+    let name = name.or_else(|| bubblewrap::has_substituted(host_env).then(|| Bubblewrap.name()));
     let found = BACKENDS.iter().find(|backend| name.is_none_or(|name| name == backend.name()));
     found.copied().ok_or_else(|| {
         let known: Vec<&str> = BACKENDS.iter().map(|backend| backend.name()).collect();
@@ -52,9 +52,9 @@ pub(crate) fn end_session(places: &Places, session: &SessionId) {
 
 /// The back end's own checks, and what the user should know about this worktree.
 pub(crate) fn examine(context: &Context) -> Vec<Checkup> {
-    let site = Site { context, is_own_program: false };
-    let mut checkups = match select(site) {
-        Ok(backend) => backend.examine(site),
+    let host_env = HostEnv { context, is_own_program: false };
+    let mut checkups = match select(host_env) {
+        Ok(backend) => backend.examine(host_env),
         Err(error) => return vec![Checkup::fatal("back end", error.message, "Correct sandbox.backend.")],
     };
     let worktree = context.places().worktree();

@@ -16,7 +16,7 @@ use super::interface::{Progress, Readiness, Running};
 use crate::SandboxError;
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::execution::Control;
-use crate::site::Site;
+use crate::host_env::HostEnv;
 
 struct Outside {
     child: Child,
@@ -33,7 +33,7 @@ struct Handle {
 pub(crate) fn start(
     arguments: &[OsString],
     cwd: &Path,
-    site: Site,
+    host_env: HostEnv,
     streams: &[OwnedFd; 3],
     in_foreground: bool,
     shares_terminal: bool,
@@ -47,12 +47,12 @@ pub(crate) fn start(
         SandboxError::new(status, format_args!("cannot run {program:?}: {error}"))
     };
     let mut command =
-        HostProgram::named_by_person(program, cwd, site.places()).map_err(cannot_run)?.command();
+        HostProgram::named_by_person(program, cwd, host_env.places()).map_err(cannot_run)?.command();
     command
         .arg0(program)
         .args(rest)
         .current_dir(cwd)
-        .envs(host_variables(site.places()))
+        .envs(host_variables(host_env.places()))
         .stdin(input?)
         .stdout(output?)
         .stderr(errors?);

@@ -15,7 +15,7 @@ use super::survey::{Finding, Survey};
 pub(crate) struct Mount<'a> {
     pub(crate) path: &'a Path,
     pub(crate) content: Content<'a>,
-    pub(crate) ground: Ground,
+    pub(crate) backing: Backing,
     /// The innermost mount around it, or `/`.
     pub(crate) base: &'a Path,
     /// Why the grant at or above it was made. An engine with an image leaves out the system's.
@@ -56,7 +56,7 @@ pub(crate) enum Content<'a> {
 
 /// What a mount stands on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ground {
+pub(crate) enum Backing {
     /// The new root or a scaffold: anything can be created in it.
     Own,
     /// A folder of the host's. The mount point exists, and must not be created if it has vanished.
@@ -104,7 +104,7 @@ pub(crate) fn list<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: boo
             Node::Found(Finding::Committed { content, executable }) => {
                 list.add(path, Content::Text { content, executable: *executable });
             }
-            _ if list.innermost().1 != Ground::Host => {}
+            _ if list.innermost().1 != Backing::Host => {}
             Node::Pinned => list.add(path, Content::Again { writable: true }),
             Node::Found(Finding::ReadOnly | Finding::GitsOwn) => {
                 list.add(path, Content::Again { writable: false })
@@ -133,20 +133,20 @@ struct List<'a> {
     policy: &'a FsPolicy,
     mounts: Vec<Mount<'a>>,
     /// The mounts around the path at hand, outermost first, with the ground that each gives.
-    around: Vec<(&'a Path, Ground)>,
+    around: Vec<(&'a Path, Backing)>,
 }
 
 impl<'a> List<'a> {
     fn add_grant(&mut self, path: &'a Path, exposure: &'a Exposure) {
         // The way from a private folder to a mount must not be renamed.
-        if let (private, Ground::Private) = self.innermost()
+        if let (private, Backing::Private) = self.innermost()
             && !matches!(exposure, Exposure::Layered(_))
             && let Some(top) = path.ancestors().skip(1).find(|folder| folder.parent() == Some(private))
         {
             self.add(top, Content::Scaffold);
         }
         let content = match exposure {
-            Exposure::Link(_) if self.innermost().1 != Ground::Own => return,
+            Exposure::Link(_) if self.innermost().1 != Backing::Own => return,
             Exposure::Link(target) => Content::Link(target),
             Exposure::Text(content) => Content::Text { content, executable: false },
             Exposure::Read => Content::Host { writable: false },
@@ -160,26 +160,26 @@ impl<'a> List<'a> {
     }
 
     fn add(&mut self, path: &'a Path, content: Content<'a>) {
-        let (base, ground) = self.innermost();
+        let (base, backing) = self.innermost();
         let origin = self.policy.grant_over(path).map_or(&Origin::Session, |(_, grant)| &grant.origin);
-        self.mounts.push(Mount { path, content, ground, base, origin });
+        self.mounts.push(Mount { path, content, backing, base, origin });
         let gives = match content {
             Content::Text { .. }
             | Content::StandIn(_)
             | Content::Again { .. }
             | Content::Hidden { is_folder: false } => return,
-            Content::Scaffold | Content::Hidden { is_folder: true } => Ground::Own,
-            Content::Private(_) => Ground::Private,
+            Content::Scaffold | Content::Hidden { is_folder: true } => Backing::Own,
+            Content::Private(_) => Backing::Private,
             // Whatever is granted below a link is granted below its target too.
             Content::Host { .. } | Content::Borrowed(_) | Content::Layered(_) | Content::Link(_) => {
-                Ground::Host
+                Backing::Host
             }
         };
         self.around.push((path, gives));
     }
 
-    fn innermost(&self) -> (&'a Path, Ground) {
-        self.around.last().copied().unwrap_or((Path::new("/"), Ground::Own))
+    fn innermost(&self) -> (&'a Path, Backing) {
+        self.around.last().copied().unwrap_or((Path::new("/"), Backing::Own))
     }
 }
 

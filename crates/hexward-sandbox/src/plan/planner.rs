@@ -16,7 +16,7 @@ use hexward_env::files::make_private_folder;
 
 use super::git_wrapper;
 use super::secrets::Secrets;
-use super::survey::{Repository, Surroundings, Survey, short_hash};
+use super::survey::{Repository, Survey, SurveyContext, short_hash};
 use super::tool_files::Copier;
 use crate::context::Context;
 use crate::error::REFUSED;
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
             .anchors()
             .iter()
             .for_each(|(path, _)| hasher.update(path.as_os_str().as_encoded_bytes()));
-        let around = Surroundings {
+        let around = SurveyContext {
             facts: &self.facts,
             memory: self.context.places().state_dir().join("sandbox"),
             fingerprint: hasher.finish().to_vec(),

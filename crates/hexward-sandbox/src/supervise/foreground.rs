@@ -12,7 +12,7 @@ use hexward_sys::signal::{EarlierMask, Inbox, Signals};
 use rustix::process::{Pid, Signal};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 
-use super::{Manner, Supervisor};
+use super::{RunMode, Supervisor};
 use crate::context::Context;
 use crate::execution::{Control, lost};
 use crate::network::Console;
@@ -40,7 +40,7 @@ pub(crate) fn run_in_foreground(
         return run_with_background(context, permit, options);
     }
     let mut outcome = None;
-    let (supervisor, _) = Supervisor::start(context, permit, options, Manner::Foreground)?;
+    let (supervisor, _) = Supervisor::start(context, permit, options, RunMode::Foreground)?;
     supervisor.run(|ended| outcome = Some(ended));
     outcome.unwrap_or_else(|| Err(lost()))
 }
@@ -66,7 +66,7 @@ fn run_with_background(
         };
         let caller = theirs.try_clone().map_err(SandboxError::at("make a socket"));
         match caller
-            .and_then(|caller| Supervisor::start(context, permit, options, Manner::Detached(caller.into())))
+            .and_then(|caller| Supervisor::start(context, permit, options, RunMode::Detached(caller.into())))
         {
             Ok((supervisor, _)) => supervisor.run(answer),
             Err(error) => answer(Err(error)),
@@ -95,14 +95,14 @@ fn release_own_streams() {
 }
 
 /// This process's signals and terminal, on loan to a command.
-pub(crate) struct Loan {
+pub(crate) struct JobControl {
     inbox: Inbox,
     /// The terminal, if the command and this process are one job of it, and the group that had it.
     terminal: Option<(File, Option<Pid>)>,
     _mask: EarlierMask,
 }
 
-impl Loan {
+impl JobControl {
     pub(super) fn begin(has_terminal: bool) -> Result<Self, SandboxError> {
         let terminal = has_terminal.then(open_terminal).flatten().map(|terminal| {
             let holder =
@@ -146,13 +146,13 @@ impl Loan {
     }
 }
 
-impl AsFd for Loan {
+impl AsFd for JobControl {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.inbox.as_fd()
     }
 }
 
-impl Drop for Loan {
+impl Drop for JobControl {
     fn drop(&mut self) {
         // What came too late for the command must not end this process before it has recorded that.
         while self.inbox.take().is_some() {}

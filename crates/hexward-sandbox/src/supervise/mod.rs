@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 
-pub(crate) use self::foreground::Loan;
+pub(crate) use self::foreground::JobControl;
 pub(crate) use self::foreground::run_in_foreground;
 use self::lifecycle::Lifecycle;
 pub(crate) use self::session::end_session;
@@ -34,7 +34,7 @@ use hexward_audit::Permit;
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Where the supervisor runs.
-enum Manner {
+enum RunMode {
     Thread,
     /// In place of the calling program, with its signals and terminal.
     Foreground,
@@ -47,7 +47,7 @@ pub(crate) fn start_in_thread(
     permit: &Permit,
     options: RunOptions,
 ) -> Result<Execution, SandboxError> {
-    let (supervisor, pipes) = Supervisor::start(context, permit, options, Manner::Thread)?;
+    let (supervisor, pipes) = Supervisor::start(context, permit, options, RunMode::Thread)?;
     let (control, (sender, ending)) = (supervisor.control.clone(), mpsc::channel());
     let supervise = move || match hexward_sys::process::own_umask() {
         Ok(()) => supervisor.run(|ended| drop(sender.send(ended))),
@@ -70,10 +70,10 @@ struct Supervisor {
     reporter: Arc<Reporter>,
     lifecycle: Lifecycle,
     withheld: Withheld,
-    loan: Option<Loan>,
+    job_control: Option<JobControl>,
     /// When one of these is ready, everything in the sandbox is killed: the caller, the session, its owner.
-    lifelines: [Option<OwnedFd>; 3],
-    spent: Vec<OwnedFd>,
+    kill_triggers: [Option<OwnedFd>; 3],
+    fired_triggers: Vec<OwnedFd>,
     deadline: Option<Instant>,
     timed_out: bool,
     keeps_background: bool,
@@ -88,17 +88,17 @@ impl Supervisor {
             ended = ended.or(Ok(-libc::SIGKILL));
         }
         let ended = ended.map(|status| Exit { status, timed_out: self.timed_out });
-        (self.deadline, self.lifelines[0]) = (None, None);
+        (self.deadline, self.kill_triggers[0]) = (None, None);
         if self.keeps_background {
             let lost = self.deliver(&ended);
             self.reporter.sum_up();
             on_end(self.lifecycle.record_end(ended, lost));
             while self.follow().is_some() {}
-            self.wind_up();
+            self.finish();
         } else {
             while self.follow().is_some() {}
             let lost = self.deliver(&ended);
-            let (lifecycle, network, running) = self.wind_up();
+            let (lifecycle, network, running) = self.finish();
             let ended = lifecycle.record_end(ended, lost);
             drop((network, running));
             on_end(ended);
@@ -122,7 +122,7 @@ impl Supervisor {
         self.relays.iter().find_map(Relay::fault).map(SandboxError::failed)
     }
 
-    fn wind_up(self) -> (Lifecycle, Option<LiveNetwork>, Box<dyn Running>) {
+    fn finish(self) -> (Lifecycle, Option<LiveNetwork>, Box<dyn Running>) {
         self.relays.iter().for_each(Relay::flush);
         self.network.iter().for_each(LiveNetwork::finish);
         self.reporter.sum_up();
@@ -133,19 +133,19 @@ impl Supervisor {
     /// Serves the sandbox until the command ends, or with `None` until no process is left.
     fn follow(&mut self) -> Option<Result<i32, SandboxError>> {
         loop {
-            let [one, other, output, errors, signals, lifelines @ ..] = self.wait();
+            let [one, other, output, errors, signals, kill_triggers @ ..] = self.wait();
             for (relay, readiness) in self.relays.iter_mut().zip([output, errors]) {
                 if readiness != Readiness::Quiet {
                     relay.attend(readiness == Readiness::Readable);
                 }
             }
-            if let Some(loan) = self.loan.as_ref().filter(|_| signals != Readiness::Quiet) {
-                loan.pass_on_signals(&*self.control);
+            if let Some(job_control) = self.job_control.as_ref().filter(|_| signals != Readiness::Quiet) {
+                job_control.pass_on_signals(&*self.control);
             }
-            if lifelines.iter().any(|readiness| *readiness != Readiness::Quiet) {
+            if kill_triggers.iter().any(|readiness| *readiness != Readiness::Quiet) {
                 self.control.signal_all(Signal::KILL);
                 // The session's pipe stays open, since its closing tells that this supervisor has finished.
-                self.spent.extend(self.lifelines.iter_mut().filter_map(Option::take));
+                self.fired_triggers.extend(self.kill_triggers.iter_mut().filter_map(Option::take));
             }
             if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
                 self.control.signal_all(if self.timed_out { Signal::KILL } else { Signal::TERM });
@@ -160,13 +160,22 @@ impl Supervisor {
     }
 
     fn wait(&self) -> [Readiness; 8] {
-        let ([one, other], patience) = self.running.awaited();
+        let ([one, other], max_wait) = self.running.awaited();
         let relay = |position: usize| self.relays.get(position)?.awaited();
-        let [caller, session, owner] = self.lifelines.each_ref().map(|line| line.as_ref().map(AsFd::as_fd));
-        let awaited: [Option<BorrowedFd>; 8] =
-            [one, other, relay(0), relay(1), self.loan.as_ref().map(AsFd::as_fd), caller, session, owner];
+        let [caller, session, owner] =
+            self.kill_triggers.each_ref().map(|line| line.as_ref().map(AsFd::as_fd));
+        let awaited: [Option<BorrowedFd>; 8] = [
+            one,
+            other,
+            relay(0),
+            relay(1),
+            self.job_control.as_ref().map(AsFd::as_fd),
+            caller,
+            session,
+            owner,
+        ];
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = left.into_iter().chain(patience).min().and_then(|time| Timespec::try_from(time).ok());
+        let timeout = left.into_iter().chain(max_wait).min().and_then(|time| Timespec::try_from(time).ok());
         let mut events: Vec<PollFd> =
             awaited.iter().flatten().map(|descriptor| PollFd::new(descriptor, PollFlags::IN)).collect();
         // After an interruption nothing is ready, and the loop comes round again.

@@ -20,18 +20,18 @@ const TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 800_000_000 };
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-fn bell(places: &Places, session: &SessionId) -> PathBuf {
+fn end_pipe(places: &Places, session: &SessionId) -> PathBuf {
     places.session_dir(session).join("end")
 }
 
 /// A descriptor that becomes readable when the session ends.
 pub(super) fn listen_for_end(places: &Places, session: &SessionId) -> std::io::Result<OwnedFd> {
-    let bell = bell(places, session);
+    let end_pipe = end_pipe(places, session);
     make_private_folder(&places.session_dir(session))?;
     // If it exists already, so much the better; any other fault shows in the next step.
-    let is_first = rustix::fs::mknodat(CWD, &bell, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0).is_ok();
+    let is_first = rustix::fs::mknodat(CWD, &end_pipe, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0).is_ok();
     let pipe = fs::File::from(rustix::fs::open(
-        bell,
+        end_pipe,
         OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
         Mode::empty(),
     )?);
@@ -46,12 +46,12 @@ pub(super) fn listen_for_end(places: &Places, session: &SessionId) -> std::io::R
 fn clear_abandoned(places: &Places, own: &Path) {
     let sessions = own.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
     for session in sessions.filter_map(|entry| entry.file_name().to_str()?.parse::<SessionId>().ok()) {
-        let bell = bell(places, &session);
-        let last_used = fs::metadata(&bell)
+        let end_pipe = end_pipe(places, &session);
+        let last_used = fs::metadata(&end_pipe)
             .or_else(|_| fs::metadata(places.session_dir(&session)))
             .and_then(|found| found.modified());
         if last_used.is_ok_and(|time| time.elapsed().is_ok_and(|idle| idle > ABANDONED_AFTER))
-            && open_bell(&bell).is_err()
+            && open_end_pipe(&end_pipe).is_err()
         {
             let _ = remove_leftovers(places, &session);
         }
@@ -59,8 +59,8 @@ fn clear_abandoned(places: &Places, own: &Path) {
 }
 
 /// Opens the pipe for writing, which fails unless a supervisor listens.
-fn open_bell(bell: &Path) -> rustix::io::Result<OwnedFd> {
-    rustix::fs::open(bell, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
+fn open_end_pipe(end_pipe: &Path) -> rustix::io::Result<OwnedFd> {
+    rustix::fs::open(end_pipe, OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())
 }
 
 fn remove_leftovers(places: &Places, session: &SessionId) -> std::io::Result<()> {
@@ -69,10 +69,10 @@ fn remove_leftovers(places: &Places, session: &SessionId) -> std::io::Result<()>
 }
 
 pub(crate) fn end_session(places: &Places, session: &SessionId) -> Result<(), SandboxError> {
-    let bell = bell(places, session);
-    let rung = open_bell(&bell);
+    let end_pipe = end_pipe(places, session);
+    let rung = open_end_pipe(&end_pipe);
     // A resumed session makes a new one.
-    let _ = fs::remove_file(&bell);
+    let _ = fs::remove_file(&end_pipe);
     if let Ok(pipe) = rung
         && rustix::io::write(&pipe, b".").is_ok()
     {

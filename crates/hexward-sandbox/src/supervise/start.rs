@@ -11,20 +11,20 @@ use hexward_core::permission::Approver;
 use hexward_env::facts::HostFacts;
 use rustix::process::{Pid, PidfdFlags};
 
-use super::foreground::{Loan, Watcher};
+use super::foreground::{JobControl, Watcher};
 use super::hints::Hints;
 use super::lifecycle::Lifecycle;
 use super::streams::Streams;
 use super::withheld::Withheld;
-use super::{Manner, Supervisor, session};
+use super::{RunMode, Supervisor, session};
 use crate::backends::{interface, unconfined};
 use crate::context::Context;
+use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::network::CallOptions;
 use crate::plan::planner;
 use crate::plan::planner::Planner;
 use crate::report::Reporter;
-use crate::site::Site;
 use crate::{RunOptions, SandboxError};
 
 impl Supervisor {
@@ -33,20 +33,20 @@ impl Supervisor {
         context: &Context,
         permit: &Permit,
         options: RunOptions,
-        manner: Manner,
+        run_mode: RunMode,
     ) -> Result<(Self, [Option<File>; 3]), SandboxError> {
         let is_listed = permit.analysis().steps.iter().any(|step| context.config.runs_outside(step));
-        let site = Site { context, is_own_program: !matches!(manner, Manner::Thread) };
-        let backend = crate::backends::select(site)?;
+        let host_env = HostEnv { context, is_own_program: !matches!(run_mode, RunMode::Thread) };
+        let backend = crate::backends::select(host_env)?;
         let backend = (!is_listed || permit.approver() != Approver::Person).then_some(backend);
         let lifecycle = Lifecycle::new(context, permit, backend.map_or("outside", |backend| backend.name()))?;
-        let starter = Starter { site, permit, lifecycle: lifecycle.clone(), backend, is_listed };
-        starter.start(options, manner).map_err(|error| lifecycle.record_error(error))
+        let starter = Starter { host_env, permit, lifecycle: lifecycle.clone(), backend, is_listed };
+        starter.start(options, run_mode).map_err(|error| lifecycle.record_error(error))
     }
 }
 
 struct Starter<'a> {
-    site: Site<'a>,
+    host_env: HostEnv<'a>,
     permit: &'a Permit,
     lifecycle: Lifecycle,
     /// None for a command that runs outside.
@@ -58,10 +58,10 @@ impl Starter<'_> {
     fn start(
         self,
         mut options: RunOptions,
-        manner: Manner,
+        run_mode: RunMode,
     ) -> Result<(Supervisor, [Option<File>; 3]), SandboxError> {
-        let Self { site, permit, lifecycle, .. } = self;
-        let context = site.context;
+        let Self { host_env, permit, lifecycle, .. } = self;
+        let context = host_env.context;
         let (places, config) = (context.places(), &context.config);
         let arguments = planner::arguments(permit, &options, config.profile)?;
         lifecycle.ask_hooks()?;
@@ -71,11 +71,12 @@ impl Starter<'_> {
         let streams = streams.map_err(SandboxError::at("connect the command's streams"))?;
         let errors = streams.errors.try_clone().map_err(SandboxError::at("connect the command's streams"))?;
         let reporter = Arc::new(Reporter::new(context.log()?.clone(), errors));
-        let in_foreground = matches!(manner, Manner::Foreground);
-        let lend = || in_foreground.then(|| Loan::begin(streams.has_terminal())).transpose();
-        let lifelines = lifelines(context, &options, manner)?;
+        let in_foreground = matches!(run_mode, RunMode::Foreground);
+        let take_job_control =
+            || in_foreground.then(|| JobControl::begin(streams.has_terminal())).transpose();
+        let kill_triggers = kill_triggers(context, &options, run_mode)?;
         let mut withheld = Withheld::default();
-        let (running, loan, live) = if let Some(backend) = self.backend {
+        let (running, job_control, live) = if let Some(backend) = self.backend {
             if self.is_listed {
                 reporter.warn(format!(
                     "{} lists this command, but only a person's yes lets it out; it runs in the sandbox",
@@ -86,14 +87,14 @@ impl Starter<'_> {
             let call = network.prepare(
                 permit,
                 CallOptions {
-                    wiring: backend.wiring(),
+                    transport: backend.transport(),
                     shared: !options.is_only_command,
                     credentials: std::mem::take(&mut options.credentials),
                     can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),
                 },
             )?;
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
-            site.register_writable(&options)?;
+            host_env.register_writable(&options)?;
             withheld = Withheld::of(places, &plan);
             let record = lifecycle.stage_start(Some(&plan), &withheld.names)?;
             if !streams.relays.is_empty() {
@@ -103,13 +104,13 @@ impl Starter<'_> {
                     Arc::new(Hints { policy, facts, cwd, reporter: reporter.clone(), lines_read: 0.into() });
                 streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
             }
-            let loan = lend()?;
+            let job_control = take_job_control()?;
             let announce = |substitute, why: &str| {
                 reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
                 lifecycle.record_substitution(substitute)
             };
             let job = Job {
-                site,
+                host_env,
                 plan,
                 survey,
                 arguments: &arguments,
@@ -119,7 +120,7 @@ impl Starter<'_> {
                 streams: &streams.inner,
                 network: &call,
                 reporter: reporter.clone(),
-                shares_terminal: loan.as_ref().is_some_and(Loan::shares_terminal),
+                shares_terminal: job_control.as_ref().is_some_and(JobControl::shares_terminal),
                 keeps_background: options.background_owner.is_some(),
                 all_sockets: config.all_sockets,
                 is_only_command: options.is_only_command,
@@ -129,20 +130,20 @@ impl Starter<'_> {
             let running = backend.start(job, &record)?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
-            (running, loan, Some(live))
+            (running, job_control, Some(live))
         } else {
             lifecycle.stage_start(None, &[])?()?;
-            let loan = lend()?;
+            let job_control = take_job_control()?;
             (
                 unconfined::start(
                     &arguments,
                     permit.cwd(),
-                    site,
+                    host_env,
                     &streams.inner,
-                    loan.is_some(),
-                    loan.as_ref().is_some_and(Loan::shares_terminal),
+                    job_control.is_some(),
+                    job_control.as_ref().is_some_and(JobControl::shares_terminal),
                 )?,
-                loan,
+                job_control,
                 None,
             )
         };
@@ -154,9 +155,9 @@ impl Starter<'_> {
             reporter,
             lifecycle,
             withheld,
-            loan,
-            lifelines,
-            spent: Vec::new(),
+            job_control,
+            kill_triggers,
+            fired_triggers: Vec::new(),
             deadline: time_limit(context, &options).and_then(|limit| Instant::now().checked_add(limit)),
             timed_out: false,
             keeps_background: options.background_owner.is_some(),
@@ -171,12 +172,12 @@ fn time_limit(context: &Context, options: &RunOptions) -> Option<Duration> {
     seconds.map(|seconds| Duration::from_secs(seconds.get())).chain(options.timeout).min()
 }
 
-fn lifelines(
+fn kill_triggers(
     context: &Context,
     options: &RunOptions,
-    manner: Manner,
+    run_mode: RunMode,
 ) -> Result<[Option<OwnedFd>; 3], SandboxError> {
-    let caller = if let Manner::Detached(caller) = manner { Some(caller) } else { None };
+    let caller = if let RunMode::Detached(caller) = run_mode { Some(caller) } else { None };
     let session =
         (!options.is_only_command).then(|| session::listen_for_end(context.places(), context.session.id()));
     let owner = options.background_owner.and_then(|owner| Pid::from_raw(i32::try_from(owner).ok()?));

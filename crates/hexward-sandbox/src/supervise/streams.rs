@@ -189,9 +189,9 @@ fn lock(flow: &Mutex<Flow>) -> std::sync::MutexGuard<'_, Flow> {
 }
 
 fn copy(pipe: &OwnedFd, flow: &Mutex<Flow>) {
-    let mut patience = None;
+    let mut max_wait = None;
     loop {
-        let is_idle = rustix::event::poll(&mut [PollFd::new(pipe, PollFlags::IN)], patience) == Ok(0);
+        let is_idle = rustix::event::poll(&mut [PollFd::new(pipe, PollFlags::IN)], max_wait) == Ok(0);
         let mut flow = lock(flow);
         if is_idle {
             let held = flow.filter.idle();
@@ -199,7 +199,7 @@ fn copy(pipe: &OwnedFd, flow: &Mutex<Flow>) {
         } else {
             flow.pass_on();
         }
-        patience = (!is_idle || flow.filter.is_waiting()).then_some(&IDLE);
+        max_wait = (!is_idle || flow.filter.is_waiting()).then_some(&IDLE);
         if flow.ends.is_none() {
             return;
         }

@@ -49,8 +49,8 @@ fn scatter(
 }
 
 impl OpenFile {
-    fn is_ready(&self, wanted: PollFlags, patience: Option<&Timespec>) -> rustix::io::Result<bool> {
-        Ok(retry_on_intr(|| rustix::event::poll(&mut [PollFd::new(&self.file, wanted)], patience))? > 0)
+    fn is_ready(&self, wanted: PollFlags, max_wait: Option<&Timespec>) -> rustix::io::Result<bool> {
+        Ok(retry_on_intr(|| rustix::event::poll(&mut [PollFd::new(&self.file, wanted)], max_wait))? > 0)
     }
 
     /// Makes a call that waits or not as `may_wait` says, whatever another process has set on the stream.
@@ -60,8 +60,8 @@ impl OpenFile {
         may_wait: bool,
         mut call: impl FnMut() -> rustix::io::Result<usize>,
     ) -> rustix::io::Result<usize> {
-        let patience = (!may_wait).then(Timespec::default);
-        if (self.awaits_writer || !may_wait) && !self.is_ready(wanted, patience.as_ref())? {
+        let max_wait = (!may_wait).then(Timespec::default);
+        if (self.awaits_writer || !may_wait) && !self.is_ready(wanted, max_wait.as_ref())? {
             return Err(Errno::AGAIN);
         }
         loop {

@@ -13,11 +13,11 @@ use rustix::io::Errno;
 
 use super::program::Program;
 use crate::SandboxError;
-use crate::backends::native::enclosure::Blueprint;
 use crate::backends::native::launch::mounts::make_folder;
 use crate::backends::native::layout::text;
-use crate::plan::mounts::{Content, Ground, Mount};
-use crate::site::Site;
+use crate::backends::native::sandbox::SandboxSpec;
+use crate::host_env::HostEnv;
+use crate::plan::mounts::{Backing, Content, Mount};
 use crate::tree::open_plain;
 
 /// Where the sandbox shows the `hexward` program.
@@ -34,7 +34,11 @@ pub(super) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn new(program: &'a Program, site: Site, joins_network: bool) -> Result<Self, SandboxError> {
+    pub(super) fn new(
+        program: &'a Program,
+        host_env: HostEnv,
+        joins_network: bool,
+    ) -> Result<Self, SandboxError> {
         let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new() };
         // Named, because in a session's namespace bwrap may find itself to be root.
         let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
@@ -44,7 +48,7 @@ impl<'a> Arguments<'a> {
         if !joins_network {
             arguments.add("--unshare-net", &[]);
         }
-        let init = site.sibling("hexward")?;
+        let init = host_env.sibling("hexward")?;
         arguments.add("--ro-bind", &[init.path(), INIT.as_ref()]);
         arguments.add("--dev /dev --proc /proc", &[]);
         Ok(arguments)
@@ -58,18 +62,14 @@ impl<'a> Arguments<'a> {
         self
     }
 
-    /// `mounts` are those of the blueprint that are no covers.
-    pub(super) fn with_mounts(
-        mut self,
-        mounts: &[Mount],
-        blueprint: &Blueprint,
-    ) -> Result<Self, SandboxError> {
-        self.add_memory(Path::new("/dev/shm"), blueprint.job.plan.resource_limits.memory_mb);
-        if let Some(terminal) = &blueprint.terminal {
+    /// `mounts` are those of the spec that are no covers.
+    pub(super) fn with_mounts(mut self, mounts: &[Mount], spec: &SandboxSpec) -> Result<Self, SandboxError> {
+        self.add_memory(Path::new("/dev/shm"), spec.job.plan.resource_limits.memory_mb);
+        if let Some(terminal) = &spec.terminal {
             self.add("--dev-bind", &[terminal, Path::new("/dev/console")]);
         }
         for mount in mounts {
-            self.add_mount(mount, blueprint).map_err(|cause| {
+            self.add_mount(mount, spec).map_err(|cause| {
                 SandboxError::failed(format_args!(
                     "the sandbox cannot set up {}: {cause}",
                     mount.path.display()
@@ -83,12 +83,12 @@ impl<'a> Arguments<'a> {
         Ok(self)
     }
 
-    fn add_mount(&mut self, mount: &Mount, blueprint: &Blueprint) -> io::Result<()> {
-        let (path, plan) = (mount.path, &blueprint.job.plan);
+    fn add_mount(&mut self, mount: &Mount, spec: &SandboxSpec) -> io::Result<()> {
+        let (path, plan) = (mount.path, &spec.job.plan);
         if has_vanished(mount) {
             return Ok(());
         }
-        if let Some(Content::Private(Some(kept))) = base_of(mount, &blueprint.mounts) {
+        if let Some(Content::Private(Some(kept))) = base_of(mount, &spec.mounts) {
             clear_the_way(kept, mount)?;
         }
         match mount.content {
@@ -96,18 +96,16 @@ impl<'a> Arguments<'a> {
             Content::Borrowed(source) => self.bind(source, mount, false)?,
             Content::Private(Some(kept)) => self.bind(kept, mount, true)?,
             Content::Private(None) => self.add_memory(path, plan.resource_limits.memory_mb),
-            Content::Layered(layer) => {
-                match blueprint.overlay_work.filter(|_| self.program.offers("--overlay")) {
-                    Some(overlay_work) => {
-                        self.add("--overlay-src", &[path]);
-                        self.add("--overlay", &[layer, &overlay_work.folder_for(layer), path]);
-                    }
-                    None => self.bind(layer, mount, true)?,
+            Content::Layered(layer) => match spec.overlay_work.filter(|_| self.program.offers("--overlay")) {
+                Some(overlay_work) => {
+                    self.add("--overlay-src", &[path]);
+                    self.add("--overlay", &[layer, &overlay_work.folder_for(layer), path]);
                 }
-            }
+                None => self.bind(layer, mount, true)?,
+            },
             Content::Text { content, executable } => {
                 let mode = if executable { 755 } else { 644 };
-                let how = if mount.ground == Ground::Own { "file" } else { "ro-bind-data" };
+                let how = if mount.backing == Backing::Own { "file" } else { "ro-bind-data" };
                 let number = self.keep(in_memory(content)?.into());
                 self.add(&format!("--perms 0{mode} --{how} {number}"), &[path]);
             }
@@ -158,12 +156,12 @@ impl<'a> Arguments<'a> {
 
 /// bwrap would make the mount point, in a folder of the host's.
 fn has_vanished(mount: &Mount) -> bool {
-    mount.ground == Ground::Host && mount.path.symlink_metadata().is_err()
+    mount.backing == Backing::Host && mount.path.symlink_metadata().is_err()
 }
 
 fn base_of<'a>(mount: &Mount, mounts: &[Mount<'a>]) -> Option<Content<'a>> {
     let is_base = |other: &&Mount| other.path == mount.base;
-    (mount.ground == Ground::Private).then(|| mounts.iter().find(is_base))?.map(|base| base.content)
+    (mount.backing == Backing::Private).then(|| mounts.iter().find(is_base))?.map(|base| base.content)
 }
 
 /// Replaces whatever an earlier command has left on the way to a mount point in a private folder.

@@ -15,10 +15,10 @@ use rustix::mount::MountAttrFlags;
 use rustix::process::Pid;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::backends::native::launch::init::furnish;
+use crate::backends::native::launch::init::open_listeners;
 use crate::backends::native::launch::mounts::{Entry, fill, locate};
 use crate::backends::native::launch::wire::{Fault, Line, Message, Step};
-use crate::plan::mounts::{Content, Ground, Mount};
+use crate::plan::mounts::{Backing, Content, Mount};
 
 /// The host's own, which bwrap mounts one by one.
 const DEVICES: [&CStr; 7] =
@@ -28,7 +28,7 @@ const DEVICES: [&CStr; 7] =
 pub(super) fn part<'a>(mounts: &[Mount<'a>]) -> (Vec<Mount<'a>>, Vec<Mount<'a>>) {
     let (mut bwraps, mut covers): (Vec<Mount>, Vec<Mount>) = Default::default();
     for mount in mounts.iter().rev() {
-        let is_cover = mount.ground == Ground::Host
+        let is_cover = mount.backing == Backing::Host
             && matches!(
                 mount.content,
                 Content::Again { .. } | Content::Hidden { .. } | Content::Text { .. } | Content::StandIn(_)
@@ -91,7 +91,7 @@ fn finish(
 ) -> Result<(), Fault> {
     let entered = sys::owner_of_namespace(net.as_fd()).and_then(|owner| enter(owner.as_fd(), net.as_fd()));
     entered.map_err(Step::Namespaces.failed())?;
-    network.map_or(Ok(()), furnish)?;
+    network.map_or(Ok(()), open_listeners)?;
     let entered = move_into_link_name_space(mounts.as_fd(), Some(LinkNameSpaceType::Mount));
     let root = entered.and_then(|()| locate(CWD, c"/")).map_err(Step::Root.failed())?;
     fill(root.as_fd(), covers)?;
@@ -127,21 +127,21 @@ mod tests {
 
     #[test]
     fn a_guard_with_a_grant_below_it_is_left_to_bwrap() {
-        let mount = |(path, content, ground): (&'static str, _, _)| Mount {
+        let mount = |(path, content, backing): (&'static str, _, _)| Mount {
             path: Path::new(path),
             content,
-            ground,
+            backing,
             base: Path::new("/"),
             origin: &Origin::AllowedFolder,
         };
         let mounts = [
-            ("/w", Content::Host { writable: true }, Ground::Own),
-            ("/w/a", Content::Again { writable: false }, Ground::Host),
-            ("/w/a/.env", Content::Hidden { is_folder: false }, Ground::Host),
-            ("/w/a/out", Content::Host { writable: true }, Ground::Host),
-            ("/w/b", Content::Again { writable: true }, Ground::Host),
-            ("/w/b/hooks", Content::Again { writable: false }, Ground::Host),
-            ("/x", Content::Text { content: b"", executable: false }, Ground::Own),
+            ("/w", Content::Host { writable: true }, Backing::Own),
+            ("/w/a", Content::Again { writable: false }, Backing::Host),
+            ("/w/a/.env", Content::Hidden { is_folder: false }, Backing::Host),
+            ("/w/a/out", Content::Host { writable: true }, Backing::Host),
+            ("/w/b", Content::Again { writable: true }, Backing::Host),
+            ("/w/b/hooks", Content::Again { writable: false }, Backing::Host),
+            ("/x", Content::Text { content: b"", executable: false }, Backing::Own),
         ];
         let (bwraps, covers) = part(&mounts.map(mount));
         let paths = |mounts: Vec<Mount<'static>>| {

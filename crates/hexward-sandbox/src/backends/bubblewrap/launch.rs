@@ -1,4 +1,4 @@
-//! Starts bwrap, and hands the first process of its sandbox the errand.
+//! Starts bwrap, and hands the first process of its sandbox the request.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -80,7 +80,7 @@ impl Begun {
     }
 }
 
-/// Returns bwrap or, if one is needed, a keeper as its parent. That outlives a killed supervisor to remove the
+/// Returns bwrap or, if one is needed, a monitor as its parent. That outlives a killed supervisor to remove the
 /// control groups, and keeps bwrap from an embedding program's `wait`.
 fn start_bwrap(order: &Order, line: &Line, complaints: &File) -> io::Result<Pid> {
     let (program, options) = (text(&order.program.path), in_memory(&order.arguments.words)?);

@@ -22,14 +22,14 @@ use self::launch::{Begun, Failure, Order};
 use self::program::Program;
 use super::interface::{Backend, Record, Running};
 use super::native::diagnosis;
-use super::native::enclosure;
-use super::native::enclosure::Blueprint;
 use super::native::errand::Errand;
 use super::native::launch::Launched;
 use super::native::launch::wire::Step;
 use super::native::layout;
+use super::native::sandbox;
+use super::native::sandbox::SandboxSpec;
+use crate::host_env::HostEnv;
 use crate::job::Job;
-use crate::site::Site;
 use crate::{Checkup, SandboxError};
 
 pub(crate) struct Bubblewrap;
@@ -40,12 +40,12 @@ impl Backend for Bubblewrap {
     }
 
     fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        let program = Program::find(job.site)?;
-        enclosure::start(job, self.name(), |blueprint| build(&program, blueprint, record))
+        let program = Program::find(job.host_env)?;
+        sandbox::start(job, self.name(), |spec| build(&program, spec, record))
     }
 
-    fn examine(&self, site: Site) -> Vec<Checkup> {
-        let program = match trial(site) {
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
+        let program = match trial(host_env) {
             Ok(program) => program,
             Err(error) => return vec![Checkup::fatal("bwrap", error.message, "Or choose another back end.")],
         };
@@ -61,32 +61,32 @@ impl Backend for Bubblewrap {
 }
 
 /// Builds the sandbox in place of `native`, which may not. `None` if a back end was named, or bwrap may not either.
-pub(crate) fn substitute(blueprint: &Blueprint) -> Option<Result<Launched, SandboxError>> {
-    let (job, announce) = (blueprint.job, blueprint.job.on_substitution?);
-    let program = trial(job.site).ok()?;
+pub(crate) fn substitute(spec: &SandboxSpec) -> Option<Result<Launched, SandboxError>> {
+    let (job, announce) = (spec.job, spec.job.on_substitution?);
+    let program = trial(job.host_env).ok()?;
     let substitute = || {
         announce(Bubblewrap.name(), "hexward may not make user namespaces here")?;
         if !job.is_only_command {
-            File::create(marker(job.site)).map_err(SandboxError::at("note the session's back end"))?;
+            File::create(marker(job.host_env)).map_err(SandboxError::at("note the session's back end"))?;
         }
-        build(&program, blueprint, &|| Ok(()))
+        build(&program, spec, &|| Ok(()))
     };
     Some(substitute())
 }
 
 /// Whether an earlier command of the session had to use bwrap, whose namespaces the next may join.
-pub(crate) fn has_substituted(site: Site) -> bool {
-    marker(site).exists()
+pub(crate) fn has_substituted(host_env: HostEnv) -> bool {
+    marker(host_env).exists()
 }
 
-fn marker(site: Site) -> PathBuf {
-    site.places().session_dir(site.session()).join("bubblewrap")
+fn marker(host_env: HostEnv) -> PathBuf {
+    host_env.places().session_dir(host_env.session()).join("bubblewrap")
 }
 
 /// What to say in place of the fatal finding that hexward may not make namespaces, if bwrap would step in.
-pub(crate) fn examine_as_substitute(site: Site, native: &Checkup) -> Option<Checkup> {
-    let is_wanted = native.is_fatal && site.context.config.backend.is_none();
-    let program = is_wanted.then(|| trial(site).ok())??;
+pub(crate) fn examine_as_substitute(host_env: HostEnv, native: &Checkup) -> Option<Checkup> {
+    let is_wanted = native.is_fatal && host_env.context.config.backend.is_none();
+    let program = is_wanted.then(|| trial(host_env).ok())??;
     let message = format!(
         "hexward may not make them, so commands use the back end `bubblewrap` ({}), which starts more slowly",
         program.path.display()
@@ -94,19 +94,19 @@ pub(crate) fn examine_as_substitute(site: Site, native: &Checkup) -> Option<Chec
     Some(Checkup::weak(native.subject, message, native.advice.clone()?))
 }
 
-fn build(program: &Program, blueprint: &Blueprint, record: Record) -> Result<Launched, SandboxError> {
-    let (job, (mounts, covers)) = (blueprint.job, finisher::part(&blueprint.mounts));
-    let arguments = Arguments::new(program, job.site, job.network.namespaces().is_some())?;
+fn build(program: &Program, spec: &SandboxSpec, record: Record) -> Result<Launched, SandboxError> {
+    let (job, (mounts, covers)) = (spec.job, finisher::part(&spec.mounts));
+    let arguments = Arguments::new(program, job.host_env, job.network.namespaces().is_some())?;
     let order = Order {
         program,
-        arguments: arguments.with_mounts(&mounts, blueprint)?,
-        covers: layout::covering(&covers, Some(blueprint)),
-        errand: &blueprint.errand,
+        arguments: arguments.with_mounts(&mounts, spec)?,
+        covers: layout::covering(&covers, Some(spec)),
+        errand: &spec.errand,
         streams: job.streams.each_ref().map(AsFd::as_fd),
-        groups: blueprint.groups,
+        groups: spec.groups,
         network: Some(job.network),
         shares_terminal: job.shares_terminal,
-        is_own_program: job.site.is_own_program,
+        is_own_program: job.host_env.is_own_program,
     };
     let explain = |failure| match failure {
         // `native`'s remedy for the namespaces would mislead.
@@ -121,19 +121,19 @@ fn build(program: &Program, blueprint: &Blueprint, record: Record) -> Result<Lau
 }
 
 /// Builds a sandbox with little in it.
-fn trial(site: Site) -> Result<Program, SandboxError> {
-    let program = Program::find(site)?;
+fn trial(host_env: HostEnv) -> Result<Program, SandboxError> {
+    let program = Program::find(host_env)?;
     let null = fs::File::open("/dev/null").map_err(SandboxError::at("open /dev/null"))?;
     let begun = launch::begin(&Order {
         program: &program,
-        arguments: Arguments::new(&program, site, false)?.with_system_only(),
+        arguments: Arguments::new(&program, host_env, false)?.with_system_only(),
         covers: layout::covering(&[], None),
         errand: &Errand::trial(arguments::INIT),
         streams: [null.as_fd(); 3],
         groups: &[],
         network: None,
         shares_terminal: false,
-        is_own_program: site.is_own_program,
+        is_own_program: host_env.is_own_program,
     });
     begun.and_then(Begun::release).map_err(|failure| SandboxError::failed(describe(&failure)))?;
     Ok(program)

@@ -9,7 +9,7 @@ use hexward_env::program::HostProgram;
 use hexward_settings::keys::bubblewrap::PROGRAM;
 
 use crate::SandboxError;
-use crate::site::Site;
+use crate::host_env::HostEnv;
 
 /// The one to which a distribution's security policy applies, and so the first choice.
 const SYSTEMS: &str = "/usr/bin/bwrap";
@@ -20,10 +20,11 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub(super) fn find(site: Site) -> Result<Self, SandboxError> {
-        let installed =
-            || site.program(SYSTEMS).or_else(|| site.program("bwrap")).map(|found| found.path().into());
-        let path = site.path_setting(PROGRAM)?.or_else(installed).unwrap_or_else(|| SYSTEMS.into());
+    pub(super) fn find(host_env: HostEnv) -> Result<Self, SandboxError> {
+        let installed = || {
+            host_env.program(SYSTEMS).or_else(|| host_env.program("bwrap")).map(|found| found.path().into())
+        };
+        let path = host_env.path_setting(PROGRAM)?.or_else(installed).unwrap_or_else(|| SYSTEMS.into());
         let missing = |cause| {
             SandboxError::failed(format_args!(
                 "the back end `bubblewrap` cannot run {} ({cause}). Install the package bubblewrap, or name the \
@@ -31,11 +32,11 @@ impl Program {
                 path.display()
             ))
         };
-        let program = HostProgram::find(&path, site.places()).map_err(missing)?;
+        let program = HostProgram::find(&path, host_env.places()).map_err(missing)?;
         // Distributions add options to old versions, so the help is asked, once for each file.
         let file = path.metadata().map_err(missing)?;
         let stamp = format!("hexward bwrap 1 {} {} {}\n", file.ino(), file.ctime(), file.ctime_nsec());
-        let memory = site.places().state_dir().join("sandbox/bwrap-help");
+        let memory = host_env.places().state_dir().join("sandbox/bwrap-help");
         if let Some(help) = files::read_text(&memory).filter(|help| help.starts_with(&stamp)) {
             return Ok(Self { path, help });
         }

@@ -41,11 +41,11 @@ pub(super) fn confined(client: &Client, name: &str, job: &Job) -> Vec<String> {
     let mut words = always();
     words.extend([
         format!("--name={name}"),
-        // The agent ends when this input does, so not even a killed keeper leaves the container behind.
+        // The agent ends when this input does, so not even a killed monitor leaves the container behind.
         "--interactive".into(),
         "--network=none".into(),
         "--ipc=private".into(),
-        // For the resolver, and for doors at ports 80 and 443.
+        // For the resolver, and for listeners at ports 80 and 443.
         "--sysctl=net.ipv4.ip_unprivileged_port_start=0".into(),
         format!("--hostname={}", rustix::system::uname().nodename().to_string_lossy()),
     ]);

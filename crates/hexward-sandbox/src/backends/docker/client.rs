@@ -11,7 +11,7 @@ use hexward_settings::keys::docker::{IMAGE, PROGRAM};
 
 use crate::SandboxError;
 use crate::backends::guest::{container, quoted};
-use crate::site::Site;
+use crate::host_env::HostEnv;
 
 /// Variables that say which daemon is meant.
 const ADDRESSES: [&str; 3] = ["DOCKER_HOST", "CONTAINER_HOST", "DOCKER_CONTEXT"];
@@ -26,15 +26,15 @@ const REMOTE: &str = "the container engine is not on a Unix socket of this machi
                       Choose a local one with DOCKER_HOST, CONTAINER_HOST or `docker context use`.";
 
 impl Client {
-    pub fn find(site: Site) -> Result<Self, SandboxError> {
-        let program = match site.path_setting(PROGRAM)? {
-            Some(path) => site.program(&path).ok_or_else(|| {
+    pub fn find(host_env: HostEnv) -> Result<Self, SandboxError> {
+        let program = match host_env.path_setting(PROGRAM)? {
+            Some(path) => host_env.program(&path).ok_or_else(|| {
                 SandboxError::failed(format_args!(
                     "{} does not exist. Install Docker or Podman, or correct {PROGRAM}.",
                     path.display()
                 ))
             })?,
-            None => site.program("docker").or_else(|| site.program("podman")).ok_or_else(|| {
+            None => host_env.program("docker").or_else(|| host_env.program("podman")).ok_or_else(|| {
                 SandboxError::failed(format_args!(
                     "neither docker nor podman is on PATH. Install Docker or Podman, or name one in {PROGRAM}."
                 ))
@@ -43,7 +43,7 @@ impl Client {
         let client = Self {
             is_podman: is_podman(program.path()),
             program,
-            environment: container::engine_environment(site),
+            environment: container::engine_environment(host_env),
         };
         match client.variable(if client.is_podman { "CONTAINER_HOST" } else { "DOCKER_HOST" }) {
             Some(host) if !host.starts_with("unix://") => Err(SandboxError::failed(REMOTE)),

@@ -7,18 +7,18 @@ mod image;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use hexward_protocol::guest::keeper;
+use hexward_protocol::guest::monitor;
 use hexward_settings::keys::docker::{IMAGE, KEEP_WARM};
 
 use self::client::Client;
 use super::guest;
 use super::guest::container::{Engine, Stage};
-use super::guest::{Lease, Program, Recipe, Setup, container};
+use super::guest::{InstanceSpec, Lease, Program, Setup, container};
 use super::interface::{Backend, Record, Running};
+use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
-use crate::network::Wiring;
+use crate::network::Transport;
 use crate::plan::mounts::{Content, Mount};
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 
 /// The agent ends when its input does. A daemon that is slower than this gets `rm --force`.
@@ -31,31 +31,31 @@ impl Backend for Docker {
         Containers::NAME
     }
 
-    fn wiring(&self) -> Wiring {
-        Wiring::Guest
+    fn transport(&self) -> Transport {
+        Transport::Guest
     }
 
     fn start(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         record()?;
-        let (client, image) = (Client::find(job.site)?, job.site.setting::<String>(IMAGE)?);
-        job.concede(self.name(), &container::shortfalls(&job))?;
+        let (client, image) = (Client::find(job.host_env)?, job.host_env.setting::<String>(IMAGE)?);
+        job.require_accepted(self.name(), &container::shortfalls(&job))?;
         if image.is_some() {
             // An image's own places for these would be read-only.
-            let home = job.site.context.permissions.folders().home().real();
+            let home = job.host_env.context.permissions.folders().home().real();
             for (name, folder) in [("CARGO_HOME", ".cargo"), ("GOPATH", "go")] {
                 job.plan.environment.entry(name.into()).or_insert_with(|| home.join(folder).into());
             }
         }
         let is_outside = |address: IpAddr| address.is_ipv4() && !address.is_loopback();
-        let mut listed = job.network.guest().into_iter().flat_map(|door| &door.direct);
+        let mut listed = job.network.guest().into_iter().flat_map(|gateway| &gateway.direct);
         let needs_route = listed.any(|address| is_outside(address.ip()));
         container::start(Containers { client, image, needs_route, has_overlays: true }, job)
     }
 
-    fn examine(&self, site: Site) -> Vec<Checkup> {
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
         let examined = || {
-            let (client, image) = (Client::find(site)?, site.setting::<String>(IMAGE)?);
-            site.sibling(guest::AGENT)?;
+            let (client, image) = (Client::find(host_env)?, host_env.setting::<String>(IMAGE)?);
+            host_env.sibling(guest::AGENT)?;
             client.require_local_context()?;
             let mut checkups = vec![Checkup::sound("engine", client.describe()?)];
             checkups.push(match image {
@@ -99,17 +99,17 @@ impl Engine for Containers {
         format!("{:?} {:?} {}", self.client.identity(), self.image, self.needs_route)
     }
 
-    fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError> {
+    fn instance_spec(&self, job: &Job, stage: &Stage) -> Result<InstanceSpec, SandboxError> {
         let (client, name) = (&self.client, container::name_of(&stage.folder));
         let mut words = arguments::confined(client, &name, job);
         words.extend(arguments::mounts(client, stage, self.has_image(), self.has_overlays)?);
         words.extend(arguments::agent(&self.image_for(&stage.root), &container::AGENT_WORDS));
-        Ok(Recipe {
+        Ok(InstanceSpec {
             programs: vec![Program { arguments: client.words(&words), ..Program::default() }],
             environment: client.environment.clone(),
             grace: GRACE,
             cleanup: vec![client.words(&["rm", "--force", "--volumes", &name])],
-            ..Recipe::default()
+            ..InstanceSpec::default()
         })
     }
 
@@ -129,11 +129,11 @@ impl Engine for Containers {
     }
 
     fn prepare(&self, job: &Job, lease: &Lease) -> Result<Setup, SandboxError> {
-        let said = keeper::log_tail(&lease.folder().join(keeper::LOG));
+        let said = monitor::log_tail(&lease.folder().join(monitor::LOG));
         let shortfalls = discarded_limits(&String::from_utf8_lossy(&said), job.plan.resource_limits);
-        job.concede(Self::NAME, &shortfalls)?;
+        job.require_accepted(Self::NAME, &shortfalls)?;
         if self.needs_route && lease.is_fresh() {
-            let agent = job.site.sibling(guest::AGENT)?.path().to_owned();
+            let agent = job.host_env.sibling(guest::AGENT)?.path().to_owned();
             let mut words = arguments::router(&self.client, &container::name_of(lease.folder()), &agent)?;
             let [program, ..] = container::AGENT_WORDS;
             words

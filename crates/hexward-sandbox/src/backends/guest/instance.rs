@@ -1,4 +1,4 @@
-//! Finds the session's warm container or VM, or has a keeper start one.
+//! Finds the session's warm container or VM, or has a monitor start one.
 //!
 //! Each instance has a folder in hexward's state. A session has a link to each of its own, named by the back end
 //! and by a fingerprint of the walls.
@@ -17,16 +17,16 @@ use hexward_env::files::make_private_folder;
 use hexward_env::program::HostProgram;
 use hexward_env::{Places, Sha256};
 use hexward_protocol::guest::VERSION;
-use hexward_protocol::guest::keeper::{self, Commission, Recipe};
+use hexward_protocol::guest::monitor::{self, InstanceSpec, MonitorSpec};
 use hexward_protocol::unix::{encode, short_path};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::SandboxError;
 use crate::job::Job;
 
-/// How long a removal is waited for. The keeper goes on regardless.
+/// How long a removal is waited for. The monitor goes on regardless.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
-/// A folder without a keeper may be one whose keeper is about to start.
+/// A folder without a monitor may be one whose monitor is about to start.
 const ORPHANED_AFTER: Duration = Duration::from_secs(600);
 
 /// What a command needs of an instance.
@@ -43,59 +43,59 @@ impl<'a> Instance<'a> {
         Self { job, name: format!("{backend}-{}", hex::encode(digest)), keep_warm }
     }
 
-    /// `recipe` is called for a cold start only, with the instance's empty folder.
+    /// `instance_spec` is called for a cold start only, with the instance's empty folder.
     pub fn lease(
         &self,
-        recipe: impl FnOnce(&Path) -> Result<Recipe, SandboxError>,
+        instance_spec: impl FnOnce(&Path) -> Result<InstanceSpec, SandboxError>,
     ) -> Result<Lease, SandboxError> {
-        let is_taken = self.job.network.guest().is_some_and(|door| door.is_privileged);
+        let is_taken = self.job.network.guest().is_some_and(|gateway| gateway.is_privileged);
         if self.job.is_only_command || self.keep_warm.is_zero() {
-            return self.commission(recipe, Duration::ZERO, is_taken);
+            return self.monitor_spec(instance_spec, Duration::ZERO, is_taken);
         }
-        let links = links(self.job.places, self.job.site.session());
+        let links = links(self.job.places, self.job.host_env.session());
         let link = links.join(&self.name);
         loop {
             let lock = lock(&links).map_err(SandboxError::at("find the session's sandbox"))?;
             let Some((folder, mut line)) = dial(&link) else {
-                tell_all(&links, keeper::RETIRE);
-                let lease = self.commission(recipe, self.keep_warm, is_taken)?;
+                tell_all(&links, monitor::RETIRE);
+                let lease = self.monitor_spec(instance_spec, self.keep_warm, is_taken)?;
                 std::os::unix::fs::symlink(&lease.folder, &link)
                     .map_err(SandboxError::at("note the session's sandbox"))?;
                 return Ok(lease);
             };
             // The answer waits for the instance to boot.
             drop(lock);
-            let wish = if is_taken { keeper::TAKE } else { keeper::SHARE };
-            if line.write_all(&[wish]).is_ok() && is_granted(&mut line) {
-                return Ok(Lease { folder, line, keeper: None });
+            let request = if is_taken { monitor::TAKE } else { monitor::SHARE };
+            if line.write_all(&[request]).is_ok() && is_granted(&mut line) {
+                return Ok(Lease { folder, line, monitor: None });
             }
             if dial(&link).is_some() {
                 // It is in use by a command with other rights.
-                return self.commission(recipe, Duration::ZERO, is_taken);
+                return self.monitor_spec(instance_spec, Duration::ZERO, is_taken);
             }
         }
     }
 
-    fn commission(
+    fn monitor_spec(
         &self,
-        recipe: impl FnOnce(&Path) -> Result<Recipe, SandboxError>,
+        instance_spec: impl FnOnce(&Path) -> Result<InstanceSpec, SandboxError>,
         keep_warm: Duration,
         is_taken: bool,
     ) -> Result<Lease, SandboxError> {
         let (program, all) =
-            (self.job.site.sibling(super::AGENT)?, self.job.places.state_dir().join("guests"));
+            (self.job.host_env.sibling(super::AGENT)?, self.job.places.state_dir().join("guests"));
         clear_orphans(&all);
         let number = getrandom::u64().map_err(SandboxError::failed)?;
         let folder = all.join(format!("{:012x}", number >> 16));
         make_private_folder(&folder).map_err(SandboxError::at("make a folder for the sandbox"))?;
         // A program that lives on has its sessions to itself. `hexward run` and the hooks come and go.
-        let owner = (!self.job.site.is_own_program).then(std::process::id);
-        let started = recipe(&folder).and_then(|recipe| {
-            start_keeper(&program, &folder, &Commission { recipe, keep_warm, is_taken, owner })
+        let owner = (!self.job.host_env.is_own_program).then(std::process::id);
+        let started = instance_spec(&folder).and_then(|instance_spec| {
+            start_monitor(&program, &folder, &MonitorSpec { instance_spec, keep_warm, is_taken, owner })
                 .map_err(SandboxError::at(&format!("start {}", program.path().display())))
         });
-        let (line, keeper) = started.inspect_err(|_| keeper::remove(&folder))?;
-        Ok(Lease { folder, line, keeper: Some(keeper) })
+        let (line, monitor) = started.inspect_err(|_| monitor::remove(&folder))?;
+        Ok(Lease { folder, line, monitor: Some(monitor) })
     }
 }
 
@@ -103,7 +103,7 @@ impl<'a> Instance<'a> {
 pub(crate) struct Lease {
     folder: PathBuf,
     line: UnixStream,
-    keeper: Option<Child>,
+    monitor: Option<Child>,
 }
 
 impl Lease {
@@ -113,45 +113,45 @@ impl Lease {
 
     /// Whether the instance was started for this lease. Nobody else gets it before [`Self::ready`].
     pub fn is_fresh(&self) -> bool {
-        self.keeper.is_some()
+        self.monitor.is_some()
     }
 
     pub fn ready(&self) {
-        let _ = (&self.line).write_all(&[keeper::READY]);
+        let _ = (&self.line).write_all(&[monitor::READY]);
     }
 
     /// No further command gets the instance.
     pub fn retire(&self) {
-        let _ = (&self.line).write_all(&[keeper::RETIRE]);
+        let _ = (&self.line).write_all(&[monitor::RETIRE]);
     }
 
-    /// Whether the instance is ending, or does so within `patience`.
-    pub fn ends_within(&self, patience: Duration) -> bool {
-        let patience = Timespec::try_from(patience).unwrap_or_default();
-        rustix::event::poll(&mut [PollFd::new(&self.line, PollFlags::IN)], Some(&patience)) == Ok(1)
+    /// Whether the instance is ending, or does so within `max_wait`.
+    pub fn ends_within(&self, max_wait: Duration) -> bool {
+        let max_wait = Timespec::try_from(max_wait).unwrap_or_default();
+        rustix::event::poll(&mut [PollFd::new(&self.line, PollFlags::IN)], Some(&max_wait)) == Ok(1)
     }
 
     /// Ends the instance for all its users and waits until it is gone. Returns what its programs last wrote.
     pub fn destroy(&self) -> String {
-        let _ = (&self.line).write_all(&[keeper::END]);
-        super::quoted(&String::from_utf8_lossy(hear_out(&self.line).get(1..).unwrap_or_default()))
+        let _ = (&self.line).write_all(&[monitor::END]);
+        super::quoted(&String::from_utf8_lossy(read_until_closed(&self.line).get(1..).unwrap_or_default()))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let _ = self.line.write_all(&[keeper::LEAVE]);
-        hear_out(&self.line);
+        let _ = self.line.write_all(&[monitor::LEAVE]);
+        read_until_closed(&self.line);
         // It must not be left a zombie in a program that lives on.
-        if let Some(mut keeper) = self.keeper.take() {
-            drop(std::thread::Builder::new().spawn(move || keeper.wait()));
+        if let Some(mut monitor) = self.monitor.take() {
+            drop(std::thread::Builder::new().spawn(move || monitor.wait()));
         }
     }
 }
 
 /// Removes the session's instances, of every back end.
 pub(crate) fn end_session(places: &Places, session: &SessionId) {
-    tell_all(&links(places, session), keeper::END).iter().for_each(|line| drop(hear_out(line)));
+    tell_all(&links(places, session), monitor::END).iter().for_each(|line| drop(read_until_closed(line)));
 }
 
 fn links(places: &Places, session: &SessionId) -> PathBuf {
@@ -175,11 +175,11 @@ fn lock(folder: &Path) -> io::Result<Lock> {
 
 fn dial(link: &Path) -> Option<(PathBuf, UnixStream)> {
     let folder = fs::read_link(link).ok()?;
-    let (_folder, socket) = short_path(&folder.join(keeper::SOCKET)).ok()?;
+    let (_folder, socket) = short_path(&folder.join(monitor::SOCKET)).ok()?;
     Some((folder, UnixStream::connect(socket).ok()?))
 }
 
-/// Says one word to each keeper of a session, and forgets those that have gone.
+/// Says one word to each monitor of a session, and forgets those that have gone.
 fn tell_all(links: &Path, word: u8) -> Vec<UnixStream> {
     let tell = |link: PathBuf| {
         let line = dial(&link).and_then(|(_, mut line)| line.write_all(&[word]).ok().map(|()| line));
@@ -197,23 +197,23 @@ fn tell_all(links: &Path, word: u8) -> Vec<UnixStream> {
 
 fn is_granted(line: &mut UnixStream) -> bool {
     let mut answer = [0];
-    line.read_exact(&mut answer).is_ok() && answer == [keeper::GRANTED]
+    line.read_exact(&mut answer).is_ok() && answer == [monitor::GRANTED]
 }
 
-/// All that a keeper says until it closes the connection.
-fn hear_out(mut line: &UnixStream) -> Vec<u8> {
+/// All that a monitor says until it closes the connection.
+fn read_until_closed(mut line: &UnixStream) -> Vec<u8> {
     let mut said = Vec::new();
     let _ = line.set_read_timeout(Some(REMOVAL_TIMEOUT)).and_then(|()| line.read_to_end(&mut said));
     said
 }
 
-fn start_keeper(
+fn start_monitor(
     program: &HostProgram,
     folder: &Path,
-    commission: &Commission,
+    monitor_spec: &MonitorSpec,
 ) -> io::Result<(UnixStream, Child)> {
     let (mut line, theirs) = UnixStream::pair()?;
-    let mut keeper = program
+    let mut monitor = program
         .command()
         .arg0(super::AGENT)
         .arg("keep")
@@ -222,14 +222,14 @@ fn start_keeper(
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    if line.write_all(&encode(commission)?).is_ok() && is_granted(&mut line) {
-        return Ok((line, keeper));
+    if line.write_all(&encode(monitor_spec)?).is_ok() && is_granted(&mut line) {
+        return Ok((line, monitor));
     }
     drop(line);
-    Err(io::Error::other(format!("it ended at once ({}); install hexward again", keeper.wait()?)))
+    Err(io::Error::other(format!("it ended at once ({}); install hexward again", monitor.wait()?)))
 }
 
-/// Removes the folders that killed keepers have left.
+/// Removes the folders that killed monitors have left.
 fn clear_orphans(all: &Path) {
     for entry in fs::read_dir(all).into_iter().flatten().flatten() {
         let age =
@@ -237,7 +237,7 @@ fn clear_orphans(all: &Path) {
         if age > Some(ORPHANED_AFTER)
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
         {
-            keeper::remove(&entry.path());
+            monitor::remove(&entry.path());
         }
     }
 }

@@ -4,8 +4,8 @@
 //! over, so what the guest sends is bounded and judged like the command's own doing, and a guest that does not
 //! obey a kill is destroyed.
 
-mod carrier;
 pub(crate) mod container;
+mod forwarder;
 mod instance;
 mod request;
 mod streams;
@@ -18,14 +18,14 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-pub(crate) use hexward_protocol::guest::keeper::{Program, Recipe};
-use hexward_protocol::guest::wire::Wire;
+pub(crate) use hexward_protocol::guest::monitor::{InstanceSpec, Program};
+use hexward_protocol::guest::mux::Multiplexer;
 use hexward_protocol::guest::{Failure, Limit, Order};
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::Signal;
 
-use self::carrier::{Carrier, News, Wish};
+use self::forwarder::{Forwarder, SignalRequest, Update};
 pub(crate) use self::instance::{Instance, Lease, end_session};
 pub(crate) use self::request::{Setup, is_carried};
 use self::streams::Streams;
@@ -56,20 +56,26 @@ pub(crate) fn run(
     setup: Setup,
     host: impl Host,
 ) -> Result<Box<dyn Running>, SandboxError> {
-    let door =
+    let gateway =
         job.network.guest().ok_or_else(|| SandboxError::failed("this back end's wiring is not a guest's"))?;
-    let (mut start, sockets) = request::describe(job, door, setup)?;
+    let (mut start, sockets) = request::describe(job, gateway, setup)?;
     let begin = || {
-        let mut wire = Wire::new(connection.into())?;
-        let streams = Streams::join(job.streams, setup.keeps_signal_keys, &mut start, &mut wire)?;
-        wire.send(&Order::Start(Box::new(start)))?;
-        wire.flush();
-        let ((wisher, wishes), (teller, news)) = (mailbox()?, mailbox()?);
-        let carrier = Carrier::new(wire, streams, Traffic::new(door.clone(), sockets), wishes, teller);
-        let thread = std::thread::Builder::new().name("guest".into()).spawn(move || carrier.run())?;
+        let mut mux = Multiplexer::new(connection.into())?;
+        let streams = Streams::join(job.streams, setup.keeps_signal_keys, &mut start, &mut mux)?;
+        mux.send(&Order::Start(Box::new(start)))?;
+        mux.flush();
+        let ((wisher, signal_requests), (updates_sender, update)) = (mailbox()?, mailbox()?);
+        let forwarder = Forwarder::new(
+            mux,
+            streams,
+            Traffic::new(gateway.clone(), sockets),
+            signal_requests,
+            updates_sender,
+        );
+        let thread = std::thread::Builder::new().name("guest".into()).spawn(move || forwarder.run())?;
         std::io::Result::Ok(Sandbox {
             remote: Arc::new(Remote(wisher)),
-            news,
+            update,
             thread: Some(thread),
             host: Box::new(host),
             reporter: job.reporter.clone(),
@@ -84,7 +90,7 @@ pub(crate) fn run(
 
 struct Sandbox {
     remote: Arc<Remote>,
-    news: Receiver<News>,
+    update: Receiver<Update>,
     thread: Option<JoinHandle<()>>,
     host: Box<dyn Host>,
     reporter: Arc<Reporter>,
@@ -140,28 +146,28 @@ impl Running for Sandbox {
     }
 
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
-        ([Some(self.news.bell.as_fd()), None], (self.stage == Stage::Gone).then_some(Duration::ZERO))
+        ([Some(self.update.wakeup.as_fd()), None], (self.stage == Stage::Gone).then_some(Duration::ZERO))
     }
 
     fn advance(&mut self, _: [Readiness; 2]) -> Progress {
-        match (self.news.take(), self.stage) {
+        match (self.update.take(), self.stage) {
             (_, Stage::Gone) => return Progress::Gone,
             (None, _) => {}
-            (Some(News::Unroutable), _) => self.reporter.warn(
+            (Some(Update::Unroutable), _) => self.reporter.warn(
                 "a connection to an address outside had no route: the sandbox reaches only what \
                  sandbox.network.allowedDomains lists. A person can run `hexward allow ADDRESS:PORT`",
             ),
-            (Some(News::Ended(ended)), _) => {
+            (Some(Update::Ended(ended)), _) => {
                 self.stage = Stage::Ended;
                 return Progress::Ended(self.host.settle().and_then(|()| self.outcome(ended)));
             }
-            (Some(News::Gone), _) => {
+            (Some(Update::Gone), _) => {
                 self.stage = Stage::Gone;
                 if self.keeps_background {
                     self.settle_finally();
                 }
             }
-            (Some(News::Lost { how, was_killed }), stage) => {
+            (Some(Update::Lost { how, was_killed }), stage) => {
                 let cause = self.host.abandon();
                 self.stage = Stage::Gone;
                 self.settle_finally();
@@ -182,22 +188,22 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         self.remote.signal_all(Signal::KILL);
         let _ = self.thread.take().map(JoinHandle::join);
-        if std::iter::from_fn(|| self.news.take()).any(|news| matches!(news, News::Lost { .. })) {
+        if std::iter::from_fn(|| self.update.take()).any(|update| matches!(update, Update::Lost { .. })) {
             self.host.abandon();
         }
     }
 }
 
-struct Remote(Sender<Wish>);
+struct Remote(Sender<SignalRequest>);
 
 impl Control for Remote {
     fn signal(&self, signal: Signal) {
-        self.0.send(Wish::Signal(signal));
+        self.0.send(SignalRequest::Signal(signal));
     }
 
     fn signal_all(&self, signal: Signal) {
         let (done, is_done) = mpsc::channel();
-        self.0.send(Wish::SignalAll(signal, done));
+        self.0.send(SignalRequest::SignalAll(signal, done));
         // The caller is about to use the terminal, or to stop this whole process.
         if signal == Signal::STOP {
             let _ = is_done.recv_timeout(Duration::from_secs(2));
@@ -220,14 +226,14 @@ struct Sender<T>(mpsc::Sender<T>, Arc<OwnedFd>);
 /// A channel's end that can be waited on along with descriptors.
 struct Receiver<T> {
     queue: mpsc::Receiver<T>,
-    bell: Arc<OwnedFd>,
+    wakeup: Arc<OwnedFd>,
 }
 
 fn mailbox<T>() -> std::io::Result<(Sender<T>, Receiver<T>)> {
-    let bell =
+    let wakeup =
         Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK | EventfdFlags::SEMAPHORE)?);
     let (sender, queue) = mpsc::channel();
-    Ok((Sender(sender, bell.clone()), Receiver { queue, bell }))
+    Ok((Sender(sender, wakeup.clone()), Receiver { queue, wakeup }))
 }
 
 impl<T> Sender<T> {
@@ -238,6 +244,6 @@ impl<T> Sender<T> {
 
 impl<T> Receiver<T> {
     fn take(&self) -> Option<T> {
-        rustix::io::read(&self.bell, &mut [0; 8]).ok().and_then(|_| self.queue.try_recv().ok())
+        rustix::io::read(&self.wakeup, &mut [0; 8]).ok().and_then(|_| self.queue.try_recv().ok())
     }
 }

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use hexward_protocol::guest::{Doors, GroupLimits, OWN_FOLDER, Process, Start, VERSION};
+use hexward_protocol::guest::{GroupLimits, Listeners, OWN_FOLDER, Process, Start, VERSION};
 
 use crate::SandboxError;
 use crate::job::Job;
-use crate::network::{Content, GuestDoor};
+use crate::network::{Content, GuestGateway};
 
 /// These describe the user, the terminal or a writable cache, of which an image knows nothing.
 const NEVER_AN_IMAGES: &[&str] =
@@ -39,7 +39,7 @@ pub(crate) fn is_carried(path: &Path) -> bool {
 /// The message, less its streams, and the host's socket behind each of its Unix sockets.
 pub(super) fn describe(
     job: &Job,
-    door: &GuestDoor,
+    gateway: &GuestGateway,
     setup: Setup,
 ) -> Result<(Start, Vec<PathBuf>), SandboxError> {
     let (limits, variables) = (job.plan.resource_limits, &job.plan.environment);
@@ -72,7 +72,11 @@ pub(super) fn describe(
         version: VERSION,
         process,
         keeps_background: job.keeps_background,
-        doors: Doors { proxy: Some(door.proxy), direct: door.direct.clone(), sockets: Vec::new() },
+        listeners: Listeners {
+            proxy: Some(gateway.proxy),
+            direct: gateway.direct.clone(),
+            sockets: Vec::new(),
+        },
         group: (setup.makes_control_group && group.memory.or(group.processes).is_some()).then_some(group),
         ..Start::default()
     };
@@ -84,7 +88,7 @@ pub(super) fn describe(
                 start.files.push((name.into(), String::from_utf8_lossy(bytes).into()));
             }
             Content::Host(socket) => {
-                start.doors.sockets.push(file.path.clone());
+                start.listeners.sockets.push(file.path.clone());
                 sockets.push(socket.clone());
             }
         }

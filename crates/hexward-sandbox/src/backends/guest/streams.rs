@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use hexward_protocol::guest::wire::{Port, Wire};
+use hexward_protocol::guest::mux::{Multiplexer, Port};
 use hexward_protocol::guest::{Channel, Size, Start, TERMINAL, Terminal};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 
@@ -27,7 +27,7 @@ impl Streams {
         streams: &[OwnedFd; 3],
         keeps_signal_keys: bool,
         start: &mut Start,
-        wire: &mut Wire,
+        mux: &mut Multiplexer,
     ) -> io::Result<Self> {
         let [input, output, errors] = streams.each_ref().map(|stream| stream.try_clone().map(Arc::new));
         let (input, output, errors) = (input?, output?, errors?);
@@ -39,7 +39,7 @@ impl Streams {
         let keyboard = input.is_terminal().then(|| input.clone());
         let has_whole_screen = keyboard.is_some() && is_screen(&output) && is_screen(&errors);
         let mut carry = |channel: Channel, port| {
-            wire.join(channel, port);
+            mux.join(channel, port);
             channel
         };
         let first = if keyboard.is_some() { TERMINAL } else { carry(0, Port::shared(Some(input), None)) };
@@ -52,8 +52,8 @@ impl Streams {
         start.streams = [first, second, if are_one { second } else { carry_out(2, errors) }];
         let mut streams = Self { screen, keyboard, has_whole_screen, keeps_signal_keys, as_found: None };
         if streams.screen.is_some() {
-            wire.join(TERMINAL, Port::shared(streams.keyboard.clone(), streams.screen.clone()));
-            streams.lend(wire);
+            mux.join(TERMINAL, Port::shared(streams.keyboard.clone(), streams.screen.clone()));
+            streams.lend(mux);
             let processes_output = has_whole_screen;
             start.terminal = streams.size().map(|size| Terminal { size, processes_output });
         }
@@ -66,12 +66,12 @@ impl Streams {
     }
 
     /// Sends every key to the guest as it is typed, unless this is a job in the background.
-    pub fn lend(&mut self, wire: &mut Wire) {
+    pub fn lend(&mut self, mux: &mut Multiplexer) {
         let Some(keyboard) = self.keyboard.as_ref().filter(|_| self.as_found.is_none()) else { return };
         let is_ours =
             termios::tcgetpgrp(keyboard).ok().is_none_or(|group| group == rustix::process::getpgrp());
         self.as_found = termios::tcgetattr(keyboard).ok().filter(|_| is_ours);
-        wire.pause(TERMINAL, self.as_found.is_none());
+        mux.pause(TERMINAL, self.as_found.is_none());
         let Some(as_found) = &self.as_found else { return };
         let mut raw = as_found.clone();
         raw.make_raw();
@@ -85,8 +85,8 @@ impl Streams {
         let _ = termios::tcsetattr(keyboard, OptionalActions::Now, &raw);
     }
 
-    pub fn take_back(&mut self, wire: &mut Wire) {
-        wire.pause(TERMINAL, true);
+    pub fn take_back(&mut self, mux: &mut Multiplexer) {
+        mux.pause(TERMINAL, true);
         self.restore();
     }
 

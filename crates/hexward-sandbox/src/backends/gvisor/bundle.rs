@@ -5,13 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io};
 
-use hexward_protocol::guest::mounts::{Inlay, TREES, Tree};
+use hexward_protocol::guest::mounts::{BindMount, TREES, Tree};
 use rustix::fs::Access;
 use serde_json::{Value, json};
 
 use crate::backends::guest::container::{AGENT_WORDS, Attachment, Source, Stage};
 
-/// The agent's, inside gVisor: to make every address local, see refusals, open doors at low ports, and take all
+/// The agent's, inside gVisor: to make every address local, see refusals, open listeners at low ports, and take all
 /// of these away from a command.
 const CAPABILITIES: [&str; 4] = ["CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_NET_BIND_SERVICE", "CAP_SETPCAP"];
 /// gVisor's own memory is in the same control group as the command's.
@@ -22,7 +22,7 @@ pub(super) fn write(stage: &Stage, name: &str, memory_mb: Option<NonZeroU64>) ->
     let (mut mounts, mut trees) = (Vec::new(), Vec::new());
     let mut root = stage.root.clone();
     let top = Attachment { target: "/".into(), source: Source::Bind { path: root.clone(), writable: false } };
-    for (Attachment { target, source }, inlays) in folded([&top].into_iter().chain(&stage.attachments)) {
+    for (Attachment { target, source }, bind_mounts) in folded([&top].into_iter().chain(&stage.attachments)) {
         let destination = text(target)?;
         let (source, layer, access) = match source {
             Source::Bind { path, writable } => (path, None, if *writable { "rw" } else { "ro" }),
@@ -33,10 +33,15 @@ pub(super) fn write(stage: &Stage, name: &str, memory_mb: Option<NonZeroU64>) ->
             }
         };
         let mut source = source.clone();
-        if layer.is_some() || !inlays.is_empty() {
+        if layer.is_some() || !bind_mounts.is_empty() {
             let point = stage.folder.join(format!("tree-{}", trees.len()));
             fs::create_dir(&point)?;
-            trees.push(Tree { source: std::mem::replace(&mut source, point.clone()), point, layer, inlays });
+            trees.push(Tree {
+                source: std::mem::replace(&mut source, point.clone()),
+                point,
+                layer,
+                bind_mounts,
+            });
         }
         if *target == top.target {
             root = source;
@@ -77,19 +82,19 @@ fn in_memory(destination: &str) -> Value {
 
 /// gVisor's own mounts, each with those that the host's kernel can lay into it. One of gVisor's costs as much as
 /// fifty of the kernel's.
-fn folded<'a>(attachments: impl Iterator<Item = &'a Attachment>) -> Vec<(&'a Attachment, Vec<Inlay>)> {
-    let mut own: Vec<(&Attachment, Vec<Inlay>)> = Vec::new();
+fn folded<'a>(attachments: impl Iterator<Item = &'a Attachment>) -> Vec<(&'a Attachment, Vec<BindMount>)> {
+    let mut own: Vec<(&Attachment, Vec<BindMount>)> = Vec::new();
     for attachment in attachments.filter(|attachment| !is_closed_already(&attachment.target)) {
         let around = own.iter_mut().rfind(|(outer, _)| attachment.target.starts_with(&outer.target));
-        match around.and_then(|(outer, inlays)| Some((as_inlay(attachment, outer)?, inlays))) {
-            Some((inlay, inlays)) => inlays.push(inlay),
+        match around.and_then(|(outer, bind_mounts)| Some((as_bind_mount(attachment, outer)?, bind_mounts))) {
+            Some((bind_mount, bind_mounts)) => bind_mounts.push(bind_mount),
             None => own.push((attachment, Vec::new())),
         }
     }
     own
 }
 
-fn as_inlay(inner: &Attachment, outer: &Attachment) -> Option<Inlay> {
+fn as_bind_mount(inner: &Attachment, outer: &Attachment) -> Option<BindMount> {
     let (Source::Bind { path, writable }, Source::Bind { writable: may_write, .. }) =
         (&inner.source, &outer.source)
     else {
@@ -99,7 +104,7 @@ fn as_inlay(inner: &Attachment, outer: &Attachment) -> Option<Inlay> {
     // Where a link such as `/etc/resolv.conf` leads, only gVisor knows.
     let has_link = inner.target.ancestors().take_while(|step| *step != outer.target).any(Path::is_symlink);
     let fits = (*may_write || !writable) && below.file_name().is_some() && !has_link;
-    (fits && text(below).is_ok()).then(|| Inlay {
+    (fits && text(below).is_ok()).then(|| BindMount {
         below: below.into(),
         source: path.clone(),
         writable: *writable,

@@ -12,12 +12,12 @@ use hexward_settings::keys::gvisor::{KEEP_WARM, PLATFORM, PROGRAM};
 
 use super::guest;
 use super::guest::container::{Engine, Stage};
-use super::guest::{Lease, Program, Recipe, Setup, container};
+use super::guest::{InstanceSpec, Lease, Program, Setup, container};
 use super::interface::{Backend, Record, Running};
+use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
-use crate::network::Wiring;
+use crate::network::Transport;
 use crate::plan::mounts::Mount;
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 
 /// The agent ends when its input does, and runsc then clears up.
@@ -32,30 +32,30 @@ impl Backend for Gvisor {
         Runsc::NAME
     }
 
-    fn wiring(&self) -> Wiring {
-        Wiring::Guest
+    fn transport(&self) -> Transport {
+        Transport::Guest
     }
 
     fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         record()?;
-        let mut runsc = Runsc::find(job.site)?;
+        let mut runsc = Runsc::find(job.host_env)?;
         let mut shortfalls = container::shortfalls(&job);
         if job.plan.resource_limits.memory_mb.is_some() && runsc.is_rootless {
             shortfalls
                 .push(Shortfall(Guarantee::MemoryLimit, "rootless runsc makes no control group".into()));
         }
-        job.concede(self.name(), &shortfalls)?;
+        job.require_accepted(self.name(), &shortfalls)?;
         let mut grants = job.plan.fs_policy.grants();
         runsc.opens_sockets = job.all_sockets || grants.any(|(_, grant)| grant.exposure == Exposure::Socket);
         drop(grants);
         container::start(runsc, job)
     }
 
-    fn examine(&self, site: Site) -> Vec<Checkup> {
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
         let examined = || {
-            let runsc = Runsc::find(site)?;
-            site.sibling(guest::AGENT)?;
-            let (version, lists_folders) = runsc.try_out(site)?;
+            let runsc = Runsc::find(host_env)?;
+            host_env.sibling(guest::AGENT)?;
+            let (version, lists_folders) = runsc.try_out(host_env)?;
             let memory = "rootless runsc makes no control group, so memoryMB cannot be enforced";
             let weakness =
                 Checkup::weak("limits", memory, "Use the back end `native` or `docker` for that limit.");
@@ -80,9 +80,9 @@ struct Runsc {
 }
 
 impl Runsc {
-    fn find(site: Site) -> Result<Self, SandboxError> {
-        let named = site.path_setting(PROGRAM)?;
-        let program = site.program(named.as_deref().unwrap_or("runsc".as_ref()));
+    fn find(host_env: HostEnv) -> Result<Self, SandboxError> {
+        let named = host_env.path_setting(PROGRAM)?;
+        let program = host_env.program(named.as_deref().unwrap_or("runsc".as_ref()));
         let program = program.ok_or_else(|| {
             let fault = named
                 .map_or("runsc is not on PATH".into(), |named| format!("{} does not exist", named.display()));
@@ -91,7 +91,7 @@ impl Runsc {
             ))
         })?;
         let is_rootless = !rustix::process::geteuid().is_root();
-        Ok(Self { program, platform: site.setting(PLATFORM)?, is_rootless, opens_sockets: false })
+        Ok(Self { program, platform: host_env.setting(PLATFORM)?, is_rootless, opens_sockets: false })
     }
 
     /// The program and its flags, with its state in the working folder.
@@ -111,13 +111,13 @@ impl Runsc {
     }
 
     /// Starts a sandbox with this version's flags, and returns the version and whether `ls` works.
-    fn try_out(&self, site: Site) -> Result<(String, bool), SandboxError> {
+    fn try_out(&self, host_env: HostEnv) -> Result<(String, bool), SandboxError> {
         let folder = tempfile::tempdir().map_err(SandboxError::at("make a temporary folder"))?;
         let output = |verb: &[&str]| {
             let mut command = self.program.command();
             command.args(self.words(false, verb).into_iter().skip(1)).current_dir(&folder);
             // Run by root, runsc makes nobody the owner of its streams, and that must not be the machine's /dev/null.
-            command.stdin(Stdio::piped()).envs(container::engine_environment(site));
+            command.stdin(Stdio::piped()).envs(container::engine_environment(host_env));
             let output = command.output().map_err(|error| self.explain(&error.to_string()))?;
             match output.status.success() {
                 true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
@@ -154,19 +154,19 @@ impl Engine for Runsc {
         format!("{self:?}")
     }
 
-    fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError> {
+    fn instance_spec(&self, job: &Job, stage: &Stage) -> Result<InstanceSpec, SandboxError> {
         let (name, memory) = (container::name_of(&stage.folder), job.plan.resource_limits.memory_mb);
         let memory = memory.filter(|_| !self.is_rootless);
         bundle::write(stage, &name, memory).map_err(SandboxError::at("write gVisor's bundle"))?;
-        let mut arguments = vec![job.site.sibling(guest::AGENT)?.path().into(), "layered".into()];
+        let mut arguments = vec![job.host_env.sibling(guest::AGENT)?.path().into(), "layered".into()];
         // The host's own folders lie in the root, and may change while a sandbox is kept warm.
         arguments.extend(self.words(memory.is_some(), &["--file-access=shared", "run", &name]));
-        Ok(Recipe {
+        Ok(InstanceSpec {
             programs: vec![Program { arguments, ..Program::default() }],
-            environment: container::engine_environment(job.site),
+            environment: container::engine_environment(job.host_env),
             grace: GRACE,
             cleanup: vec![self.words(memory.is_some(), &["delete", "--force", &name])],
-            ..Recipe::default()
+            ..InstanceSpec::default()
         })
     }
 

@@ -24,15 +24,15 @@ use hexward_sys::signal::Signals;
 
 use self::image::Image;
 use self::launcher::Launcher;
-use self::mirror::{Mirror, Terms};
+use self::mirror::{Mirror, MirrorOptions};
 use self::vsock::Exchange;
 use super::guest;
 use super::guest::{Host, Instance, Lease, Setup};
 use super::interface::{Backend, Record, Running};
+use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
-use crate::network::Wiring;
+use crate::network::Transport;
 use crate::report::Reporter;
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 
 const DEFAULT_MEMORY_MB: u64 = 1024;
@@ -53,10 +53,11 @@ struct Machine {
 }
 
 impl Machine {
-    fn configured(site: Site) -> Result<Self, SandboxError> {
-        let image =
-            Image::open(site.path_setting(IMAGE)?.unwrap_or_else(|| image::default_folder(site.places())))?;
-        let memory_mb = site.setting::<u32>(MEMORY)?.map_or(DEFAULT_MEMORY_MB, u64::from);
+    fn configured(host_env: HostEnv) -> Result<Self, SandboxError> {
+        let image = Image::open(
+            host_env.path_setting(IMAGE)?.unwrap_or_else(|| image::default_folder(host_env.places())),
+        )?;
+        let memory_mb = host_env.setting::<u32>(MEMORY)?.map_or(DEFAULT_MEMORY_MB, u64::from);
         // While it boots, the guest holds the archive and what it unpacks, the latter in half of its memory.
         let least = LEAST_MEMORY_MB + (image.length >> 20) * 3;
         if memory_mb < least {
@@ -64,7 +65,7 @@ impl Machine {
                 "the microVM's image needs {least} MB of memory, and has {memory_mb}; raise {MEMORY}"
             )));
         }
-        let cpus = site.setting(CPUS)?.map_or(1, NonZeroU32::get);
+        let cpus = host_env.setting(CPUS)?.map_or(1, NonZeroU32::get);
         if cpus > MOST_CPUS || (cpus > 1 && !cpus.is_multiple_of(2)) {
             return Err(SandboxError::failed(format_args!(
                 "{CPUS} must be 1, or an even number up to {MOST_CPUS}"
@@ -84,15 +85,15 @@ impl Backend for Microvm {
         "firecracker"
     }
 
-    fn wiring(&self) -> Wiring {
-        Wiring::Guest
+    fn transport(&self) -> Transport {
+        Transport::Guest
     }
 
     fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
         record()?;
-        let site = job.site;
-        let (launcher, machine) = (launcher::chosen(site)?, Machine::configured(site)?);
-        job.concede(self.name(), &shortfalls(&job, &*launcher))?;
+        let host_env = job.host_env;
+        let (launcher, machine) = (launcher::chosen(host_env)?, Machine::configured(host_env)?);
+        job.require_accepted(self.name(), &shortfalls(&job, &*launcher))?;
         let files = machine.image.folder.join(image::FILES);
         let files = files.canonicalize().unwrap_or(files);
         if job.plan.fs_policy.judge(&files, Access::Write).is_ok_and(|grant| grant.exposure.writes_through())
@@ -101,8 +102,8 @@ impl Backend for Microvm {
                 "{IMAGE} names a folder that a command could write; move the image out of it"
             )));
         }
-        let terms = Terms {
-            unshared: site.setting(UNSHARED)?.unwrap_or_default(),
+        let terms = MirrorOptions {
+            unshared: host_env.setting(UNSHARED)?.unwrap_or_default(),
             most_bytes: machine.room(),
             quarantine: job.places.state_dir().join("quarantine"),
         };
@@ -110,11 +111,11 @@ impl Backend for Microvm {
         let built = files.metadata().and_then(|found| found.modified()).ok();
         let fingerprint = format!("{launcher:?} {machine:?} {built:?} {:?} {}", terms.unshared, walls(&job));
         let mirror = Mirror::new(job.plan.fs_policy.clone(), &job.survey, terms)?;
-        let keep_warm = Duration::from_secs(site.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+        let keep_warm = Duration::from_secs(host_env.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
         let instance = Instance::of(&job, self.name(), fingerprint.as_bytes(), keep_warm);
         // Booting and copying can take minutes, and no command is there yet to pass a Ctrl-C on to.
-        let interruptible = site.is_own_program.then(|| Signals::ALL.unblock());
-        let lease = instance.lease(|folder| launcher.recipe(&machine, folder))?;
+        let interruptible = host_env.is_own_program.then(|| Signals::ALL.unblock());
+        let lease = instance.lease(|folder| launcher.instance_spec(&machine, folder))?;
         let link = Link { vsock: launcher.vsock(lease.folder()), lease };
         let brought = mirror.bring_in(link.lease.folder(), || link.files(), &job.reporter);
         brought.map_err(|error| link.explain(error, &*launcher))?;
@@ -131,19 +132,19 @@ impl Backend for Microvm {
             connection,
             &job,
             setup,
-            Tenancy { mirror, reporter: job.reporter.clone(), is_lost: false, link },
+            MachineUse { mirror, reporter: job.reporter.clone(), is_lost: false, link },
         )
     }
 
-    fn examine(&self, site: Site) -> Vec<Checkup> {
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
         let broken = |subject, error: SandboxError| {
             let (fault, remedy) =
                 error.message.rsplit_once("; ").unwrap_or((&error.message, "Correct the setting."));
             Checkup::fatal(subject, fault, remedy)
         };
-        let mut checkups = launcher::chosen(site)
+        let mut checkups = launcher::chosen(host_env)
             .map_or_else(|error| vec![broken("launcher", error)], |found| found.examine());
-        checkups.push(match Machine::configured(site) {
+        checkups.push(match Machine::configured(host_env) {
             Ok(machine) => Checkup::sound(
                 "image",
                 format!(
@@ -171,7 +172,7 @@ fn shortfalls(job: &Job, launcher: &dyn Launcher) -> Vec<Shortfall> {
 /// Commands that share a machine see the same files, and the first to end brings back the changes of all.
 /// So they must have the same grants and denies.
 fn walls(job: &Job) -> String {
-    let (policy, context) = (&job.plan.fs_policy, job.site.context);
+    let (policy, context) = (&job.plan.fs_policy, job.host_env.context);
     let rules = context.permissions.rules().chain(&context.config.denies);
     let denies = rules
         .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
@@ -224,14 +225,14 @@ impl Link {
 }
 
 /// One command's use of a machine.
-struct Tenancy {
+struct MachineUse {
     mirror: Mirror,
     reporter: Arc<Reporter>,
     is_lost: bool,
     link: Link,
 }
 
-impl Host for Tenancy {
+impl Host for MachineUse {
     fn settle(&mut self) -> Result<(), SandboxError> {
         if self.is_lost {
             return Ok(());

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use hexward_protocol::guest::keeper;
+use hexward_protocol::guest::monitor;
 use hexward_protocol::vm::{LISTENING, scan};
 use rustix::fs::OFlags;
 
@@ -26,7 +26,7 @@ const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
 /// Trying again and again would not do: vhost-device-vsock stops for good if a request comes while the guest's
 /// driver starts, and crashes if it must answer one that was given up.
 pub(super) fn dial(socket: &Path, port: u32, machine: &Lease) -> io::Result<UnixStream> {
-    let (since, log) = (Instant::now(), machine.folder().join(keeper::LOG));
+    let (since, log) = (Instant::now(), machine.folder().join(monitor::LOG));
     while !has_booted(&log) {
         if machine.ends_within((since.elapsed() / 100).max(Duration::from_millis(2))) {
             return Err(io::Error::other("the machine has ended"));

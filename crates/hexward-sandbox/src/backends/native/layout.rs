@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Mode;
 use rustix::mount::MountAttrFlags;
 
-use super::enclosure::Blueprint;
 use super::launch::mounts::{Action, Entry, Filesystem, INERT, READ_ONLY};
-use crate::plan::mounts::{Content, Ground, Mount};
+use super::sandbox::SandboxSpec;
+use crate::plan::mounts::{Backing, Content, Mount};
 use crate::plan::overlay_work::OverlayWork;
 
 /// Where the files lie that are mounted over others.
@@ -39,33 +39,33 @@ pub(super) fn common() -> Vec<Entry> {
 }
 
 /// What follows [`common`] in this sandbox.
-pub(super) fn particular(blueprint: &Blueprint) -> Vec<Entry> {
+pub(super) fn particular(spec: &SandboxSpec) -> Vec<Entry> {
     let mut layout = Layout::new();
     layout.folders.insert("/dev".into());
-    if let Some(terminal) = &blueprint.terminal {
+    if let Some(terminal) = &spec.terminal {
         // Programs find their terminal's name by searching /dev.
         layout.mount(Path::new("/dev/console"), bind(text(terminal), DEVICE), false);
     }
-    layout.mount(Path::new("/dev/shm"), in_memory(blueprint.job.plan.resource_limits.memory_mb), true);
-    blueprint.mounts.iter().for_each(|mount| layout.add(mount, blueprint));
-    for scaffold in blueprint.mounts.iter().filter(|mount| mount.content == Content::Scaffold) {
+    layout.mount(Path::new("/dev/shm"), in_memory(spec.job.plan.resource_limits.memory_mb), true);
+    spec.mounts.iter().for_each(|mount| layout.add(mount, spec));
+    for scaffold in spec.mounts.iter().filter(|mount| mount.content == Content::Scaffold) {
         layout.push(scaffold.path, Action::Seal, true);
     }
     layout.mounts
 }
 
 /// The steps that lay `covers` over a root which another program has built.
-pub(crate) fn covering(covers: &[Mount], blueprint: Option<&Blueprint>) -> Vec<Entry> {
+pub(crate) fn covering(covers: &[Mount], spec: Option<&SandboxSpec>) -> Vec<Entry> {
     let mut layout = Layout::new();
     layout.add_stand_ins();
     layout.hide_roots_proc_files();
-    blueprint.iter().for_each(|blueprint| covers.iter().for_each(|mount| layout.add(mount, blueprint)));
+    spec.iter().for_each(|spec| covers.iter().for_each(|mount| layout.add(mount, spec)));
     layout.mounts
 }
 
 /// The steps that cover one path of a sandbox whose command is running.
 pub(super) fn late_cover(path: &Path, content: Content, has_broker: bool) -> Vec<Entry> {
-    let mut layout = Layout { ground: Ground::Host, stand_ins: Path::new(LATE_STAND_INS), ..Layout::new() };
+    let mut layout = Layout { backing: Backing::Host, stand_ins: Path::new(LATE_STAND_INS), ..Layout::new() };
     // The root is read-only by now.
     layout.push(layout.stand_ins, filesystem(c"tmpfs", &[(c"mode", c"755")], INERT), false);
     match content {
@@ -90,14 +90,14 @@ struct Layout<'a> {
     folders: BTreeSet<PathBuf>,
     /// The mount around the path at hand, and the ground that it gives.
     base: &'a Path,
-    ground: Ground,
+    backing: Backing,
     stand_ins: &'static Path,
 }
 
 impl<'a> Layout<'a> {
     fn new() -> Self {
         let (base, stand_ins) = (Path::new("/"), Path::new(STAND_INS));
-        Self { mounts: Vec::new(), folders: BTreeSet::new(), base, ground: Ground::Own, stand_ins }
+        Self { mounts: Vec::new(), folders: BTreeSet::new(), base, backing: Backing::Own, stand_ins }
     }
 
     fn add_stand_ins(&mut self) {
@@ -130,12 +130,12 @@ impl<'a> Layout<'a> {
         self.mount(&dev.join("pts"), terminals, true);
     }
 
-    fn add(&mut self, mount: &Mount<'a>, blueprint: &Blueprint) {
-        (self.base, self.ground) = (mount.base, mount.ground);
+    fn add(&mut self, mount: &Mount<'a>, spec: &SandboxSpec) {
+        (self.base, self.backing) = (mount.base, mount.backing);
         let (path, attributes) = (mount.path, |writable| if writable { INERT } else { READ_ONLY });
         let action = match mount.content {
             Content::Text { content, executable } => return self.add_text(path, content, executable),
-            Content::StandIn(content) => return self.add_stand_in(path, content, blueprint.has_broker),
+            Content::StandIn(content) => return self.add_stand_in(path, content, spec.has_broker),
             Content::Link(target) => {
                 self.make_parents(path);
                 return self.push(path, Action::Link(text(target)), false);
@@ -144,17 +144,17 @@ impl<'a> Layout<'a> {
             Content::Again { writable } => bind(relative(path), attributes(writable)),
             Content::Borrowed(source) => bind(text(source), READ_ONLY),
             Content::Private(Some(kept)) => bind(text(kept), INERT),
-            Content::Private(None) => in_memory(blueprint.job.plan.resource_limits.memory_mb),
-            Content::Layered(layer) => overlay(path, layer, blueprint.overlay_work),
+            Content::Private(None) => in_memory(spec.job.plan.resource_limits.memory_mb),
+            Content::Layered(layer) => overlay(path, layer, spec.overlay_work),
             Content::Hidden { is_folder } => hidden(is_folder),
             Content::Scaffold => filesystem(c"tmpfs", &[(c"mode", c"755")], INERT),
         };
-        self.mount(path, action, self.ground != Ground::Host && mount.is_folder());
+        self.mount(path, action, self.backing != Backing::Host && mount.is_folder());
     }
 
     fn add_text(&mut self, path: &Path, content: &[u8], executable: bool) {
         let file = Action::File(content.into(), Mode::from_raw_mode(if executable { 0o755 } else { 0o644 }));
-        if self.ground == Ground::Own {
+        if self.backing == Backing::Own {
             self.make_parents(path);
             return self.push(path, file, false);
         }
@@ -171,14 +171,14 @@ impl<'a> Layout<'a> {
     }
 
     fn mount(&mut self, path: &Path, action: Action, is_folder: bool) {
-        if self.ground != Ground::Host && is_folder {
+        if self.backing != Backing::Host && is_folder {
             self.make_folders(path);
-        } else if self.ground != Ground::Host {
+        } else if self.backing != Backing::Host {
             self.make_parents(path);
             self.push(path, Action::MountPoint, false);
         }
         // What is missing is simply not there, which is safe; only a new file system has nothing to miss.
-        let may_vanish = self.ground == Ground::Host || matches!(action, Action::Bind { .. });
+        let may_vanish = self.backing == Backing::Host || matches!(action, Action::Bind { .. });
         self.push(path, action, may_vanish);
     }
 

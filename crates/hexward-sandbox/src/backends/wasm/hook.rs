@@ -19,9 +19,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::SealFlags;
 
 use super::files::{Files, Note};
-use super::runner::{self, Launch, News, Runner};
+use super::runner::{self, Launch, Runner, Update};
 use crate::hooks::{HookModule, MAX_ANSWER_BYTES};
-use crate::plan::survey::{Repository, Surroundings, Survey};
+use crate::plan::survey::{Repository, Survey, SurveyContext};
 
 /// Runs the module to its end. At the time limit the error is `TimedOut`.
 pub fn run(
@@ -61,7 +61,7 @@ fn follow(mut runner: Runner, time_left: &dyn Fn() -> Option<Duration>) -> io::R
     loop {
         let left = Timespec::try_from(time_left().ok_or(ErrorKind::TimedOut)?).ok();
         let _ = rustix::event::poll(&mut [PollFd::new(&runner, PollFlags::IN)], left.as_ref());
-        let news = runner.serve(&mut |note| {
+        let update = runner.serve(&mut |note| {
             if let (Note::Refused(path, access, obstacle), None) = (note, &remark) {
                 let grounds = match obstacle.rule.as_str() {
                     "sandbox:allow-list" => "its `allowRead` and `allowWrite`",
@@ -70,14 +70,16 @@ fn follow(mut runner: Runner, time_left: &dyn Fn() -> Option<Duration>) -> io::R
                 remark = Some(format!(" (it was refused {access} {}, by {grounds})", path.display()));
             }
         });
-        match news {
-            News::Nothing => {}
-            News::MemoryRefused => remark = Some(" (it ran into its `memoryMB`)".into()),
-            News::Ended(Ending::Exited(status)) => return Ok((status, remark.unwrap_or_default())),
-            News::Ended(ending) => {
+        match update {
+            Update::Nothing => {}
+            Update::MemoryRefused => remark = Some(" (it ran into its `memoryMB`)".into()),
+            Update::Ended(Ending::Exited(status)) => return Ok((status, remark.unwrap_or_default())),
+            Update::Ended(ending) => {
                 return Err(io::Error::other(format!("{ending}{}", remark.unwrap_or_default())));
             }
-            News::Died(status) => return Err(io::Error::other(format!("its runner ended with {}", status?))),
+            Update::Died(status) => {
+                return Err(io::Error::other(format!("its runner ended with {}", status?)));
+            }
         }
     }
 }
@@ -115,7 +117,7 @@ fn files(hook: &HookModule, places: &Places, settings: &[PathBuf]) -> io::Result
             Origin::Caller,
         );
     }
-    let around = Surroundings {
+    let around = SurveyContext {
         facts: &facts,
         memory: places.state_dir().join("sandbox/hooks"),
         fingerprint,

@@ -22,15 +22,15 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 
 use self::files::{Files, Note};
 pub use self::hook::run as run_hook_module;
-use self::runner::{Launch, News, Runner};
+use self::runner::{Launch, Runner, Update};
 use super::interface::{Backend, Progress, Readiness, Record, Running};
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::execution::Control;
+use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
-use crate::network::Wiring;
+use crate::network::Transport;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 use hexward_protocol::wasm::{Ending, Limits};
 use hexward_settings::keys::wasm::FUEL;
@@ -44,13 +44,13 @@ impl Backend for Wasm {
         "wasm"
     }
 
-    fn wiring(&self) -> Wiring {
-        Wiring::Absent
+    fn transport(&self) -> Transport {
+        Transport::Absent
     }
 
     fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        let program = job.site.sibling(runner::PROGRAM)?;
-        job.concede(self.name(), &shortfalls(&job))?;
+        let program = job.host_env.sibling(runner::PROGRAM)?;
+        job.require_accepted(self.name(), &shortfalls(&job))?;
         let runner = Runner::spawn(&program, job.streams[2].as_fd(), job.shares_terminal);
         let runner = runner.map_err(SandboxError::at("start hexward-wasm"))?;
         record()?;
@@ -65,7 +65,7 @@ impl Backend for Wasm {
             arguments: &arguments,
             environment: &mut job.plan.environment.iter().map(|(name, value)| (&**name, &**value)),
             limits: Limits {
-                fuel: fuel(job.site)?,
+                fuel: fuel(job.host_env)?,
                 memory_mb: given.memory_mb,
                 cpu_seconds: given.cpu_seconds,
             },
@@ -78,12 +78,12 @@ impl Backend for Wasm {
         Ok(Box::new(Module { runner, process, reporter: job.reporter, secrets, name, has_ended: false }))
     }
 
-    fn examine(&self, site: Site) -> Vec<Checkup> {
+    fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
         let expected = concat!("hexward-wasm ", env!("CARGO_PKG_VERSION"));
         let version =
             |program: hexward_env::program::HostProgram| program.command().arg("--version").output();
         let advice = "Install hexward again, with its feature `wasm`.";
-        let runner = match site.sibling(runner::PROGRAM).map(version) {
+        let runner = match host_env.sibling(runner::PROGRAM).map(version) {
             Ok(Ok(said)) if said.stdout.trim_ascii() == expected.as_bytes() => {
                 Checkup::sound("runner", expected)
             }
@@ -118,8 +118,8 @@ fn shortfalls(job: &Job) -> Vec<Shortfall> {
 }
 
 /// The lowest of all files, as with every limit.
-fn fuel(site: Site) -> Result<Option<NonZeroU64>, SandboxError> {
-    let sections = site.context.settings.sections(FUEL).map_err(SandboxError::failed)?;
+fn fuel(host_env: HostEnv) -> Result<Option<NonZeroU64>, SandboxError> {
+    let sections = host_env.context.settings.sections(FUEL).map_err(SandboxError::failed)?;
     Ok(sections.into_iter().map(|section| section.value).min())
 }
 
@@ -222,9 +222,9 @@ impl Running for Module {
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
         // The module closes a file without a word, and whoever writes it next is somebody else.
         let is_writing = self.secrets.as_ref().is_some_and(|secrets| secrets.confirm_writes());
-        let patience =
+        let max_wait =
             self.has_ended.then_some(Duration::ZERO).or(is_writing.then_some(Duration::from_millis(10)));
-        ([Some(self.runner.as_fd()), None], patience)
+        ([Some(self.runner.as_fd()), None], max_wait)
     }
 
     fn advance(&mut self, [channel, _]: [Readiness; 2]) -> Progress {
@@ -235,13 +235,13 @@ impl Running for Module {
             return Progress::Going;
         }
         let status = match self.runner.serve(&mut |note| report(&self.reporter, note)) {
-            News::Nothing => return Progress::Going,
-            News::MemoryRefused => {
+            Update::Nothing => return Progress::Going,
+            Update::MemoryRefused => {
                 self.reporter.reach_limit("memoryMB");
                 return Progress::Going;
             }
-            News::Ended(ending) => self.status(ending),
-            News::Died(status) => match status.ok().and_then(|status| status.signal()) {
+            Update::Ended(ending) => self.status(ending),
+            Update::Died(status) => match status.ok().and_then(|status| status.signal()) {
                 Some(libc::SIGXCPU) => {
                     self.reporter.reach_limit("cpuSeconds");
                     Ok(-libc::SIGXCPU)

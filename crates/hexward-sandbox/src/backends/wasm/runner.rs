@@ -37,7 +37,7 @@ pub(super) struct Runner {
 }
 
 /// What came of one message.
-pub(super) enum News {
+pub(super) enum Update {
     Nothing,
     MemoryRefused,
     Ended(Ending),
@@ -97,11 +97,11 @@ impl Runner {
     }
 
     /// Deals with the message that is waiting. `tell` hears what the module should be told the reason for.
-    pub(super) fn serve(&mut self, tell: &mut dyn FnMut(Note)) -> News {
+    pub(super) fn serve(&mut self, tell: &mut dyn FnMut(Note)) -> Update {
         let answered = match (self.channel.receive_untrusted(), &mut self.files) {
             (Err(Errno::AGAIN), _) => Ok(()),
-            (Ok(Message::MemoryRefused), _) => return News::MemoryRefused,
-            (Ok(Message::Ended(ending)), _) => return News::Ended(ending),
+            (Ok(Message::MemoryRefused), _) => return Update::MemoryRefused,
+            (Ok(Message::Ended(ending)), _) => return Update::Ended(ending),
             (Ok(Message::Call(call)), Some(files)) => {
                 let (reply, file) = files.answer(call, tell);
                 self.channel.send(&reply, file.as_ref().map(OwnedFd::as_fd).as_slice())
@@ -109,11 +109,11 @@ impl Runner {
             _ => Err(Errno::PROTO),
         };
         if answered.is_ok() {
-            return News::Nothing;
+            return Update::Nothing;
         }
         // A process that is on its way out keeps the status that it has.
         let _ = self.child.kill();
-        News::Died(self.child.wait())
+        Update::Died(self.child.wait())
     }
 }
 

@@ -22,7 +22,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use crate::plan::secrets::{Secrets, read};
-use crate::plan::survey::{Finding, Sighting, Survey, Trail};
+use crate::plan::survey::{Finding, SearchRecord, Survey, WalkEntry};
 
 /// A user's watches are limited, and the command may need its own. Further folders are searched now and then.
 const MOST_WATCHED: usize = 4096;
@@ -65,7 +65,7 @@ impl Watch {
         let watcher = Watcher {
             policy: policy.clone(),
             secrets: survey.secrets.clone(),
-            trail: survey.trail.clone(),
+            search_record: survey.search_record.clone(),
             named: hidden.map(|(path, _)| path.clone()).collect(),
             committed: survey.committed.clone(),
             events: None,
@@ -96,7 +96,7 @@ impl Drop for Watch {
 struct Watcher {
     policy: FsPolicy,
     secrets: Option<Arc<Secrets>>,
-    trail: Trail,
+    search_record: SearchRecord,
     /// What was hidden when the command started.
     named: Vec<PathBuf>,
     committed: BTreeMap<PathBuf, Finding>,
@@ -122,13 +122,13 @@ impl Watcher {
             }
             self.examine(&path, &mut guard);
         }
-        let mut unread: VecDeque<PathBuf> = self.trail.tops().map(Into::into).collect();
+        let mut unread: VecDeque<PathBuf> = self.search_record.tops().map(Into::into).collect();
         let (mut next_tick, mut next_search) = (Instant::now(), Instant::now() + PERIOD);
         loop {
-            let patience = if unread.is_empty() { PERIOD } else { Duration::ZERO };
+            let max_wait = if unread.is_empty() { PERIOD } else { Duration::ZERO };
             let awaited = [end].into_iter().chain(&self.events);
             let mut awaited: Vec<PollFd> = awaited.map(|line| PollFd::new(line, PollFlags::IN)).collect();
-            let _ = rustix::event::poll(&mut awaited, Timespec::try_from(patience).ok().as_ref());
+            let _ = rustix::event::poll(&mut awaited, Timespec::try_from(max_wait).ok().as_ref());
             if awaited.first().is_some_and(|end| !end.revents().is_empty()) {
                 // Closing the instance waits some milliseconds for the kernel, which the command's end need not.
                 let events = self.events.take();
@@ -200,9 +200,9 @@ impl Watcher {
 
     fn search(&self, guard: &mut impl Guard) {
         self.named.iter().for_each(|path| _ = self.examine(path, guard));
-        self.trail.walk(self.policy.walls(), &|_| true, &mut |sighting| match sighting {
-            Sighting::Notable(path) => !self.examine(&path, guard) && !path.ends_with(".git"),
-            Sighting::Closed(_) => false,
+        self.search_record.walk(self.policy.walls(), &|_| true, &mut |walk_entry| match walk_entry {
+            WalkEntry::Notable(path) => !self.examine(&path, guard) && !path.ends_with(".git"),
+            WalkEntry::Closed(_) => false,
         });
     }
 

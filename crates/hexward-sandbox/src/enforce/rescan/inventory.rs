@@ -13,7 +13,7 @@ use rustix::fs::{FileType, OFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::enforce::write_policy::WritePolicy;
-use crate::plan::survey::{Finding, Sighting, Trail};
+use crate::plan::survey::{Finding, SearchRecord, WalkEntry};
 use crate::tree::{content_of, entries};
 
 /// What git reads beside a `HEAD`, and may run.
@@ -21,7 +21,7 @@ const BESIDE_HEAD: [&str; 4] = ["config", "config.worktree", "commondir", "hooks
 
 /// The numbers are inodes.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Thing {
+pub(super) enum EntryState {
     /// No command can change it, or anything in it.
     Mounted(u64),
     Folder,
@@ -34,24 +34,26 @@ pub(super) enum Thing {
 }
 
 #[derive(Default)]
-pub(super) struct Inventory(pub(super) BTreeMap<PathBuf, Thing>);
+pub(super) struct Inventory(pub(super) BTreeMap<PathBuf, EntryState>);
 
 impl Inventory {
     /// From what the survey has just seen.
     pub(super) fn before(
         write_policy: &WritePolicy,
-        trail: &Trail,
+        search_record: &SearchRecord,
         findings: &BTreeMap<PathBuf, Finding>,
     ) -> Self {
-        let mut taker = Taker::new(write_policy, findings.keys().map(PathBuf::as_path).collect(), false);
-        trail.notable.iter().chain(findings.keys()).for_each(|path| taker.add(path));
-        taker.finish()
+        let mut builder =
+            InventoryBuilder::new(write_policy, findings.keys().map(PathBuf::as_path).collect(), false);
+        search_record.notable.iter().chain(findings.keys()).for_each(|path| builder.add(path));
+        builder.finish()
     }
 
     /// From a new search.
-    pub(super) fn after(&self, write_policy: &WritePolicy, trail: &Trail) -> Self {
-        let mounted = self.0.iter().filter(|(_, thing)| matches!(thing, Thing::Mounted(_)));
-        let mut taker = Taker::new(write_policy, mounted.map(|(path, _)| path.as_path()).collect(), true);
+    pub(super) fn after(&self, write_policy: &WritePolicy, search_record: &SearchRecord) -> Self {
+        let mounted = self.0.iter().filter(|(_, thing)| matches!(thing, EntryState::Mounted(_)));
+        let mut builder =
+            InventoryBuilder::new(write_policy, mounted.map(|(path, _)| path.as_path()).collect(), true);
         let policy = &write_policy.policy;
         let holds_writable = |tree: &Path| {
             write_policy.is_allowed(tree)
@@ -61,19 +63,19 @@ impl Inventory {
         };
         let mut is_complete = false;
         while !std::mem::replace(&mut is_complete, true) {
-            trail.walk(policy.walls(), &holds_writable, &mut |sighting| match sighting {
-                Sighting::Closed(folder) => {
-                    is_complete &= !taker.open_up(&folder);
+            search_record.walk(policy.walls(), &holds_writable, &mut |walk_entry| match walk_entry {
+                WalkEntry::Closed(folder) => {
+                    is_complete &= !builder.open_up(&folder);
                     false
                 }
-                Sighting::Notable(path) => {
-                    taker.add(&path);
+                WalkEntry::Notable(path) => {
+                    builder.add(&path);
                     !path.ends_with(".git") && policy.barrier(&path, Access::Read).is_none()
                 }
             });
         }
-        self.0.keys().for_each(|path| taker.add(path));
-        taker.finish()
+        self.0.keys().for_each(|path| builder.add(path));
+        builder.finish()
     }
 }
 
@@ -86,15 +88,15 @@ pub(super) fn unlock(write_policy: &WritePolicy, folder: &Path) -> bool {
         && fs::set_permissions(by_descriptor, fs::Permissions::from_mode(mode | 0o700)).is_ok()
 }
 
-struct Taker<'a> {
+struct InventoryBuilder<'a> {
     write_policy: &'a WritePolicy,
     mounted: BTreeSet<&'a Path>,
     /// A command has run, and may have closed a folder to hide something in it.
     opens_up: bool,
-    things: BTreeMap<PathBuf, Thing>,
+    things: BTreeMap<PathBuf, EntryState>,
 }
 
-impl<'a> Taker<'a> {
+impl<'a> InventoryBuilder<'a> {
     fn new(write_policy: &'a WritePolicy, mounted: BTreeSet<&'a Path>, opens_up: bool) -> Self {
         Self { write_policy, mounted, opens_up, things: BTreeMap::new() }
     }
@@ -108,7 +110,8 @@ impl<'a> Taker<'a> {
             let way: Vec<&Path> =
                 path.ancestors().take_while(|above| write_policy.is_allowed(above)).collect();
             if let Some(link) = way.into_iter().rev().find(|above| above.is_symlink()) {
-                self.things.insert(link.into(), Thing::Link(link.read_link().unwrap_or_default().into()));
+                self.things
+                    .insert(link.into(), EntryState::Link(link.read_link().unwrap_or_default().into()));
             }
             self.add(path);
         }
@@ -134,11 +137,11 @@ impl<'a> Taker<'a> {
     }
 
     /// What is there, if it is guarded. Adds to `pending` the places that must be looked at because of it.
-    fn examine(&self, path: &Path, pending: &mut Vec<PathBuf>) -> Option<Thing> {
+    fn examine(&self, path: &Path, pending: &mut Vec<PathBuf>) -> Option<EntryState> {
         let place = self.write_policy.tree.at(path.into()).ok()?;
         let (kind, inode) = (place.kind()?, place.found?.st_ino);
         if self.mounted.contains(path) {
-            return Some(Thing::Mounted(inode));
+            return Some(EntryState::Mounted(inode));
         }
         let obstacle = self.write_policy.obstacle(path, Access::Write);
         if kind.is_dir() {
@@ -147,18 +150,18 @@ impl<'a> Taker<'a> {
                 let listing = self.write_policy.tree.open(path, OFlags::DIRECTORY).and_then(entries);
                 pending.extend(listing.into_iter().flatten().map(|(name, _)| path.join(name)));
             }
-            return obstacle.map(|_| Thing::Folder);
+            return obstacle.map(|_| EntryState::Folder);
         }
         let is_link = kind == FileType::Symlink;
         match obstacle.or_else(|| is_link.then(|| self.write_policy.obstacle_to_symlink(path))?) {
-            Some(_) if is_link => Some(Thing::Link(path.read_link().ok()?.into())),
+            Some(_) if is_link => Some(EntryState::Link(path.read_link().ok()?.into())),
             Some(obstacle) if matches!(obstacle.builtin, Some(GitConfig | GitPointer)) => {
-                Some(content_of(&place).map_or(Thing::File(inode), Thing::GitsOwn))
+                Some(content_of(&place).map_or(EntryState::File(inode), EntryState::GitsOwn))
             }
-            Some(_) => Some(Thing::File(inode)),
+            Some(_) => Some(EntryState::File(inode)),
             None if path.ends_with("HEAD") && !path.iter().any(|name| name == ".git") => {
                 pending.extend(BESIDE_HEAD.map(|name| path.with_file_name(name)));
-                Some(Thing::Head)
+                Some(EntryState::Head)
             }
             None => None,
         }

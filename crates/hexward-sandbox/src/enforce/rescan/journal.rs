@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::inventory::{Inventory, Thing};
+use super::inventory::{EntryState, Inventory};
 
 const VERSION: u32 = 1;
 const PREFIX: &str = "journal-";
@@ -24,7 +24,7 @@ const AFTERLIFE_SECONDS: i64 = 5;
 struct Content {
     version: u32,
     began: i64,
-    things: Vec<(OsString, Thing)>,
+    things: Vec<(OsString, EntryState)>,
 }
 
 /// Locked while its command runs.

@@ -24,13 +24,13 @@ use super::write_policy::WritePolicy;
 use super::write_policy::modes::Readable;
 use crate::SandboxError;
 use crate::job::Job;
-use crate::plan::survey::{Finding, Trail, short_hash};
+use crate::plan::survey::{Finding, SearchRecord, short_hash};
 use crate::report::Reporter;
 use crate::tree::Tree;
 
 pub(crate) struct Rescan {
     write_policy: WritePolicy,
-    trail: Trail,
+    search_record: SearchRecord,
     before: Inventory,
     readable: Readable,
     quarantine: PathBuf,
@@ -63,7 +63,7 @@ impl Rescan {
             anchors: job.survey.anchors.clone(),
             repository: job.survey.repository.clone(),
         };
-        let trail = std::mem::take(&mut job.survey.trail);
+        let search_record = std::mem::take(&mut job.survey.search_record);
         for (before, during) in journal::abandoned(&folder) {
             let reporter = &job.reporter;
             Restoration {
@@ -73,20 +73,20 @@ impl Rescan {
                 quarantine: &quarantine,
                 reporter,
             }
-            .carry_out(&trail);
+            .carry_out(&search_record);
             job.survey.findings.retain(|path, _| path.symlink_metadata().is_ok());
         }
         let placeholders = Placeholders::hold(job, &folder, stays_warm)
             .map_err(SandboxError::at("hold the protected names"))?;
         job.survey.findings.retain(|_, finding| *finding != Finding::GitsOwn);
-        let mut before = Inventory::before(&write_policy, &trail, &job.survey.findings);
+        let mut before = Inventory::before(&write_policy, &search_record, &job.survey.findings);
         walls::complete(job, &write_policy, &mut before);
         let journal =
             Journal::open(&folder, &before).map_err(SandboxError::at("note the protected files"))?;
         Ok(Self {
             readable: Readable::note(&write_policy, before.0.keys().map(PathBuf::as_path)),
             write_policy,
-            trail,
+            search_record,
             before,
             quarantine,
             reporter: job.reporter.clone(),
@@ -100,7 +100,8 @@ impl Rescan {
     pub(crate) fn inspect(&self, reporter: &Reporter) {
         self.readable.restore(reporter);
         let Self { write_policy, before, quarantine, .. } = self;
-        Restoration { write_policy, before, during: None, quarantine, reporter }.carry_out(&self.trail);
+        Restoration { write_policy, before, during: None, quarantine, reporter }
+            .carry_out(&self.search_record);
         self.is_due.set(false);
     }
 }

@@ -39,7 +39,7 @@ impl Placeholders {
         let mut ledger = File::options().create(true).append(true).open(folder.join(LEDGER))?;
         ledger.lock_shared()?;
         if for_session {
-            claim(&job.places.session_dir(job.site.session()), folder)?;
+            claim(&job.places.session_dir(job.host_env.session()), folder)?;
         }
         let mut ignored = Vec::new();
         for name in FOLDERS.iter().chain(FILES.iter().filter(|_| !for_session)) {

@@ -10,9 +10,9 @@ use hexward_env::files::{make_private_folder, remove_tree};
 use rustix::fs::{CWD, FileType, Mode};
 use rustix::io::Errno;
 
-use super::inventory::{Inventory, Thing, unlock};
+use super::inventory::{EntryState, Inventory, unlock};
 use crate::enforce::write_policy::WritePolicy;
-use crate::plan::survey::{Repository, Trail};
+use crate::plan::survey::{Repository, SearchRecord};
 use crate::report::Reporter;
 use crate::tree;
 use crate::tree::{Place, content_of};
@@ -27,14 +27,14 @@ pub(super) struct Restoration<'a> {
 }
 
 impl Restoration<'_> {
-    pub(super) fn carry_out(&self, trail: &Trail) {
-        let after = self.before.after(self.write_policy, trail);
+    pub(super) fn carry_out(&self, search_record: &SearchRecord) {
+        let after = self.before.after(self.write_policy, search_record);
         let mut repository = self.write_policy.repository.clone();
         let checkouts = after.0.keys().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent());
         checkouts.for_each(|top| repository.add_checkout(top));
         let changed = after.0.iter().filter(|(path, thing)| self.before.0.get(*path) != Some(thing));
         // Without its `HEAD` a folder is no repository, and what lies beside that is not guarded.
-        let (heads, others): (Vec<_>, Vec<_>) = changed.partition(|(_, thing)| **thing == Thing::Head);
+        let (heads, others): (Vec<_>, Vec<_>) = changed.partition(|(_, thing)| **thing == EntryState::Head);
         for (path, thing) in heads.into_iter().chain(others).filter(|(path, _)| self.is_commands(path)) {
             let Some(place) = self.place(path).filter(|place| place.found.is_some()) else { continue };
             if let Some(grounds) = self.offence(&place, thing, &repository) {
@@ -51,7 +51,7 @@ impl Restoration<'_> {
         }
         let gone = self.before.0.iter().filter(|(path, thing)| match thing {
             _ if after.0.contains_key(*path) => false,
-            Thing::Link(_) => true,
+            EntryState::Link(_) => true,
             _ => self.write_policy.repository.owns(path),
         });
         for (path, _) in gone.filter(|(path, _)| path.parent().is_some_and(|folder| self.is_commands(folder)))
@@ -78,7 +78,7 @@ impl Restoration<'_> {
     }
 
     /// The rule that a new or changed thing breaks, if any.
-    fn offence(&self, place: &Place, thing: &Thing, repository: &Repository) -> Option<String> {
+    fn offence(&self, place: &Place, thing: &EntryState, repository: &Repository) -> Option<String> {
         let (write_policy, path) = (self.write_policy, place.path.as_path());
         let obstacle = || write_policy.obstacle(path, Access::Write);
         let original = || {
@@ -86,22 +86,24 @@ impl Restoration<'_> {
             write_policy.obstacle(&original, Access::Write).and_then(|_| self.place(&original))
         };
         let obstacle = match thing {
-            Thing::Mounted(_) => {
+            EntryState::Mounted(_) => {
                 self.reporter.warn(format!(
                     "{} was replaced from outside the sandbox, and was not guarded for the rest of the command",
                     path.display()
                 ));
                 None
             }
-            Thing::Head => write_policy.obstacle_to_repository(path.parent()?),
-            Thing::Link(_) => obstacle().or_else(|| write_policy.obstacle_to_symlink(path)),
-            Thing::Folder if original().and_then(|original| original.kind()) == Some(FileType::Directory) => {
+            EntryState::Head => write_policy.obstacle_to_repository(path.parent()?),
+            EntryState::Link(_) => obstacle().or_else(|| write_policy.obstacle_to_symlink(path)),
+            EntryState::Folder
+                if original().and_then(|original| original.kind()) == Some(FileType::Directory) =>
+            {
                 None
             }
-            Thing::Folder => write_policy.obstacle(path, Access::MakeFolder),
-            Thing::GitsOwn(content) => {
+            EntryState::Folder => write_policy.obstacle(path, Access::MakeFolder),
+            EntryState::GitsOwn(content) => {
                 let old = match self.before.0.get(path) {
-                    Some(Thing::GitsOwn(old)) => old.as_slice(),
+                    Some(EntryState::GitsOwn(old)) => old.as_slice(),
                     _ => b"",
                 };
                 let vetted = match path.ends_with(".git") || path.ends_with("commondir") {
@@ -110,23 +112,23 @@ impl Restoration<'_> {
                 };
                 Some(obstacle()?.because(&vetted.err()?))
             }
-            Thing::File(inode) if self.has_moved_with_its_folder(path, *inode) => None,
+            EntryState::File(inode) if self.has_moved_with_its_folder(path, *inode) => None,
             // A clone in the worktree gets copies of the worktree's own protected files.
-            Thing::File(_)
+            EntryState::File(_)
                 if original()
                     .and_then(|original| content_of(&original))
                     .is_some_and(|content| Some(content) == content_of(place)) =>
             {
                 None
             }
-            Thing::File(_) => obstacle(),
+            EntryState::File(_) => obstacle(),
         };
         obstacle.map(|obstacle| obstacle.grounds)
     }
 
     fn has_moved_with_its_folder(&self, path: &Path, inode: u64) -> bool {
-        let is_it = |(old, thing): (&std::path::PathBuf, &Thing)| {
-            *thing == Thing::Mounted(inode)
+        let is_it = |(old, thing): (&std::path::PathBuf, &EntryState)| {
+            *thing == EntryState::Mounted(inode)
                 && old.file_name() == path.file_name()
                 && old.symlink_metadata().is_err()
         };
@@ -164,8 +166,10 @@ impl Restoration<'_> {
     /// False if nothing that can be made again was there before.
     fn put_back(&self, place: &Place) -> bool {
         match self.before.0.get(&place.path) {
-            Some(Thing::Link(target)) => rustix::fs::symlinkat(target, &place.folder, place.name()).is_ok(),
-            Some(Thing::GitsOwn(content)) => {
+            Some(EntryState::Link(target)) => {
+                rustix::fs::symlinkat(target, &place.folder, place.name()).is_ok()
+            }
+            Some(EntryState::GitsOwn(content)) => {
                 tree::replace(place, &mut content.as_slice(), Mode::RUSR | Mode::WUSR).is_ok()
             }
             _ => false,

@@ -10,7 +10,7 @@ use hexward_core::builtin::git_config;
 use hexward_core::path::Access;
 use hexward_core::sandbox::Exposure;
 
-use super::inventory::{Inventory, Thing};
+use super::inventory::{EntryState, Inventory};
 use crate::enforce::write_policy::WritePolicy;
 use crate::job::Job;
 use crate::plan::survey::{Finding, find_by_inode};
@@ -63,8 +63,9 @@ pub(super) fn complete(job: &mut Job, write_policy: &WritePolicy, before: &mut I
     let is_configuring = job.steps.iter().any(configures_git);
     for (path, thing) in &mut before.0 {
         match thing {
-            Thing::File(inode) => *thing = Thing::Mounted(*inode),
-            Thing::GitsOwn(content) if !may_be_replaced(write_policy, path, content, is_configuring) => {}
+            EntryState::File(inode) => *thing = EntryState::Mounted(*inode),
+            EntryState::GitsOwn(content) if !may_be_replaced(write_policy, path, content, is_configuring) => {
+            }
             _ => continue,
         }
         job.survey.findings.insert(path.clone(), Finding::ReadOnly);

@@ -6,18 +6,18 @@ use hexward_core::net::{Endpoint, NetworkPolicy};
 use hexward_env::files;
 use hexward_protocol::proxy::{AgentRelay, Binding, Source, Terms};
 
-use super::{Content, ExtraFile, OWN_FOLDER, Provisions};
+use super::{Content, ExtraFile, Injected, OWN_FOLDER};
 use crate::network::credential::{CredentialHandle, Delivery};
 use crate::network::grants::Grants;
 use crate::network::project::Remote;
 use crate::network::{Network, NetworkError, credential};
 
 impl Network {
-    pub(super) fn lend_configured(
+    pub(super) fn inject_configured(
         &self,
         mut handles: Vec<CredentialHandle>,
         terms: &mut Terms,
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<(), NetworkError> {
         for entry in &self.config.credentials {
             if handles.iter().any(|handle| handle.name() == entry.name) {
@@ -25,46 +25,46 @@ impl Network {
             }
             let handle = if entry.on_request { None } else { entry.issue(&self.places)? };
             match (handle, entry.masks()) {
-                (Some(handle), _) if self.is_cleared(handle.name(), &handle.hosts(), provisions)? => {
+                (Some(handle), _) if self.is_cleared(handle.name(), &handle.hosts(), injected)? => {
                     handles.push(handle)
                 }
-                (_, Some(path)) if path.is_file() => provisions.write(path, ""),
+                (_, Some(path)) if path.is_file() => injected.write(path, ""),
                 _ => {}
             }
         }
         for CredentialHandle { binding, delivery } in handles {
             match delivery {
-                Delivery::Variable => provisions.set(&binding.name, &binding.stand_in),
-                Delivery::File(path, content) => provisions.write(path, content),
+                Delivery::Variable => injected.set(&binding.name, &binding.stand_in),
+                Delivery::File(path, content) => injected.write(path, content),
             }
             terms.credentials.push(binding);
         }
         Ok(())
     }
 
-    pub(super) fn lend_logins(
+    pub(super) fn inject_logins(
         &self,
         grants: &Grants,
         reachable: &NetworkPolicy,
         terms: &mut Terms,
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<(), NetworkError> {
         let remotes = grants.remotes.iter().filter(|remote| reachable.judge(&remote.endpoint).is_allowed());
         let (by_ssh, others): (Vec<_>, Vec<_>) = remotes.partition(|remote| remote.ssh.is_some());
-        self.lend_git_passwords(&others, grants.may_push, terms, provisions)?;
+        self.inject_git_passwords(&others, grants.may_push, terms, injected)?;
         if !by_ssh.is_empty() {
-            self.lend_ssh_agent(&by_ssh, terms, provisions)?;
+            self.inject_ssh_agent(&by_ssh, terms, injected)?;
         }
-        self.lend_forge_token(&grants.forge, terms, provisions)
+        self.inject_forge_token(&grants.forge, terms, injected)
     }
 
     /// Git asks a helper only when a server wants a login. This one answers with a stand-in.
-    fn lend_git_passwords(
+    fn inject_git_passwords(
         &self,
         remotes: &[&Remote],
         may_push: bool,
         terms: &mut Terms,
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<(), NetworkError> {
         let mut config = Vec::new();
         for remote in remotes {
@@ -84,7 +84,7 @@ impl Network {
                 binding(format!("git login for {url}"), std::slice::from_ref(&remote.endpoint), source)?;
             // The remote's own URL says that its password travels in the clear.
             binding.plaintext = url.scheme() == "http";
-            if self.is_cleared(&binding.name, &[remote.endpoint.to_string()], provisions)? {
+            if self.is_cleared(&binding.name, &[remote.endpoint.to_string()], injected)? {
                 let key = format!("credential.{url}.helper");
                 let helper =
                     format!("!f() {{ echo username=hexward; echo password={}; }}; f", binding.stand_in);
@@ -94,58 +94,58 @@ impl Network {
             }
         }
         if !config.is_empty() {
-            provisions.set("GIT_CONFIG_COUNT", config.len().to_string());
+            injected.set("GIT_CONFIG_COUNT", config.len().to_string());
         }
         for (index, (key, value)) in config.into_iter().enumerate() {
-            provisions.set(format!("GIT_CONFIG_KEY_{index}"), key);
-            provisions.set(format!("GIT_CONFIG_VALUE_{index}"), value);
+            injected.set(format!("GIT_CONFIG_KEY_{index}"), key);
+            injected.set(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         Ok(())
     }
 
-    fn lend_ssh_agent(
+    fn inject_ssh_agent(
         &self,
         remotes: &[&Remote],
         terms: &mut Terms,
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<(), NetworkError> {
         let mut config: String = remotes.iter().filter_map(|remote| remote.ssh.as_deref()).collect();
         config += &format!("Host *\n  UserKnownHostsFile {OWN_FOLDER}/known_hosts\n  UpdateHostKeys no\n");
-        provisions.write(format!("{OWN_FOLDER}/ssh_config"), config);
+        injected.write(format!("{OWN_FOLDER}/ssh_config"), config);
         let known_hosts = files::read_text(&self.places.home().join(".ssh/known_hosts"));
-        provisions.write(format!("{OWN_FOLDER}/known_hosts"), known_hosts.unwrap_or_default());
-        provisions.set("GIT_SSH_COMMAND", format!("ssh -F {OWN_FOLDER}/ssh_config"));
+        injected.write(format!("{OWN_FOLDER}/known_hosts"), known_hosts.unwrap_or_default());
+        injected.set("GIT_SSH_COMMAND", format!("ssh -F {OWN_FOLDER}/ssh_config"));
 
         let Some(agent) = self.places.var("SSH_AUTH_SOCK").map(PathBuf::from) else {
             let advice = "no SSH agent is running, and keys stay outside the sandbox. \
                           A person can start ssh-agent and run `ssh-add` before starting the agent.";
-            provisions.notices.push(advice.into());
+            injected.notices.push(advice.into());
             return Ok(());
         };
         let hosts: Vec<_> = remotes.iter().map(|remote| remote.endpoint.to_string()).collect();
-        if self.is_cleared("SSH agent", &hosts, provisions)? {
+        if self.is_cleared("SSH agent", &hosts, injected)? {
             let folder = crate::network::allowed::folder(&self.places);
             files::make_private_folder(&folder)
                 .map_err(NetworkError::at("make a folder for the SSH agent's socket"))?;
             let listen = folder.join(format!("agent-{}.sock", hex::encode(credential::random::<8>()?)));
             let inside = format!("{OWN_FOLDER}/ssh-agent.sock");
-            provisions.set("SSH_AUTH_SOCK", &inside);
-            provisions.files.push(ExtraFile { path: inside.into(), content: Content::Host(listen.clone()) });
+            injected.set("SSH_AUTH_SOCK", &inside);
+            injected.files.push(ExtraFile { path: inside.into(), content: Content::Host(listen.clone()) });
             terms.ssh_agent = Some(AgentRelay { listen, agent });
         }
         Ok(())
     }
 
-    fn lend_forge_token(
+    fn inject_forge_token(
         &self,
         forge: &[Endpoint],
         terms: &mut Terms,
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<(), NetworkError> {
         const VARIABLES: [&str; 2] = ["GH_TOKEN", "GH_ENTERPRISE_TOKEN"];
         let Some(service) = forge.first() else { return Ok(()) };
         let host = if service.port() == 443 { service.host().to_string() } else { service.to_string() };
-        provisions.set("GH_HOST", &host);
+        injected.set("GH_HOST", &host);
         // Settings that name the token have the say on it.
         let is_token = |name: &String| VARIABLES.contains(&name.as_str()) || name == "GITHUB_TOKEN";
         if self.config.withheld.iter().any(is_token) {
@@ -153,8 +153,8 @@ impl Network {
         }
         let binding = binding(format!("gh login for {host}"), forge, Source::Forge(host))?;
         let hosts: Vec<_> = forge.iter().map(ToString::to_string).collect();
-        if self.is_cleared(&binding.name, &hosts, provisions)? {
-            VARIABLES.into_iter().for_each(|name| provisions.set(name, &binding.stand_in));
+        if self.is_cleared(&binding.name, &hosts, injected)? {
+            VARIABLES.into_iter().for_each(|name| injected.set(name, &binding.stand_in));
             terms.credentials.push(binding);
         }
         Ok(())
@@ -165,11 +165,11 @@ impl Network {
         &self,
         name: &str,
         hosts: &[String],
-        provisions: &mut Provisions,
+        injected: &mut Injected,
     ) -> Result<bool, NetworkError> {
         match self.clear(name, hosts) {
             Err(refusal @ NetworkError::Credential { .. }) => {
-                provisions.notices.push(refusal.to_string());
+                injected.notices.push(refusal.to_string());
                 Ok(false)
             }
             cleared => cleared.map(|()| true),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hexward_env::{Places, files};
 
-use super::{OWN_FOLDER, Provisions};
+use super::{Injected, OWN_FOLDER};
 
 /// By these, programs are told of a bundle: the user's outside, and ours inside.
 const VARIABLES: [&str; 11] = [
@@ -55,7 +55,7 @@ pub(super) fn users_own(places: &Places) -> Vec<PathBuf> {
 }
 
 /// One bundle of the system's roots, the user's, and the session's authority.
-pub(super) fn provide(users_own: &[PathBuf], authority: Option<&str>, provisions: &mut Provisions) {
+pub(super) fn provide(users_own: &[PathBuf], authority: Option<&str>, injected: &mut Injected) {
     let mut bundle = authority.unwrap_or_default().to_owned();
     for text in users_own.iter().filter_map(|file| files::read_text(file)) {
         // Certificates only: such a file may hold a private key as well.
@@ -65,6 +65,6 @@ pub(super) fn provide(users_own: &[PathBuf], authority: Option<&str>, provisions
     }
     bundle.extend(SYSTEM_BUNDLES.iter().find_map(|file| files::read_text(Path::new(file))));
     let path = format!("{OWN_FOLDER}/certificates.pem");
-    VARIABLES.into_iter().for_each(|name| provisions.set(name, &path));
-    provisions.write(path, bundle);
+    VARIABLES.into_iter().for_each(|name| injected.set(name, &path));
+    injected.write(path, bundle);
 }

@@ -2,9 +2,9 @@
 
 mod broker;
 mod certificates;
-mod furnish;
 mod guest;
 mod link;
+mod listeners;
 mod loopback;
 mod netlink;
 mod refusals;
@@ -25,11 +25,11 @@ use hexward_protocol::proxy::Terms;
 use super::credential::{self, CredentialHandle};
 use super::grants::Grants;
 use super::{Network, NetworkError, config, project};
-pub(crate) use furnish::furnish;
-use furnish::{Furnishing, PROXY_PORT, Reach};
-pub(crate) use guest::GuestDoor;
-use guest::GuestPlumbing;
+pub(crate) use guest::GuestGateway;
+use guest::GuestSockets;
 use link::{Link, Origin};
+pub(crate) use listeners::open_listeners;
+use listeners::{ListenerSpec, PROXY_PORT, Reach};
 use loopback::Loopback;
 use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
@@ -39,8 +39,8 @@ const OWN_FOLDER: &str = hexward_protocol::guest::OWN_FOLDER;
 
 /// How a back end's commands come to the proxy.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Wiring {
-    /// By sockets that [`furnish`] makes in a network namespace of this kernel.
+pub(crate) enum Transport {
+    /// By sockets that [`open_listeners`] makes in a network namespace of this kernel.
     Namespace,
     /// Carried by the agent in a container or VM.
     Guest,
@@ -55,7 +55,7 @@ pub(crate) struct CallOptions {
     pub credentials: Vec<CredentialHandle>,
     /// Whether a person is at a terminal.
     pub can_ask: bool,
-    pub wiring: Wiring,
+    pub transport: Transport,
 }
 
 /// The way to the person who watches a command.
@@ -81,14 +81,14 @@ pub(crate) enum Content {
 
 /// What a command is given.
 #[derive(Default)]
-struct Provisions {
+struct Injected {
     env: Vec<(String, String)>,
     files: Vec<ExtraFile>,
     /// To be said on its standard error when it starts.
     notices: Vec<String>,
 }
 
-impl Provisions {
+impl Injected {
     fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
         self.env.push((name.into(), value.into()));
     }
@@ -97,10 +97,10 @@ impl Provisions {
         self.files.push(ExtraFile { path: path.into(), content: Content::Bytes(content.into()) });
     }
 
-    /// Points the usual variables and the resolver at the command's own door.
-    fn lead_to(&mut self, door: Ipv4Addr, resolver: Ipv4Addr) {
+    /// Points the usual variables and the resolver at the command's own listener.
+    fn point_at(&mut self, own_address: Ipv4Addr, resolver: Ipv4Addr) {
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"] {
-            self.set(name, format!("http://{door}:{PROXY_PORT}"));
+            self.set(name, format!("http://{own_address}:{PROXY_PORT}"));
         }
         for name in ["NO_PROXY", "no_proxy"] {
             self.set(name, "localhost,127.0.0.1,::1,0.0.0.0");
@@ -115,13 +115,13 @@ impl Provisions {
 
 /// A command's network, ready for its launch.
 pub(crate) struct CallNetwork {
-    provisions: Provisions,
+    injected: Injected,
     withheld: Vec<String>,
     loopback: Loopback,
     /// Ours, and the launcher's.
     channel: (UnixStream, UnixStream),
-    wiring: Wiring,
-    guest: Option<GuestPlumbing>,
+    transport: Transport,
+    guest: Option<GuestSockets>,
     link: Link,
     reporter: Reporter,
 }
@@ -129,10 +129,10 @@ pub(crate) struct CallNetwork {
 impl Network {
     pub(crate) fn prepare(&self, permit: &Permit, options: CallOptions) -> Result<CallNetwork, NetworkError> {
         project::note_project(&self.places)?;
-        if options.wiring == Wiring::Absent {
+        if options.transport == Transport::Absent {
             return self.prepare_none(options);
         }
-        let is_guest = options.wiring == Wiring::Guest;
+        let is_guest = options.transport == Transport::Guest;
         let mut grants = Grants::of(permit, &self.places, refusals::host_ports);
         grants
             .policy
@@ -151,15 +151,16 @@ impl Network {
         let mut reachable = terms.policy.clone();
         reachable.merge(&terms.grants);
 
-        let mut provisions = Provisions::default();
+        let mut injected = Injected::default();
         // Its own address on the session's loopback, so that commands need not agree on ports.
         let [high, middle, low] = credential::random()?;
-        let door = Ipv4Addr::new(127, high | 128, middle, low & 254);
-        provisions.lead_to(door, if is_guest { hexward_protocol::guest::RESOLVER } else { door });
+        let own_address = Ipv4Addr::new(127, high | 128, middle, low & 254);
+        injected
+            .point_at(own_address, if is_guest { hexward_protocol::guest::RESOLVER } else { own_address });
         let has_handles = !options.credentials.is_empty();
-        self.lend_configured(options.credentials, &mut terms, &mut provisions)?;
+        self.inject_configured(options.credentials, &mut terms, &mut injected)?;
         let configured = terms.credentials.len();
-        self.lend_logins(&grants, &reachable, &mut terms, &mut provisions)?;
+        self.inject_logins(&grants, &reachable, &mut terms, &mut injected)?;
         let is_privileged = has_handles
             || terms.credentials.len() > configured
             || terms.ssh_agent.is_some()
@@ -187,42 +188,42 @@ impl Network {
         let mut link = Link::new(Origin { places: self.places.clone(), folder: folder.clone() }, terms);
         let authority = match at_once {
             true => {
-                link.open(&mut provisions.notices).map_err(NetworkError::at("start the sandbox's proxy"))?
+                link.open(&mut injected.notices).map_err(NetworkError::at("start the sandbox's proxy"))?
             }
             false => None,
         };
         if authority.is_some() || !roots.is_empty() {
-            certificates::provide(&roots, authority.as_deref(), &mut provisions);
+            certificates::provide(&roots, authority.as_deref(), &mut injected);
         }
 
         let guest =
-            is_guest.then(|| GuestPlumbing::new((door, PROXY_PORT).into(), &addresses, is_privileged));
+            is_guest.then(|| GuestSockets::new((own_address, PROXY_PORT).into(), &addresses, is_privileged));
         let guest = guest.transpose().map_err(NetworkError::at("prepare the sandbox's network"))?;
         let folder = folder.filter(|_| !is_guest);
         let loopback = Loopback::find(folder).map_err(NetworkError::at("find the session's network"))?;
-        let furnishing = Furnishing { fresh: loopback.namespaces().is_none(), door, addresses };
+        let listener_spec = ListenerSpec { fresh: loopback.namespaces().is_none(), own_address, addresses };
         Ok(CallNetwork {
-            channel: furnishing.order().map_err(NetworkError::at("prepare the sandbox's network"))?,
+            channel: listener_spec.order().map_err(NetworkError::at("prepare the sandbox's network"))?,
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, reachable, grants.new)?,
-            provisions,
+            injected,
             loopback,
             link,
-            wiring: options.wiring,
+            transport: options.transport,
             guest,
         })
     }
 
-    /// No door is opened and no credential lent.
+    /// No listener is opened and no credential lent.
     fn prepare_none(&self, options: CallOptions) -> Result<CallNetwork, NetworkError> {
         Ok(CallNetwork {
             channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
-            provisions: Provisions::default(),
+            injected: Injected::default(),
             loopback: Loopback::default(),
             link: Link::new(Origin { places: self.places.clone(), folder: None }, Terms::default()),
-            wiring: options.wiring,
+            transport: options.transport,
             guest: None,
         })
     }
@@ -247,18 +248,18 @@ impl CallNetwork {
         self.loopback.namespaces()
     }
 
-    /// What the launcher passes to [`furnish`].
+    /// What the launcher passes to [`open_listeners`].
     pub(crate) fn channel(&self) -> BorrowedFd<'_> {
         self.channel.1.as_fd()
     }
 
-    /// What the agent's connection is joined to, with [`Wiring::Guest`].
-    pub(crate) fn guest(&self) -> Option<&Arc<GuestDoor>> {
-        self.guest.as_ref().map(|guest| &guest.door)
+    /// What the agent's connection is joined to, with [`Transport::Guest`].
+    pub(crate) fn guest(&self) -> Option<&Arc<GuestGateway>> {
+        self.guest.as_ref().map(|guest| &guest.gateway)
     }
 
     pub(crate) fn env(&self) -> &[(String, String)] {
-        &self.provisions.env
+        &self.injected.env
     }
 
     /// Variables that never pass from the host, whatever else allows them.
@@ -267,27 +268,27 @@ impl CallNetwork {
     }
 
     pub(crate) fn files(&self) -> &[ExtraFile] {
-        &self.provisions.files
+        &self.injected.files
     }
 
     /// Takes over the sockets that the launcher has made. `pid` is an ancestor of all the command's processes.
     pub(crate) fn start(self, pid: u32, console: Arc<dyn Console>) -> Result<LiveNetwork, NetworkError> {
         let Self {
-            provisions, loopback, channel: (channel, launchers), link, reporter, wiring, guest, ..
+            injected, loopback, channel: (channel, launchers), link, reporter, transport, guest, ..
         } = self;
-        if wiring == Wiring::Absent {
+        if transport == Transport::Absent {
             return Ok(LiveNetwork::default());
         }
         drop(launchers);
         let starting = || {
             let sockets =
-                guest.map_or_else(|| Furnishing::collect(&channel), |guest| Ok(guest.into_sockets()))?;
+                guest.map_or_else(|| ListenerSpec::collect(&channel), |guest| Ok(guest.into_sockets()))?;
             let membership = match &sockets.reach {
                 Reach::Namespaces { user, net } => loopback.keep(user, net)?,
                 Reach::Guest { .. } => None,
             };
-            let mut reporter = reporter.speaking_to(console);
-            provisions.notices.iter().for_each(|notice| reporter.tell(notice));
+            let mut reporter = reporter.with_console(console);
+            injected.notices.iter().for_each(|notice| reporter.tell(notice));
             LiveNetwork::start(pid, sockets, membership, link, reporter)
         };
         starting().map_err(NetworkError::at("connect the sandbox's network"))

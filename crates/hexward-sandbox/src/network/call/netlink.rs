@@ -21,7 +21,7 @@ pub(crate) fn set_up_loopback() -> io::Result<()> {
     let address = attribute(libc::IFA_LOCAL, OWN_ADDRESS.octets());
     request(&socket, libc::RTM_NEWADDR, [&[INET, 32, 0, libc::RT_SCOPE_UNIVERSE], &LOOPBACK, &address, &[]])?;
 
-    // Every address is local. So a door can stand at any listed one, and a connection to any other is
+    // Every address is local. So a listener can stand at any listed one, and a connection to any other is
     // refused with a reset, which can be seen and explained. No packet has anywhere else to go.
     let (table, scope) = (libc::RT_TABLE_LOCAL, libc::RT_SCOPE_HOST);
     let route = [INET, 0, 0, 0, table, libc::RTPROT_STATIC, scope, libc::RTN_LOCAL, 0, 0, 0, 0];

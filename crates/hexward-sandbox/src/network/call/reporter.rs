@@ -32,7 +32,7 @@ pub(super) struct Reporter {
 }
 
 /// A reporter with somebody to talk to.
-pub(super) struct Speaker {
+pub(super) struct ConsoleReporter {
     reporter: Reporter,
     console: Arc<dyn Console>,
     told: HashSet<String>,
@@ -52,8 +52,14 @@ impl Reporter {
         Ok(Self { audit, allowed, policy, new_hosts, exposed, managed_only })
     }
 
-    pub fn speaking_to(self, console: Arc<dyn Console>) -> Speaker {
-        Speaker { reporter: self, console, told: HashSet::new(), alerted: HashSet::new(), host_ports: None }
+    pub fn with_console(self, console: Arc<dyn Console>) -> ConsoleReporter {
+        ConsoleReporter {
+            reporter: self,
+            console,
+            told: HashSet::new(),
+            alerted: HashSet::new(),
+            host_ports: None,
+        }
     }
 
     fn explain(&self, destination: &str, outcome: &NetworkOutcome) -> Option<String> {
@@ -94,7 +100,7 @@ fn with_destination(mut context: Value, destination: &str) -> Value {
     context
 }
 
-impl Speaker {
+impl ConsoleReporter {
     /// Says a line once.
     pub fn tell(&mut self, line: &str) {
         if self.told.len() > MAX_LINES || !self.told.insert(line.into()) {

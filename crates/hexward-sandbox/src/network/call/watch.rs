@@ -11,10 +11,10 @@ use std::thread::{self, JoinHandle};
 use hexward_protocol::proxy::{Order, Report};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use super::furnish::{Reach, Sockets};
 use super::link::Link;
+use super::listeners::{Reach, Sockets};
 use super::loopback::Membership;
-use super::reporter::Speaker;
+use super::reporter::ConsoleReporter;
 
 const MAX_RESTARTS: u8 = 3;
 
@@ -31,17 +31,17 @@ impl LiveNetwork {
         sockets: Sockets,
         membership: Option<Membership>,
         link: Link,
-        speaker: Speaker,
+        reporter: ConsoleReporter,
     ) -> io::Result<Self> {
         let (stop, stopped) = UnixStream::pair()?;
-        let mut watch = Watch { _membership: membership, pid, sockets, link, speaker };
+        let mut watch = Watch { _membership: membership, pid, sockets, link, reporter };
         if watch.link.socket().is_some() {
             watch.hand_over()?;
         }
         let thread = thread::Builder::new().name("network".into()).spawn(move || {
             if let Err(error) = watch.run(&stopped) {
                 watch
-                    .speaker
+                    .reporter
                     .tell(&format!("the sandbox's network is closed for the rest of this command: {error}"));
             }
             let _ = stopped.shutdown(Shutdown::Both);
@@ -72,30 +72,30 @@ struct Watch {
     pid: u32,
     sockets: Sockets,
     link: Link,
-    speaker: Speaker,
+    reporter: ConsoleReporter,
 }
 
 impl Watch {
     fn run(&mut self, stopped: &UnixStream) -> io::Result<()> {
         let mut restarts = MAX_RESTARTS;
         loop {
-            let [stop, reports, knock] = self.wait(stopped)?;
+            let [stop, reports, is_contacted] = self.wait(stopped)?;
             // A host that kills another command's process tree may take the shared host process with it.
             let lost = reports && self.link.fill().is_err();
             if lost {
                 restarts =
                     restarts.checked_sub(1).ok_or_else(|| io::Error::other("its proxy keeps ending"))?;
-                self.speaker
+                self.reporter
                     .tell("the sandbox's proxy ended and is started again; open connections are lost.");
             }
-            if knock || lost {
+            if is_contacted || lost {
                 let mut notices = Vec::new();
                 self.link.open(&mut notices)?;
-                notices.iter().for_each(|notice| self.speaker.tell(notice));
+                notices.iter().for_each(|notice| self.reporter.tell(notice));
                 self.hand_over()?;
             }
             for address in self.sockets.refused() {
-                if !self.speaker.refused_directly(address)? && self.link.socket().is_some() {
+                if !self.reporter.refused_directly(address)? && self.link.socket().is_some() {
                     self.link.send(&Order::Refused(address), &[])?;
                 }
             }
@@ -105,46 +105,46 @@ impl Watch {
             while let Some(report) = self.link.take()? {
                 match report {
                     Report::Ask(endpoint) => {
-                        let allowed = self.speaker.ask(&endpoint)?;
+                        let allowed = self.reporter.ask(&endpoint)?;
                         self.link.send(&Order::Answer { endpoint, allowed }, &[])?;
                     }
-                    report => self.speaker.report(report)?,
+                    report => self.reporter.report(report)?,
                 }
             }
         }
     }
 
-    /// Whether it is time to stop, whether reports have come, and whether a door has been touched.
+    /// Whether it is time to stop, whether reports have come, and whether a listener has been touched.
     fn wait(&self, stopped: &UnixStream) -> io::Result<[bool; 3]> {
-        let doors = self
+        let listeners = self
             .sockets
-            .doors
+            .listeners
             .iter()
             .filter(|_| self.link.socket().is_none())
             .map(|(_, socket)| socket.as_fd());
         let groups: [Vec<BorrowedFd<'_>>; 4] = [
             vec![stopped.as_fd()],
             self.link.socket().into_iter().collect(),
-            doors.collect(),
+            listeners.collect(),
             self.sockets.watcher.iter().map(AsFd::as_fd).collect(),
         ];
         let mut polled: Vec<_> =
             groups.iter().flatten().map(|socket| PollFd::new(socket, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
         let mut ready = polled.iter().map(|polled| !polled.revents().is_empty());
-        let [stop, reports, knock, _] = groups
+        let [stop, reports, is_contacted, _] = groups
             .each_ref()
             .map(|group| ready.by_ref().take(group.len()).filter(|&ready| ready).count() > 0);
-        Ok([stop, reports, knock])
+        Ok([stop, reports, is_contacted])
     }
 
     fn hand_over(&self) -> io::Result<()> {
-        let (doors, mut descriptors): (Vec<_>, Vec<_>) =
-            self.sockets.doors.iter().map(|(door, socket)| (*door, socket.as_fd())).unzip();
+        let (listeners, mut descriptors): (Vec<_>, Vec<_>) =
+            self.sockets.listeners.iter().map(|(kind, socket)| (*kind, socket.as_fd())).unzip();
         if let Reach::Namespaces { user, net } = &self.sockets.reach {
             descriptors.extend([user.as_fd(), net.as_fd()]);
         }
-        self.link.send(&Order::Doors { pid: self.pid, doors }, &descriptors)
+        self.link.send(&Order::Listeners { pid: self.pid, listeners }, &descriptors)
     }
 
     fn finish(&mut self) -> io::Result<()> {
@@ -152,7 +152,7 @@ impl Watch {
             return Ok(());
         }
         // First, so that no other command's connection can queue here once the host process has let go.
-        self.sockets.doors.clear();
+        self.sockets.listeners.clear();
         self.link.send(&Order::Finish, &[])?;
         loop {
             match self.link.wait()? {
@@ -160,7 +160,7 @@ impl Watch {
                     self.link.close(last);
                     return Ok(());
                 }
-                report => self.speaker.report(report)?,
+                report => self.reporter.report(report)?,
             }
         }
     }

@@ -189,8 +189,9 @@ impl Manager {
         let mut sites: Vec<_> = words.filter_map(|word| word.split_once("://")).collect();
         sites.iter_mut().for_each(|(_, rest)| *rest = rest.split('/').next().unwrap_or_default());
         sites.dedup();
-        let endpoints =
-            sites.iter().filter_map(|(scheme, site)| Endpoint::from_url(&format!("{scheme}://{site}")));
+        let endpoints = sites
+            .iter()
+            .filter_map(|(scheme, host_env)| Endpoint::from_url(&format!("{scheme}://{host_env}")));
         // No registry is link-local, but a cloud's metadata service is.
         let is_link_local =
             |at: &Endpoint| matches!(at.host().address(), Some(IpAddr::V4(at)) if at.is_link_local());

@@ -6,18 +6,18 @@ use hexward_core::permission::FileWalls;
 use hexward_core::sandbox::view;
 use hexward_core::secret_files;
 
-use super::walk::{self, Search, Sighting};
+use super::walk::{self, Search, WalkEntry};
 
 /// What a survey has searched and seen.
 #[derive(Clone, Default)]
-pub(crate) struct Trail {
+pub(crate) struct SearchRecord {
     /// Each tree, and where its listings are remembered.
     pub(super) trees: Vec<(PathBuf, PathBuf)>,
     pub(super) fingerprint: Vec<u8>,
     pub(crate) notable: Vec<PathBuf>,
 }
 
-impl Trail {
+impl SearchRecord {
     pub(crate) fn tops(&self) -> impl Iterator<Item = &Path> {
         self.trees.iter().map(|(tree, _)| tree.as_path())
     }
@@ -27,7 +27,7 @@ impl Trail {
         &self,
         walls: &FileWalls,
         is_wanted: &dyn Fn(&Path) -> bool,
-        visit: &mut dyn FnMut(Sighting) -> bool,
+        visit: &mut dyn FnMut(WalkEntry) -> bool,
     ) {
         for (tree, memory) in self.trees.iter().filter(|(tree, _)| is_wanted(tree)) {
             let is_notable = &|name: &str| is_notable(walls, name);

@@ -22,13 +22,13 @@ const FORMAT: &[u8] = b"hexward committed 1\n";
 const MOST_BYTES: usize = 32 << 20;
 
 /// How to ask git.
-pub(super) struct Asker<'a> {
+pub(super) struct GitQuery<'a> {
     pub(super) places: &'a Places,
     pub(super) memory: PathBuf,
 }
 
 /// The tracked files at or below `hidden`, which are relative to the checkout at `top`.
-pub(super) fn tracked_files(top: &Path, hidden: &[&Path], asker: &Asker) -> Vec<(PathBuf, Finding)> {
+pub(super) fn tracked_files(top: &Path, hidden: &[&Path], git_query: &GitQuery) -> Vec<(PathBuf, Finding)> {
     let Some(folder) = GitFolders::of(top).map(|folders| folders.own) else { return Vec::new() };
     // A linked index could be another repository's, with its secrets.
     let Some(index) = fs::symlink_metadata(folder.join("index")).ok().filter(fs::Metadata::is_file) else {
@@ -37,11 +37,12 @@ pub(super) fn tracked_files(top: &Path, hidden: &[&Path], asker: &Asker) -> Vec<
     let question =
         format!("{hidden:?} {} {} {} {}", index.ino(), index.len(), index.ctime(), index.ctime_nsec());
     let heading = [FORMAT, &Sha256::digest(question)].concat();
-    let answer = fs::read(&asker.memory).ok().filter(|stored| stored.starts_with(&heading)).or_else(|| {
-        let answer = [heading.as_slice(), &ask_git(asker.places, top, &folder, hidden)?].concat();
-        let _ = replace(&asker.memory, &answer);
-        Some(answer)
-    });
+    let answer =
+        fs::read(&git_query.memory).ok().filter(|stored| stored.starts_with(&heading)).or_else(|| {
+            let answer = [heading.as_slice(), &ask_git(git_query.places, top, &folder, hidden)?].concat();
+            let _ = replace(&git_query.memory, &answer);
+            Some(answer)
+        });
     let mut rest = answer.as_ref().and_then(|answer| answer.get(heading.len()..)).unwrap_or_default();
     std::iter::from_fn(|| {
         let (entry, after) = rest.split_at(memchr::memchr(0, rest)?);

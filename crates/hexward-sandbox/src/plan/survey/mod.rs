@@ -24,10 +24,10 @@ use hexward_core::sandbox::{Exposure, FsPolicy, Origin, Secret, view};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
-pub(crate) use self::again::Trail;
+pub(crate) use self::again::SearchRecord;
 pub(crate) use self::repository::{Repository, settings_in};
 use self::walk::Search;
-pub(crate) use self::walk::{Sighting, find_by_inode};
+pub(crate) use self::walk::{WalkEntry, find_by_inode};
 use super::secrets::Secrets;
 
 /// A protected folder is searched for links up to this many entries.
@@ -73,11 +73,11 @@ pub(crate) struct Survey {
     /// What git tracks of hidden and secret files, also of those that are open because they hold just that.
     pub(crate) committed: BTreeMap<PathBuf, Finding>,
     pub(crate) secrets: Option<Arc<Secrets>>,
-    pub(crate) trail: Trail,
+    pub(crate) search_record: SearchRecord,
 }
 
 /// What a survey needs besides the policy.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct SurveyContext<'a> {
     pub(crate) facts: &'a dyn Facts,
     /// A folder out of every command's reach, in which results are kept.
     pub(crate) memory: PathBuf,
@@ -87,7 +87,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) hides_sockets: bool,
 }
 
-impl Surroundings<'_> {
+impl SurveyContext<'_> {
     fn memory_for(&self, kind: &str, folder: &Path) -> PathBuf {
         self.memory.join(format!("{kind}-{}", short_hash(folder)))
     }
@@ -100,7 +100,7 @@ pub(crate) fn short_hash(path: &Path) -> String {
 
 impl Survey {
     /// Also teaches `policy` the other names that it finds for guarded things.
-    pub(crate) fn take(policy: &mut FsPolicy, mut repository: Repository, around: &Surroundings) -> Self {
+    pub(crate) fn take(policy: &mut FsPolicy, mut repository: Repository, around: &SurveyContext) -> Self {
         repository.find_unseen_worktrees(policy);
         for path in system::secrets(&around.memory.join("system-secrets")) {
             policy.withhold(path, Secret::unless_named("sandbox:system-secrets"));
@@ -130,7 +130,7 @@ impl Survey {
 
 struct Surveyor<'a> {
     policy: &'a mut FsPolicy,
-    around: &'a Surroundings<'a>,
+    around: &'a SurveyContext<'a>,
     survey: Survey,
     /// Hidden files that have further names, with their device and inode.
     multiply_linked: Vec<(PathBuf, (u64, u64))>,
@@ -178,18 +178,18 @@ impl Surveyor<'_> {
             memory: &around.memory_for("walk", tree),
             fingerprint: &around.fingerprint,
         };
-        self.survey.trail.trees.push((tree.into(), search.memory.into()));
-        self.survey.trail.fingerprint.clone_from(&around.fingerprint);
-        walk::walk(tree, &search, &mut |sighting| match sighting {
-            Sighting::Closed(path) => self.survey.findings.insert(path, Finding::HiddenFolder).is_some(),
-            Sighting::Notable(path) => {
+        self.survey.search_record.trees.push((tree.into(), search.memory.into()));
+        self.survey.search_record.fingerprint.clone_from(&around.fingerprint);
+        walk::walk(tree, &search, &mut |walk_entry| match walk_entry {
+            WalkEntry::Closed(path) => self.survey.findings.insert(path, Finding::HiddenFolder).is_some(),
+            WalkEntry::Notable(path) => {
                 let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
                 if view::is_manifest(name) {
                     self.survey.manifests.insert(name.to_owned());
                 } else if name == ".git" {
                     path.parent().into_iter().for_each(|top| self.survey.repository.add_checkout(top));
                 }
-                self.survey.trail.notable.push(path.clone());
+                self.survey.search_record.notable.push(path.clone());
                 self.examine(&path)
             }
         });
@@ -351,11 +351,11 @@ impl Surveyor<'_> {
         for (top, paths) in by_checkout {
             self.survey.ignored.extend(paths.iter().flat_map(|path| ignore_line(path)));
             self.survey.untracked.extend(paths.iter().map(|path| (top.join(path), top.to_path_buf())));
-            let asker = committed::Asker {
+            let git_query = committed::GitQuery {
                 places: self.around.places,
                 memory: self.around.memory_for("committed", top),
             };
-            tracked.extend(committed::tracked_files(top, &paths, &asker));
+            tracked.extend(committed::tracked_files(top, &paths, &git_query));
         }
         self.survey.untracked.retain(|(path, _)| !tracked.iter().any(|(other, _)| other.starts_with(path)));
         let mut has_opened = false;

@@ -33,7 +33,7 @@ pub(super) struct Search<'a> {
 }
 
 /// What a walk meets.
-pub(crate) enum Sighting {
+pub(crate) enum WalkEntry {
     /// A notable name, or a socket.
     Notable(PathBuf),
     /// A folder that cannot be listed, though a command might change its mode and look.
@@ -45,7 +45,7 @@ type Record = Vec<u8>;
 const STAMP: usize = 24;
 
 /// Walks the tree below `top`. For a notable folder, `visit` says whether to go into it.
-pub(super) fn walk(top: &Path, search: &Search, visit: &mut dyn FnMut(Sighting) -> bool) {
+pub(super) fn walk(top: &Path, search: &Search, visit: &mut dyn FnMut(WalkEntry) -> bool) {
     let Ok(root) = rustix::fs::open(top, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
     else {
         return;
@@ -75,7 +75,7 @@ pub(super) fn walk(top: &Path, search: &Search, visit: &mut dyn FnMut(Sighting) 
                 }
                 Err(Errno::NOENT | Errno::NOTDIR) => continue,
                 Err(_) => {
-                    visit(Sighting::Closed(whole(&folder)));
+                    visit(WalkEntry::Closed(whole(&folder)));
                     continue;
                 }
             },
@@ -88,7 +88,7 @@ pub(super) fn walk(top: &Path, search: &Search, visit: &mut dyn FnMut(Sighting) 
         for entry in record.get(STAMP..).unwrap_or_default().split(|byte| *byte == b'/') {
             let Some((&kind, name)) = entry.split_first() else { continue };
             let path = [&folder, b"/".as_slice(), name].concat();
-            if kind == FOLDER || (visit(Sighting::Notable(whole(&path))) && kind == NOTABLE_FOLDER) {
+            if kind == FOLDER || (visit(WalkEntry::Notable(whole(&path))) && kind == NOTABLE_FOLDER) {
                 pending.push(path);
             }
         }

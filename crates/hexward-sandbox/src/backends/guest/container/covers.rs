@@ -17,7 +17,7 @@ use super::identity::identity;
 use super::stage::stand_in_for;
 use crate::enforce::hiding::{Exposed, Guard};
 use crate::execution::Control;
-use crate::plan::mounts::{Content, Ground, Mount};
+use crate::plan::mounts::{Backing, Content, Mount};
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 
@@ -58,7 +58,7 @@ impl Reads {
 /// Which file or folder each cover stands on.
 pub(super) fn covered(mounts: &[Mount]) -> BTreeMap<PathBuf, Vec<u8>> {
     let is_cover = |mount: &&Mount| {
-        mount.ground == Ground::Host
+        mount.backing == Backing::Host
             && matches!(
                 mount.content,
                 Content::StandIn(_) | Content::Hidden { .. } | Content::Text { .. } | Content::Scaffold
@@ -67,7 +67,7 @@ pub(super) fn covered(mounts: &[Mount]) -> BTreeMap<PathBuf, Vec<u8>> {
     mounts.iter().filter(is_cover).map(|mount| (mount.path.into(), identity(mount.path, true))).collect()
 }
 
-pub(super) struct Sentry {
+pub(super) struct CoverGuard {
     pub(super) covered: BTreeMap<PathBuf, Vec<u8>>,
     pub(super) policy: FsPolicy,
     pub(super) reads: Arc<Reads>,
@@ -75,7 +75,7 @@ pub(super) struct Sentry {
     pub(super) control: Arc<dyn Control>,
 }
 
-impl Sentry {
+impl CoverGuard {
     fn lies_open(&self, Exposed { path, obstacle, .. }: &Exposed) -> bool {
         let now = identity(path, true);
         if let Some(before) = self.covered.get(*path) {
@@ -94,7 +94,7 @@ impl Sentry {
     }
 }
 
-impl Guard for Sentry {
+impl Guard for CoverGuard {
     fn keep_hidden(&mut self, exposed: &Exposed) {
         if self.lies_open(exposed) {
             self.control.signal_all(Signal::KILL);

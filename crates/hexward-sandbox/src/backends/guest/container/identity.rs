@@ -8,7 +8,7 @@ use hexward_env::Sha256;
 use rustix::fs::{AtFlags, CWD, FileType, Statx, StatxFlags};
 
 use crate::SandboxError;
-use crate::plan::mounts::{Content, Ground, Mount};
+use crate::plan::mounts::{Backing, Content, Mount};
 
 fn status(path: &Path) -> Option<Statx> {
     rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BASIC_STATS | StatxFlags::BTIME).ok()
@@ -42,7 +42,7 @@ pub(super) fn fingerprint(terms: &str, agent: &Path, mounts: &[Mount]) -> Vec<u8
             Content::Scaffold => ("scaffold", &[], None),
         };
         [mount.path.as_os_str().as_bytes(), kind.as_bytes(), more].into_iter().for_each(&mut add);
-        let is_hosts = mount.ground == Ground::Host
+        let is_hosts = mount.backing == Backing::Host
             || matches!(mount.content, Content::Host { .. } | Content::Layered(_));
         for path in is_hosts.then_some(mount.path).into_iter().chain(source) {
             add(&identity(path, kind == "writable"));
@@ -69,7 +69,7 @@ type Times = [Option<(i64, u32)>; 2];
 
 impl<'a> Stamps<'a> {
     pub fn take(mounts: &[Mount<'a>]) -> Result<Self, SandboxError> {
-        let inner = mounts.iter().filter(|mount| mount.ground == Ground::Host);
+        let inner = mounts.iter().filter(|mount| mount.backing == Backing::Host);
         // hexward's own files may stand on a link of the system's. What git tracks of a hidden file never does.
         let is_own_file = |mount: &Mount| {
             matches!(
@@ -109,7 +109,7 @@ mod tests {
 
     fn guarding<'a>(path: &'a Path, base: &'a Path) -> [Mount<'a>; 1] {
         let content = Content::Again { writable: false };
-        [Mount { path, content, ground: Ground::Host, base, origin: &Origin::AllowedFolder }]
+        [Mount { path, content, backing: Backing::Host, base, origin: &Origin::AllowedFolder }]
     }
 
     #[test]

@@ -13,18 +13,18 @@ use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::Profile;
 
-use self::covers::{Reads, Sentry};
+use self::covers::{CoverGuard, Reads};
 pub(crate) use self::stage::{Attachment, Source, Stage};
-use super::{Host, Instance, Lease, Recipe, Setup};
+use super::{Host, Instance, InstanceSpec, Lease, Setup};
 use crate::backends::interface::Running;
 use crate::enforce::hiding::Watch;
 use crate::enforce::rescan::Rescan;
+use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::Mount;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 use hexward_protocol::unix::short_path;
 
@@ -50,7 +50,7 @@ pub(crate) trait Engine {
     /// All that its recipe depends on, besides the mounts and the limits.
     fn fingerprint(&self) -> String;
 
-    fn recipe(&self, job: &Job, stage: &Stage) -> Result<Recipe, SandboxError>;
+    fn instance_spec(&self, job: &Job, stage: &Stage) -> Result<InstanceSpec, SandboxError>;
 
     /// The container did not start, and the engine said this. Returns if another attempt may go better.
     fn mend(&mut self, said: &str, mounts: &[Mount]) -> Result<(), SandboxError>;
@@ -70,8 +70,8 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
     secrets.iter().for_each(|secrets| secrets.without_broker(job.steps));
     let mut watch = Watch::new(&job.plan.fs_policy, &job.survey);
     let rescan = Rescan::begin(&mut job)?;
-    let agent = job.site.sibling(super::AGENT)?.path().to_owned();
-    let keep_warm = Duration::from_secs(job.site.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+    let agent = job.host_env.sibling(super::AGENT)?.path().to_owned();
+    let keep_warm = Duration::from_secs(job.host_env.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
     let mounts = stage::shown(mounts::list(&job.plan.fs_policy, &job.survey, false), engine.has_image());
     let limits = job.plan.resource_limits;
     let terms = format!("{} {:?} {:?}", engine.fingerprint(), limits.memory_mb, limits.processes);
@@ -84,7 +84,7 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
             stamps = Some(identity::Stamps::take(&mounts)?);
             let stage = Stage::build(folder, &mounts, &agent, engine.has_image());
             let stage = stage.map_err(SandboxError::at("prepare the container's mounts"))?;
-            Ok(Recipe { leftovers: stage.leftovers.clone(), ..engine.recipe(&job, &stage)? })
+            Ok(InstanceSpec { leftovers: stage.leftovers.clone(), ..engine.instance_spec(&job, &stage)? })
         })?;
         let Some(connection) = dial(&lease) else {
             trouble = lease.destroy();
@@ -114,14 +114,14 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
             has_memory_limit,
         };
         let running = super::run(connection, &job, setup, host)?;
-        let sentry = Sentry {
+        let cover_guard = CoverGuard {
             covered,
             policy: job.plan.fs_policy.clone(),
             reads,
             secrets,
             control: running.control(),
         };
-        watch.start(sentry).map_err(SandboxError::at("watch the hidden files"))?;
+        watch.start(cover_guard).map_err(SandboxError::at("watch the hidden files"))?;
         kept_watch.get_or_init(|| watch);
         return Ok(running);
     }
@@ -147,10 +147,10 @@ fn dial(lease: &Lease) -> Option<UnixStream> {
 }
 
 /// The variables that an engine's own program needs. Its `PATH` has no folder that a command can write.
-pub(crate) fn engine_environment(site: Site) -> Vec<(OsString, OsString)> {
+pub(crate) fn engine_environment(host_env: HostEnv) -> Vec<(OsString, OsString)> {
     const PREFIXES: &[&str] = &["HOME", "USER", "XDG_", "DOCKER_", "CONTAINER", "DBUS_SESSION_BUS_ADDRESS"];
     let is_needed = |name: &str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let variables = hexward_env::program::host_variables(site.places()).into_iter();
+    let variables = hexward_env::program::host_variables(host_env.places()).into_iter();
     variables.filter(|(name, _)| name == "PATH" || name.to_str().is_some_and(is_needed)).collect()
 }
 

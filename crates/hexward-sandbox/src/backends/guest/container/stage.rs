@@ -17,7 +17,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 
 use super::{AGENT_WORDS, LINK};
 use crate::backends::guest::is_carried;
-use crate::plan::mounts::{Content, Ground, Mount};
+use crate::plan::mounts::{Backing, Content, Mount};
 use crate::plan::survey::short_hash;
 
 /// One mount of the container.
@@ -80,7 +80,7 @@ pub(super) fn shown(mut mounts: Vec<Mount>, has_image: bool) -> Vec<Mount> {
             Content::Text { .. } if mount.path.starts_with("/etc") => {
                 has_image || mount.path.symlink_metadata().is_ok()
             }
-            _ => mount.ground != Ground::Host || left_out.contains(mount.base) || exists(),
+            _ => mount.backing != Backing::Host || left_out.contains(mount.base) || exists(),
         };
         left_out.extend((!is_shown).then_some(mount.path));
         is_shown
@@ -111,7 +111,7 @@ impl Stage {
         for mount in mounts {
             let (path, own) = (mount.path, stage.in_root(mount.path));
             let is_covered = path.starts_with(OWN_FOLDER) || (has_image && mount.base == Path::new("/"));
-            let is_in_root = mount.ground == Ground::Own && !is_covered;
+            let is_in_root = mount.backing == Backing::Own && !is_covered;
             let source = match mount.content {
                 Content::Host { writable } | Content::Again { writable } => {
                     Source::Bind { path: path.into(), writable }
@@ -144,7 +144,7 @@ impl Stage {
             if let Some(Content::Private(Some(kept))) = base_of(mount, mounts).map(|base| base.content) {
                 make_mount_point(kept, path.strip_prefix(mount.base).unwrap_or(path), mount.is_folder())?;
             }
-            if mount.ground == Ground::Own {
+            if mount.backing == Backing::Own {
                 stage.attach(path, source, mount.is_folder())?;
             } else {
                 stage.attachments.push(Attachment { target: path.into(), source });
@@ -221,7 +221,7 @@ impl Stage {
 }
 
 fn base_of<'a>(mount: &Mount, mounts: &'a [Mount<'a>]) -> Option<&'a Mount<'a>> {
-    mounts.iter().filter(|_| mount.ground == Ground::Private).find(|other| other.path == mount.base)
+    mounts.iter().filter(|_| mount.backing == Backing::Private).find(|other| other.path == mount.base)
 }
 
 fn write(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {

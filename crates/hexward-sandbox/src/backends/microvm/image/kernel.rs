@@ -106,24 +106,25 @@ pub(super) fn modules_beside(kernel: &Path) -> Result<PathBuf, SandboxError> {
 
 /// The modules to load, each after those that it depends on.
 pub(super) fn modules(folder: &Path, places: &Places) -> Result<Vec<(String, Vec<u8>)>, SandboxError> {
-    let mut shelf = Shelf { folder, places, files: BTreeMap::new(), done: Vec::new(), chosen: Vec::new() };
+    let mut module_index =
+        ModuleIndex { folder, places, files: BTreeMap::new(), done: Vec::new(), chosen: Vec::new() };
     let mut pending = vec![folder.to_owned()];
     while let Some(entries) = pending.pop().map(fs::read_dir) {
         for entry in entries.into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 pending.push(entry.path());
             } else {
-                shelf.files.extend(module_name(&entry.path()).map(|name| (name, entry.path())));
+                module_index.files.extend(module_name(&entry.path()).map(|name| (name, entry.path())));
             }
         }
     }
     let built_in = fs::read_to_string(folder.join("modules.builtin")).unwrap_or_default();
-    shelf.done.extend(built_in.lines().filter_map(|line| module_name(line.as_ref())));
-    WANTED.iter().try_for_each(|name| shelf.choose(name))?;
-    Ok(shelf.chosen)
+    module_index.done.extend(built_in.lines().filter_map(|line| module_name(line.as_ref())));
+    WANTED.iter().try_for_each(|name| module_index.choose(name))?;
+    Ok(module_index.chosen)
 }
 
-struct Shelf<'a> {
+struct ModuleIndex<'a> {
     folder: &'a Path,
     places: &'a Places,
     files: BTreeMap<String, PathBuf>,
@@ -132,7 +133,7 @@ struct Shelf<'a> {
     chosen: Vec<(String, Vec<u8>)>,
 }
 
-impl Shelf<'_> {
+impl ModuleIndex<'_> {
     fn choose(&mut self, name: &str) -> Result<(), SandboxError> {
         if self.done.iter().any(|done| done == name) {
             return Ok(());

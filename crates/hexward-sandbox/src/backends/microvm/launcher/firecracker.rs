@@ -11,11 +11,11 @@ use hexward_settings::keys::microvm::{JAIL_USER, JAILER, LAUNCHER, PROGRAM};
 use serde_json::json;
 
 use super::{BOOT_WORDS, GUEST_ADDRESS, Launcher, VSOCK, examine_kvm, program};
-use crate::backends::guest::{Program, Recipe};
+use crate::backends::guest::{InstanceSpec, Program};
 use crate::backends::microvm::Machine;
 use crate::backends::microvm::image::{FILES, KERNEL};
+use crate::host_env::HostEnv;
 use crate::job::Shortfall;
-use crate::site::Site;
 use crate::{Checkup, SandboxError};
 
 /// Each machine has a folder of its own for jails, so its name in there need not differ.
@@ -34,14 +34,14 @@ pub(super) struct Firecracker {
 }
 
 impl Firecracker {
-    pub(super) fn find(site: Site) -> Result<Self, SandboxError> {
+    pub(super) fn find(host_env: HostEnv) -> Result<Self, SandboxError> {
         let remedy = format!(
             "install firecracker and jailer from one release of Firecracker, or set {LAUNCHER} to `qemu`"
         );
         Ok(Self {
-            program: program(site, PROGRAM, "firecracker", &remedy)?,
-            jailer: program(site, JAILER, "jailer", &remedy)?,
-            user: site.setting(JAIL_USER)?,
+            program: program(host_env, PROGRAM, "firecracker", &remedy)?,
+            jailer: program(host_env, JAILER, "jailer", &remedy)?,
+            user: host_env.setting(JAIL_USER)?,
         })
     }
 
@@ -52,7 +52,7 @@ impl Firecracker {
 }
 
 impl Launcher for Firecracker {
-    fn recipe(&self, machine: &Machine, folder: &Path) -> Result<Recipe, SandboxError> {
+    fn instance_spec(&self, machine: &Machine, folder: &Path) -> Result<InstanceSpec, SandboxError> {
         let configuration = json!({
             "boot-source": {
                 "kernel_image_path": KERNEL,
@@ -65,7 +65,7 @@ impl Launcher for Firecracker {
             "vsock": {"guest_cid": GUEST_ADDRESS, "uds_path": VSOCK},
         });
         let jail = self.jail(folder);
-        let furnish = || {
+        let listeners = || {
             make_private_folder(&jail)?;
             for name in [KERNEL, FILES] {
                 let (source, own) = (machine.image.folder.join(name).canonicalize()?, jail.join(name));
@@ -77,14 +77,17 @@ impl Launcher for Firecracker {
             let drawn = FIRST_JAIL_USER + (getrandom::u32().map_err(std::io::Error::other)? >> 8);
             std::io::Result::Ok(self.user.map_or(drawn, NonZeroU32::get).to_string())
         };
-        let user = furnish().map_err(SandboxError::at("prepare Firecracker's jail"))?;
-        // Neither `--daemonize` nor `--new-pid-ns`: the jailer would end, and leave the keeper nothing to hold.
+        let user = listeners().map_err(SandboxError::at("prepare Firecracker's jail"))?;
+        // Neither `--daemonize` nor `--new-pid-ns`: the jailer would end, and leave the monitor nothing to hold.
         let mut arguments: Vec<OsString> =
             vec![self.jailer.clone().into(), "--exec-file".into(), self.program.clone().into()];
         arguments.extend(["--chroot-base-dir".into(), folder.into()]);
         arguments.extend(["--id", ID, "--uid", &user, "--gid", &user].map(Into::into));
         arguments.extend(["--", "--no-api", "--config-file", CONFIGURATION].map(Into::into));
-        Ok(Recipe { programs: vec![Program { arguments, awaits: None, is_tied: true }], ..Recipe::default() })
+        Ok(InstanceSpec {
+            programs: vec![Program { arguments, awaits: None, is_tied: true }],
+            ..InstanceSpec::default()
+        })
     }
 
     fn vsock(&self, folder: &Path) -> PathBuf {

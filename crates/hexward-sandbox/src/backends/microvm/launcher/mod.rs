@@ -11,9 +11,9 @@ use serde::Deserialize;
 use self::firecracker::Firecracker;
 use self::qemu::Qemu;
 use super::Machine;
-use crate::backends::guest::Recipe;
+use crate::backends::guest::InstanceSpec;
+use crate::host_env::HostEnv;
 use crate::job::Shortfall;
-use crate::site::Site;
 use crate::{Checkup, SandboxError};
 
 /// The kernel hands the first two words, which it does not know, to the agent. A panic ends the machine.
@@ -25,7 +25,7 @@ const VSOCK: &str = "v.sock";
 /// Its `Debug` form holds all that a warm machine depends on.
 pub(super) trait Launcher: std::fmt::Debug {
     /// Prepares a machine's folder, and says what to run in it.
-    fn recipe(&self, machine: &Machine, folder: &Path) -> Result<Recipe, SandboxError>;
+    fn instance_spec(&self, machine: &Machine, folder: &Path) -> Result<InstanceSpec, SandboxError>;
 
     /// The Unix socket that leads to the guest's vsock.
     fn vsock(&self, folder: &Path) -> PathBuf;
@@ -44,19 +44,19 @@ enum Choice {
     Qemu,
 }
 
-pub(super) fn chosen(site: Site) -> Result<Box<dyn Launcher>, SandboxError> {
-    Ok(match site.setting(LAUNCHER)?.unwrap_or_default() {
-        Choice::Firecracker => Box::new(Firecracker::find(site)?),
-        Choice::Qemu => Box::new(Qemu::find(site)?),
+pub(super) fn chosen(host_env: HostEnv) -> Result<Box<dyn Launcher>, SandboxError> {
+    Ok(match host_env.setting(LAUNCHER)?.unwrap_or_default() {
+        Choice::Firecracker => Box::new(Firecracker::find(host_env)?),
+        Choice::Qemu => Box::new(Qemu::find(host_env)?),
     })
 }
 
 /// The program that `key` names, or else the one called `name`.
-fn program(site: Site, key: &'static str, name: &str, remedy: &str) -> Result<PathBuf, SandboxError> {
-    let (found, fault) = match site.path_setting(key)? {
+fn program(host_env: HostEnv, key: &'static str, name: &str, remedy: &str) -> Result<PathBuf, SandboxError> {
+    let (found, fault) = match host_env.path_setting(key)? {
         Some(path) => (path.canonicalize().ok(), format!("{key} names {}, which is missing", path.display())),
         None => (
-            site.program(name).and_then(|found| found.path().canonicalize().ok()),
+            host_env.program(name).and_then(|found| found.path().canonicalize().ok()),
             format!("{name} is not on PATH, nor named in {key}"),
         ),
     };

@@ -7,11 +7,11 @@ use hexward_settings::keys::microvm::{ACCELERATOR, QEMU, VSOCK_DEVICE};
 use serde::Deserialize;
 
 use super::{BOOT_WORDS, GUEST_ADDRESS, Launcher, VSOCK, examine_kvm, program};
-use crate::backends::guest::{Program, Recipe};
+use crate::backends::guest::{InstanceSpec, Program};
 use crate::backends::microvm::Machine;
 use crate::backends::microvm::image::{FILES, KERNEL};
+use crate::host_env::HostEnv;
 use crate::job::Shortfall;
-use crate::site::Site;
 use crate::{Checkup, Guarantee, SandboxError};
 
 const DEVICE_SOCKET: &str = "device.sock";
@@ -37,23 +37,23 @@ pub(super) struct Qemu {
 }
 
 impl Qemu {
-    pub(super) fn find(site: Site) -> Result<Self, SandboxError> {
+    pub(super) fn find(host_env: HostEnv) -> Result<Self, SandboxError> {
         Ok(Self {
-            program: program(site, QEMU, "qemu-system-x86_64", "install the package qemu-system-x86")?,
+            program: program(host_env, QEMU, "qemu-system-x86_64", "install the package qemu-system-x86")?,
             device: program(
-                site,
+                host_env,
                 VSOCK_DEVICE,
                 "vhost-device-vsock",
                 "run `cargo install vhost-device-vsock`",
             )?,
-            accelerator: site.setting(ACCELERATOR)?.unwrap_or_default(),
+            accelerator: host_env.setting(ACCELERATOR)?.unwrap_or_default(),
         })
     }
 }
 
 impl Launcher for Qemu {
     /// Sockets are named relative to the folder, whose own path may be too long for one.
-    fn recipe(&self, machine: &Machine, _: &Path) -> Result<Recipe, SandboxError> {
+    fn instance_spec(&self, machine: &Machine, _: &Path) -> Result<InstanceSpec, SandboxError> {
         let Machine { image, memory_mb, cpus, .. } = machine;
         let (accelerator, timing) = match self.accelerator {
             Accelerator::Kvm => ("kvm -cpu host", String::new()),
@@ -77,7 +77,7 @@ impl Launcher for Qemu {
             Program { arguments: device, awaits: None, is_tied: true },
             Program { arguments, awaits: Some(DEVICE_SOCKET.into()), is_tied: true },
         ];
-        Ok(Recipe { programs, ..Recipe::default() })
+        Ok(InstanceSpec { programs, ..InstanceSpec::default() })
     }
 
     fn vsock(&self, folder: &Path) -> PathBuf {

@@ -1,11 +1,11 @@
 //! Keeps the guest's copy of the granted files in step with the host's, before and after each command.
 
-mod arrivals;
-mod landing;
-mod ledger;
+mod received;
+mod sync_state;
 #[cfg(test)]
 mod tests;
 mod view;
+mod write_back;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,11 +21,11 @@ use hexward_protocol::vm::wire;
 use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD, Reply, Request, Scope};
 use rustix::time::{ClockId, clock_gettime};
 
-use self::arrivals::Arrivals;
-use self::landing::{Landing, Setback};
-use self::ledger::{Ledger, Mark};
+use self::received::ReceivedChanges;
+use self::sync_state::{StateHash, SyncState};
 pub(super) use self::view::is_copied;
 use self::view::{Item, View, kept_tmp};
+use self::write_back::{WriteBack, WriteBackError};
 use crate::SandboxError;
 use crate::enforce::write_policy::WritePolicy;
 use crate::plan::secrets::Secrets;
@@ -38,7 +38,7 @@ use hexward_settings::keys::microvm::{MEMORY, UNSHARED};
 const BUFFER: usize = 64 << 10;
 
 /// What a mirror needs besides the plan.
-pub(super) struct Terms {
+pub(super) struct MirrorOptions {
     /// Names of folders that do not travel.
     pub(super) unshared: Vec<String>,
     /// The most that may be in the guest, or come back from it.
@@ -54,11 +54,15 @@ pub(super) struct Mirror {
     /// The files that read as empty.
     hidden: Vec<PathBuf>,
     secrets: Option<Arc<Secrets>>,
-    terms: Terms,
+    options: MirrorOptions,
 }
 
 impl Mirror {
-    pub(super) fn new(policy: FsPolicy, survey: &Survey, terms: Terms) -> Result<Self, SandboxError> {
+    pub(super) fn new(
+        policy: FsPolicy,
+        survey: &Survey,
+        options: MirrorOptions,
+    ) -> Result<Self, SandboxError> {
         let root = File::open("/").map_err(SandboxError::at("open the root folder"))?.into();
         let committed = survey.findings.iter().filter_map(|(path, finding)| match finding {
             Finding::Committed { content, executable } => {
@@ -71,7 +75,7 @@ impl Mirror {
         let write_policy = WritePolicy { tree: Tree { root }, policy, anchors, repository };
         let hidden = survey.findings.iter().filter(|(_, finding)| **finding == Finding::HiddenFile);
         let (hidden, secrets) = (hidden.map(|(path, _)| path.clone()).collect(), survey.secrets.clone());
-        Ok(Self { write_policy, committed: committed.collect(), hidden, secrets, terms })
+        Ok(Self { write_policy, committed: committed.collect(), hidden, secrets, options })
     }
 
     /// Sends what the guest does not have yet. `folder` is the machine's own.
@@ -83,11 +87,11 @@ impl Mirror {
     ) -> Result<(), SandboxError> {
         let failure = || SandboxError::at::<io::Error>("bring the files into the microVM");
         // The lock comes first, so that no other command's changes land between the look and the sending.
-        let ledger = Ledger::open(folder).map_err(failure())?;
+        let sync_state = SyncState::open(folder).map_err(failure())?;
         let view = self.view();
         self.require_room(&view)?;
         self.report_stand_ins(folder, reporter);
-        let reply = dial().and_then(|guest| send(&view, ledger, guest)).map_err(failure())?;
+        let reply = dial().and_then(|guest| send(&view, sync_state, guest)).map_err(failure())?;
         for path in reply.displaced.iter().take(20) {
             reporter.warn(format!(
                 "the host's version of {} has replaced one that another command was writing in the microVM",
@@ -115,7 +119,7 @@ impl Mirror {
             within.map(|(_, item)| item.length().saturating_add(OVERHEAD)).fold(0, u64::saturating_add)
         };
         let total = size(Path::new("/"));
-        if total <= self.terms.most_bytes {
+        if total <= self.options.most_bytes {
             return Ok(());
         }
         let is_top =
@@ -128,7 +132,7 @@ impl Mirror {
             "the granted files take {} MB, and the microVM has room for {}; the largest part is {}. Raise \
              {MEMORY}, or name folders of build output in {UNSHARED}.",
             total.div_ceil(1 << 20),
-            self.terms.most_bytes >> 20,
+            self.options.most_bytes >> 20,
             largest.max_by_key(|path| size(path)).map_or(Path::new("one file"), PathBuf::as_path).display()
         )))
     }
@@ -140,20 +144,23 @@ impl Mirror {
         dial: impl FnOnce() -> io::Result<C>,
         reporter: &Reporter,
     ) -> Result<(), SandboxError> {
-        let most = self.terms.most_bytes >> 20;
+        let most = self.options.most_bytes >> 20;
         let exchange = move || {
-            let mut ledger = Ledger::open(folder)?;
-            if ledger.is_void {
+            let mut sync_state = SyncState::open(folder)?;
+            if sync_state.is_void {
                 return Err(io::Error::other("another command of the session broke off while it sent files"));
             }
             let mut guest = dial()?;
-            ledger.begin()?;
+            sync_state.begin()?;
             let mut request = Vec::new();
             wire::send_note(&Request::Give(self.scope()), &mut request)?;
             guest.write_all(&request)?;
             let mut guest = BufReader::with_capacity(BUFFER, guest);
-            let arrivals =
-                Arrivals::receive(&mut guest, tempfile::tempfile_in(folder)?, self.terms.most_bytes)?;
+            let received = ReceivedChanges::receive(
+                &mut guest,
+                tempfile::tempfile_in(folder)?,
+                self.options.most_bytes,
+            )?;
             let reply: Reply = wire::receive_note(&mut guest)?;
             drop(guest);
             if reply.is_too_large {
@@ -163,9 +170,9 @@ impl Mirror {
                 reporter
                     .warn(format!("not all files came back from the microVM: {}", shortened(&error, 300)));
             }
-            let setbacks = Landing::new(self, &arrivals, &mut ledger.marks).run();
-            self.tell(setbacks, &arrivals, reporter);
-            ledger.commit(!arrivals.by_path.is_empty())
+            let setbacks = WriteBack::new(self, &received, &mut sync_state.hashes).run();
+            self.tell(setbacks, &received, reporter);
+            sync_state.commit(!received.by_path.is_empty())
         };
         exchange().map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => SandboxError::failed(format_args!(
@@ -180,8 +187,8 @@ impl Mirror {
 
     fn scope(&self) -> Scope {
         let mut scope = Scope {
-            unshared: self.terms.unshared.clone(),
-            most_bytes: self.terms.most_bytes,
+            unshared: self.options.unshared.clone(),
+            most_bytes: self.options.most_bytes,
             ..Scope::default()
         };
         for (path, grant) in self.write_policy.policy.grants() {
@@ -194,32 +201,37 @@ impl Mirror {
         scope
     }
 
-    fn tell(&self, setbacks: BTreeMap<PathBuf, Setback>, arrivals: &Arrivals, reporter: &Reporter) {
-        let (mut shelf, mut count) = (None, 0);
-        for (path, setback) in setbacks {
+    fn tell(
+        &self,
+        setbacks: BTreeMap<PathBuf, WriteBackError>,
+        received: &ReceivedChanges,
+        reporter: &Reporter,
+    ) {
+        let (mut module_index, mut count) = (None, 0);
+        for (path, error) in setbacks {
             let named = shortened(&path.to_string_lossy(), 300).into_owned();
-            match setback {
-                Setback::Needless => continue,
-                Setback::Refused(access, obstacle) => reporter.refuse_file(&path, access, &obstacle),
-                Setback::Conflict => reporter.warn(format!(
+            match error {
+                WriteBackError::Needless => continue,
+                WriteBackError::Refused(access, obstacle) => reporter.refuse_file(&path, access, &obstacle),
+                WriteBackError::Conflict => reporter.warn(format!(
                     "{named} changed on the host while the command ran, so the host's version stands. Look at it, \
                      and make the change again."
                 )),
-                Setback::Failed(error) => reporter.warn(format!("{named} could not be changed on the host: {error}")),
+                WriteBackError::Failed(error) => reporter.warn(format!("{named} could not be changed on the host: {error}")),
             }
             // It may be the only copy, as after a move to a protected name.
             let file =
-                arrivals.by_path.get(&path).filter(|file| file.change.kind == Kind::File && file.length > 0);
-            if let Some(mut content) = file.and_then(|file| arrivals.content(file).ok())
-                && let Some(shelf) = shelf.get_or_insert_with(|| self.new_shelf().ok())
+                received.by_path.get(&path).filter(|file| file.change.kind == Kind::File && file.length > 0);
+            if let Some(mut content) = file.and_then(|file| received.content(file).ok())
+                && let Some(module_index) = module_index.get_or_insert_with(|| self.new_module_index().ok())
             {
                 // Numbered, so that no program takes the folder for a project or a repository.
                 let name = format!(
                     "{count}-{}",
                     shortened(&path.file_name().unwrap_or_default().to_string_lossy(), 50)
                 );
-                let kept =
-                    File::create_new(shelf.join(name)).and_then(|mut kept| io::copy(&mut content, &mut kept));
+                let kept = File::create_new(module_index.join(name))
+                    .and_then(|mut kept| io::copy(&mut content, &mut kept));
                 match kept {
                     Ok(_) => count += 1,
                     Err(error) => {
@@ -228,38 +240,38 @@ impl Mirror {
                 }
             }
         }
-        if let Some(shelf) = shelf.flatten().as_deref().and_then(Path::file_name) {
-            let shelf = shelf.display();
+        if let Some(module_index) = module_index.flatten().as_deref().and_then(Path::file_name) {
+            let module_index = module_index.display();
             reporter.insist(format!(
-                "what the command wrote there is kept in quarantine/{shelf} of hexward's state"
+                "what the command wrote there is kept in quarantine/{module_index} of hexward's state"
             ));
         }
     }
 
-    fn new_shelf(&self) -> io::Result<PathBuf> {
-        make_private_folder(&self.terms.quarantine)?;
-        Ok(tempfile::Builder::new().prefix("vm-").tempdir_in(&self.terms.quarantine)?.keep())
+    fn new_module_index(&self) -> io::Result<PathBuf> {
+        make_private_folder(&self.options.quarantine)?;
+        Ok(tempfile::Builder::new().prefix("vm-").tempdir_in(&self.options.quarantine)?.keep())
     }
 }
 
-fn send(view: &View, mut ledger: Ledger, mut guest: impl Read + Write) -> io::Result<Reply> {
-    ledger.begin()?;
+fn send(view: &View, mut sync_state: SyncState, mut guest: impl Read + Write) -> io::Result<Reply> {
+    sync_state.begin()?;
     let (mut to, now) = (BufWriter::with_capacity(BUFFER, &mut guest), clock_gettime(ClockId::Realtime));
-    wire::send_note(&Request::Take { now: (now.tv_sec, now.tv_nsec), afresh: ledger.is_void }, &mut to)?;
-    let gone: Vec<_> = ledger.marks.extract_if(.., |path, _| !view.contains_key(path)).collect();
+    wire::send_note(&Request::Take { now: (now.tv_sec, now.tv_nsec), afresh: sync_state.is_void }, &mut to)?;
+    let gone: Vec<_> = sync_state.hashes.extract_if(.., |path, _| !view.contains_key(path)).collect();
     let mut has_changed = !gone.is_empty();
-    for (path, _) in gone.into_iter().rev().filter(|(_, mark)| *mark != Mark::WAY) {
+    for (path, _) in gone.into_iter().rev().filter(|(_, hash)| *hash != StateHash::WAY) {
         Change::plain(path, Kind::Gone).send(&mut io::empty(), &mut to)?;
     }
     for (path, item) in view {
-        let mark = item.mark();
-        if ledger.marks.get(path) != Some(&mark) {
+        let hash = item.hash();
+        if sync_state.hashes.get(path) != Some(&hash) {
             // To git a missing file would be a deleted one. Its stand-in must not pass for the host's file.
-            let ((change, mut content), mark) = item
+            let ((change, mut content), hash) = item
                 .open(path)
-                .map_or_else(|_| (Item::unreadable(path), Mark::STALE), |opened| (opened, mark));
+                .map_or_else(|_| (Item::unreadable(path), StateHash::STALE), |opened| (opened, hash));
             change.send(&mut content, &mut to)?;
-            ledger.marks.insert(path.clone(), mark);
+            sync_state.hashes.insert(path.clone(), hash);
             has_changed = true;
         }
     }
@@ -269,6 +281,6 @@ fn send(view: &View, mut ledger: Ledger, mut guest: impl Read + Write) -> io::Re
     let reply: Reply = wire::receive_note(&mut guest)?;
     match &reply.error {
         Some(error) => Err(io::Error::other(shortened(error, 300).into_owned())),
-        None => ledger.commit(has_changed).map(|()| reply),
+        None => sync_state.commit(has_changed).map(|()| reply),
     }
 }

@@ -13,7 +13,7 @@ use hexward_protocol::vm::scan::Stamp;
 use hexward_protocol::vm::wire::{Change, Kind, LONGEST_PATH};
 
 use super::Mirror;
-use super::ledger::Mark;
+use super::sync_state::StateHash;
 use crate::backends::guest;
 
 const HIDDEN_FOLDER: u32 = 0o555;
@@ -42,13 +42,14 @@ impl<'a> Item<'a> {
         Self::Made { kind, mode, content, is_sealed: true }
     }
 
-    pub(super) fn mark(&self) -> Mark {
+    pub(super) fn hash(&self) -> StateHash {
         match self {
-            Self::Hosts { stamp, is_sealed, .. } => Mark::of(*stamp, *is_sealed),
-            Self::Made { kind, mode, content, is_sealed } => {
-                Mark::new(&[b"made", &[*kind as u8][..], &mode.to_le_bytes(), content].concat(), *is_sealed)
-            }
-            Self::Way => Mark::WAY,
+            Self::Hosts { stamp, is_sealed, .. } => StateHash::of(*stamp, *is_sealed),
+            Self::Made { kind, mode, content, is_sealed } => StateHash::new(
+                &[b"made", &[*kind as u8][..], &mode.to_le_bytes(), content].concat(),
+                *is_sealed,
+            ),
+            Self::Way => StateHash::WAY,
         }
     }
 
@@ -179,7 +180,8 @@ impl Mirror {
             let entries =
                 entries.into_iter().map(|(name, stamp)| (path.join(&name), source.join(name), stamp));
             pending.extend(
-                entries.filter(|(path, _, stamp)| !scan::is_unshared(path, stamp.kind, &self.terms.unshared)),
+                entries
+                    .filter(|(path, _, stamp)| !scan::is_unshared(path, stamp.kind, &self.options.unshared)),
             );
             let is_sealed = is_walled && self.is_sealed(&path, stamp.kind);
             view.insert(path, Item::Hosts { source, stamp, is_sealed });

@@ -57,14 +57,14 @@ pub(super) fn enclose_afresh(launch: &Launch, kept: &[i32]) -> std::result::Resu
     if launch.joined.is_none() {
         map_identity(&launch.identity).map_err(Step::Identity.failed())?;
     }
-    launch.network_channel.map_or(Ok(()), furnish)?;
+    launch.network_channel.map_or(Ok(()), open_listeners)?;
     enclose(launch, mounts::empty_root().map_err(Step::Root.failed())?)
 }
 
 /// Needs the capabilities of the new user namespace, and the host's /proc.
-pub(crate) fn furnish(channel: BorrowedFd) -> std::result::Result<(), Fault> {
+pub(crate) fn open_listeners(channel: BorrowedFd) -> std::result::Result<(), Fault> {
     let cause = |error| Errno::from_io_error(&error).unwrap_or(Errno::IO);
-    crate::network::furnish(channel).map_err(cause).map_err(Step::Network.failed())
+    crate::network::open_listeners(channel).map_err(cause).map_err(Step::Network.failed())
 }
 
 /// Completes a root that is not this process's yet, and enters it.

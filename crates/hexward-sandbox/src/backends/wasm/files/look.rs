@@ -11,7 +11,7 @@ use hexward_protocol::wasm::{Listed, Name, Status};
 use rustix::fs::{Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::resolve::{DEVICES, Node, STREAMS, Spot};
+use super::resolve::{DEVICES, Node, Resolved, STREAMS};
 use super::{Files, Outcome};
 
 impl Files {
@@ -19,11 +19,11 @@ impl Files {
         self.status_of(&self.find(name, follow || name.wants_folder(), Access::List)?)
     }
 
-    fn status_of(&self, spot: &Spot) -> Outcome<Status> {
-        let mode = spot.kind().ok_or(Errno::NOENT)?.as_raw_mode();
-        let size = match &spot.node {
+    fn status_of(&self, resolved: &Resolved) -> Outcome<Status> {
+        let mode = resolved.kind().ok_or(Errno::NOENT)?.as_raw_mode();
+        let size = match &resolved.node {
             // Of a hidden file, not even the size or the times are shown.
-            Node::Host(place) if !self.is_hidden(&spot.path) => {
+            Node::Host(place) if !self.is_hidden(&resolved.path) => {
                 return Ok(place.found.ok_or(Errno::NOENT)?.into());
             }
             Node::Text(content) => content.len(),
@@ -32,23 +32,23 @@ impl Files {
         };
         // Programs that walk a tree tell folders apart by their numbers.
         let mut hasher = DefaultHasher::new();
-        spot.path.hash(&mut hasher);
+        resolved.path.hash(&mut hasher);
         Ok(Status { inode: hasher.finish(), mode, links: 1, size: size as u64, ..Status::default() })
     }
 
     pub(super) fn read_link(&self, name: &Name) -> Outcome<PathBuf> {
-        let spot = self.find(name, name.wants_folder(), Access::List)?;
-        match spot.kind().ok_or(Errno::NOENT)? {
-            FileType::Symlink => self.target_of(&spot),
+        let resolved = self.find(name, name.wants_folder(), Access::List)?;
+        match resolved.kind().ok_or(Errno::NOENT)? {
+            FileType::Symlink => self.target_of(&resolved),
             _ => Err(Errno::INVAL.into()),
         }
     }
 
     pub(super) fn list(&self, name: &Name) -> Outcome<Vec<Listed>> {
-        let spot = self.find(name, true, Access::Read)?;
+        let resolved = self.find(name, true, Access::Read)?;
         let mut entries: BTreeMap<OsString, (u64, u32)> = BTreeMap::new();
-        match &spot.node {
-            Node::Host(place) if !self.is_hidden(&spot.path) => {
+        match &resolved.node {
+            Node::Host(place) if !self.is_hidden(&resolved.path) => {
                 let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
                 for entry in Dir::new(rustix::fs::openat(&place.folder, place.name(), flags, Mode::empty())?)?
                 {
@@ -57,17 +57,19 @@ impl Files {
                     entries.insert(name.into(), (entry.ino(), entry.file_type().as_raw_mode()));
                 }
             }
-            Node::Host(_) if !self.policy().has_grant_within(&spot.path) => {
-                self.require_readable(&spot.path)?
+            Node::Host(_) if !self.policy().has_grant_within(&resolved.path) => {
+                self.require_readable(&resolved.path)?
             }
             _ => {}
         }
-        for name in self.provided_in(&spot.path) {
-            if let Ok(status) = self.spot_at(spot.path.join(name)).and_then(|spot| self.status_of(&spot)) {
+        for name in self.provided_in(&resolved.path) {
+            if let Ok(status) =
+                self.resolved_at(resolved.path.join(name)).and_then(|resolved| self.status_of(&resolved))
+            {
                 entries.insert(name.into(), (status.inode, status.mode));
             }
         }
-        let own = (self.status_of(&spot)?.inode, FileType::Directory.as_raw_mode());
+        let own = (self.status_of(&resolved)?.inode, FileType::Directory.as_raw_mode());
         for name in [".", ".."] {
             entries.entry(name.into()).or_insert(own);
         }

@@ -21,7 +21,7 @@ use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use self::resolve::{Node, Spot};
+use self::resolve::{Node, Resolved};
 use self::temporary::Temporary;
 use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
@@ -166,12 +166,12 @@ impl Files {
     }
 
     /// The grant's own path, and whether the walls apply there, as they do in all but private folders.
-    fn ground(&self, path: &Path) -> Option<(&Path, bool)> {
+    fn backing(&self, path: &Path) -> Option<(&Path, bool)> {
         self.policy().grant_over(path).map(|(top, grant)| (top, !grant.exposure.is_private()))
     }
 
     fn is_walled(&self, path: &Path) -> bool {
-        self.ground(path).is_none_or(|(_, is_walled)| is_walled)
+        self.backing(path).is_none_or(|(_, is_walled)| is_walled)
     }
 
     fn require_readable(&self, path: &Path) -> Outcome<()> {
@@ -182,16 +182,16 @@ impl Files {
     }
 
     /// The host's place for a spot in a writable folder, before the walls are asked.
-    fn changeable<'a>(&self, spot: &'a Spot, access: Access) -> Outcome<&'a Place> {
-        let exposure = self.policy().grant_over(&spot.path).map(|(_, grant)| &grant.exposure);
-        match &spot.node {
+    fn changeable<'a>(&self, resolved: &'a Resolved, access: Access) -> Outcome<&'a Place> {
+        let exposure = self.policy().grant_over(&resolved.path).map(|(_, grant)| &grant.exposure);
+        match &resolved.node {
             Node::Host(place)
                 if exposure.is_some_and(|shown| shown.writes_through() || shown.is_private()) =>
             {
                 Ok(place)
             }
-            _ => Err(match self.policy().judge(&spot.path, access) {
-                Err(obstacle) => refuse(&spot.path, access, obstacle),
+            _ => Err(match self.policy().judge(&resolved.path, access) {
+                Err(obstacle) => refuse(&resolved.path, access, obstacle),
                 // Such as a package cache's downloads, over which other back ends lay a private layer.
                 Ok(_) => Errno::ROFS.into(),
             }),
@@ -199,19 +199,24 @@ impl Files {
     }
 
     /// The host's place for a spot, if the policy allows this change there.
-    fn require<'a>(&self, spot: &'a Spot, access: Access) -> Outcome<&'a Place> {
-        let place = self.changeable(spot, access)?;
-        match self.is_walled(&spot.path).then(|| self.write_policy.obstacle(&spot.path, access)).flatten() {
-            Some(obstacle) => Err(refuse(&spot.path, access, obstacle)),
+    fn require<'a>(&self, resolved: &'a Resolved, access: Access) -> Outcome<&'a Place> {
+        let place = self.changeable(resolved, access)?;
+        match self
+            .is_walled(&resolved.path)
+            .then(|| self.write_policy.obstacle(&resolved.path, access))
+            .flatten()
+        {
+            Some(obstacle) => Err(refuse(&resolved.path, access, obstacle)),
             None => Ok(place),
         }
     }
 
     /// The host's place for a spot, if a thing of this kind may be put there.
-    fn require_new<'a>(&self, spot: &'a Spot, kind: FileType) -> Outcome<&'a Place> {
-        let place = self.require(spot, Access::Write)?;
-        match self.is_walled(&spot.path).then(|| self.write_policy.obstacle_to_new(place, kind)).flatten() {
-            Some(obstacle) => Err(refuse(&spot.path, Access::Write, obstacle)),
+    fn require_new<'a>(&self, resolved: &'a Resolved, kind: FileType) -> Outcome<&'a Place> {
+        let place = self.require(resolved, Access::Write)?;
+        match self.is_walled(&resolved.path).then(|| self.write_policy.obstacle_to_new(place, kind)).flatten()
+        {
+            Some(obstacle) => Err(refuse(&resolved.path, Access::Write, obstacle)),
             None => Ok(place),
         }
     }

@@ -7,19 +7,19 @@ use hexward_protocol::wasm::{Name, Reply, Time};
 use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::io::Errno;
 
-use super::resolve::{Node, Spot};
+use super::resolve::{Node, Resolved};
 use super::{Files, Outcome, Stop, refuse};
 
 impl Files {
     pub(super) fn make_folder(&self, name: &Name) -> Outcome<()> {
-        let spot = self.vacant(name, Access::MakeFolder)?;
-        let place = self.require(&spot, Access::MakeFolder)?;
+        let resolved = self.vacant(name, Access::MakeFolder)?;
+        let place = self.require(&resolved, Access::MakeFolder)?;
         Ok(rustix::fs::mkdirat(&place.folder, place.name(), Mode::from_raw_mode(0o777))?)
     }
 
     pub(super) fn symlink(&self, target: &Path, name: &Name) -> Outcome<()> {
-        let spot = self.vacant(name, Access::Write)?;
-        let place = self.require_new(&spot, FileType::Symlink)?;
+        let resolved = self.vacant(name, Access::Write)?;
+        let place = self.require_new(&resolved, FileType::Symlink)?;
         Ok(rustix::fs::symlinkat(target, &place.folder, place.name())?)
     }
 
@@ -27,7 +27,7 @@ impl Files {
         let ((from, kind), to) =
             (self.existing(old, follow, Access::Write)?, self.vacant(new, Access::Write)?);
         self.changeable(&to, Access::Write)?;
-        self.require_one_ground(&from, &to)?;
+        self.require_one_backing(&from, &to)?;
         // A second name would be a way around the first one's wall.
         let (source, place) = (self.require(&from, Access::Write)?, self.require_new(&to, kind)?);
         self.require_readable(&from.path)?;
@@ -37,7 +37,7 @@ impl Files {
     }
 
     pub(super) fn remove(&self, name: &Name, is_folder: bool) -> Outcome<()> {
-        let (spot, kind) = self.existing(name, false, Access::Remove)?;
+        let (resolved, kind) = self.existing(name, false, Access::Remove)?;
         // Programs try both calls in turn. The wrong one would fail anywhere, and is no refusal.
         match (kind.is_dir(), is_folder) {
             (true, false) => return Err(Errno::ISDIR.into()),
@@ -45,13 +45,13 @@ impl Files {
             _ if name.names_no_entry() => return Err(Errno::INVAL.into()),
             _ => {}
         }
-        let place = self.changeable(&spot, Access::Remove)?;
-        if self.is_walled(&spot.path)
-            && let Some(obstacle) = self.write_policy.obstacle_to_removing(&spot.path, kind, false)
+        let place = self.changeable(&resolved, Access::Remove)?;
+        if self.is_walled(&resolved.path)
+            && let Some(obstacle) = self.write_policy.obstacle_to_removing(&resolved.path, kind, false)
         {
-            return Err(refuse(&spot.path, Access::Remove, obstacle));
+            return Err(refuse(&resolved.path, Access::Remove, obstacle));
         }
-        self.require_no_grant(&spot)?;
+        self.require_no_grant(&resolved)?;
         let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
         Ok(rustix::fs::unlinkat(&place.folder, place.name(), flags)?)
     }
@@ -65,7 +65,7 @@ impl Files {
             return Err(Errno::NOTDIR.into());
         }
         let (source, place) = (self.changeable(&from, Access::Remove)?, self.changeable(&to, Access::Write)?);
-        self.require_one_ground(&from, &to)?;
+        self.require_one_backing(&from, &to)?;
         if self.is_walled(&to.path)
             && let Some(refusal) = self.write_policy.obstacle_to_move(source, kind, place)?
         {
@@ -78,9 +78,10 @@ impl Files {
     }
 
     pub(super) fn set_times(&mut self, name: &Name, follow: bool, times: [Time; 2]) -> Outcome<()> {
-        let (spot, kind) = self.existing(name, follow, Access::Write)?;
-        let place = self.require(&spot, if kind.is_dir() { Access::MakeFolder } else { Access::Write })?;
-        self.part_from_other_names(&spot, place, &place.found.ok_or(Errno::NOENT)?)?;
+        let (resolved, kind) = self.existing(name, follow, Access::Write)?;
+        let place =
+            self.require(&resolved, if kind.is_dir() { Access::MakeFolder } else { Access::Write })?;
+        self.part_from_other_names(&resolved, place, &place.found.ok_or(Errno::NOENT)?)?;
         Ok(rustix::fs::utimensat(
             &place.folder,
             place.name(),
@@ -89,30 +90,30 @@ impl Files {
         )?)
     }
 
-    fn vacant(&self, name: &Name, access: Access) -> Outcome<Spot> {
+    fn vacant(&self, name: &Name, access: Access) -> Outcome<Resolved> {
         match self.find(name, false, access)? {
-            spot if spot.kind().is_some() => Err(Errno::EXIST.into()),
+            resolved if resolved.kind().is_some() => Err(Errno::EXIST.into()),
             _ if name.wants_folder() && access != Access::MakeFolder => Err(Errno::NOENT.into()),
-            spot => Ok(spot),
+            resolved => Ok(resolved),
         }
     }
 
-    fn existing(&self, name: &Name, follow: bool, access: Access) -> Outcome<(Spot, FileType)> {
-        let spot = self.find(name, follow, access)?;
-        match (spot.kind(), &spot.node) {
-            (Some(kind), _) => Ok((spot, kind)),
-            (None, Node::Absent) => Err(self.outside(spot.path, access)),
+    fn existing(&self, name: &Name, follow: bool, access: Access) -> Outcome<(Resolved, FileType)> {
+        let resolved = self.find(name, follow, access)?;
+        match (resolved.kind(), &resolved.node) {
+            (Some(kind), _) => Ok((resolved, kind)),
+            (None, Node::Absent) => Err(self.outside(resolved.path, access)),
             (None, _) => Err(Errno::NOENT.into()),
         }
     }
 
     /// Each grant is a file system of its own, as on the other back ends. Programs copy when told so.
-    fn require_one_ground(&self, from: &Spot, to: &Spot) -> Outcome<()> {
-        if self.ground(&from.path) == self.ground(&to.path) { Ok(()) } else { Err(Errno::XDEV.into()) }
+    fn require_one_backing(&self, from: &Resolved, to: &Resolved) -> Outcome<()> {
+        if self.backing(&from.path) == self.backing(&to.path) { Ok(()) } else { Err(Errno::XDEV.into()) }
     }
 
     /// What is granted stays where it is, like a mount point.
-    fn require_no_grant(&self, spot: &Spot) -> Outcome<()> {
-        if self.policy().has_grant_within(&spot.path) { Err(Errno::BUSY.into()) } else { Ok(()) }
+    fn require_no_grant(&self, resolved: &Resolved) -> Outcome<()> {
+        if self.policy().has_grant_within(&resolved.path) { Err(Errno::BUSY.into()) } else { Ok(()) }
     }
 }

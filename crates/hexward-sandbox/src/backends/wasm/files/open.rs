@@ -10,7 +10,7 @@ use hexward_protocol::wasm::{Name, Reply, file_holding};
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::resolve::{Node, Spot};
+use super::resolve::{Node, Resolved};
 use super::{Files, Outcome};
 use crate::enforce::write_policy::hard_links::part;
 use crate::tree::Place;
@@ -25,38 +25,40 @@ impl Files {
         let must_be_new = creates && flags.contains(OFlags::EXCL);
         let access = if creates || changes { Access::Write } else { Access::Read };
         let follow = name.wants_folder() || !(must_be_new || flags.contains(OFlags::NOFOLLOW));
-        let spot = self.find(name, follow, access)?;
+        let resolved = self.find(name, follow, access)?;
         let wants_folder = name.wants_folder() || flags.contains(OFlags::DIRECTORY);
-        match spot.kind() {
-            None if !creates && matches!(spot.node, Node::Absent) => {
-                return Err(self.outside(spot.path, Access::Read));
+        match resolved.kind() {
+            None if !creates && matches!(resolved.node, Node::Absent) => {
+                return Err(self.outside(resolved.path, Access::Read));
             }
             None if !creates => return Err(Errno::NOENT.into()),
             Some(_) if must_be_new => return Err(Errno::EXIST.into()),
             Some(FileType::Directory) if creates || changes => return Err(Errno::ISDIR.into()),
-            Some(FileType::Directory) => return Ok((self.open_folder(spot)?, None)),
+            Some(FileType::Directory) => return Ok((self.open_folder(resolved)?, None)),
             Some(FileType::Symlink) => return Err(Errno::LOOP.into()),
             None if wants_folder => return Err(Errno::ISDIR.into()),
             Some(_) if wants_folder => return Err(Errno::NOTDIR.into()),
             _ => {}
         }
-        let file = match &spot.node {
+        let file = match &resolved.node {
             Node::Stream(number) => return Ok((Reply::Stream(*number), None)),
-            Node::Device => rustix::fs::open(&spot.path, (flags & WRITES) | OFlags::CLOEXEC, Mode::empty())?,
-            _ if changes || spot.kind().is_none() => self.open_to_change(&spot, flags)?,
+            Node::Device => {
+                rustix::fs::open(&resolved.path, (flags & WRITES) | OFlags::CLOEXEC, Mode::empty())?
+            }
+            _ if changes || resolved.kind().is_none() => self.open_to_change(&resolved, flags)?,
             Node::Text(content) => file_holding(content)?.into(),
             Node::Host(place)
-                if place.kind() == Some(FileType::RegularFile) && self.hider_of(&spot.path).is_some() =>
+                if place.kind() == Some(FileType::RegularFile) && self.hider_of(&resolved.path).is_some() =>
             {
-                file_holding(secret_files::stand_in(&spot.path))?.into()
+                file_holding(secret_files::stand_in(&resolved.path))?.into()
             }
             Node::Host(place) => {
-                self.require_readable(&spot.path)?;
+                self.require_readable(&resolved.path)?;
                 open_at(place, flags - OFlags::CREATE)?.0
             }
             _ => return Err(Errno::NOENT.into()),
         };
-        Ok((Reply::File(spot.path.into()), Some(file)))
+        Ok((Reply::File(resolved.path.into()), Some(file)))
     }
 
     /// What makes a file read as empty. The system's secrets are closed instead, as they are to any other user.
@@ -66,17 +68,17 @@ impl Files {
             .then(|| self.policy().barrier(path, Access::Read))?
     }
 
-    fn open_folder(&self, spot: Spot) -> Outcome<Reply> {
-        if !self.policy().has_grant_within(&spot.path) && self.is_hidden(&spot.path) {
-            self.require_readable(&spot.path)?;
+    fn open_folder(&self, resolved: Resolved) -> Outcome<Reply> {
+        if !self.policy().has_grant_within(&resolved.path) && self.is_hidden(&resolved.path) {
+            self.require_readable(&resolved.path)?;
         }
-        Ok(Reply::Folder(spot.path.into()))
+        Ok(Reply::Folder(resolved.path.into()))
     }
 
-    fn open_to_change(&mut self, spot: &Spot, flags: OFlags) -> Outcome<OwnedFd> {
-        let place = self.require_new(spot, FileType::RegularFile)?;
+    fn open_to_change(&mut self, resolved: &Resolved, flags: OFlags) -> Outcome<OwnedFd> {
+        let place = self.require_new(resolved, FileType::RegularFile)?;
         if !flags.contains(OFlags::WRONLY) {
-            self.require_readable(&spot.path)?;
+            self.require_readable(&resolved.path)?;
         }
         // Nothing is emptied before it is known what was opened.
         // Emptying takes the right to write, whatever the module then does with the file.
@@ -87,7 +89,7 @@ impl Files {
         };
         let (mut file, opened) = open_at(place, flags)?;
         let is_regular = FileType::from_raw_mode(opened.st_mode).is_file();
-        if self.part_from_other_names(spot, place, &opened)? {
+        if self.part_from_other_names(resolved, place, &opened)? {
             let (again, opened) = open_at(place, flags)?;
             file = (opened.st_nlink == 1).then_some(again).ok_or(Errno::BUSY)?;
         }
@@ -100,15 +102,15 @@ impl Files {
     /// Another name of the file may be a protected one, or lie outside. True if it had such a name.
     pub(super) fn part_from_other_names(
         &mut self,
-        spot: &Spot,
+        resolved: &Resolved,
         place: &Place,
         found: &Stat,
     ) -> Outcome<bool> {
         let is_shared =
-            self.is_walled(&spot.path) && !self.hard_links.are_writable(&self.write_policy, found);
+            self.is_walled(&resolved.path) && !self.hard_links.are_writable(&self.write_policy, found);
         if is_shared {
             part(place, found)?;
-            self.parted = Some(spot.path.clone());
+            self.parted = Some(resolved.path.clone());
         }
         Ok(is_shared)
     }

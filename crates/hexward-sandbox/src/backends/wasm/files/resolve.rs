@@ -19,7 +19,7 @@ const MOST_LINKS: usize = 40;
 pub(super) const DEVICES: [&str; 5] = ["full", "null", "random", "urandom", "zero"];
 pub(super) const STREAMS: [&str; 3] = ["stdin", "stdout", "stderr"];
 
-pub(super) struct Spot {
+pub(super) struct Resolved {
     /// Absolute and without links, as the module sees it.
     pub(super) path: PathBuf,
     pub(super) node: Node,
@@ -37,7 +37,7 @@ pub(super) enum Node {
     Absent,
 }
 
-impl Spot {
+impl Resolved {
     pub(super) fn kind(&self) -> Option<FileType> {
         match &self.node {
             Node::Host(place) => place.kind(),
@@ -52,18 +52,18 @@ impl Spot {
 
 impl Files {
     /// `access` is what the module means to do, and serves only to explain a refusal on the way.
-    pub(super) fn find(&self, name: &Name, follow: bool, access: Access) -> Outcome<Spot> {
+    pub(super) fn find(&self, name: &Name, follow: bool, access: Access) -> Outcome<Resolved> {
         let path: &Path = name.path.as_ref();
         if path.as_os_str().is_empty() {
             return Err(Errno::NOENT.into());
         }
         let start = name.from.as_ref().map_or_else(|| self.start_of(path), AsRef::as_ref);
-        let spot = self.walk(&start.join(path), follow, access)?;
+        let resolved = self.walk(&start.join(path), follow, access)?;
         let must_be_folder = name.wants_folder() || name.names_no_entry();
-        match spot.kind() {
+        match resolved.kind() {
             Some(kind) if must_be_folder && !kind.is_dir() => Err(Errno::NOTDIR.into()),
             None if name.names_no_entry() => Err(Errno::NOENT.into()),
-            _ => Ok(spot),
+            _ => Ok(resolved),
         }
     }
 
@@ -79,11 +79,11 @@ impl Files {
             let is_below = |granted: &Path| granted.starts_with(&at_top);
             self.policy().grants().any(|(granted, grant)| grant.exposure.is_writable() && is_below(granted))
         };
-        let is_here = self.spot_at(self.cwd.join(first)).is_ok_and(|spot| spot.kind().is_some());
+        let is_here = self.resolved_at(self.cwd.join(first)).is_ok_and(|resolved| resolved.kind().is_some());
         if is_here || (parts.next().is_none() && !leads_to_writable()) { &self.cwd } else { root }
     }
 
-    fn walk(&self, path: &Path, follow: bool, access: Access) -> Outcome<Spot> {
+    fn walk(&self, path: &Path, follow: bool, access: Access) -> Outcome<Resolved> {
         let last_first = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<OsString>>();
         let (mut folder, mut pending, mut links) = (PathBuf::from("/"), last_first(path), 0);
         while let Some(name) = pending.pop() {
@@ -103,29 +103,29 @@ impl Files {
             if self.is_hidden(&folder) && !self.policy().has_grant_within(&here) {
                 return Err(self.explain(Errno::ACCESS, whole(&pending), access));
             }
-            let spot = self.spot_at(here.clone())?;
-            match spot.kind() {
+            let resolved = self.resolved_at(here.clone())?;
+            match resolved.kind() {
                 Some(FileType::Symlink) if follow || !pending.is_empty() => {
                     links += 1;
                     if links > MOST_LINKS {
                         return Err(Errno::LOOP.into());
                     }
-                    let target = self.target_of(&spot)?;
+                    let target = self.target_of(&resolved)?;
                     // A path's parts leave out the ending that insists on a folder.
                     let text = target.as_os_str().as_encoded_bytes();
                     pending.extend((text.ends_with(b"/") || text.ends_with(b"/.")).then(|| ".".into()));
                     pending.extend(last_first(&target));
                 }
-                _ if pending.is_empty() => return Ok(spot),
+                _ if pending.is_empty() => return Ok(resolved),
                 Some(FileType::Directory) => folder = here,
                 Some(_) => return Err(Errno::NOTDIR.into()),
-                None if matches!(spot.node, Node::Absent) => {
+                None if matches!(resolved.node, Node::Absent) => {
                     return Err(self.outside(whole(&pending), access));
                 }
                 None => return Err(Errno::NOENT.into()),
             }
         }
-        self.spot_at(folder)
+        self.resolved_at(folder)
     }
 
     /// Whether it is known to be a folder without a look at the host.
@@ -142,7 +142,7 @@ impl Files {
     }
 
     /// What is at a path that has no link in it.
-    pub(super) fn spot_at(&self, path: PathBuf) -> Outcome<Spot> {
+    pub(super) fn resolved_at(&self, path: PathBuf) -> Outcome<Resolved> {
         let on_host = |real: PathBuf| self.write_policy.tree.at(real).map(Node::Host);
         let is_way = || path.parent().is_none() || self.policy().has_grant_within(&path);
         let node = match self.policy().grant_over(&path) {
@@ -164,7 +164,7 @@ impl Files {
                 }
             }
         };
-        Ok(Spot { path, node })
+        Ok(Resolved { path, node })
     }
 
     fn temporary(&self) -> Outcome<&Path> {
@@ -176,7 +176,7 @@ impl Files {
         Ok(self.temporary.get().ok_or(Errno::IO)?.path())
     }
 
-    pub(super) fn target_of(&self, link: &Spot) -> Outcome<PathBuf> {
+    pub(super) fn target_of(&self, link: &Resolved) -> Outcome<PathBuf> {
         match &link.node {
             Node::Link(target) => Ok(target.clone()),
             Node::Host(place) => {

@@ -20,15 +20,15 @@ use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid
 use rustix::io::Errno;
 
 use super::Mirror;
-use super::arrivals::{Arrival, Arrivals};
-use super::ledger::Mark;
+use super::received::{ReceivedChange, ReceivedChanges};
+use super::sync_state::StateHash;
 use super::view::kept_tmp;
 use crate::tree;
 use crate::tree::{LARGEST_VETTED, Place, content_of, mode_of};
 
 /// Why a change was not made.
 #[derive(Debug)]
-pub(super) enum Setback {
+pub(super) enum WriteBackError {
     Refused(Access, Obstacle),
     /// The host changed the same thing.
     Conflict,
@@ -37,13 +37,13 @@ pub(super) enum Setback {
     Needless,
 }
 
-impl<E: Into<io::Error>> From<E> for Setback {
+impl<E: Into<io::Error>> From<E> for WriteBackError {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
 }
 
-type Outcome<T = ()> = Result<T, Setback>;
+type Outcome<T = ()> = Result<T, WriteBackError>;
 
 /// Where on the host a change belongs.
 struct Target {
@@ -52,46 +52,48 @@ struct Target {
     is_walled: bool,
 }
 
-pub(super) struct Landing<'a> {
+pub(super) struct WriteBack<'a> {
     mirror: &'a mut Mirror,
-    arrivals: &'a Arrivals,
-    marks: &'a mut BTreeMap<PathBuf, Mark>,
+    received: &'a ReceivedChanges,
+    hashes: &'a mut BTreeMap<PathBuf, StateHash>,
     /// The host's files that were as sent before the first change. Changing one name of a file marks its others.
     untouched: BTreeMap<&'a Path, Stamp>,
 }
 
-impl<'a> Landing<'a> {
+impl<'a> WriteBack<'a> {
     pub(super) fn new(
         mirror: &'a mut Mirror,
-        arrivals: &'a Arrivals,
-        marks: &'a mut BTreeMap<PathBuf, Mark>,
+        received: &'a ReceivedChanges,
+        hashes: &'a mut BTreeMap<PathBuf, StateHash>,
     ) -> Self {
-        let mut landing = Self { mirror, arrivals, marks, untouched: BTreeMap::new() };
+        let mut write_back = Self { mirror, received, hashes, untouched: BTreeMap::new() };
         let untouched =
-            arrivals.by_path.iter().filter(|(path, _)| landing.marks.contains_key(*path)).filter_map(
-                |(path, arrival)| {
-                    let present = Stamp::at(&landing.target(arrival).ok()?.path)?;
-                    landing.is_as_sent(path, present).then_some((path.as_path(), present))
+            received.by_path.iter().filter(|(path, _)| write_back.hashes.contains_key(*path)).filter_map(
+                |(path, change_received)| {
+                    let present = Stamp::at(&write_back.target(change_received).ok()?.path)?;
+                    write_back.is_as_sent(path, present).then_some((path.as_path(), present))
                 },
             );
-        landing.untouched = untouched.collect();
-        landing
+        write_back.untouched = untouched.collect();
+        write_back
     }
 
     /// Returns the changes that were not made.
-    pub(super) fn run(mut self) -> BTreeMap<PathBuf, Setback> {
-        let all: Vec<&'a Arrival> = self.arrivals.by_path.values().collect();
+    pub(super) fn run(mut self) -> BTreeMap<PathBuf, WriteBackError> {
+        let all: Vec<&'a ReceivedChange> = self.received.by_path.values().collect();
         let mut setbacks = BTreeMap::new();
         // The folders that the guest has made into checkouts get copies of the worktree's protected files.
-        for arrival in all.iter().filter(|arrival| arrival.change.path.ends_with(".git")) {
-            arrival
+        for change_received in
+            all.iter().filter(|change_received| change_received.change.path.ends_with(".git"))
+        {
+            change_received
                 .change
                 .path
                 .parent()
                 .into_iter()
                 .for_each(|top| self.mirror.write_policy.repository.add_checkout(top));
         }
-        type Step<'a> = fn(&mut Landing<'a>, &Arrival, &Target) -> Outcome;
+        type Step<'a> = fn(&mut WriteBack<'a>, &ReceivedChange, &Target) -> Outcome;
         let steps: [(Step, bool); 3] =
             [(Self::clear, true), (Self::put, false), (Self::set_folder_mode, true)];
         for (step, is_inside_out) in steps {
@@ -99,35 +101,36 @@ impl<'a> Landing<'a> {
             if is_inside_out {
                 order.reverse();
             }
-            for arrival in order {
-                let path = arrival.change.path.as_path();
+            for change_received in order {
+                let path = change_received.change.path.as_path();
                 if !setbacks.contains_key(path)
-                    && let Err(setback) =
-                        self.target(arrival).and_then(|target| step(&mut self, arrival, &target))
+                    && let Err(error) = self
+                        .target(change_received)
+                        .and_then(|target| step(&mut self, change_received, &target))
                 {
-                    setbacks.insert(path.to_owned(), setback);
+                    setbacks.insert(path.to_owned(), error);
                 }
             }
         }
         self.mirror.secrets.iter().for_each(|secrets| secrets.settle());
-        self.marks.extend(setbacks.keys().map(|path| (path.clone(), Mark::STALE)));
+        self.hashes.extend(setbacks.keys().map(|path| (path.clone(), StateHash::STALE)));
         setbacks
     }
 
-    fn target(&self, arrival: &Arrival) -> Outcome<Target> {
-        let (policy, path) = (&self.mirror.write_policy.policy, &arrival.change.path);
-        let access = if arrival.change.kind == Kind::Gone { Access::Remove } else { Access::Write };
+    fn target(&self, change_received: &ReceivedChange) -> Outcome<Target> {
+        let (policy, path) = (&self.mirror.write_policy.policy, &change_received.change.path);
+        let access = if change_received.change.kind == Kind::Gone { Access::Remove } else { Access::Write };
         let covering = policy.grant_over(path).filter(|(_, grant)| grant.exposure.is_writable());
         let Some((top, grant)) = covering else {
             return Err(policy
                 .judge(path, access)
-                .map_or_else(|why| Setback::Refused(access, why), |_| Setback::Needless));
+                .map_or_else(|why| WriteBackError::Refused(access, why), |_| WriteBackError::Needless));
         };
-        let kind = arrival.change.kind;
-        let is_unshared = |folder| scan::is_unshared(folder, Kind::Folder, &self.mirror.terms.unshared);
+        let kind = change_received.change.kind;
+        let is_unshared = |folder| scan::is_unshared(folder, Kind::Folder, &self.mirror.options.unshared);
         let mut folders = path.ancestors().skip(usize::from(kind != Kind::Folder));
         if folders.any(|folder| folder.starts_with(top) && folder != top && is_unshared(folder)) {
-            return Err(Setback::Needless);
+            return Err(WriteBackError::Needless);
         }
         // What is granted, and the way to it, stays what it is.
         let is_fixed = policy.has_grant_within(path);
@@ -138,7 +141,7 @@ impl<'a> Landing<'a> {
         }
         if is_fixed && kind != Kind::Folder {
             let grounds = "the sandbox: it is granted, or on the way to something that is";
-            return Err(Setback::Refused(
+            return Err(WriteBackError::Refused(
                 access,
                 Obstacle::new("sandbox:granted", grounds, "Change what is in it."),
             ));
@@ -146,15 +149,15 @@ impl<'a> Landing<'a> {
         let below = kept_tmp(grant).zip(path.strip_prefix(top).ok()).filter(|_| !is_fixed);
         below
             .map(|(kept, below)| Target { path: kept.join(below), is_walled: false })
-            .ok_or(Setback::Needless)
+            .ok_or(WriteBackError::Needless)
     }
 
     /// Removes what has gone, or must make room for a thing of another kind.
-    fn clear(&mut self, arrival: &Arrival, target: &Target) -> Outcome {
-        let (path, kind) = (&arrival.change.path, arrival.change.kind);
+    fn clear(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
+        let (path, kind) = (&change_received.change.path, change_received.change.kind);
         let Some(present) = Stamp::at(&target.path) else {
             if kind == Kind::Gone {
-                self.marks.remove(path);
+                self.hashes.remove(path);
             }
             return Ok(());
         };
@@ -165,24 +168,24 @@ impl<'a> Landing<'a> {
             (&self.mirror.write_policy, self.mirror.write_policy.tree.at(target.path.clone())?);
         let obstacle = place.kind().and_then(|kind| write_policy.obstacle_to_removing(path, kind, false));
         if let Some(obstacle) = obstacle.filter(|_| target.is_walled && !self.is_copy(&place)) {
-            return Err(Setback::Refused(Access::Remove, obstacle));
+            return Err(WriteBackError::Refused(Access::Remove, obstacle));
         }
         if !self.is_as_sent(path, present) {
-            return Err(Setback::Conflict);
+            return Err(WriteBackError::Conflict);
         }
         let flags = if present.kind == Kind::Folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
         match unlocked(&place, || rustix::fs::unlinkat(&place.folder, place.name(), flags)) {
             // What is left in it has been told of, or is the host's alone.
-            Err(Errno::NOTEMPTY) if kind == Kind::Gone => return Err(Setback::Needless),
-            Err(Errno::NOTEMPTY) => return Err(Setback::Conflict),
+            Err(Errno::NOTEMPTY) if kind == Kind::Gone => return Err(WriteBackError::Needless),
+            Err(Errno::NOTEMPTY) => return Err(WriteBackError::Conflict),
             removed => removed?,
         }
-        self.marks.remove(path);
+        self.hashes.remove(path);
         Ok(())
     }
 
-    fn put(&mut self, arrival: &Arrival, target: &Target) -> Outcome {
-        let (path, kind) = (&arrival.change.path, arrival.change.kind);
+    fn put(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
+        let (path, kind) = (&change_received.change.path, change_received.change.kind);
         if kind == Kind::Gone {
             return Ok(());
         }
@@ -191,42 +194,46 @@ impl<'a> Landing<'a> {
         let obstacle = target.is_walled.then(|| write_policy.obstacle(path, access)).flatten();
         let place = match (write_policy.tree.at(target.path.clone()), &obstacle) {
             (Ok(place), _) => place,
-            (Err(_), Some(obstacle)) => return Err(Setback::Refused(access, obstacle.clone())),
-            (Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP), None) => return Err(Setback::Conflict),
+            (Err(_), Some(obstacle)) => return Err(WriteBackError::Refused(access, obstacle.clone())),
+            (Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP), None) => return Err(WriteBackError::Conflict),
             (Err(error), None) => return Err(error.into()),
         };
         let is_contested = match present {
             Some(present) => kind != Kind::Folder && !self.is_as_sent(path, present),
             // A socket or a pipe, or else the host has removed it.
-            None => place.found.is_some() || self.marks.get(path).is_some_and(|mark| *mark != Mark::STALE),
+            None => {
+                place.found.is_some() || self.hashes.get(path).is_some_and(|hash| *hash != StateHash::STALE)
+            }
         };
         match obstacle {
             // Git writes a file again when only its status differs from the index.
-            Some(_) if self.is_shown(arrival, path) => return Err(Setback::Needless),
+            Some(_) if self.is_shown(change_received, path) => return Err(WriteBackError::Needless),
             Some(obstacle)
                 if kind == Kind::File && matches!(obstacle.builtin, Some(GitConfig | GitPointer)) =>
             {
                 if is_contested {
-                    return Err(Setback::Conflict);
+                    return Err(WriteBackError::Conflict);
                 }
-                let (new, old) = (self.arrivals.bytes(arrival, LARGEST_VETTED), content_of(&place));
+                let (new, old) = (self.received.bytes(change_received, LARGEST_VETTED), content_of(&place));
                 write_policy
                     .install_vetted(&place, new.as_deref(), &old.unwrap_or_default(), mode_of(&place))
-                    .map_err(|detail| Setback::Refused(access, obstacle.because(&detail)))?;
+                    .map_err(|detail| WriteBackError::Refused(access, obstacle.because(&detail)))?;
             }
-            Some(obstacle) if place.found.is_some() || !self.is_new_copy(arrival) => {
-                return Err(Setback::Refused(access, obstacle));
+            Some(obstacle) if place.found.is_some() || !self.is_new_copy(change_received) => {
+                return Err(WriteBackError::Refused(access, obstacle));
             }
-            _ if is_contested && self.is_shown(arrival, &target.path) => return Err(Setback::Needless),
-            _ if is_contested => return Err(Setback::Conflict),
-            _ => self.make(arrival, &place, target.is_walled)?,
+            _ if is_contested && self.is_shown(change_received, &target.path) => {
+                return Err(WriteBackError::Needless);
+            }
+            _ if is_contested => return Err(WriteBackError::Conflict),
+            _ => self.make(change_received, &place, target.is_walled)?,
         }
         self.note(path, target);
         Ok(())
     }
 
-    fn make(&self, arrival: &Arrival, place: &Place, is_walled: bool) -> Outcome {
-        let (change, folder, name) = (&arrival.change, &place.folder, place.name());
+    fn make(&self, change_received: &ReceivedChange, place: &Place, is_walled: bool) -> Outcome {
+        let (change, folder, name) = (&change_received.change, &place.folder, place.name());
         let kind = match change.kind {
             Kind::Folder if place.found.is_some() => return Ok(()),
             Kind::Folder => FileType::Directory,
@@ -236,13 +243,14 @@ impl<'a> Landing<'a> {
         if let Some(obstacle) =
             is_walled.then(|| self.mirror.write_policy.obstacle_to_new(place, kind)).flatten()
         {
-            return Err(Setback::Refused(Access::Write, obstacle));
+            return Err(WriteBackError::Refused(Access::Write, obstacle));
         }
-        let mut content = self.arrivals.content(arrival)?;
+        let mut content = self.received.content(change_received)?;
         unlocked(place, || match change.kind {
             Kind::Folder => rustix::fs::mkdirat(folder, name, Mode::RWXU),
             Kind::Link => {
-                let target = self.arrivals.bytes(arrival, LONGEST_PATH as u64).ok_or(Errno::NAMETOOLONG)?;
+                let target =
+                    self.received.bytes(change_received, LONGEST_PATH as u64).ok_or(Errno::NAMETOOLONG)?;
                 place.found.map_or(Ok(()), |_| rustix::fs::unlinkat(folder, name, AtFlags::empty()))?;
                 rustix::fs::symlinkat(OsStr::from_bytes(&target), folder, name)
             }
@@ -264,33 +272,35 @@ impl<'a> Landing<'a> {
     }
 
     /// Last, since a folder's mode may shut out what belongs in it.
-    fn set_folder_mode(&mut self, arrival: &Arrival, target: &Target) -> Outcome {
-        if arrival.change.kind == Kind::Folder {
+    fn set_folder_mode(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
+        if change_received.change.kind == Kind::Folder {
             let folder =
                 self.mirror.write_policy.tree.open(&target.path, OFlags::PATH | OFlags::DIRECTORY)?;
             let present = rustix::fs::fstat(&folder)?.st_mode;
-            let [old, new] = [present, arrival.change.mode].map(Mode::from_raw_mode);
+            let [old, new] = [present, change_received.change.mode].map(Mode::from_raw_mode);
             let obstacle =
                 self.mirror.write_policy.obstacle_to_mode(&target.path, FileType::Directory, old, new);
             if let Some(obstacle) = obstacle.filter(|_| target.is_walled) {
-                return Err(Setback::Refused(Access::Write, obstacle));
+                return Err(WriteBackError::Refused(Access::Write, obstacle));
             }
             let beyond_permissions = present & 0o7000;
-            set_mode(&folder, arrival.change.mode | beyond_permissions)?;
-            self.note(&arrival.change.path, target);
+            set_mode(&folder, change_received.change.mode | beyond_permissions)?;
+            self.note(&change_received.change.path, target);
         }
         Ok(())
     }
 
     fn note(&mut self, path: &Path, target: &Target) {
-        self.marks
-            .insert(path.into(), Stamp::at(&target.path).map_or(Mark::STALE, |now| Mark::of(now, false)));
+        self.hashes.insert(
+            path.into(),
+            Stamp::at(&target.path).map_or(StateHash::STALE, |now| StateHash::of(now, false)),
+        );
     }
 
     /// Whether the host's file is still the one from which the guest started.
     fn is_as_sent(&self, path: &Path, present: Stamp) -> bool {
-        let is_marked = |mark| [false, true].map(|seal| Mark::of(present, seal)).contains(mark);
-        self.marks.get(path).is_some_and(is_marked)
+        let is_marked = |hash| [false, true].map(|seal| StateHash::of(present, seal)).contains(hash);
+        self.hashes.get(path).is_some_and(is_marked)
             || self.untouched.get(path).is_some_and(|before| before.is_like(present))
     }
 
@@ -306,20 +316,20 @@ impl<'a> Landing<'a> {
         stamp.content(path).ok().filter(|_| stamp.kind != Kind::Folder)
     }
 
-    fn is_shown(&self, arrival: &Arrival, path: &Path) -> bool {
-        Stamp::at(path).is_some_and(|present| present.kind == arrival.change.kind)
+    fn is_shown(&self, change_received: &ReceivedChange, path: &Path) -> bool {
+        Stamp::at(path).is_some_and(|present| present.kind == change_received.change.kind)
             && self
                 .shown(path)
-                .zip(self.arrivals.content(arrival).ok())
+                .zip(self.received.content(change_received).ok())
                 .is_some_and(|(one, other)| are_same(one, other))
     }
 
     /// Whether a nested checkout is getting the worktree's own protected file or folder.
-    fn is_new_copy(&self, arrival: &Arrival) -> bool {
-        self.mirror.write_policy.original_of(&arrival.change.path).is_some_and(|original| {
-            match arrival.change.kind {
+    fn is_new_copy(&self, change_received: &ReceivedChange) -> bool {
+        self.mirror.write_policy.original_of(&change_received.change.path).is_some_and(|original| {
+            match change_received.change.kind {
                 Kind::Folder => original.is_dir(),
-                Kind::File => self.is_shown(arrival, &original),
+                Kind::File => self.is_shown(change_received, &original),
                 _ => false,
             }
         })

@@ -35,7 +35,7 @@ const CREDIT: u8 = b'c';
 /// The sender's source has ended.
 const END: u8 = b'e';
 /// The sender's sink is broken.
-const DEAF: u8 = b'x';
+const SINK_CLOSED: u8 = b'x';
 const RESET: u8 = b'r';
 
 /// What a channel is joined to at this end.
@@ -107,7 +107,7 @@ impl Port {
 
 /// One end of a connection. Its user calls [`wait`](Self::wait), [`transfer`](Self::transfer) and
 /// [`take`](Self::take) in turn.
-pub struct Wire {
+pub struct Multiplexer {
     socket: OwnedFd,
     incoming: Vec<u8>,
     /// How much of `incoming` has been dealt with.
@@ -119,7 +119,7 @@ pub struct Wire {
     piece: Vec<u8>,
 }
 
-impl Wire {
+impl Multiplexer {
     /// Takes over a connected socket.
     pub fn new(socket: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&socket, true)?;
@@ -190,7 +190,7 @@ impl Wire {
     }
 
     /// Waits until something can move or one of `others` is readable, and says which of those are.
-    pub fn wait(&mut self, others: &[BorrowedFd<'_>], patience: Option<Duration>) -> io::Result<Vec<bool>> {
+    pub fn wait(&mut self, others: &[BorrowedFd<'_>], max_wait: Option<Duration>) -> io::Result<Vec<bool>> {
         let sending = if self.flush() { PollFlags::empty() } else { PollFlags::OUT };
         let has_room = self.outgoing.len() < BACKLOG;
         let sources =
@@ -203,7 +203,7 @@ impl Wire {
         polled.extend((!self.is_closed).then(|| PollFd::new(&self.socket, PollFlags::IN | sending)));
         let first_other = polled.len();
         polled.extend(others.iter().map(|other| PollFd::new(other, PollFlags::IN)));
-        match poll(&mut polled, patience.and_then(|time| Timespec::try_from(time).ok()).as_ref()) {
+        match poll(&mut polled, max_wait.and_then(|time| Timespec::try_from(time).ok()).as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -255,7 +255,7 @@ impl Wire {
                         port.on_their_way.saturating_sub(u32::from_be_bytes([a, b, c, d]) as usize);
                 }
                 (END, _) => port.has_ended = true,
-                (DEAF, _) => port.source = None,
+                (SINK_CLOSED, _) => port.source = None,
                 (RESET, _) => {
                     for end in
                         port.source.take().into_iter().chain(port.sink.take()).filter(|_| port.is_socket)
@@ -302,7 +302,7 @@ fn deliver(channel: Channel, port: &mut Port, outgoing: &mut VecDeque<u8>) {
         Ok(count) => push(outgoing, CREDIT, channel, &(count as u32).to_be_bytes()),
         Err(_) => {
             (port.sink, port.queue) = Default::default();
-            push(outgoing, DEAF, channel, &[]);
+            push(outgoing, SINK_CLOSED, channel, &[]);
         }
     }
 }
@@ -339,25 +339,25 @@ mod tests {
 
     use super::*;
 
-    fn turn(wire: &mut Wire) -> io::Result<Option<String>> {
-        wire.wait(&[], Some(Duration::ZERO))?;
-        wire.transfer()?;
-        wire.take()
+    fn turn(mux: &mut Multiplexer) -> io::Result<Option<String>> {
+        mux.wait(&[], Some(Duration::ZERO))?;
+        mux.transfer()?;
+        mux.take()
     }
 
-    fn joined(wire: &mut Wire, channel: Channel) -> UnixStream {
+    fn joined(mux: &mut Multiplexer, channel: Channel) -> UnixStream {
         let (ours, theirs) = UnixStream::pair().unwrap();
-        wire.join(channel, Port::socket(theirs.into()).unwrap());
+        mux.join(channel, Port::socket(theirs.into()).unwrap());
         ours
     }
 
     #[test]
     fn a_stalled_channel_holds_up_no_other_and_an_end_goes_one_way() {
         let (one, other) = UnixStream::pair().unwrap();
-        let mut wires = [one, other].map(|end| Wire::new(end.into()).unwrap());
-        let [mut flood, _unread] = wires.each_mut().map(|wire| joined(wire, 4));
-        let [mut asker, mut answerer] = wires.each_mut().map(|wire| joined(wire, 6));
-        let mut settle = || (0..8).for_each(|_| wires.iter_mut().for_each(|wire| drop(turn(wire).unwrap())));
+        let mut wires = [one, other].map(|end| Multiplexer::new(end.into()).unwrap());
+        let [mut flood, _unread] = wires.each_mut().map(|mux| joined(mux, 4));
+        let [mut asker, mut answerer] = wires.each_mut().map(|mux| joined(mux, 6));
+        let mut settle = || (0..8).for_each(|_| wires.iter_mut().for_each(|mux| drop(turn(mux).unwrap())));
         flood.set_nonblocking(true).unwrap();
         let mut flooded = 0;
         while let Ok(length) = flood.write(&[0; PIECE]) {
@@ -390,10 +390,10 @@ mod tests {
             (vec![0xff; HEADER], "too long"),
         ] {
             let (mut peer, ours) = UnixStream::pair().unwrap();
-            let mut wire = Wire::new(ours.into()).unwrap();
-            let _port = joined(&mut wire, 4);
+            let mut mux = Multiplexer::new(ours.into()).unwrap();
+            let _port = joined(&mut mux, 4);
             let writer = std::thread::spawn(move || peer.write_all(&bytes));
-            let error = std::iter::repeat_with(|| turn(&mut wire)).find_map(Result::err).unwrap();
+            let error = std::iter::repeat_with(|| turn(&mut mux)).find_map(Result::err).unwrap();
             assert!(error.to_string().contains(fault), "{error}");
             writer.join().unwrap().unwrap();
         }

@@ -1,6 +1,6 @@
 //! Makes a command's sockets in its network namespace, and hands them out of it.
 //!
-//! [`furnish`] runs in a clone of a process that may have other threads, so it neither allocates nor locks.
+//! [`open_listeners`] runs in a clone of a process that may have other threads, so it neither allocates nor locks.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -8,12 +8,12 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
-use hexward_protocol::proxy::Door;
+use hexward_protocol::proxy::ListenerKind;
 use hexward_protocol::unix;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
-use super::guest::{self, GuestDoor};
+use super::guest::{self, GuestGateway};
 use super::{netlink, refusals};
 
 /// Above the range from which the kernel picks ports, and used by nothing well known.
@@ -26,10 +26,10 @@ const ENTRY: usize = 18;
 const FIXED: usize = 5;
 
 /// What is to be made.
-pub(super) struct Furnishing {
+pub(super) struct ListenerSpec {
     /// Whether the namespace is new.
     pub fresh: bool,
-    pub door: Ipv4Addr,
+    pub own_address: Ipv4Addr,
     pub addresses: Vec<SocketAddr>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Sockets {
     pub reach: Reach,
     /// Sees refused connections, where the kernel offers that.
     pub watcher: Option<OwnedFd>,
-    pub doors: Vec<(Door, OwnedFd)>,
+    pub listeners: Vec<(ListenerKind, OwnedFd)>,
 }
 
 /// How the network that they belong to is reached.
@@ -49,7 +49,7 @@ pub(super) enum Reach {
     },
     /// The far ends stay open, so that their closing is not taken for a knock.
     Guest {
-        _door: Arc<GuestDoor>,
+        _gateway: Arc<GuestGateway>,
     },
 }
 
@@ -61,11 +61,11 @@ impl Sockets {
     }
 }
 
-impl Furnishing {
+impl ListenerSpec {
     /// Our end of the channel, and the launcher's, where the order already waits.
     pub fn order(&self) -> io::Result<(UnixStream, UnixStream)> {
         let mut order = vec![self.fresh.into()];
-        order.extend(self.door.octets());
+        order.extend(self.own_address.octets());
         for address in self.addresses.iter().take(MAX_ADDRESSES) {
             order.extend(match address.ip() {
                 IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
@@ -85,17 +85,23 @@ impl Furnishing {
         let (user, net) =
             made.next().zip(made.next()).ok_or_else(|| io::Error::other("its launcher ended early"))?;
         let watcher = if has_watcher == [1] { made.next() } else { None };
-        let doors = [Door::Proxy, Door::Dns].into_iter().chain(std::iter::repeat(Door::Direct));
-        Ok(Sockets { reach: Reach::Namespaces { user, net }, watcher, doors: doors.zip(made).collect() })
+        let listeners = [ListenerKind::Proxy, ListenerKind::Dns]
+            .into_iter()
+            .chain(std::iter::repeat(ListenerKind::Direct));
+        Ok(Sockets {
+            reach: Reach::Namespaces { user, net },
+            watcher,
+            listeners: listeners.zip(made).collect(),
+        })
     }
 }
 
 /// Carries out the order on `channel`. The caller is in the namespaces, with its capabilities and a `/proc`.
-pub(crate) fn furnish(channel: BorrowedFd<'_>) -> io::Result<()> {
+pub(crate) fn open_listeners(channel: BorrowedFd<'_>) -> io::Result<()> {
     let mut buffer = [0; 5 + MAX_ADDRESSES * ENTRY];
     let length = rustix::io::read(channel, &mut buffer)?;
     let order = buffer.get(..length).and_then(|order| order.split_first_chunk());
-    let (&[fresh, door @ ..], entries): (&[u8; 5], _) = order.ok_or(rustix::io::Errno::INVAL)?;
+    let (&[fresh, own_address @ ..], entries): (&[u8; 5], _) = order.ok_or(rustix::io::Errno::INVAL)?;
     if fresh == 1 {
         netlink::set_up_loopback()?;
     }
@@ -103,9 +109,9 @@ pub(crate) fn furnish(channel: BorrowedFd<'_>) -> io::Result<()> {
     let namespace = |path| rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty());
     let (user, network) = (namespace(c"/proc/self/ns/user")?, namespace(c"/proc/self/ns/net")?);
     let watcher = refusals::watcher().ok();
-    let proxy = listener((door, PROXY_PORT).into(), false)?;
+    let proxy = listener((own_address, PROXY_PORT).into(), false)?;
     let resolver = net::socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
-    net::bind(&resolver, &SocketAddr::from((door, 53)))?;
+    net::bind(&resolver, &SocketAddr::from((own_address, 53)))?;
     let mut direct = [const { None }; MAX_ADDRESSES];
     for (slot, &[address @ .., high, low]) in direct.iter_mut().zip(entries.as_chunks::<ENTRY>().0) {
         // If a server of the session has the port, it keeps it.

@@ -1,7 +1,7 @@
-//! What hexward tells the keeper of a container or VM, and the files of the instance's folder.
+//! What hexward tells the monitor of a container or VM, and the files of the instance's folder.
 //!
-//! Whoever uses the instance holds a lease, which is a connection to the keeper and so ends with its holder.
-//! The keeper's standard input is the first lease, and brings the [`Recipe`].
+//! Whoever uses the instance holds a lease, which is a connection to the monitor and so ends with its holder.
+//! The monitor's standard input is the first lease, and brings the [`InstanceSpec`].
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// The keeper's socket, in the instance's folder.
+/// The monitor's socket, in the instance's folder.
 pub const SOCKET: &str = "keeper.sock";
 /// What the programs write, in the instance's folder.
 pub const LOG: &str = "log";
@@ -38,7 +38,7 @@ const LOG_TAIL: u64 = 2000;
 
 /// How an instance is made and removed. Everything runs in its folder.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct InstanceSpec {
     /// Started in order. When one ends, the instance does.
     pub programs: Vec<Program>,
     /// All the variables of the programs and of the cleanup.
@@ -58,15 +58,15 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     /// It is started once this exists.
     pub awaits: Option<PathBuf>,
-    /// Whether the kernel is to kill it if the keeper is killed.
+    /// Whether the kernel is to kill it if the monitor is killed.
     pub is_tied: bool,
 }
 
 /// The first line on the first lease.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Commission {
+pub struct MonitorSpec {
     /// What to keep.
-    pub recipe: Recipe,
+    pub instance_spec: InstanceSpec,
     /// How long to keep it without a lease.
     pub keep_warm: Duration,
     /// Whether the first lease is the only one while it lasts.

@@ -13,13 +13,13 @@ use crate::context::Context;
 use crate::{RunOptions, SandboxError};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Site<'a> {
+pub(crate) struct HostEnv<'a> {
     pub(crate) context: &'a Context,
     /// This process is `hexward`, whatever its file is called.
     pub(crate) is_own_program: bool,
 }
 
-impl<'a> Site<'a> {
+impl<'a> HostEnv<'a> {
     pub(crate) fn places(self) -> &'a Places {
         self.context.places()
     }

@@ -12,9 +12,9 @@ use hexward_protocol::vm::scan::Stamp;
 
 /// Stands for one state of one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Mark([u8; 16]);
+pub(super) struct StateHash([u8; 16]);
 
-impl Mark {
+impl StateHash {
     /// The guest has something that the host does not, which the next command's start puts right.
     pub(super) const STALE: Self = Self([0; 16]);
     pub(super) const WAY: Self = Self([1; 16]);
@@ -30,8 +30,8 @@ impl Mark {
 }
 
 /// Held by one exchange at a time, whichever process makes it.
-pub(super) struct Ledger {
-    pub(super) marks: BTreeMap<PathBuf, Mark>,
+pub(super) struct SyncState {
+    pub(super) hashes: BTreeMap<PathBuf, StateHash>,
     /// The last exchange broke off, so the marks say nothing.
     pub(super) is_void: bool,
     file: PathBuf,
@@ -39,20 +39,20 @@ pub(super) struct Ledger {
     lock: File,
 }
 
-impl Ledger {
+impl SyncState {
     pub(super) fn open(folder: &Path) -> io::Result<Self> {
         let lock = File::options().create(true).append(true).open(folder.join("ledger.lock"))?;
         lock.lock()?;
         let (file, is_void) = (folder.join("ledger"), lock.metadata()?.len() > 0);
         let stored = if is_void || !file.exists() { Vec::new() } else { fs::read(&file)? };
         let mut rest = stored.as_slice();
-        let marks = std::iter::from_fn(|| {
-            let (mark, after) = rest.split_first_chunk()?;
+        let hashes = std::iter::from_fn(|| {
+            let (hash, after) = rest.split_first_chunk()?;
             let (path, after) = after.split_at(memchr::memchr(0, after)?);
             rest = after.get(1..)?;
-            Some((OsStr::from_bytes(path).into(), Mark(*mark)))
+            Some((OsStr::from_bytes(path).into(), StateHash(*hash)))
         });
-        Ok(Self { marks: marks.collect(), is_void, file, lock })
+        Ok(Self { hashes: hashes.collect(), is_void, file, lock })
     }
 
     /// Until [`commit`](Self::commit), the ledger is void to everybody else.
@@ -63,14 +63,14 @@ impl Ledger {
     pub(super) fn commit(self, has_changed: bool) -> io::Result<()> {
         if has_changed || self.is_void {
             let entries =
-                self.marks.iter().flat_map(|(path, mark)| [&mark.0, path.as_os_str().as_bytes(), b"\0"]);
+                self.hashes.iter().flat_map(|(path, hash)| [&hash.0, path.as_os_str().as_bytes(), b"\0"]);
             fs::write(&self.file, entries.collect::<Vec<_>>().concat())?;
         }
         self.lock.set_len(0)
     }
 }
 
-impl Drop for Ledger {
+impl Drop for SyncState {
     /// Closing is not enough: a process that was forked meanwhile may still have the descriptor.
     fn drop(&mut self) {
         let _ = self.lock.unlock();

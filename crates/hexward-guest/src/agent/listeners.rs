@@ -9,8 +9,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use hexward_protocol::guest as protocol;
-use hexward_protocol::guest::wire::{Port, Wire};
-use hexward_protocol::guest::{Channel, Door, RESOLVER, Report, TERMINAL};
+use hexward_protocol::guest::mux::{Multiplexer, Port};
+use hexward_protocol::guest::{Channel, ListenerKind, RESOLVER, Report, TERMINAL};
 use rustix::net::SocketFlags;
 use socket2::{Domain, Socket, Type};
 
@@ -19,37 +19,38 @@ use super::processes::{Event, Family};
 /// With this many channels, further connections wait. The host carries a few more.
 const MOST_CHANNELS: usize = 1024;
 /// A server with a full queue must not hold up the command's streams for long.
-const VISIT_TIMEOUT: Duration = Duration::from_secs(1);
+const INBOUND_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) struct Doors {
+pub(super) struct Listeners {
     resolver: UdpSocket,
-    listeners: Vec<(Door, OwnedFd)>,
+    listeners: Vec<(ListenerKind, OwnedFd)>,
     socket_files: Vec<PathBuf>,
     last_channel: Channel,
 }
 
-impl Doors {
-    pub fn open(wanted: &protocol::Doors) -> io::Result<Self> {
+impl Listeners {
+    pub fn open(wanted: &protocol::Listeners) -> io::Result<Self> {
         let resolver = shared_socket((RESOLVER, 53).into(), Type::DGRAM)?.into();
         let socket_files = wanted.sockets.clone();
-        let mut doors = Self { resolver, listeners: Vec::new(), socket_files, last_channel: TERMINAL - 1 };
+        let mut listeners =
+            Self { resolver, listeners: Vec::new(), socket_files, last_channel: TERMINAL - 1 };
         if let Some(address) = wanted.proxy {
-            doors.listeners.push((Door::Proxy, listener(address)?));
+            listeners.listeners.push((ListenerKind::Proxy, listener(address)?));
         }
-        wanted.direct.iter().for_each(|address| doors.listen(*address));
+        wanted.direct.iter().for_each(|address| listeners.listen(*address));
         for (position, path) in wanted.sockets.iter().enumerate() {
             let _ = fs::remove_file(path);
             let listener = UnixListener::bind(path)?;
             listener.set_nonblocking(true)?;
             fs::set_permissions(path, fs::Permissions::from_mode(0o666))?;
-            doors.listeners.push((Door::Socket(position), listener.into()));
+            listeners.listeners.push((ListenerKind::Socket(position), listener.into()));
         }
-        Ok(doors)
+        Ok(listeners)
     }
 
     /// If a server of the session has the port, it keeps it.
     pub fn listen(&mut self, address: SocketAddr) {
-        self.listeners.extend(listener(address).map(|listener| (Door::Direct(address), listener)));
+        self.listeners.extend(listener(address).map(|listener| (ListenerKind::Direct(address), listener)));
     }
 
     pub fn answer(&self, to: SocketAddr, packet: &[u8]) {
@@ -57,18 +58,18 @@ impl Doors {
     }
 
     /// The resolver, and then the listeners if there is room for a connection.
-    pub fn awaited(&self, wire: &Wire) -> impl Iterator<Item = BorrowedFd<'_>> + use<'_> {
-        let has_room = wire.open_channels() < MOST_CHANNELS;
+    pub fn awaited(&self, mux: &Multiplexer) -> impl Iterator<Item = BorrowedFd<'_>> + use<'_> {
+        let has_room = mux.open_channels() < MOST_CHANNELS;
         let listeners = self.listeners.iter().filter(move |_| has_room);
         [self.resolver.as_fd()].into_iter().chain(listeners.map(|(_, listener)| listener.as_fd()))
     }
 
-    /// Takes in what waits at the doors that are `ready`, in the order of [`Self::awaited`].
+    /// Takes in what waits at the listeners that are `ready`, in the order of [`Self::awaited`].
     pub fn admit(
         &mut self,
         mut ready: impl Iterator<Item = bool>,
         family: &Family,
-        wire: &mut Wire,
+        mux: &mut Multiplexer,
     ) -> io::Result<()> {
         let (mut packet, mut events, mut own) = ([0; 1024], Vec::new(), Vec::new());
         if ready.next() == Some(true) {
@@ -78,56 +79,57 @@ impl Doors {
                 events.push(Event::Query(from, packet.into_iter().take(length).collect()));
             }
         }
-        for ((door, listener), _) in self.listeners.iter().zip(ready).filter(|(_, is_ready)| *is_ready) {
-            let room = MOST_CHANNELS.saturating_sub(wire.open_channels() + events.len() + own.len());
+        for ((kind, listener), _) in self.listeners.iter().zip(ready).filter(|(_, is_ready)| *is_ready) {
+            let room = MOST_CHANNELS.saturating_sub(mux.open_channels() + events.len() + own.len());
             let next = || rustix::net::accept_with(listener, SocketFlags::CLOEXEC).ok();
             for client in std::iter::from_fn(next).take(room) {
-                match door {
-                    Door::Direct(_) => events.push(Event::Connection(client.into())),
-                    _ => own.push((*door, client)),
+                match kind {
+                    ListenerKind::Direct(_) => events.push(Event::Connection(client.into())),
+                    _ => own.push((*kind, client)),
                 }
             }
         }
-        own.into_iter().try_for_each(|(door, client)| self.carry(door, client, wire))?;
+        own.into_iter().try_for_each(|(kind, client)| self.carry(kind, client, mux))?;
         events
             .into_iter()
             .filter_map(|event| family.pass_to_sender(event))
-            .try_for_each(|event| self.take(event, wire))
+            .try_for_each(|event| self.take(event, mux))
     }
 
     /// Sends a query or a direct connection of this command's to the host.
-    pub fn take(&mut self, event: Event, wire: &mut Wire) -> io::Result<()> {
+    pub fn take(&mut self, event: Event, mux: &mut Multiplexer) -> io::Result<()> {
         match event {
-            Event::Query(from, packet) => wire.send(&Report::Query { from, packet }),
+            Event::Query(from, packet) => mux.send(&Report::Query { from, packet }),
             Event::Connection(client) => match client.local_addr() {
-                Ok(address) => self.carry(Door::Direct(address), client.into(), wire),
+                Ok(address) => self.carry(ListenerKind::Direct(address), client.into(), mux),
                 Err(_) => Ok(()),
             },
             Event::Exited(_) | Event::Reaped => Ok(()),
         }
     }
 
-    fn carry(&mut self, door: Door, client: OwnedFd, wire: &mut Wire) -> io::Result<()> {
+    fn carry(&mut self, kind: ListenerKind, client: OwnedFd, mux: &mut Multiplexer) -> io::Result<()> {
         let _ = rustix::net::sockopt::set_tcp_nodelay(&client, true);
         self.last_channel = self.last_channel.checked_add(2).unwrap_or(TERMINAL + 1);
-        wire.join(self.last_channel, Port::socket(client)?);
-        wire.send(&Report::Connection { channel: self.last_channel, door })
+        mux.join(self.last_channel, Port::socket(client)?);
+        mux.send(&Report::Connection { channel: self.last_channel, kind })
     }
 }
 
-impl Drop for Doors {
+impl Drop for Listeners {
     fn drop(&mut self) {
         self.socket_files.iter().for_each(|path| drop(fs::remove_file(path)));
     }
 }
 
 /// Connects somebody on the host to a server on the guest's loopback.
-pub(super) fn visit(channel: Channel, port: u16, wire: &mut Wire) {
+pub(super) fn visit(channel: Channel, port: u16, mux: &mut Multiplexer) {
     let addresses: [SocketAddr; 2] = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
-    let server = addresses.iter().find_map(|address| TcpStream::connect_timeout(address, VISIT_TIMEOUT).ok());
+    let server =
+        addresses.iter().find_map(|address| TcpStream::connect_timeout(address, INBOUND_TIMEOUT).ok());
     match server.and_then(|server| server.set_nodelay(true).and_then(|()| Port::socket(server.into())).ok()) {
-        Some(port) => wire.join(channel, port),
-        None => wire.reset(channel),
+        Some(port) => mux.join(channel, port),
+        None => mux.reset(channel),
     }
 }
 

@@ -37,7 +37,7 @@ use crate::{Guarantee, SandboxError};
 const UNWATCHED: Duration = Duration::from_millis(20);
 
 /// What a sandbox is to be built from.
-pub(crate) struct Blueprint<'a> {
+pub(crate) struct SandboxSpec<'a> {
     pub(crate) job: &'a Job<'a>,
     pub(crate) mounts: Vec<Mount<'a>>,
     pub(crate) errand: Errand,
@@ -52,7 +52,7 @@ pub(crate) struct Blueprint<'a> {
 pub(crate) fn start(
     mut job: Job,
     backend: &str,
-    build: impl FnOnce(&Blueprint) -> Result<Launched, SandboxError>,
+    build: impl FnOnce(&SandboxSpec) -> Result<Launched, SandboxError>,
 ) -> Result<Box<dyn Running>, SandboxError> {
     let landlock = Landlock(sys::landlock::version());
     let has_broker = landlock.is_usable() && diagnosis::can_listen();
@@ -62,7 +62,7 @@ pub(crate) fn start(
         shortfalls
             .push(Shortfall(Guarantee::StrictProfile, "it needs the broker, which cannot run here".into()));
     }
-    job.concede(backend, &shortfalls)?;
+    job.require_accepted(backend, &shortfalls)?;
     if !has_broker {
         job.reporter.warn(
             "the sandbox's broker cannot run here, so new protected files are moved aside afterwards instead of \
@@ -78,7 +78,7 @@ pub(crate) fn start(
     let scaffolds = mounts.iter().filter(|mount| mount.content == Content::Scaffold);
     let scaffolds: Vec<PathBuf> = scaffolds.map(|mount| mount.path.into()).collect();
     let stand_ins = StandIns::among(&mounts, &job.plan.fs_policy);
-    let Launched { first, root, listener } = build(&Blueprint {
+    let Launched { first, root, listener } = build(&SandboxSpec {
         job: &job,
         mounts,
         errand: Errand::new(&job, landlock, has_broker, uses, enforcement.per_process)?,
@@ -116,7 +116,7 @@ pub(crate) fn start(
         is_listening: true,
         enforcement,
         rescan,
-        _workshop: overlay_work,
+        _overlay_work: overlay_work,
         reporter: job.reporter,
         program: job.arguments.first().cloned().unwrap_or_default(),
         failure: None,
@@ -137,7 +137,7 @@ struct Sandbox {
     is_listening: bool,
     enforcement: Enforcement,
     rescan: Option<Rescan>,
-    _workshop: Option<OverlayWork>,
+    _overlay_work: Option<OverlayWork>,
     reporter: Arc<Reporter>,
     program: OsString,
     /// Why the program could not be executed.
@@ -195,8 +195,8 @@ impl Running for Sandbox {
         let broker = self.broker.as_ref().filter(|_| self.is_listening);
         let due = self.hiding.as_ref().and_then(|hiding| hiding.due);
         let until_due = due.map(|due| due.saturating_duration_since(Instant::now()));
-        let patience = broker.and_then(Broker::patience).into_iter().chain(until_due).min();
-        ([broker.map(AsFd::as_fd), Some(self.first.line.as_fd())], patience)
+        let max_wait = broker.and_then(Broker::patience).into_iter().chain(until_due).min();
+        ([broker.map(AsFd::as_fd), Some(self.first.line.as_fd())], max_wait)
     }
 
     fn advance(&mut self, [listener, line]: [Readiness; 2]) -> Progress {

@@ -9,20 +9,20 @@ use std::path::{Path, PathBuf};
 use hexward_protocol::vm::wire;
 use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD};
 
-pub(super) struct Arrival {
+pub(super) struct ReceivedChange {
     pub(super) change: Change,
     pub(super) length: u64,
     offset: u64,
 }
 
-pub(super) struct Arrivals {
+pub(super) struct ReceivedChanges {
     /// Folders come before what is in them.
-    pub(super) by_path: BTreeMap<PathBuf, Arrival>,
+    pub(super) by_path: BTreeMap<PathBuf, ReceivedChange>,
     /// All contents, one after another, in a file without a name.
     spool: File,
 }
 
-impl Arrivals {
+impl ReceivedChanges {
     pub(super) fn receive(from: &mut impl Read, spool: File, most_bytes: u64) -> io::Result<Self> {
         let (mut by_path, mut writer, mut offset) = (BTreeMap::new(), BufWriter::new(&spool), 0);
         let mut left = most_bytes;
@@ -42,7 +42,7 @@ impl Arrivals {
                 spend(chunk.len() as u64).and_then(|()| writer.write_all(chunk))
             })?;
             change.mode &= 0o777;
-            by_path.insert(change.path.clone(), Arrival { change, length, offset });
+            by_path.insert(change.path.clone(), ReceivedChange { change, length, offset });
             offset += length;
         }
         writer.flush()?;
@@ -51,15 +51,19 @@ impl Arrivals {
     }
 
     /// To be read before the next is asked for.
-    pub(super) fn content(&self, arrival: &Arrival) -> io::Result<impl Read + use<'_>> {
-        (&self.spool).seek(SeekFrom::Start(arrival.offset))?;
-        Ok((&self.spool).take(arrival.length))
+    pub(super) fn content(&self, change_received: &ReceivedChange) -> io::Result<impl Read + use<'_>> {
+        (&self.spool).seek(SeekFrom::Start(change_received.offset))?;
+        Ok((&self.spool).take(change_received.length))
     }
 
     /// The whole content, unless it is longer than `most`.
-    pub(super) fn bytes(&self, arrival: &Arrival, most: u64) -> Option<Vec<u8>> {
+    pub(super) fn bytes(&self, change_received: &ReceivedChange, most: u64) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.content(arrival).ok().filter(|_| arrival.length <= most)?.read_to_end(&mut bytes).ok()?;
+        self.content(change_received)
+            .ok()
+            .filter(|_| change_received.length <= most)?
+            .read_to_end(&mut bytes)
+            .ok()?;
         Some(bytes)
     }
 }
