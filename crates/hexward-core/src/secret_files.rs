@@ -50,6 +50,8 @@ const CREDENTIALS_IN: &[(&str, &str)] = &[
     ("gh", "hosts.yml"),
 ];
 const SSH_KEYS: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+/// In the name of a file with no extension, as in `deploy_key`.
+const KEY_WORDS: &[&str] = &["key", "rsa", "dsa", "ed25519", "identity", "deploy"];
 const KEY_STORES: &[&str] = &["p12", "pfx", "jks", "keystore", "kdbx", "ppk"];
 const PUBLIC_STORES: &[&str] = &["debug.keystore", "truststore", "cacerts"];
 const TEMPLATE_WORDS: &[&str] = &[
@@ -64,6 +66,8 @@ pub enum Kind {
     Certain,
     /// A private key, or a public certificate.
     Pem,
+    /// A private key, or anything else, such as a program that mentions one.
+    Unmarked,
     /// A key in some encoding, or a public one, or a presentation.
     Key,
     /// A package manager's settings, which may hold a login.
@@ -100,6 +104,8 @@ impl Kind {
             }
             "json" if name.starts_with("client_secret") => Self::Certain,
             "json" if ["account", "adminsdk", "key"].iter().any(|word| name.contains(word)) => Self::Pem,
+            "" if KEY_WORDS.iter().any(|word| name.contains(word)) => Self::Unmarked,
+            "asc" | "priv" => Self::Unmarked,
             "pem" | "p8" => Self::Pem,
             "key" => Self::Key,
             "npmrc" => Self::Registry,
@@ -107,7 +113,7 @@ impl Kind {
             _ if begins_as(".envrc") => Self::Direnv,
             _ => return None,
         };
-        let is_only_named_so = matches!(kind, Self::Pem | Self::Key);
+        let is_only_named_so = matches!(kind, Self::Pem | Self::Unmarked | Self::Key);
         (is_only_named_so || !is_template(name)).then_some(kind)
     }
 
@@ -125,6 +131,7 @@ impl Kind {
         match self {
             Self::Certain => true,
             Self::Pem => has("PRIVATE KEY-----"),
+            Self::Unmarked => content.starts_with(b"-----BEGIN ") && has("PRIVATE KEY"),
             Self::Key if has("-----BEGIN ") => has("PRIVATE KEY") || has("Static key"),
             Self::Key => !content.starts_with(b"PK\x03\x04"),
             Self::Registry => settings().any(|(key, _)| LOGIN_WORDS.iter().any(|word| key.contains(word))),
@@ -193,6 +200,8 @@ mod tests {
     fn an_uncertain_name_is_settled_by_the_content() {
         for (path, secret, public) in [
             ("a.pem", "-----BEGIN EC PRIVATE KEY-----", "-----BEGIN CERTIFICATE-----"),
+            ("deploy_key", "-----BEGIN OPENSSH PRIVATE KEY-----", "grep 'PRIVATE KEY-----'"),
+            ("signing.asc", "-----BEGIN PGP PRIVATE KEY BLOCK-----", "-----BEGIN PGP PUBLIC KEY BLOCK-----"),
             ("example.com.key", "-----BEGIN PRIVATE KEY-----", "-----BEGIN PUBLIC KEY-----"),
             ("service-account.json", r#"{"private_key": "-----BEGIN PRIVATE KEY-----"}"#, "{}"),
             (".npmrc", "//r.test/:_authToken=abc", "save-exact=true\n//r.test/:_authToken=${TOKEN}"),

@@ -54,7 +54,7 @@ const DIRECTING: &[&str] = &[
 /// Variables with the values that they should have, or `None` where they should be unset.
 pub(crate) type Corrections = BTreeMap<String, Option<OsString>>;
 
-fn steers_hexward(name: &str) -> bool {
+pub(crate) fn steers_hexward(name: &str) -> bool {
     is_among(LOCATING, name) || is_among(DIRECTING, name)
 }
 

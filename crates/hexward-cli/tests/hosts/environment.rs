@@ -45,6 +45,15 @@ fn a_dot_env_moves_neither_the_rules_nor_the_log() {
 }
 
 #[test]
+fn nor_does_it_through_a_shell_between_the_client_and_hexward() {
+    let scratch = scratch();
+    scratch.user_settings(&denying());
+    scratch.write(".env", scratch.fill(&MOVED.replace(' ', "\n")));
+    assert_eq!(push(&scratch, "gemini", &format!("{MOVED} sh -c '\"$@\"; exit' -")), "deny");
+    assert!(!scratch.path("moved").exists());
+}
+
+#[test]
 fn the_users_own_folders_hold_whatever_the_project_does() {
     let mut scratch = scratch();
     scratch.set_var("XDG_CONFIG_HOME", scratch.path("{H}/own"));
@@ -55,7 +64,7 @@ fn the_users_own_folders_hold_whatever_the_project_does() {
     assert_eq!(push(&scratch, "gemini", &format!("-u XDG_CONFIG_HOME {as_hook}")), "deny");
     // The project names the user's own value.
     scratch.write(".env", scratch.fill("XDG_CONFIG_HOME={H}/own"));
-    assert_eq!(push(&scratch, "gemini", ""), "deny");
+    assert_eq!(push(&scratch, "gemini", &as_hook), "deny");
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub(super) const BEFORE_START: [&str; 7] =
 
 pub(super) fn corrections(project: &Path) -> Result<Corrections, Error> {
     let session = env::var_os(SESSION_VARIABLE);
-    let own = clients_variables(session.as_deref());
+    let own = clients_variables(session.as_deref(), project);
     // A `.env` only adds variables, so a process that began with another home is not the client.
     let has_another_home = own
         .as_ref()
@@ -54,12 +54,22 @@ fn home() -> Option<PathBuf> {
 }
 
 /// The environment that the client was started with. A hook's own shell may stand in between.
-fn clients_variables(session: Option<&OsStr>) -> Option<Variables> {
-    let is_hooks = |variables: &Variables| {
-        session.is_some() && variables.get(OsStr::new(SESSION_VARIABLE)).map(AsRef::as_ref) == session
+fn clients_variables(session: Option<&OsStr>, project: &Path) -> Option<Variables> {
+    let has_projects = |variables: &Variables| {
+        let mut names = project_files(project).flat_map(|(_, names)| names).filter(|name| name != "HOME");
+        names.any(|name| environment::steers_hexward(&name) && variables.contains_key(OsStr::new(&name)))
+    };
+    let is_between = |process: Process, variables: &Variables| match session {
+        Some(session) => variables.get(OsStr::new(SESSION_VARIABLE)).is_some_and(|own| own == session),
+        // The client is no shell, so a shell that began with a project's variable had it from the client.
+        None => {
+            process.arguments().first().is_some_and(|program| program.ends_with("sh"))
+                && has_projects(variables)
+        }
     };
     let ancestors = std::iter::successors(Some(Process::caller()), |process| process.parent());
-    ancestors.map_while(Process::initial_variables).find(|variables| !is_hooks(variables))
+    let mut started = ancestors.map_while(|process| Some((process, process.initial_variables()?)));
+    started.find(|(process, variables)| !is_between(*process, variables)).map(|(_, variables)| variables)
 }
 
 /// Each word that stands before a `=` or a `:`, which is all that `dotenv` takes for a name, and a little more.
