@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 /// The manual's Rust examples are compiled as doc tests. They stand here because a published crate cannot
 /// include a file from outside itself.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/reference/library.md")]
 struct Library;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/hooks.md")]
+#[doc = include_str!("../../../docs/reference/hooks.md")]
 struct Hooks;
 
 /// A fenced block.

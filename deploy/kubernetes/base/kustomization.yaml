@@ -1,4 +1,4 @@
-# Two replicas on PostgreSQL, within the `restricted` Pod Security level. docs/service.md names the three Secrets.
+# Two replicas on PostgreSQL, within the `restricted` Pod Security level. docs/reference/service.md names the three Secrets.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: hexward

@@ -67,7 +67,7 @@ fn every_command_has_an_example_of_itself_and_every_example_parses() {
 fn every_command_in_the_manual_parses() {
     let (mut faults, mut count) = (Vec::new(), 0);
     // The audit format's labels begin with the program's name.
-    for page in manual::pages().into_iter().filter(|page| page.name != "docs/audit-format.md") {
+    for page in manual::pages().into_iter().filter(|page| page.name != "docs/reference/audit-format.md") {
         let scripts =
             page.blocks.iter().filter(|block| block.language == "sh").map(|block| (&block.text, true));
         for (text, is_whole) in scripts.chain(page.spans.iter().map(|span| (span, false))) {

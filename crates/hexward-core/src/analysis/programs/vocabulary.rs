@@ -1,4 +1,4 @@
-//! The words of the table language. docs/commands.md explains those that describe a tool.
+//! The words of the table language. docs/reference/commands.md explains those that describe a tool.
 
 macro_rules! vocabulary {
     ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* }) => {
