@@ -9,6 +9,7 @@
 #![allow(unsafe_code, reason = "the one crate that makes raw system calls")]
 
 pub mod landlock;
+pub mod lease;
 pub mod process;
 pub mod seccomp;
 pub mod signal;

@@ -1,0 +1,109 @@
+//! Telling work that a call destroyed from ordinary edits, and from what git can bring back.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+
+use hexward_env::Places;
+use hexward_env::git::git;
+
+use crate::disk::content;
+use crate::record::{Change, Kept, Record, saved_file};
+
+/// Git is not asked about more than this. The rest counts as lost.
+const MOST_HASHED: u64 = 128 << 20;
+const MOST_REPOSITORIES: usize = 8;
+
+struct Suspect<'a> {
+    path: &'a Path,
+    saved: PathBuf,
+    size: u64,
+    /// It is lost only if git has put a version of its own there.
+    is_edited: bool,
+}
+
+impl Record {
+    /// The files that the call deleted, all but emptied, or had git reset, and whose content git does not have.
+    /// A repository that has lost its history is named by its `.git`.
+    pub fn destroyed(&self, places: &Places) -> Vec<PathBuf> {
+        let mut lost: Vec<PathBuf> =
+            self.changes.iter().filter_map(ruined_repository).map(Path::to_owned).collect();
+        lost.dedup();
+        let mut by_repository: BTreeMap<Option<&Path>, Vec<Suspect>> = BTreeMap::new();
+        for suspect in self.suspects() {
+            let top = suspect.path.ancestors().skip(1).find(|top| top.join(".git").exists());
+            by_repository.entry(top).or_default().push(suspect);
+        }
+        for (rank, (top, suspects)) in by_repository.iter().enumerate() {
+            let mut total = 0;
+            let fitting = suspects.iter().filter(|suspect| {
+                let fits = total + suspect.size <= MOST_HASHED;
+                total += if fits { suspect.size } else { 0 };
+                fits
+            });
+            let files = fitting
+                .flat_map(|suspect| [Some(&*suspect.saved), suspect.is_edited.then_some(suspect.path)]);
+            let top = top.filter(|_| rank < MOST_REPOSITORIES);
+            let known =
+                top.and_then(|top| known_to_git(top, files.flatten().collect(), places)).unwrap_or_default();
+            let is_lost = |suspect: &&Suspect| {
+                !known.contains(&*suspect.saved) && (!suspect.is_edited || known.contains(suspect.path))
+            };
+            lost.extend(suspects.iter().filter(is_lost).map(|suspect| suspect.path.to_owned()));
+        }
+        lost
+    }
+
+    fn suspects(&self) -> Vec<Suspect<'_>> {
+        let has_used_git =
+            self.changes.iter().any(|change| is_gits(&change.path) && change.path.ends_with("index"));
+        let left = || self.changes.iter().filter_map(|change| change.after.file());
+        let sizes: HashSet<u64> = left().map(|file| file.size).collect();
+        let digests: HashSet<&String> = left().filter_map(|file| file.digest.as_ref()).collect();
+        let suspects = self.changes.iter().filter_map(|change| {
+            let (Some(Kept::Saved(number)), Some(before)) = (&change.kept, change.before.file()) else {
+                return None;
+            };
+            let is_edited =
+                change.after.file().is_some_and(|after| after.size.saturating_mul(10) >= before.size);
+            let is_cache = change.path.iter().any(|name| name == "__pycache__");
+            if before.size == 0 || is_gits(&change.path) || is_cache || (is_edited && !has_used_git) {
+                return None;
+            }
+            let saved = saved_file(&self.folder, *number);
+            let was_copied = sizes.contains(&before.size)
+                && content::digest(&saved).is_some_and(|digest| digests.contains(&digest));
+            (!was_copied).then_some(Suspect { path: &change.path, saved, size: before.size, is_edited })
+        });
+        suspects.collect()
+    }
+}
+
+fn is_gits(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
+}
+
+/// Git itself deletes many of its files, but never these.
+fn ruined_repository(change: &Change) -> Option<&Path> {
+    let is_vital =
+        [".git/objects", ".git/objects/pack", ".git/refs"].iter().any(|name| change.path.ends_with(name));
+    let folder = change.path.ancestors().find(|folder| folder.ends_with(".git"));
+    folder.filter(|_| is_vital && change.before.is_folder() && change.after.is_absent())
+}
+
+/// Those of the files whose content is an object of the repository.
+fn known_to_git<'a>(top: &Path, mut files: Vec<&'a Path>, places: &Places) -> Option<HashSet<&'a Path>> {
+    let ask = |arguments: &[&str], input: &[u8]| {
+        let mut file = tempfile::tempfile().ok()?;
+        file.write_all(input).and_then(|()| file.rewind()).ok()?;
+        let output = git(top, places).ok()?.args(arguments).stdin(file).output().ok()?;
+        Some(output.stdout)
+    };
+    files.retain(|file| !file.as_os_str().as_encoded_bytes().contains(&b'\n') && file.is_file());
+    let names: Vec<u8> =
+        files.iter().flat_map(|file| [file.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect();
+    let objects = ask(&["hash-object", "--no-filters", "--stdin-paths"], &names)?;
+    let answers = ask(&["cat-file", "--batch-check=%(objecttype)"], &objects)?;
+    let answered = files.into_iter().zip(answers.split(|byte| *byte == b'\n'));
+    Some(answered.filter(|(_, answer)| answer == b"blob").map(|(file, _)| file).collect())
+}

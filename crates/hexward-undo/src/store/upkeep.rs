@@ -1,0 +1,70 @@
+//! Keeping the store within its age and size.
+
+use std::fs;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use super::{Store, names_in};
+use crate::error::UndoError;
+use crate::state::system_time;
+
+/// While calls save little, the store is looked over this often.
+const INTERVAL: Duration = Duration::from_secs(600);
+const DISCARDED: &str = "discarded-";
+
+/// What the finished calls take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// How many there are.
+    pub calls: usize,
+    /// Their saved files and records.
+    pub bytes: u64,
+}
+
+impl Store {
+    /// What the finished calls take.
+    pub fn usage(&self) -> Result<Usage, UndoError> {
+        let entries = self.entries().map_err(self.fault())?;
+        Ok(Usage { calls: entries.len(), bytes: entries.iter().map(|entry| entry.size).sum() })
+    }
+
+    /// Removes the calls that are too old, and then the oldest until the rest fits.
+    pub fn prune(&self) -> Result<(), UndoError> {
+        let store = self.existing().map_err(self.fault())?;
+        store.map_or(Ok(()), |store| store.prune_sparing(None)).map_err(self.fault())
+    }
+
+    /// To be called when a call has added `size` bytes.
+    pub(crate) fn prune_if_due(&self, id: &str, size: u64) -> io::Result<()> {
+        let last = fs::metadata(self.folder.join("lock")).and_then(|lock| lock.modified());
+        let is_recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL));
+        if is_recent && size < self.config.max_size / 1000 { Ok(()) } else { self.prune_sparing(Some(id)) }
+    }
+
+    /// A call with background jobs has several entries. Its earliest hold what it destroyed, so they are kept first.
+    fn prune_sparing(&self, id: Option<&str>) -> io::Result<()> {
+        let lock = self.lock_file()?;
+        if lock.try_lock().is_err() {
+            return Ok(());
+        }
+        lock.set_modified(SystemTime::now())?;
+        let entries = self.entries()?;
+        let id = id.or(entries.first().map(|newest| newest.id()));
+        let (own, others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| Some(entry.id()) == id);
+        let last_own = own.first().map(|entry| &entry.name);
+        let mut total = 0_u64;
+        for (rank, entry) in own.iter().rev().chain(&others).enumerate() {
+            total = total.saturating_add(entry.size);
+            let is_old = system_time(entry.ended).elapsed().is_ok_and(|age| age > self.config.retention);
+            let must_stay = rank == 0 || Some(&entry.name) == last_own;
+            if is_old || (total > self.config.max_size && !must_stay) {
+                // First out of the listing, so that nobody finds half a call.
+                fs::rename(self.folder_of(entry), self.folder.join(format!("{DISCARDED}{}", entry.name)))?;
+                total -= entry.size;
+            }
+        }
+        let discarded = names_in(&self.folder)?.into_iter().filter(|name| name.starts_with(DISCARDED));
+        discarded.into_iter().try_for_each(|name| fs::remove_dir_all(self.folder.join(name)))
+    }
+}

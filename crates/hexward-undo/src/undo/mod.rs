@@ -1,0 +1,12 @@
+//! Taking calls back.
+
+mod apply;
+mod difference;
+mod net;
+mod plan;
+mod selection;
+
+pub use self::apply::Outcome;
+pub use self::difference::{Content, Difference};
+pub use self::plan::{Action, Conflict, Plan, Step};
+pub use self::selection::{Selection, Target};
