@@ -11,6 +11,8 @@ const TOKEN_IN_FILES: &str =
     "hxw_old_d667cab555db_47aef9e4607d56390894b21c0f417105aac5d54087498de6aa7e873a135a6dcc";
 const TOKEN_IN_DATABASE: &str =
     "hxw_old_a9b219b24b40_0b22377ce2285b4a4379c074e66616b4ff63c9f960728c703dbf8a7b05312964";
+const TOKEN_OF_TRAIL: &str =
+    "hxw_old_f6b3a854f3e2_af3622b59dbc4b5e0fdb5140e2ce4ce17df711d84eb4f0999336ef648bc1fdb9";
 const KEY_OF_DATABASE: &str =
     "hexward-audit-secret-1 e710998a9ade1cba54a47ba9705b57e99db770762546093f64fb51eb1dd0ff2a";
 
@@ -44,4 +46,16 @@ fn the_database_is_migrated_read_and_written_on() {
     site.0.set_var("HEXWARD_DATABASE_URL", database.url("service"));
     assert_all_is_there(&site, TOKEN_IN_DATABASE);
     assert!(site.tenant(&["verify"]).contains("are whole"));
+}
+
+#[test]
+fn a_tenants_trail_in_files_verifies_is_served_and_goes_on() {
+    let site = Site::new();
+    site.restore(include_str!("format-1-trail.json"));
+    assert!(site.tenant(&["verify"]).ends_with("whole: 11 records in 2 sessions"));
+    let server = site.serve(&[]);
+    let admin = server.client(TOKEN_OF_TRAIL);
+    assert!(json!(admin.records()).to_string().contains("echo hello"));
+    assert_eq!(admin.action("ls"), "allow");
+    assert_eq!(admin.get("/v1/audit/verify").ok()["whole"], true);
 }

@@ -58,3 +58,22 @@ fn settings_may_name_their_format_and_a_later_one_is_refused() {
     let ran = place.run(&["check", "--", "pwd"]);
     assert!(ran.status == 125 && ran.stderr.contains("not 2; upgrade"), "{ran:#?}");
 }
+
+#[test]
+fn a_pinned_local_file_a_hook_program_and_the_package_hosts_are_kept() {
+    let place = scratch();
+    place.sh("git remote add origin https://git.example.com/acme/app.git");
+    place.restore(include_str!("format-1-project.json"));
+    place.write("{H}/.claude/settings.json", "{ \"model\":   \"opus\" }\n");
+    assert_eq!(place.run(&["check", "--", "pwd"]).stderr, "");
+    assert_eq!(["before", "make", "id"].map(|command| bash(&place, command)), ["allow", "allow", "deny"]);
+
+    place.write("tools/guard.sh", "exit 0");
+    let reason = answer(&place, "Glob", json!({ "pattern": "*" }))["reason"].to_string();
+    assert!(reason.contains("the pinned hook says no"), "{reason}");
+
+    let notes = || place.sh("cat {H}/.local/state/hexward/network/project-*.json");
+    let before = notes();
+    place.run(&["allow", "--project-hosts"]).ok();
+    assert!(before.contains("npm.example.com") && notes() == before, "{}", notes());
+}

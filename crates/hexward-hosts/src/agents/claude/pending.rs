@@ -17,11 +17,14 @@ pub(super) enum Prompt {
     /// As far as is known, nobody was asked.
     None,
     /// The client was to ask, but a program may have answered.
+    #[serde(rename = "asked")]
     Requested,
     /// The client put the question to a person, so the command runs only if they said yes.
+    #[serde(rename = "prompted")]
     Shown,
 }
 
+/// The stored names are fixed, since a session can outlast an upgrade.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct PendingCall {
     pub call: ToolCall,
@@ -31,6 +34,7 @@ pub(super) struct PendingCall {
     pub answers: Option<Vec<HookAnswer>>,
     /// What it needed when it was decided, and so what a person's yes was about.
     pub needs: Option<Needs>,
+    #[serde(rename = "attention")]
     pub prompt: Prompt,
     /// The subagent that made the call.
     pub agent: Option<String>,
