@@ -1,33 +1,57 @@
-//! What the fuzz targets share. Inputs are decided, never run.
+//! A fuzz target for each parser of untrusted bytes. Inputs are parsed and decided, never run or sent.
 
-use std::sync::{Arc, LazyLock};
+#![cfg(target_os = "linux")]
 
-use hexward_core::builtin::Protection;
-use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::facts::NoFiles;
-use hexward_core::path::{Folders, ResolvedPath};
-use hexward_core::permission::{Decision, Evidence, Options, PermissionManager, Source};
+mod audit;
+mod git_config;
+mod guest;
+mod hosts;
+mod mcp;
+mod policy;
+mod proxy;
+mod redactor;
+mod rule;
+mod settings;
+mod shell;
 
-const WORKTREE: &str = "/srv/project";
+/// Panics if the input breaks an invariant.
+pub type Check = fn(&[u8]);
 
-/// The built-in denies and no other rule, on a machine with no files.
-pub static EMPTY_POLICY: LazyLock<PermissionManager> = LazyLock::new(|| {
-    let home = ResolvedPath::already_real("/home/fuzz");
-    let protection = Protection::new(&home, &NoFiles);
-    PermissionManager::new(
-        Folders::new(home, ResolvedPath::already_real(WORKTREE)),
-        protection,
-        Options::default(),
-    )
-});
+/// Each is named as its folder in `seeds`.
+pub const TARGETS: &[(&str, Check)] = &[
+    ("audit_bundle", audit::check_bundle),
+    ("audit_log", audit::check_log),
+    ("credentials", proxy::check_credentials),
+    ("dns", proxy::check_dns),
+    ("git_config", git_config::check),
+    ("guest", guest::check_connection),
+    ("http", proxy::check_http),
+    ("mcp", mcp::check_lines),
+    ("mcp_events", mcp::check_events),
+    ("patch", hosts::check_patch),
+    ("payload", hosts::check_payload),
+    ("redactor", redactor::check),
+    ("rule", rule::check),
+    ("settings", settings::check),
+    ("shell", shell::check),
+    ("socks", proxy::check_socks),
+    ("vm_files", guest::check_files),
+];
 
-/// Where fuzzed rules come from.
-pub static SOURCE: LazyLock<Arc<Source>> =
-    LazyLock::new(|| Arc::new(Source::program(EMPTY_POLICY.folders())));
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Path;
 
-/// Decides a call in the worktree.
-pub fn decide(policy: &PermissionManager, call: &ToolCall, sandboxed: bool) -> Decision {
-    let session =
-        SessionContext::new("fuzz".parse().expect("it is a valid id"), WORKTREE).with_sandbox(sandboxed);
-    policy.check_permission(call, &session, &Evidence::new(&NoFiles))
+    #[test]
+    fn every_target_has_seeds_and_holds_for_them() {
+        let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds");
+        assert_eq!(fs::read_dir(&seeds).unwrap().count(), super::TARGETS.len());
+        for (name, check) in super::TARGETS {
+            for seed in fs::read_dir(seeds.join(name)).unwrap().map(|entry| entry.unwrap().path()) {
+                println!("{}", seed.display());
+                check(&fs::read(seed).unwrap());
+            }
+        }
+    }
 }

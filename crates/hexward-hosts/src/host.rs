@@ -5,13 +5,14 @@ use std::fmt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use hexward::Places;
+use hexward::{Places, ToolCall};
 
 use crate::adapter::Adapter;
 use crate::doctor::{self, Finding};
 use crate::error::Error;
 use crate::install::{Changes, Scope, Target, own_program};
-use crate::{agents, environment, hook};
+use crate::payload::HostEvent;
+use crate::{agents, environment, hook, payload};
 
 /// An agent that hexward can guard. It displays as its title, such as "Claude Code".
 #[derive(Clone, Copy)]
@@ -36,6 +37,17 @@ impl Host {
     /// Answers the hook call on standard input. Whatever goes wrong blocks the call.
     pub fn answer_hook(self) -> ExitCode {
         hook::run(self.0)
+    }
+
+    /// The calls that a hook's payload asks leave for, in the names that rules use. `None` for any other event.
+    /// Nothing is decided or recorded.
+    pub fn calls_in(self, payload: &[u8]) -> Result<Option<Vec<ToolCall>>, Error> {
+        let payload = payload::read(payload).and_then(|fields| self.0.parse(fields)).map_err(Error::Input)?;
+        let Some(mut payload) = payload.filter(|payload| payload.event == HostEvent::BeforeTool) else {
+            return Ok(None);
+        };
+        let (tool, input) = payload.take_tool().map_err(Error::Input)?;
+        Ok(Some(self.0.translate(&tool, input, &payload).map_err(Error::Input)?.calls))
     }
 
     /// Has the host call the running program, or brings an earlier install up to date. Without `with_sandbox`,

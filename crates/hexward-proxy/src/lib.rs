@@ -8,6 +8,8 @@
 //! `listener` accepts a connection, and `peer` finds the command that made it. `protocols` reads where it should go,
 //! `connect` judges and connects that, and `protocols` then carries it: untouched, or as HTTP where a stand-in may
 //! have to be swapped for a value from `credentials`.
+//!
+//! Beside [`main`], the steps that interpret a sandbox's bytes are public. None needs a socket, and `fuzz/` drives each.
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
@@ -38,6 +40,13 @@ use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit};
+
+pub use client::Target;
+pub use credentials::{Keyring, Scrubber, Secret};
+pub use dns::message::{Answer, Query};
+pub use protocols::http::address_request;
+pub use protocols::http::swap::swap_in_head;
+pub use protocols::socks::read_request as read_socks_request;
 
 const FAILED: u8 = 125;
 

@@ -20,7 +20,7 @@ mod results;
 mod server;
 mod start;
 mod tool_list;
-mod wire;
+pub mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

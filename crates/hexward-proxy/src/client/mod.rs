@@ -20,8 +20,10 @@ pub(crate) type Body = BoxBody<Bytes, hyper::Error>;
 
 /// Where requests go.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Target {
+pub struct Target {
+    /// The host and port.
     pub endpoint: Endpoint,
+    /// Whether they go inside TLS.
     pub tls: bool,
 }
 

@@ -13,14 +13,16 @@ use tokio::sync::OnceCell;
 
 use crate::lock;
 pub(crate) use encoding::{json_escaped, percent_encoded};
-pub(crate) use scrub::Scrubber;
-pub(crate) use source::{Secret, SourceContext};
+pub use scrub::Scrubber;
+pub use source::Secret;
+pub(crate) use source::SourceContext;
 
 /// Masking a shorter value would damage replies that merely happen to contain it.
 const MIN_SCRUBBED: usize = 6;
 
-pub(crate) struct Keyring {
-    pub credentials: Vec<Credential>,
+/// One command's credentials.
+pub struct Keyring {
+    pub(crate) credentials: Vec<Credential>,
     /// Every spelling in which a value has been sent, or may come back.
     spellings: Mutex<Vec<Vec<u8>>>,
 }
@@ -32,6 +34,7 @@ pub(crate) struct Credential {
 }
 
 impl Keyring {
+    /// Fetches no value yet.
     pub fn new(bindings: &[Binding]) -> Self {
         let credentials =
             bindings.iter().cloned().map(|binding| Credential { binding, secret: OnceCell::new() });
@@ -44,7 +47,7 @@ impl Keyring {
         keyring
     }
 
-    pub fn binds(&self, endpoint: &Endpoint) -> bool {
+    pub(crate) fn binds(&self, endpoint: &Endpoint) -> bool {
         self.credentials.iter().any(|credential| credential.is_bound_to(endpoint))
     }
 
@@ -54,7 +57,7 @@ impl Keyring {
         (self.binds(endpoint) && !spellings.is_empty()).then(|| Scrubber::new(spellings.clone()))
     }
 
-    pub async fn secret<'a>(
+    pub(crate) async fn secret<'a>(
         &self,
         credential: &'a Credential,
         context: SourceContext<'_>,
@@ -67,7 +70,7 @@ impl Keyring {
     }
 
     /// Has the value taken out of replies from now on.
-    pub fn remember(&self, value: &str) {
+    pub(crate) fn remember(&self, value: &str) {
         let in_json = json_escaped(value);
         let mut spellings = lock(&self.spellings);
         for spelling in [value, &in_json, &in_json.replace('/', "\\/"), &percent_encoded(value)] {

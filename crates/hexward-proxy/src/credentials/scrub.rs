@@ -18,8 +18,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use crate::client::Body;
 use crate::stream::Stream;
 
+/// Masks every known spelling of the values in one reply.
 #[derive(Clone)]
-pub(crate) struct Scrubber {
+pub struct Scrubber {
     spellings: Vec<Vec<u8>>,
     /// The end of the last piece, which may be the start of a value.
     held: Vec<u8>,
@@ -32,7 +33,7 @@ impl Scrubber {
         Self { spellings, held: Vec::new() }
     }
 
-    pub fn headers(&self, headers: &mut HeaderMap) {
+    pub(crate) fn headers(&self, headers: &mut HeaderMap) {
         for value in headers.values_mut() {
             let mut bytes = value.as_bytes().to_vec();
             self.mask(&mut bytes);
@@ -40,12 +41,12 @@ impl Scrubber {
         }
     }
 
-    pub fn body(self, body: Incoming) -> Body {
+    pub(crate) fn body(self, body: Incoming) -> Body {
         Scrubbed { scrubber: self, body: Some(body), trailers: None }.boxed()
     }
 
     /// Joins two connections, scrubbing what the server says.
-    pub async fn tunnel(mut self, client: impl Stream, server: impl Stream) -> io::Result<()> {
+    pub(crate) async fn tunnel(mut self, client: impl Stream, server: impl Stream) -> io::Result<()> {
         let (mut from_client, mut to_client) = tokio::io::split(client);
         let (mut from_server, mut to_server) = tokio::io::split(server);
         let up = async {
@@ -59,13 +60,14 @@ impl Scrubber {
                 to_client.flush().await?;
                 piece.clear();
             }
-            to_client.write_all(&self.held).await?;
+            to_client.write_all(&self.finish()).await?;
             to_client.shutdown().await
         };
         tokio::try_join!(up, down).map(drop)
     }
 
-    fn push(&mut self, piece: &[u8]) -> Vec<u8> {
+    /// Takes the next piece, and returns what can be passed on now.
+    pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
         let mut bytes = std::mem::take(&mut self.held);
         bytes.extend_from_slice(piece);
         self.mask(&mut bytes);
@@ -76,6 +78,11 @@ impl Scrubber {
         });
         self.held = bytes.split_off(bytes.len() - begun.max().unwrap_or(0));
         bytes
+    }
+
+    /// Returns what was still held, at the end of the reply.
+    pub fn finish(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.held)
     }
 
     fn mask(&self, bytes: &mut [u8]) {
@@ -110,7 +117,7 @@ impl hyper::body::Body for Scrubbed {
                 end => {
                     this.body = None;
                     this.trailers = end.and_then(|frame| frame.err()?.into_trailers().ok());
-                    std::mem::take(&mut this.scrubber.held)
+                    this.scrubber.finish()
                 }
             };
             if !bytes.is_empty() {

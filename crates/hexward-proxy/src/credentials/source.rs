@@ -26,9 +26,11 @@ pub(crate) struct SourceContext<'a> {
     pub client: &'a Client,
 }
 
-pub(crate) struct Secret {
+/// What a credential's source gave.
+pub struct Secret {
     /// The user that it belongs to, where the source knows that too.
     pub user: Option<String>,
+    /// The password, token or key.
     pub value: String,
 }
 

@@ -7,17 +7,23 @@ use hexward_core::net::HostName;
 const TYPE_A_CLASS_IN: [u8; 4] = [0, 1, 0, 1];
 const MAX_LABEL: u8 = 63;
 
-pub(super) struct Query<'a> {
+/// A question to the resolver.
+pub struct Query<'a> {
     id: [u8; 2],
     question: &'a [u8],
     labels: Vec<&'a [u8]>,
 }
 
+/// What the resolver says to a [`Query`].
 #[derive(Clone, Copy)]
-pub(super) enum Answer {
+pub enum Answer {
+    /// The name has this address.
     Address(Ipv4Addr),
+    /// The name has no record of that type.
     NoData,
+    /// The name is not known, or not allowed.
     NoSuchName,
+    /// The resolver failed.
     Failure,
 }
 
@@ -42,14 +48,17 @@ impl<'a> Query<'a> {
         Some(Self { id: [id_high, id_low], question, labels })
     }
 
+    /// The name that is asked for, if it can be a host's.
     pub fn name(&self) -> Option<HostName> {
         HostName::parse(std::str::from_utf8(&self.labels.join(&b'.')).ok()?).ok()
     }
 
+    /// Whether it asks for an `A` record.
     pub fn wants_ipv4(&self) -> bool {
         self.question.ends_with(&TYPE_A_CLASS_IN)
     }
 
+    /// The packet that gives this answer.
     pub fn reply(&self, answer: Answer) -> Vec<u8> {
         let (code, records) = match answer {
             Answer::Address(_) => (0, 1),

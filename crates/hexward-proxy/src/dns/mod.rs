@@ -3,7 +3,7 @@
 //! A listed name gets an address of its own inside the sandbox, with a listener on each listed port. So a program
 //! that ignores the proxy variables arrives here too, and the real look-up happens only then, in `connect`.
 
-mod message;
+pub(crate) mod message;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

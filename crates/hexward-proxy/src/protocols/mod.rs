@@ -1,7 +1,7 @@
 //! What a sandbox speaks: HTTP or SOCKS to say where a connection should go, and anything once it is allowed.
 
-mod http;
-mod socks;
+pub(crate) mod http;
+pub(crate) mod socks;
 
 use std::io;
 use std::pin::Pin;

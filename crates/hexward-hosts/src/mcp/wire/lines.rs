@@ -8,13 +8,16 @@ const LARGEST: usize = 64 << 20;
 /// No id or method comes near this.
 const LONGEST_FIELD: usize = 1024;
 
+/// One message's bytes.
 pub enum Frame {
+    /// All of them.
     Whole(Vec<u8>),
+    /// What could be made out of too many.
     TooLarge(Outline),
 }
 
 /// Keeps a message's bytes until they are too many, and from then on only its outline.
-pub struct FrameBuffer(Frame);
+pub(crate) struct FrameBuffer(Frame);
 
 impl Default for FrameBuffer {
     fn default() -> Self {
@@ -23,7 +26,7 @@ impl Default for FrameBuffer {
 }
 
 impl FrameBuffer {
-    pub fn push(&mut self, piece: &[u8]) {
+    pub(crate) fn push(&mut self, piece: &[u8]) {
         match &mut self.0 {
             Frame::Whole(bytes) if bytes.len() + piece.len() <= LARGEST => bytes.extend_from_slice(piece),
             Frame::Whole(bytes) => {
@@ -35,7 +38,7 @@ impl FrameBuffer {
     }
 
     /// `None` if there was only white space.
-    pub fn finish(self) -> Option<Frame> {
+    pub(crate) fn finish(self) -> Option<Frame> {
         Some(self.0).filter(|frame| !matches!(frame, Frame::Whole(bytes) if bytes.trim_ascii().is_empty()))
     }
 }
@@ -64,12 +67,12 @@ pub fn read_line(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
 /// waits for it gets an error. Nothing is ever let through on its word.
 #[derive(Debug, Default)]
 pub struct Outline {
-    pub id: Option<Id>,
-    pub method: Option<String>,
+    pub(crate) id: Option<Id>,
+    pub(crate) method: Option<String>,
     /// Whether it has a result or an error.
-    pub answers: bool,
+    pub(crate) answers: bool,
     /// How the message starts.
-    pub opening: Vec<u8>,
+    pub(crate) opening: Vec<u8>,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -78,7 +81,7 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of(bytes: &[u8]) -> Self {
+    pub(crate) fn of(bytes: &[u8]) -> Self {
         let mut outline =
             Self { opening: bytes.iter().take(LONGEST_FIELD).copied().collect(), ..Self::default() };
         if bytes.trim_ascii_start().starts_with(b"{") {

@@ -1,5 +1,6 @@
 //! JSON-RPC messages, accepted only where every parser would read them alike.
 
+mod events;
 mod json;
 mod lines;
 
@@ -10,26 +11,28 @@ use std::fmt;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-pub use lines::{Frame, FrameBuffer, Outline, read_line};
+pub use events::{Events, Position};
+pub(crate) use lines::FrameBuffer;
+pub use lines::{Frame, Outline, read_line};
 
-pub const PARSE_ERROR: i64 = -32700;
-pub const INVALID_REQUEST: i64 = -32600;
-pub const INVALID_PARAMS: i64 = -32602;
-pub const INTERNAL_ERROR: i64 = -32603;
+pub(crate) const PARSE_ERROR: i64 = -32700;
+pub(crate) const INVALID_REQUEST: i64 = -32600;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
 
-pub const CALL: &str = "tools/call";
-pub const CANCELLED: &str = "notifications/cancelled";
+pub(crate) const CALL: &str = "tools/call";
+pub(crate) const CANCELLED: &str = "notifications/cancelled";
 
 const LONGEST_BATCH: usize = 1024;
 const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 /// A request's id: a string or a number.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Id(Value);
+pub(crate) struct Id(Value);
 
 impl Id {
     /// `1.0` is `1`, since that is how most peers would write it back.
-    pub fn of(value: &Value) -> Option<Self> {
+    pub(crate) fn of(value: &Value) -> Option<Self> {
         match value {
             Value::Number(number) if number.is_f64() => {
                 let whole = number.as_f64()?.to_string().parse::<i64>();
@@ -40,11 +43,11 @@ impl Id {
         }
     }
 
-    pub fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self(name.into())
     }
 
-    pub fn as_str(&self) -> Option<&str> {
+    pub(crate) fn as_str(&self) -> Option<&str> {
         self.0.as_str()
     }
 
@@ -62,7 +65,9 @@ impl fmt::Display for Id {
 /// Which end wrote a message.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Peer {
+    /// The agent.
     Client,
+    /// The server that the gateway guards.
     Server,
 }
 
@@ -76,14 +81,17 @@ pub struct Message {
 /// Something that cannot be passed on.
 #[derive(Debug)]
 pub struct Malformed {
-    pub code: i64,
+    pub(crate) code: i64,
     /// Completes "The message ...".
-    pub problem: String,
-    pub outline: Box<Outline>,
+    pub(crate) problem: String,
+    pub(crate) outline: Box<Outline>,
 }
 
+/// What one line or event holds.
 pub enum Packet {
+    /// A single message.
     One(Result<Message, Malformed>),
+    /// Several, each sound or not by itself.
     Batch(Vec<Result<Message, Malformed>>),
 }
 
@@ -91,6 +99,7 @@ pub enum Packet {
 type RawFields = BTreeMap<String, Box<RawValue>>;
 
 impl Packet {
+    /// Reads a frame. A client's is held to stricter rules, since its calls are judged.
     pub fn read(frame: Frame, from: Peer) -> Self {
         let bytes = match frame {
             Frame::Whole(bytes) => bytes,
@@ -120,6 +129,7 @@ impl Packet {
         }
     }
 
+    /// Its messages, in order.
     pub fn into_parts(self) -> Vec<Result<Message, Malformed>> {
         match self {
             Self::One(part) => vec![part],
@@ -129,24 +139,24 @@ impl Packet {
 }
 
 impl Message {
-    pub fn new(value: Value) -> Self {
+    pub(crate) fn new(value: Value) -> Self {
         Self { text: value.to_string(), value }
     }
 
-    pub fn request(id: &Id, method: &str, params: Value) -> Self {
+    pub(crate) fn request(id: &Id, method: &str, params: Value) -> Self {
         Self::new(json!({ "jsonrpc": "2.0", "id": id.0, "method": method, "params": params }))
     }
 
-    pub fn notification(method: &str, params: Value) -> Self {
+    pub(crate) fn notification(method: &str, params: Value) -> Self {
         Self::new(json!({ "jsonrpc": "2.0", "method": method, "params": params }))
     }
 
-    pub fn result(id: &Id, result: Value) -> Self {
+    pub(crate) fn result(id: &Id, result: Value) -> Self {
         Self::new(json!({ "jsonrpc": "2.0", "id": id.0, "result": result }))
     }
 
     /// An error of the gateway's own.
-    pub fn error(id: Option<&Id>, code: i64, message: impl fmt::Display) -> Self {
+    pub(crate) fn error(id: Option<&Id>, code: i64, message: impl fmt::Display) -> Self {
         let error = json!({ "code": code, "message": format!("hexward: {message}") });
         Self::new(json!({ "jsonrpc": "2.0", "id": id.map(Id::value), "error": error }))
     }
@@ -193,15 +203,17 @@ impl Message {
         Some(problem.to_owned())
     }
 
+    /// What is passed on.
     pub fn text(&self) -> &str {
         &self.text
     }
 
+    /// What is judged.
     pub fn value(&self) -> &Value {
         &self.value
     }
 
-    pub fn id(&self) -> Option<Id> {
+    pub(crate) fn id(&self) -> Option<Id> {
         Id::of(self.value.get("id")?)
     }
 
@@ -210,22 +222,22 @@ impl Message {
         self.value.get("method")?.as_str()
     }
 
-    pub fn param(&self, name: &str) -> Option<&Value> {
+    pub(crate) fn param(&self, name: &str) -> Option<&Value> {
         self.value.get("params")?.get(name)
     }
 
     /// A field of the `_meta` in which the stateless revision carries what the handshake used to.
-    pub fn meta(&self, name: &str) -> Option<&Value> {
+    pub(crate) fn meta(&self, name: &str) -> Option<&Value> {
         self.param("_meta")?.get(format!("io.modelcontextprotocol/{name}"))
     }
 
     /// The revision that a stateless request names.
-    pub fn stateless_revision(&self) -> Option<&str> {
+    pub(crate) fn stateless_revision(&self) -> Option<&str> {
         self.meta("protocolVersion")?.as_str()
     }
 
     /// The same message with one parameter set, or taken out.
-    pub fn with_param(self, name: &str, value: Option<&Value>) -> serde_json::Result<Self> {
+    pub(crate) fn with_param(self, name: &str, value: Option<&Value>) -> serde_json::Result<Self> {
         if self.param(name) == value {
             return Ok(self);
         }
@@ -242,7 +254,7 @@ impl Message {
     }
 
     /// The message as `edit` leaves it. If that changes nothing, it keeps its very bytes.
-    pub fn edited<E>(self, edit: impl FnOnce(&mut Value) -> Result<(), E>) -> Result<Self, E> {
+    pub(crate) fn edited<E>(self, edit: impl FnOnce(&mut Value) -> Result<(), E>) -> Result<Self, E> {
         let mut value = self.value.clone();
         edit(&mut value)?;
         Ok(if value == self.value { self } else { Self::new(value) })
@@ -250,13 +262,13 @@ impl Message {
 }
 
 /// What is left of a name for a lenient reader: one that ignores case and punctuation, and stops at a NUL.
-pub fn skeleton(name: &str) -> String {
+pub(crate) fn skeleton(name: &str) -> String {
     let letters = name.chars().take_while(|c| *c != '\0').filter(|c| c.is_alphanumeric());
     letters.flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
 /// The first name that is none of the `known` ones but could be taken for one, and that one.
-pub fn look_alike<'a, 'b>(
+pub(crate) fn look_alike<'a, 'b>(
     names: impl IntoIterator<Item = &'a String>,
     known: &[&'b str],
 ) -> Option<(&'a str, &'b str)> {

@@ -1,7 +1,7 @@
 //! HTTP from the sandbox: proxy requests, `CONNECT`, and requests inside an opened connection.
 
 mod forward;
-mod swap;
+pub(crate) mod swap;
 mod upstream;
 
 use std::convert::Infallible;
@@ -112,11 +112,16 @@ async fn forward_absolute(
     upstream: &Upstream,
     mut request: Request<Incoming>,
 ) -> Result<Response<Body>, Rejection> {
-    let not_absolute = || Rejection::bad_request("this is a proxy, and needs a whole http or https URL");
-    let target = Target::of(request.uri()).ok_or_else(not_absolute)?;
-    // A server that carries many sites must be asked for the one that was judged.
-    let site = request.uri().authority().and_then(|authority| authority.as_str().rsplit('@').next());
-    let site = site.and_then(|site| HeaderValue::from_str(site).ok()).ok_or_else(not_absolute)?;
-    request.headers_mut().insert(HOST, site);
+    let target = address_request(&mut request)
+        .ok_or_else(|| Rejection::bad_request("this is a proxy, and needs a whole http or https URL"))?;
     forward::forward(upstream, &target, request).await
+}
+
+/// Where a request with a whole URL goes. Its `Host` is made to say the same, since a server that carries many
+/// sites must be asked for the one that was judged.
+pub fn address_request<B>(request: &mut Request<B>) -> Option<Target> {
+    let target = Target::of(request.uri())?;
+    let site = HeaderValue::from_str(request.uri().authority()?.as_str().rsplit('@').next()?).ok()?;
+    request.headers_mut().insert(HOST, site);
+    Some(target)
 }

@@ -146,8 +146,10 @@ fn basic_login(value: &HeaderValue) -> Option<String> {
     String::from_utf8(STANDARD.decode(encoded.trim()).ok()?).ok()
 }
 
-fn swap_in_head(
-    request: &mut Request<Body>,
+/// Swaps the stand-in in the headers and the query, and tells the keyring of new spellings. `None` if the value
+/// cannot stand there.
+pub fn swap_in_head<B>(
+    request: &mut Request<B>,
     stand_in: &str,
     secret: &Secret,
     keyring: &Keyring,

@@ -10,10 +10,9 @@ use ureq::http::{Response, StatusCode};
 use ureq::{Body, RequestBuilder};
 
 use super::connection::Connection;
-use super::events::{Events, Position};
 use super::{Link, SHORT_TIMEOUT, Session, headers};
 use crate::mcp::server::ServerEvent;
-use crate::mcp::wire::{Frame, FrameBuffer, Id, Malformed, Message, Packet, Peer};
+use crate::mcp::wire::{Events, Frame, FrameBuffer, Id, Malformed, Message, Packet, Peer, Position};
 use crate::mcp::{lock, tool_list};
 
 const SESSION: &str = "mcp-session-id";

@@ -1,7 +1,6 @@
 //! A Streamable HTTP server: a POST for each message, and a thread for each response that is awaited.
 
 mod connection;
-mod events;
 mod exchange;
 mod headers;
 

@@ -1,13 +1,13 @@
 //! The rule parser and matchers. The input's first line is a rule, and the rest is what a call names.
-#![no_main]
 
 use hexward_core::call::ToolCall;
 use hexward_core::facts::NoFiles;
 use hexward_core::permission::{Action, PermissionRule};
-use hexward_fuzz::{EMPTY_POLICY, SOURCE, decide};
 use serde_json::json;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+use crate::policy::{EMPTY_POLICY, SOURCE, decide};
+
+pub fn check(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let (pattern, subject) = text.split_once('\n').unwrap_or((&text, "src/main.rs"));
     let calls = [
@@ -33,4 +33,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             assert!(action == Action::Allow || after >= before, "a restriction loosened a decision");
         }
     }
-});
+}

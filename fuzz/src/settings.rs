@@ -1,15 +1,14 @@
 //! Reading a settings file: encodings, JSON with comments, keys, trust and rules.
 //!
 //! The input is an unpinned project file, so nothing in it can start a hook or reach an endpoint.
-#![no_main]
 
-use std::{fs};
-use std::path::{Path};
+use std::fs;
+use std::path::Path;
 
-use hexward::{Checker, Action, Places, ToolCall};
-use serde_json::{json};
+use hexward::{Action, Checker, Places, ToolCall};
+use serde_json::json;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub fn check(bytes: &[u8]) {
     let root = tempfile::tempdir().expect("a scratch folder can be made");
     let (home, project) = (root.path().join("home"), root.path().join("project"));
     let folder = project.join(if bytes.len().is_multiple_of(2) { ".hexward" } else { ".claude" });
@@ -22,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Ok(checker) => grants_nothing(&checker, root.path()),
         Err(error) => assert!(error.to_string().contains("settings.json"), "no file is named in: {error}"),
     }
-});
+}
 
 fn grants_nothing(checker: &Checker, root: &Path) {
     for notice in checker.notices() {

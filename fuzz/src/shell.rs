@@ -1,13 +1,13 @@
 //! The shell parser, the analysis and the risk model.
-#![no_main]
 
 use std::sync::LazyLock;
 
 use hexward_core::call::ToolCall;
 use hexward_core::facts::NoFiles;
 use hexward_core::permission::{Action, Level, PermissionManager};
-use hexward_fuzz::{EMPTY_POLICY, decide};
 use hexward_shell::{CommandKind, Word, join, parse};
+
+use crate::policy::{EMPTY_POLICY, decide};
 
 static POLICY: LazyLock<PermissionManager> = LazyLock::new(|| {
     let mut policy = EMPTY_POLICY.clone();
@@ -17,7 +17,7 @@ static POLICY: LazyLock<PermissionManager> = LazyLock::new(|| {
     policy
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+pub fn check(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let action = decide(&POLICY, &ToolCall::bash(&*text), bytes.len().is_multiple_of(2)).action();
     match parse(&text) {
@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let written = parse(&join([&text])).expect("a quoted word parses");
         assert_eq!(program(&written.all_commands()[0].kind).as_deref(), Some(&*text));
     }
-});
+}
 
 fn program(kind: &CommandKind) -> Option<String> {
     match kind {

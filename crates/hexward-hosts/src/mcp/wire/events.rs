@@ -4,7 +4,7 @@ use std::io::{self, BufRead};
 use std::mem::take;
 use std::time::Duration;
 
-use crate::mcp::wire::{Frame, FrameBuffer};
+use super::{Frame, FrameBuffer};
 
 /// Of a field's name, and of any value but the data.
 const LONGEST_TEXT: usize = 4096;
@@ -12,10 +12,11 @@ const LONGEST_TEXT: usize = 4096;
 /// Where a stream has got to, for taking it up again.
 #[derive(Clone, Default, PartialEq)]
 pub struct Position {
-    pub last_id: Option<String>,
-    pub retry: Option<Duration>,
+    pub(crate) last_id: Option<String>,
+    pub(crate) retry: Option<Duration>,
 }
 
+/// A stream of server-sent events.
 pub struct Events<'a, R> {
     input: R,
     position: &'a mut Position,
@@ -32,11 +33,12 @@ struct Draft {
 }
 
 impl<'a, R: BufRead> Events<'a, R> {
+    /// Keeps `position` up to date as it reads.
     pub fn new(input: R, position: &'a mut Position) -> Self {
         Self { input, position, after_return: false }
     }
 
-    pub fn into_rest(self) -> R {
+    pub(crate) fn into_rest(self) -> R {
         self.input
     }
 
