@@ -4,7 +4,7 @@
 
 #![allow(clippy::expect_used, reason = "a benchmark that cannot be set up has no result")]
 
-#[allow(dead_code, clippy::unwrap_used, reason = "it is the tests' fixture")]
+#[allow(dead_code, clippy::disallowed_methods, clippy::unwrap_used, reason = "it is the tests' fixture")]
 #[path = "../tests/backends/docker/daemon.rs"]
 mod daemon;
 

@@ -32,7 +32,11 @@ fn project(settings: Value) -> Scratch {
 }
 
 fn open(scratch: &Scratch, mode: Mode) -> Guard {
-    Guard::builder().places(Places::new(&scratch.work, &scratch.env).unwrap()).mode(mode).open().unwrap()
+    Guard::builder()
+        .places(Places::new(&scratch.work, scratch.env_with_hexward()).unwrap())
+        .mode(mode)
+        .open()
+        .unwrap()
 }
 
 fn answer_all(guard: &Guard, reply: Reply) {

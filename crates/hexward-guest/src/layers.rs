@@ -1,7 +1,7 @@
 //! Mounts on the host, where only one engine sees them, what that engine cannot mount or mounts slowly.
 
 use std::ffi::{CString, OsString};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -9,17 +9,11 @@ use std::process::Command;
 use std::{fs, io};
 
 use hexward_protocol::guest::mounts::{BindMount, TREES, Tree, UNMOUNTABLE};
-use rustix::fs::{Mode, OFlags, ResolveFlags, StatVfsMountFlags};
+use hexward_sys::{mount, privileges};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use rustix::mount::{MountFlags, MountPropagationFlags};
+use rustix::mount::{MountAttrFlags, MountFlags, MountPropagationFlags};
 use rustix::thread::UnshareFlags;
-
-/// What a user namespace may not take off a mount.
-const LOCKED: [(StatVfsMountFlags, MountFlags); 3] = [
-    (StatVfsMountFlags::NODEV, MountFlags::NODEV),
-    (StatVfsMountFlags::NOEXEC, MountFlags::NOEXEC),
-    (StatVfsMountFlags::RDONLY, MountFlags::RDONLY),
-];
 
 /// Mounts the trees that the working folder lists, and becomes the command.
 pub(crate) fn mount_and_become(command: &[OsString]) -> io::Result<()> {
@@ -53,24 +47,20 @@ fn mount_tree(tree: &Tree) -> Result<OwnedFd, Errno> {
 }
 
 fn mount_inside(top: &OwnedFd, bind_mount: &BindMount) -> Result<(), Errno> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
     // A command that runs meanwhile could swap a link in, and have the engine's own program mounted over.
-    let (flags, no_links) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS);
-    let locate = || rustix::fs::openat2(top, &bind_mount.below, flags, Mode::empty(), no_links);
-    let name = |place: &OwnedFd| format!("/proc/self/fd/{}", place.as_raw_fd());
-    rustix::mount::mount_bind_recursive(&bind_mount.source, name(&locate()?))?;
-    let mounted = locate()?;
-    let present = rustix::fs::fstatvfs(&mounted)?.f_flag;
-    let mut flags = MountFlags::BIND | MountFlags::NOSUID;
-    flags.extend(LOCKED.into_iter().filter(|(found, _)| present.contains(*found)).map(|(_, kept)| kept));
-    if !bind_mount.writable {
-        flags |= MountFlags::RDONLY;
-        // What the host mounts inside it later would be writable.
-        rustix::mount::mount_change(
-            name(&mounted),
-            MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
-        )?;
+    let place = rustix::fs::openat2(top, &bind_mount.below, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    let mut attributes = MountAttrFlags::MOUNT_ATTR_NOSUID;
+    attributes.set(MountAttrFlags::MOUNT_ATTR_RDONLY, !bind_mount.writable);
+    let source = rustix::fs::open(&bind_mount.source, flags, Mode::empty())?;
+    let mounted = mount::bind(source.as_fd(), attributes)?;
+    mount::attach(mounted.as_fd(), place.as_fd(), c"")?;
+    if bind_mount.writable {
+        return Ok(());
     }
-    rustix::mount::mount_remount(name(&mounted), flags, "")
+    // What the host mounts inside it later would be writable.
+    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+    rustix::mount::mount_change(format!("/proc/self/fd/{}", mounted.as_raw_fd()), private)
 }
 
 fn escaped(path: &Path) -> Vec<u8> {
@@ -85,9 +75,7 @@ fn enter_own_namespace() -> io::Result<()> {
     #[expect(deprecated, reason = "it is unsound only with the flag FILES")]
     rustix::thread::unshare(flags)?;
     if !user.is_root() {
-        fs::write("/proc/self/setgroups", "deny")?;
-        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+        privileges::map_identity(user, group)?;
     }
     Ok(rustix::mount::mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)?)
 }

@@ -4,8 +4,11 @@
 
 #![forbid(unsafe_code)]
 
+pub mod address;
 #[cfg(target_os = "linux")]
 pub mod guest;
+#[cfg(target_os = "linux")]
+pub mod init;
 #[cfg(feature = "proxy")]
 pub mod proxy;
 #[cfg(target_os = "linux")]

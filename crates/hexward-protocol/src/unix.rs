@@ -13,7 +13,9 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(128));
+/// The most that go with one call of [`send`].
+pub const MAX_DESCRIPTORS: usize = 128;
+const SPACE: usize = rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS));
 const MAX_MESSAGE: usize = 16 * 1024 * 1024;
 
 /// A message as it travels.

@@ -4,12 +4,12 @@
 //! command, and therefore the kernel is asked: which socket is the other end, and whose processes hold it.
 
 use std::fs;
-use std::net::{IpAddr, SocketAddr};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use hexward_sys::netlink::inode_of_connection;
 use tokio::net::TcpStream;
 
 use crate::call::{Call, Caller};
@@ -17,11 +17,6 @@ use crate::namespace::Namespace;
 
 /// A list of children can miss one while others exit, and a command can be quicker than its supervisor.
 const PAUSES: [u64; 6] = [0, 1, 10, 50, 200, 1000];
-const SOCK_DIAG_BY_FAMILY: u16 = 20;
-/// A netlink header, then `inet_diag_req_v2`.
-const REQUEST_LENGTH: u32 = 72;
-/// Where `idiag_inode` lies in the answer.
-const INODE_OFFSET: usize = 84;
 
 pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller {
     let terms = &listening.terms;
@@ -52,39 +47,7 @@ pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller
 
 fn peer_inode(namespace: &Namespace, client: &TcpStream) -> Option<u32> {
     let diagnostics = namespace.diagnostics().ok()?;
-    send(&diagnostics, &request(client.peer_addr().ok()?, client.local_addr().ok()?), SendFlags::empty())
-        .ok()?;
-    let mut answer = [0; 512];
-    let (length, _) = recv(&diagnostics, &mut answer, RecvFlags::empty()).ok()?;
-    let answer = answer.get(..length)?;
-    if answer.get(4..6)? != SOCK_DIAG_BY_FAMILY.to_ne_bytes() {
-        return None;
-    }
-    Some(u32::from_ne_bytes(*answer.get(INODE_OFFSET..)?.first_chunk()?)).filter(|&inode| inode != 0)
-}
-
-/// Asks for the one TCP socket that is connected from `source` to `destination`.
-fn request(source: SocketAddr, destination: SocketAddr) -> Vec<u8> {
-    let family = if source.is_ipv4() { 2 } else { 10 };
-    let padded = |address: IpAddr| match address {
-        IpAddr::V4(address) => (u128::from(address.to_bits()) << 96).to_be_bytes(),
-        IpAddr::V6(address) => address.octets(),
-    };
-    [
-        &REQUEST_LENGTH.to_ne_bytes()[..],
-        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
-        &1_u16.to_ne_bytes(), // NLM_F_REQUEST
-        &[0; 8],              // sequence and port id
-        &[family, 6, 0, 0],   // TCP, no extensions
-        &[0xff; 4],           // any state
-        &source.port().to_be_bytes(),
-        &destination.port().to_be_bytes(),
-        &padded(source.ip()),
-        &padded(destination.ip()),
-        &[0; 4],    // any interface
-        &[0xff; 8], // no cookie
-    ]
-    .concat()
+    inode_of_connection(diagnostics.as_fd(), client.peer_addr().ok()?, client.local_addr().ok()?)
 }
 
 /// Whether the process or one of its descendants has the socket open.

@@ -49,8 +49,6 @@ pub use backends::wasm::run_hook_module;
 pub use unsupported::run_hook_module;
 
 #[cfg(target_os = "linux")]
-pub use backends::bubblewrap::sandbox_init;
-#[cfg(target_os = "linux")]
 pub use backends::microvm::image::ImageRecipe;
 pub use checkup::Checkup;
 pub use error::SandboxError;

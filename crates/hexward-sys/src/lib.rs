@@ -1,7 +1,5 @@
-//! Safe wrappers for the system calls that `rustix` does not offer safely. All of hexward's `unsafe` is here.
-//!
-//! Nothing in this module allocates unless it says so, because most of it runs in a clone of a process that
-//! may have had other threads.
+//! Safe wrappers for the system calls that `rustix` does not offer safely, and for those that several of the
+//! programs make alike. All of hexward's `unsafe` is here.
 //!
 //! This crate is a part of hexward and promises nothing. The `hexward` crate is the library.
 
@@ -10,6 +8,9 @@
 
 pub mod landlock;
 pub mod lease;
+pub mod mount;
+pub mod netlink;
+pub mod privileges;
 pub mod process;
 pub mod seccomp;
 pub mod signal;
@@ -18,7 +19,6 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use rustix::io::{Errno, Result};
-use rustix::mount::MountAttrFlags;
 
 /// Turns C's "-1 and errno" into a `Result`.
 fn checked(returned: impl Into<i64>) -> Result<i64> {
@@ -38,17 +38,6 @@ fn new_descriptor(returned: impl Into<i64>) -> Result<OwnedFd> {
 fn filter_program(program: &[libc::sock_filter]) -> Result<libc::sock_fprog> {
     let len = u16::try_from(program.len()).map_err(|_| Errno::INVAL)?;
     Ok(libc::sock_fprog { len, filter: program.as_ptr().cast_mut() })
-}
-
-/// Adds `attributes` to a mount, and with `recursive` to the mounts below it.
-pub fn restrict_mount(mount: BorrowedFd, attributes: MountAttrFlags, recursive: bool) -> Result<()> {
-    // struct mount_attr: what to set, what to clear, propagation, user namespace.
-    let request: [u64; 4] = [attributes.bits().into(), 0, 0, 0];
-    let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
-    let (fd, size) = (mount.as_raw_fd(), size_of_val(&request));
-    // SAFETY: the path is NUL-terminated and `request` has the size that is passed.
-    checked(unsafe { libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), flags, &request, size) })
-        .map(drop)
 }
 
 /// Whether some process has open for writing the file that this one has open only for reading.

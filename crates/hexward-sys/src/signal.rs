@@ -54,20 +54,13 @@ impl Drop for EarlierMask {
     }
 }
 
-/// Gives `signal` its default effect, and returns whether it had been ignored.
-fn set_default(signal: libc::c_int) -> bool {
-    // SAFETY: the default disposition runs no code of ours.
-    unsafe { libc::signal(signal, libc::SIG_DFL) == libc::SIG_IGN }
-}
-
-/// Removes this process's signal handlers. What its own caller had it ignore (`nohup`) stays ignored.
-pub fn forget_handlers() {
-    for signal in 1..32 {
-        // Rust ignores SIGPIPE for itself, and ignoring SIGCHLD would lose exit statuses.
-        if set_default(signal) && signal != libc::SIGPIPE && signal != libc::SIGCHLD {
-            // SAFETY: ignoring a signal runs no code of ours.
-            unsafe { libc::signal(signal, libc::SIG_IGN) };
-        }
+/// Stops ignoring the signals that nobody chose to ignore. What the user did choose (`nohup`) stays ignored.
+pub fn reset_dispositions() {
+    // Rust ignores SIGPIPE, ignoring SIGCHLD would lose exit statuses, and glibc's `posix_spawn` ignores its own two.
+    for signal in [libc::SIGPIPE, libc::SIGCHLD, 32, 33] {
+        let (default, nothing) = ([0u64; 4], std::ptr::null_mut::<u8>());
+        // SAFETY: zeros are the kernel's `struct sigaction` for the default effect, which runs no code of ours.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default, nothing, size_of::<u64>()) };
     }
 }
 

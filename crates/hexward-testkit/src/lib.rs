@@ -103,6 +103,15 @@ impl Scratch {
         scratch
     }
 
+    /// The variables with hexward first on `PATH`, where the library looks for the programs that it starts.
+    pub fn env_with_hexward(&self) -> BTreeMap<OsString, OsString> {
+        let mut variables = self.env.clone();
+        let path = variables.entry("PATH".into()).or_default();
+        let folders = self.program.parent().map(PathBuf::from).into_iter().chain(env::split_paths(path));
+        *path = env::join_paths(folders).expect("no folder has a colon in its name");
+        variables
+    }
+
     /// Sets a variable for every program that is run here.
     pub fn set_var(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.env.insert(name.into(), value.as_ref().to_owned());

@@ -274,7 +274,7 @@ fn ordinary_file_operations_behave_as_without_the_sandbox() {
         rmdir . d/g/f/.; mv -n a b; mv d d/g; (set -C; echo x >a); echo x >a/b; rm -r d/g; ln -s d dl; rmdir dl/
         (cd d; echo up >../up; echo fd >/dev/fd/5; echo out >/dev/stdout) 5>five >out
         printf '#!/bin/sh\necho ran\n' >s; chmod +x s; ./s; sed -i s/ran/x/ s; flock a true
-        touch $'odd\xff\n'; echo x >/tmp/$$; mv /tmp/$$ moved; tar cf - . | tar xf - -C d
+        touch $'odd\xff\n'; echo x >/tmp/$$; mv /tmp/$$ moved; tar cf - --exclude=./d . | tar xf - -C d
         python3 -c 'import os, tempfile; os.truncate("c", 1); tempfile.TemporaryFile(dir=".").write(b"x")'
         find . -maxdepth 1 ! -type d -printf '%p %y %m %s %n\n' | LC_ALL=C sort; cat a piped five out; stat -c %a d"#;
     assert_eq!(Project::new().confined(script).stdout, Project::new().unconfined(script).stdout);

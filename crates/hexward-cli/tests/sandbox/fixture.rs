@@ -69,7 +69,7 @@ impl Project {
 
     /// A guard in this process, behind which a person says yes to every ask.
     pub fn guard(&self) -> Guard {
-        let places = Places::new(&self.work, self.env.clone()).unwrap();
+        let places = Places::new(&self.work, self.env_with_hexward()).unwrap();
         Guard::builder().places(places).mode(Mode::Default).asker(|_| Answer::Once).open().unwrap()
     }
 

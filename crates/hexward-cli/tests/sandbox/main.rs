@@ -3,6 +3,7 @@
 
 mod entry_points;
 mod files;
+mod first_process;
 mod fixture;
 mod git;
 mod library;

@@ -15,13 +15,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use hexward_protocol::guest::{Failure, Process};
+use hexward_sys::privileges;
 use rustix::io::Errno;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags,
 };
-use rustix::process::{Gid, Resource, Rlimit, Uid};
-use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::at;
 
@@ -78,7 +77,7 @@ fn receive(line: &mut UnixStream) -> io::Result<(Process, [OwnedFd; 3])> {
 
 fn become_command(process: &Process, streams: &[OwnedFd; 3]) -> Result<Infallible, Failure> {
     connect(streams).map_err(at("connect the command's streams"))?;
-    drop_privileges(process.user).map_err(at("give up privileges"))?;
+    privileges::drop_all(process.user).map_err(at("give up privileges"))?;
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(process.umask as _));
     let folder = Path::new(&process.folder);
     std::env::set_current_dir(folder).map_err(at(format_args!("enter {}", folder.display())))?;
@@ -89,7 +88,8 @@ fn become_command(process: &Process, streams: &[OwnedFd; 3]) -> Result<Infallibl
         command.envs(defaults.iter().cloned()).envs(std::env::vars_os());
     }
     command.envs(process.environment.iter().cloned());
-    apply_limits(process).map_err(at("apply the limits"))?;
+    privileges::lower_limits(process.cpu_seconds, process.data_limit, process.process_limit)
+        .map_err(at("apply the limits"))?;
     let cause = command.exec().raw_os_error().unwrap_or(libc::EINVAL);
     // A folder on PATH that cannot be searched makes a missing program look like a forbidden one.
     let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value);
@@ -112,45 +112,4 @@ fn connect(streams @ [input, output, errors]: &[OwnedFd; 3]) -> rustix::io::Resu
     rustix::stdio::dup2_stdin(input)?;
     rustix::stdio::dup2_stdout(output)?;
     rustix::stdio::dup2_stderr(errors)
-}
-
-/// This process has one thread, so what holds for the thread holds for all of it.
-fn drop_privileges(user: Option<(u32, u32)>) -> rustix::io::Result<()> {
-    if rustix::thread::capabilities(None)?.effective.contains(CapabilitySet::SETPCAP) {
-        for bit in 0..64 {
-            match rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(
-                1 << bit,
-            )) {
-                Err(Errno::INVAL) => break,
-                removed => removed?,
-            }
-        }
-    }
-    if let Some((user, group)) = user {
-        rustix::thread::set_thread_groups(&[])?;
-        rustix::thread::set_thread_gid(Gid::from_raw(group))?;
-        rustix::thread::set_thread_uid(Uid::from_raw(user))?;
-    }
-    let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )?;
-    rustix::thread::set_no_new_privs(true)
-}
-
-fn apply_limits(process: &Process) -> rustix::io::Result<()> {
-    // SIGXCPU says why; a second later SIGKILL ends a process that ignores it.
-    let limits = [
-        (Resource::Cpu, process.cpu_seconds, 1),
-        (Resource::Data, process.data_limit, 0),
-        (Resource::Nproc, process.process_limit, 0),
-    ];
-    for (resource, limit, grace) in limits {
-        let Some(limit) = limit else { continue };
-        let ceiling = rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX);
-        let [current, maximum] = [limit, limit.saturating_add(grace)].map(|value| Some(value.min(ceiling)));
-        rustix::process::setrlimit(resource, Rlimit { current, maximum })?;
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Notices the connections that the guest's network refuses. The layouts are those of sock_diag(7).
+//! Notices the connections that the guest's network refuses.
 
 use std::fs;
 use std::io;
@@ -6,18 +6,13 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use hexward_sys::netlink::refused_destination;
 use rustix::net::netlink::{self, SocketAddrNetlink};
 use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType, ipproto};
-
-use super::loopback::HEADER;
 
 const RESET_AND_ACK: u8 = 0x14;
 /// The group in which Linux announces each IPv4 TCP socket that is destroyed.
 const DESTROYED_TCP: u32 = 1;
-const TCP_INFO: u16 = 2;
-/// Where `tcpi_segs_in` and `tcpi_bytes_acked` lie in `tcp_info`.
-const SEGMENTS_IN: usize = 140;
-const BYTES_ACKED: usize = 120;
 /// A raw socket gets a copy of every packet. Left alone for this long, it drops most of a download.
 const REST: Duration = Duration::from_millis(20);
 
@@ -75,23 +70,6 @@ fn refusing_sender(packet: &[u8]) -> Option<SocketAddr> {
     let address: [u8; 4] = *packet.get(12..)?.first_chunk()?;
     (*tcp.get(13)? == RESET_AND_ACK && tcp.get(4..8)? == [0; 4])
         .then_some((address, u16::from_be_bytes(*tcp.first_chunk()?)).into())
-}
-
-/// The destination of a destroyed socket that got at most a reset, and never had its SYN acknowledged.
-fn refused_destination(notice: &[u8]) -> Option<SocketAddr> {
-    let (socket, mut attributes) = notice.get(HEADER..)?.split_at_checked(72)?;
-    let port = u16::from_be_bytes(*socket.get(6..)?.first_chunk()?);
-    let address: [u8; 4] = *socket.get(24..)?.first_chunk()?;
-    let info = loop {
-        let (&[a, b, c, d], value) = attributes.split_first_chunk()?;
-        if u16::from_ne_bytes([c, d]) == TCP_INFO {
-            break value;
-        }
-        attributes = attributes.get(usize::from(u16::from_ne_bytes([a, b])).max(4).next_multiple_of(4)..)?;
-    };
-    let segments = u32::from_ne_bytes(*info.get(SEGMENTS_IN..)?.first_chunk()?);
-    let acknowledged = u64::from_ne_bytes(*info.get(BYTES_ACKED..)?.first_chunk()?);
-    (port != 0 && segments <= 1 && acknowledged == 0).then_some((address, port).into())
 }
 
 fn unroutable() -> Option<u64> {

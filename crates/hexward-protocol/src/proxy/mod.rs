@@ -12,15 +12,13 @@ use std::path::PathBuf;
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
 use serde::{Deserialize, Serialize};
 
+pub use crate::address::OWN_ADDRESS;
 pub use outcome::{CredentialOutcome, NetworkOutcome};
 
 /// Raised when a message changes, since a session can outlast an upgrade.
 pub const VERSION: u32 = 2;
 
-/// The sandbox's own address. Names are answered with the addresses after it, a block kept for tests.
-pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
-
-/// The same block for a guest, which may have no addresses but the loopback's.
+/// As [`OWN_ADDRESS`], for a guest, which may have no addresses but the loopback's.
 pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
 
 /// From the supervisor.

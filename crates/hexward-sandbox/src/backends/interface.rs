@@ -17,9 +17,9 @@ use crate::{Checkup, SandboxError};
 pub(crate) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
-    /// Calls `record`, and only then lets the command run; it may get ready meanwhile. What it cannot enforce of
-    /// the plan, it first puts to [`Job::require_accepted`].
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError>;
+    /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to
+    /// [`Job::require_accepted`].
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;
 
     /// What it can enforce on this machine.
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup>;
@@ -32,9 +32,6 @@ pub(crate) trait Backend: Sync {
     /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
     fn end_session(&self, _: &Places, _: &SessionId) {}
 }
-
-/// Writes what must be in the log before a command runs.
-pub(crate) type Record<'a> = &'a dyn Fn() -> Result<(), SandboxError>;
 
 /// A started command, driven by the supervisor's loop. Dropping it ends all its processes.
 pub(crate) trait Running: Send {

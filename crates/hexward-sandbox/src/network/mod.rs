@@ -22,9 +22,7 @@ use serde_json::{Value, json};
 
 pub use allowed::{AllowedHost, AllowedHosts};
 #[cfg(target_os = "linux")]
-pub(crate) use call::{
-    CallNetwork, CallOptions, Console, Content, GuestGateway, LiveNetwork, Transport, open_listeners,
-};
+pub(crate) use call::{CallNetwork, CallOptions, Console, Content, GuestGateway, LiveNetwork, Transport};
 pub use credential::CredentialHandle;
 pub use project::note_project;
 pub use project::{ProjectHost, accept_project_hosts, project_hosts};

@@ -94,7 +94,7 @@ fn release_own_streams() {
     }
 }
 
-/// This process's signals and terminal, on loan to a command.
+/// This process's signals and terminal, while a command has them.
 pub(crate) struct JobControl {
     inbox: Inbox,
     /// The terminal, if the command and this process are one job of it, and the group that had it.

@@ -60,13 +60,8 @@ impl Lifecycle {
         })
     }
 
-    /// Returns the step that records what the command gets.
-    /// Outside the sandbox a command has no plan.
-    pub(super) fn stage_start(
-        &self,
-        plan: Option<&Plan>,
-        withheld: &[String],
-    ) -> Result<impl Fn() -> Result<(), SandboxError> + use<>, SandboxError> {
+    /// Records what the command gets. Outside the sandbox a command has no plan.
+    pub(super) fn record_start(&self, plan: Option<&Plan>, withheld: &[String]) -> Result<(), SandboxError> {
         let mut context = json!({"event": "start", "backend": self.backend(), "command": self.command});
         if let (Some(plan), Value::Object(fields)) = (plan, &mut context) {
             let named = plan
@@ -83,8 +78,7 @@ impl Lifecycle {
                 fields.insert("withheld_variables".into(), json!(withheld));
             }
         }
-        let log = self.log.clone();
-        Ok(move || Ok(log.append(event("start", context.clone()))?))
+        Ok(self.log.append(event("start", context))?)
     }
 
     /// The start that was recorded has not come about, and this back end is given the same plan.

@@ -96,7 +96,7 @@ impl Starter<'_> {
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
             host_env.register_writable(&options)?;
             withheld = Withheld::of(places, &plan);
-            let record = lifecycle.stage_start(Some(&plan), &withheld.names)?;
+            lifecycle.record_start(Some(&plan), &withheld.names)?;
             if !streams.relays.is_empty() {
                 let (policy, facts, cwd) =
                     (plan.fs_policy.clone(), HostFacts::new(places), permit.cwd().into());
@@ -127,12 +127,12 @@ impl Starter<'_> {
                 accepted: [config.accepted.as_slice(), &options.accepted].concat(),
                 on_substitution: config.backend.is_none().then_some(&announce),
             };
-            let running = backend.start(job, &record)?;
+            let running = backend.start(job)?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
             (running, job_control, Some(live))
         } else {
-            lifecycle.stage_start(None, &[])?()?;
+            lifecycle.record_start(None, &[])?;
             let job_control = take_job_control()?;
             (
                 unconfined::start(

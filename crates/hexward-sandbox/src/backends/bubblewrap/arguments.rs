@@ -1,45 +1,42 @@
 //! The mount list as bwrap's options.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::num::NonZeroU64;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::{Bwrap, Outgoing, PATH_IN_BWRAP, Word};
+use hexward_sys::mount::make_folder;
 use rustix::fs::{CWD, MemfdFlags, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use super::program::Program;
 use crate::SandboxError;
-use crate::backends::native::launch::mounts::make_folder;
 use crate::backends::native::layout::text;
 use crate::backends::native::sandbox::SandboxSpec;
-use crate::host_env::HostEnv;
 use crate::plan::mounts::{Backing, Content, Mount};
 use crate::tree::open_plain;
 
-/// Where the sandbox shows the `hexward` program.
-pub(super) const INIT: &str = "/.sandbox/init";
 /// Beyond this many, sources are named by path, so as to stay within the limit on open files.
 const MOST_DESCRIPTORS: usize = 256;
 
 pub(super) struct Arguments<'a> {
     program: &'a Program,
-    /// Each ends with a NUL, as `--args` reads them.
-    pub(super) words: Vec<u8>,
-    /// Those that the words name.
-    pub(super) descriptors: Vec<OwnedFd>,
+    words: Vec<Argument>,
+}
+
+enum Argument {
+    Text(OsString),
+    /// bwrap inherits it, and is told its number.
+    Descriptor(OwnedFd),
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn new(
-        program: &'a Program,
-        host_env: HostEnv,
-        joins_network: bool,
-    ) -> Result<Self, SandboxError> {
-        let mut arguments = Self { program, words: Vec::new(), descriptors: Vec::new() };
+    pub(super) fn new(program: &'a Program, init: &HostProgram, joins_network: bool) -> Self {
+        let mut arguments = Self { program, words: Vec::new() };
         // Named, because in a session's namespace bwrap may find itself to be root.
         let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
         let identity = format!("--unshare-user --uid {} --gid {}", user.as_raw(), group.as_raw());
@@ -48,13 +45,12 @@ impl<'a> Arguments<'a> {
         if !joins_network {
             arguments.add("--unshare-net", &[]);
         }
-        let init = host_env.sibling("hexward")?;
-        arguments.add("--ro-bind", &[init.path(), INIT.as_ref()]);
+        arguments.add("--ro-bind", &[init.path(), PATH_IN_BWRAP.as_ref()]);
         arguments.add("--dev /dev --proc /proc", &[]);
-        Ok(arguments)
+        arguments
     }
 
-    /// What a dynamically linked `hexward` needs.
+    /// What a dynamically linked `hexward-init` needs.
     pub(super) fn with_system_only(mut self) -> Self {
         for folder in ["/usr", "/lib", "/lib64", "/nix/store"].map(Path::new) {
             self.add("--ro-bind-try", &[folder, folder]);
@@ -106,8 +102,11 @@ impl<'a> Arguments<'a> {
             Content::Text { content, executable } => {
                 let mode = if executable { 755 } else { 644 };
                 let how = if mount.backing == Backing::Own { "file" } else { "ro-bind-data" };
-                let number = self.keep(in_memory(content)?.into());
-                self.add(&format!("--perms 0{mode} --{how} {number}"), &[path]);
+                self.add_with_descriptor(
+                    &format!("--perms 0{mode} --{how}"),
+                    in_memory(content)?.into(),
+                    path,
+                );
             }
             Content::Link(target) => self.add("--symlink", &[target, path]),
             Content::Hidden { .. } | Content::StandIn(_) => {
@@ -125,9 +124,9 @@ impl<'a> Arguments<'a> {
             opened => opened?,
         };
         let option = if writable { "--bind" } else { "--ro-bind" };
-        if self.program.offers("--bind-fd") && self.descriptors.len() < MOST_DESCRIPTORS {
-            let number = self.keep(opened);
-            self.add(&format!("{option}-fd {number}"), &[mount.path]);
+        let descriptors = self.words.iter().filter(|word| matches!(word, Argument::Descriptor(_)));
+        if self.program.offers("--bind-fd") && descriptors.count() < MOST_DESCRIPTORS {
+            self.add_with_descriptor(&format!("{option}-fd"), opened, mount.path);
         } else {
             self.add(option, &[source, mount.path]);
         }
@@ -141,16 +140,23 @@ impl<'a> Arguments<'a> {
         self.add("--perms 1777 --tmpfs", &[path]);
     }
 
-    fn keep(&mut self, descriptor: OwnedFd) -> i32 {
-        let number = descriptor.as_raw_fd();
-        self.descriptors.push(descriptor);
-        number
+    fn add_with_descriptor(&mut self, options: &str, descriptor: OwnedFd, path: &Path) {
+        self.add(options, &[]);
+        self.words.extend([Argument::Descriptor(descriptor), Argument::Text(path.into())]);
     }
 
     fn add(&mut self, options: &str, paths: &[&Path]) {
-        for word in options.split(' ').map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str())) {
-            self.words.extend(word.as_bytes().iter().chain([&0]));
-        }
+        let words = options.split(' ').map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
+        self.words.extend(words.map(|word| Argument::Text(word.into())));
+    }
+
+    /// How `hexward-init` is to start bwrap. Adds the descriptors that go with that.
+    pub(super) fn to_message<'b>(&'b self, shares_terminal: bool, descriptors: &mut Outgoing<'b>) -> Bwrap {
+        let options = self.words.iter().map(|word| match word {
+            Argument::Text(text) => Word::Text(text.clone()),
+            Argument::Descriptor(descriptor) => Word::Descriptor(descriptors.add(descriptor.as_fd())),
+        });
+        Bwrap { program: self.program.path.clone().into(), options: options.collect(), shares_terminal }
     }
 }
 
@@ -182,7 +188,7 @@ fn clear_the_way(kept: &Path, mount: &Mount) -> io::Result<()> {
 }
 
 /// A file with this content, to be read from its start.
-pub(super) fn in_memory(content: &[u8]) -> io::Result<File> {
+fn in_memory(content: &[u8]) -> io::Result<File> {
     let mut file = File::from(rustix::fs::memfd_create(c"hexward", MemfdFlags::CLOEXEC)?);
     file.write_all(content)?;
     file.rewind()?;

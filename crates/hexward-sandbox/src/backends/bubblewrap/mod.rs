@@ -1,30 +1,27 @@
 //! The `bubblewrap` back end: the system's bwrap makes the namespaces, and mounts what a command may see.
 //!
 //! ```text
-//! supervisor ── bwrap ── hexward sandbox-init (pid 1) ── command
+//! supervisor ── hexward-init ── bwrap ── hexward-init (pid 1) ── command
 //! ```
 //!
 //! From its first process on, the sandbox is the same as `native`'s, and needs no capability inside.
 
 mod arguments;
-mod finisher;
-mod inside;
-mod launch;
+mod covers;
 mod program;
 
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
+use hexward_protocol::init::{Outgoing, PATH_IN_BWRAP, Request, Setup};
+
 use self::arguments::Arguments;
-pub use self::inside::sandbox_init;
-use self::launch::{Begun, Failure, Order};
 use self::program::Program;
-use super::interface::{Backend, Record, Running};
+use super::interface::{Backend, Running};
+use super::native::command::Command;
 use super::native::diagnosis;
-use super::native::errand::Errand;
-use super::native::launch::Launched;
-use super::native::launch::wire::Step;
+use super::native::init::{self, Launched};
 use super::native::layout;
 use super::native::sandbox;
 use super::native::sandbox::SandboxSpec;
@@ -39,9 +36,9 @@ impl Backend for Bubblewrap {
         "bubblewrap"
     }
 
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let program = Program::find(job.host_env)?;
-        sandbox::start(job, self.name(), |spec| build(&program, spec, record))
+        sandbox::start(job, self.name(), |spec| build(&program, spec))
     }
 
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
@@ -69,7 +66,7 @@ pub(crate) fn substitute(spec: &SandboxSpec) -> Option<Result<Launched, SandboxE
         if !job.is_only_command {
             File::create(marker(job.host_env)).map_err(SandboxError::at("note the session's back end"))?;
         }
-        build(&program, spec, &|| Ok(()))
+        build(&program, spec)
     };
     Some(substitute())
 }
@@ -94,67 +91,31 @@ pub(crate) fn examine_as_substitute(host_env: HostEnv, native: &Checkup) -> Opti
     Some(Checkup::weak(native.subject, message, native.advice.clone()?))
 }
 
-fn build(program: &Program, spec: &SandboxSpec, record: Record) -> Result<Launched, SandboxError> {
-    let (job, (mounts, covers)) = (spec.job, finisher::part(&spec.mounts));
-    let arguments = Arguments::new(program, job.host_env, job.network.namespaces().is_some())?;
-    let order = Order {
-        program,
-        arguments: arguments.with_mounts(&mounts, spec)?,
-        covers: layout::covering(&covers, Some(spec)),
-        errand: &spec.errand,
-        streams: job.streams.each_ref().map(AsFd::as_fd),
-        groups: spec.groups,
-        network: Some(job.network),
-        shares_terminal: job.shares_terminal,
-        is_own_program: job.host_env.is_own_program,
-    };
-    let explain = |failure| match failure {
-        // `native`'s remedy for the namespaces would mislead.
-        Failure::Inside(fault) if fault.step != Step::Namespaces => {
-            diagnosis::explain(fault, &order.covers, job.arguments, job.cwd)
-        }
-        _ => SandboxError::failed(format_args!("the command did not run: {}", describe(&failure))),
-    };
-    let begun = launch::begin(&order).map_err(explain)?;
-    record()?;
-    begun.release().map_err(explain)
+fn build(program: &Program, spec: &SandboxSpec) -> Result<Launched, SandboxError> {
+    let (job, (mounts, covers)) = (spec.job, covers::part(&spec.mounts));
+    let arguments =
+        Arguments::new(program, spec.init, job.network.namespaces().is_some()).with_mounts(&mounts, spec)?;
+    let mut descriptors = Outgoing::default();
+    let setup =
+        init::setup(layout::covering(&covers, Some(spec)), Some(job.network), spec.groups, &mut descriptors);
+    let request = Request::Bubblewrap(setup, arguments.to_message(job.shares_terminal, &mut descriptors));
+    init::launch(spec.init, &request, &descriptors, &spec.command)
+        .map_err(|failure| diagnosis::explain(&failure, &request, job.arguments, job.cwd))
 }
 
 /// Builds a sandbox with little in it.
 fn trial(host_env: HostEnv) -> Result<Program, SandboxError> {
-    let program = Program::find(host_env)?;
+    let (program, init) = (Program::find(host_env)?, host_env.sibling(init::PROGRAM)?);
     let null = fs::File::open("/dev/null").map_err(SandboxError::at("open /dev/null"))?;
-    let begun = launch::begin(&Order {
-        program: &program,
-        arguments: Arguments::new(&program, host_env, false)?.with_system_only(),
-        covers: layout::covering(&[], None),
-        errand: &Errand::trial(arguments::INIT),
-        streams: [null.as_fd(); 3],
-        groups: &[],
-        network: None,
-        shares_terminal: false,
-        is_own_program: host_env.is_own_program,
-    });
-    begun.and_then(Begun::release).map_err(|failure| SandboxError::failed(describe(&failure)))?;
+    let arguments = Arguments::new(&program, &init, false).with_system_only();
+    let mut descriptors = Outgoing::default();
+    let setup = Setup { mounts: layout::covering(&[], None), ..Setup::default() };
+    let request = Request::Bubblewrap(setup, arguments.to_message(false, &mut descriptors));
+    init::launch(&init, &request, &descriptors, &Command::trial(PATH_IN_BWRAP, null.as_fd())).map_err(
+        |failure| {
+            let (problem, advice) = diagnosis::describe(&failure, &request);
+            SandboxError::failed(format_args!("{problem}. {advice}"))
+        },
+    )?;
     Ok(program)
-}
-
-fn describe(failure: &Failure) -> String {
-    match failure {
-        Failure::Bwrap(words)
-            if ["namespace", "uid map", "RTM_NEWADDR"].iter().any(|sign| words.contains(sign)) =>
-        {
-            format!(
-                "bwrap may not make user namespaces ({words}). On Ubuntu, install apparmor-profiles and load its \
-                 bwrap-userns-restrict; `hexward doctor --backend native` has the remedy for other machines."
-            )
-        }
-        Failure::Bwrap(words) => {
-            format!("bwrap failed ({words}). Install a later version, or choose another back end.")
-        }
-        Failure::Outside(cause) => format!("bwrap's sandbox cannot be started and connected ({cause})."),
-        Failure::Inside(fault) => {
-            format!("the sandbox failed at the step \"{:?}\" ({}).", fault.step, fault.cause)
-        }
-    }
 }

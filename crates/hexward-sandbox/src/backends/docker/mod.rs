@@ -14,7 +14,7 @@ use self::client::Client;
 use super::guest;
 use super::guest::container::{Engine, Stage};
 use super::guest::{InstanceSpec, Lease, Program, Setup, container};
-use super::interface::{Backend, Record, Running};
+use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::network::Transport;
@@ -35,8 +35,7 @@ impl Backend for Docker {
         Transport::Guest
     }
 
-    fn start(&self, mut job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        record()?;
+    fn start(&self, mut job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let (client, image) = (Client::find(job.host_env)?, job.host_env.setting::<String>(IMAGE)?);
         job.require_accepted(self.name(), &container::shortfalls(&job))?;
         if image.is_some() {

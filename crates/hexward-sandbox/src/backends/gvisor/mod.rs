@@ -13,7 +13,7 @@ use hexward_settings::keys::gvisor::{KEEP_WARM, PLATFORM, PROGRAM};
 use super::guest;
 use super::guest::container::{Engine, Stage};
 use super::guest::{InstanceSpec, Lease, Program, Setup, container};
-use super::interface::{Backend, Record, Running};
+use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::network::Transport;
@@ -36,8 +36,7 @@ impl Backend for Gvisor {
         Transport::Guest
     }
 
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        record()?;
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let mut runsc = Runsc::find(job.host_env)?;
         let mut shortfalls = container::shortfalls(&job);
         if job.plan.resource_limits.memory_mb.is_some() && runsc.is_rootless {

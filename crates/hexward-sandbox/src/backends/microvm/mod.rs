@@ -28,7 +28,7 @@ use self::mirror::{Mirror, MirrorOptions};
 use self::vsock::Exchange;
 use super::guest;
 use super::guest::{Host, Instance, Lease, Setup};
-use super::interface::{Backend, Record, Running};
+use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::network::Transport;
@@ -89,8 +89,7 @@ impl Backend for Microvm {
         Transport::Guest
     }
 
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        record()?;
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let host_env = job.host_env;
         let (launcher, machine) = (launcher::chosen(host_env)?, Machine::configured(host_env)?);
         job.require_accepted(self.name(), &shortfalls(&job, &*launcher))?;

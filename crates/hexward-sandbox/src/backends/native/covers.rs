@@ -1,7 +1,7 @@
 //! The mounts over hidden files while a command runs: which have been read, and laying one again.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,17 +9,14 @@ use hexward_core::path::Access;
 use hexward_core::sandbox::git::ignore_line;
 use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle};
 use hexward_core::secret_files;
-use hexward_sys as sys;
-use hexward_sys::process;
-use hexward_sys::signal::Signals;
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::mounts::Entry;
+use hexward_protocol::init::{Channel, Fault, Order};
 use rustix::fs::{AtFlags, OFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 use rustix::process::Signal;
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use super::launch::mounts::{Entry, fill};
-use super::launch::wire::{Line, Message, Step};
-use super::layout;
+use super::{init, layout};
 use crate::enforce::hiding::{Exposed, Guard, checkout_around};
 use crate::plan::mounts::{Content, Mount};
 use crate::plan::survey::Finding;
@@ -70,7 +67,8 @@ pub(super) struct Coverer {
     pub(super) stand_ins: Arc<StandIns>,
     /// The sandbox's mount namespace.
     pub(super) mounts: Option<OwnedFd>,
-    pub(super) line: Arc<Line>,
+    pub(super) init: HostProgram,
+    pub(super) channel: Arc<Channel>,
     pub(super) has_broker: bool,
     /// What git tracks of hidden files.
     pub(super) committed: BTreeMap<PathBuf, Finding>,
@@ -89,7 +87,7 @@ impl Coverer {
     fn cover(&mut self, exposed: &Exposed) -> Result<(), Errno> {
         let path = exposed.path;
         if let Some(content) = exposed.mask {
-            return self.carry_out(&layout::late_cover(
+            return self.carry_out(layout::late_cover(
                 path,
                 Content::Text { content, executable: false },
                 self.has_broker,
@@ -111,7 +109,7 @@ impl Coverer {
             let list = Content::Text { content: &self.ignored, executable: false };
             steps.extend(layout::late_cover(Path::new(IGNORE_FILE), list, self.has_broker));
         }
-        self.carry_out(&steps)?;
+        self.carry_out(steps)?;
         if matches!(content, Content::StandIn(_)) {
             let mut unread = self.stand_ins.unread.lock().unwrap_or_else(PoisonError::into_inner);
             unread.retain(|(known, _)| known != path);
@@ -120,30 +118,9 @@ impl Coverer {
         Ok(())
     }
 
-    /// Only a process without threads can join the namespaces, so a copy does, which never allocates.
-    fn carry_out(&self, steps: &[Entry]) -> Result<(), Errno> {
-        let mounts = self.mounts.as_ref().ok_or(Errno::NOENT)?.as_fd();
-        let (owner, root) = (sys::owner_of_namespace(mounts)?, self.stand_ins.tree.root.as_fd());
-        let (line, theirs) = Line::pair()?;
-        let mut kept = [mounts, owner.as_fd(), root, theirs.as_fd()].map(|descriptor| descriptor.as_raw_fd());
-        kept.sort_unstable();
-        let _blocked = Signals::ALL.block();
-        let copy = process::clone(0, || {
-            let entered = process::close_all_but(&kept)
-                .and_then(|()| move_into_link_name_space(owner.as_fd(), Some(LinkNameSpaceType::User)))
-                .and_then(|()| move_into_link_name_space(mounts, Some(LinkNameSpaceType::Mount)));
-            let done = entered.map_err(Step::Namespaces.failed()).and_then(|()| fill(root, steps));
-            theirs.send(done.map_or_else(Message::Failed, |()| Message::Confined), &[]);
-            0
-        })?;
-        drop(theirs);
-        let answer = line.receive();
-        process::reap(copy);
-        match answer {
-            Some((Message::Confined, _)) => Ok(()),
-            Some((Message::Failed(fault), _)) => Err(fault.cause),
-            _ => Err(Errno::CHILD),
-        }
+    fn carry_out(&self, steps: Vec<Entry>) -> Result<(), Errno> {
+        let namespace = self.mounts.as_ref().ok_or(Errno::NOENT)?;
+        init::cover(&self.init, namespace, &self.stand_ins.tree.root, steps).map_err(Fault::cause)
     }
 }
 
@@ -155,7 +132,7 @@ impl Guard for Coverer {
         // The host may be changing the path again.
         let failure = self.cover(exposed).or_else(|_| self.cover(exposed)).err();
         if let Some(cause) = failure.filter(|_| self.stand_ins.cover_at(exposed.path) == Ok(None)) {
-            self.line.send(Message::SignalAll(Signal::KILL), &[]);
+            self.channel.notify(&Order::SignalAll(Signal::KILL.as_raw()), &[]);
             self.stand_ins
                 .reporter
                 .end_for_exposure(exposed.path, &format!("it could not be covered: {cause}"));

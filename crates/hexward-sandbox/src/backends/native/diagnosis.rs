@@ -8,19 +8,20 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 use hexward_core::sandbox::ResourceLimits;
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::mounts::{Action, Entry};
+use hexward_protocol::init::{Outgoing, Request, Setup, Step};
 use hexward_sys as sys;
 use hexward_sys::seccomp;
 use rustix::io::Errno;
 
-use super::errand::Errand;
-use super::filter::{Filter, Parts};
-use super::launch::Launch;
-use super::launch::mounts::{Action, Entry};
-use super::launch::wire::{Fault, Line, Message, Step};
+use super::command::Command;
+use super::init::{self, Failure};
 use super::layout;
 use super::limits::Enforcement;
 use super::rights::Landlock;
 use crate::error::{NOT_FOUND, REFUSED};
+use crate::host_env::HostEnv;
 use crate::job::Shortfall;
 use crate::{Checkup, SandboxError};
 
@@ -28,26 +29,16 @@ use crate::{Checkup, SandboxError};
 pub(super) fn can_listen() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     // A tree of processes has one listener at most. Under a filter, only a trial shows whether that has it.
-    *ANSWER.get_or_init(|| {
-        seccomp::offers_listener() && (!seccomp::is_filtered() || listener_trial() == Some(true))
-    })
+    *ANSWER.get_or_init(|| seccomp::offers_listener() && (!seccomp::is_filtered() || listener_trial()))
 }
 
-fn listener_trial() -> Option<bool> {
-    let (ours, theirs) = Line::pair().ok()?;
-    let filter = Filter::new(Parts { broker: false, strict: false, unscoped_group: false });
-    let trial = sys::process::clone(0, || {
-        if rustix::thread::set_no_new_privs(true).is_ok()
-            && seccomp::install_with_listener(filter.program()).is_ok()
-        {
-            theirs.send(Message::Confined, &[]);
-        }
-        theirs.hang_up();
-        0
-    });
-    drop(theirs);
-    sys::process::reap(trial.ok()?);
-    Some(ours.receive().is_some())
+/// A filter binds only its own thread, and goes with it.
+fn listener_trial() -> bool {
+    let allow = libc::sock_filter { code: libc::BPF_RET as u16, jt: 0, jf: 0, k: libc::SECCOMP_RET_ALLOW };
+    let trial = move || {
+        rustix::thread::set_no_new_privs(true).is_ok() && seccomp::install_with_listener(&[allow]).is_ok()
+    };
+    std::thread::Builder::new().spawn(trial).is_ok_and(|thread| thread.join().unwrap_or(false))
 }
 
 pub(crate) fn explain_program(program: &OsStr, cause: Errno) -> SandboxError {
@@ -66,12 +57,17 @@ pub(crate) fn explain_program(program: &OsStr, cause: Errno) -> SandboxError {
     }
 }
 
-pub(crate) fn explain(fault: Fault, mounts: &[Entry], arguments: &[OsString], cwd: &Path) -> SandboxError {
-    match fault.step {
-        Step::Program => {
-            explain_program(arguments.first().map_or(OsStr::new(""), OsString::as_os_str), fault.cause)
+pub(crate) fn explain(
+    failure: &Failure,
+    request: &Request,
+    arguments: &[OsString],
+    cwd: &Path,
+) -> SandboxError {
+    match failure {
+        Failure::Step(fault) if fault.step == Step::Program => {
+            explain_program(arguments.first().map_or(OsStr::new(""), OsString::as_os_str), fault.cause())
         }
-        Step::Folder => SandboxError::new(
+        Failure::Step(fault) if fault.step == Step::Folder => SandboxError::new(
             REFUSED,
             format_args!(
                 "the working folder {} is not in the sandbox. Change to the worktree, or ask a person to add the \
@@ -80,18 +76,42 @@ pub(crate) fn explain(fault: Fault, mounts: &[Entry], arguments: &[OsString], cw
             ),
         ),
         _ => {
-            let (problem, advice) = describe(fault, mounts);
+            let (problem, advice) = describe(failure, request);
             SandboxError::failed(format_args!("the command did not run: {problem}. {advice}"))
         }
     }
 }
 
 /// What went wrong, and how to mend it.
-fn describe(fault: Fault, mounts: &[Entry]) -> (String, &'static str) {
+pub(crate) fn describe(failure: &Failure, request: &Request) -> (String, &'static str) {
     const SEE_DOCTOR: &str = "`hexward doctor` says what this machine can enforce.";
-    let cause = io::Error::from(fault.cause);
+    let fault = match failure {
+        Failure::Step(fault) => fault,
+        Failure::Bwrap(said)
+            if ["namespace", "uid map", "RTM_NEWADDR"].iter().any(|sign| said.contains(sign)) =>
+        {
+            return (format!("bwrap may not make user namespaces ({said})"), FOR_BWRAP);
+        }
+        Failure::Bwrap(said) => {
+            return (
+                format!("bwrap failed ({said})"),
+                "Install a later version, or choose another back end.",
+            );
+        }
+    };
+    let (Request::Native(Setup { mounts, .. })
+    | Request::Bubblewrap(Setup { mounts, .. }, _)
+    | Request::Cover { mounts, .. }) = request;
+    let cause = io::Error::from(fault.cause());
     let entry = mounts.get(fault.entry).filter(|_| fault.step == Step::Mount);
-    match (fault.step, fault.cause, entry) {
+    match (fault.step, fault.cause(), entry) {
+        (Step::Init, ..) => {
+            (format!("the program {} did not start or did not answer ({cause})", init::PROGRAM), REINSTALL)
+        }
+        // `native`'s remedy for the namespaces would mislead.
+        (Step::Namespaces, ..) if matches!(request, Request::Bubblewrap(..)) => {
+            (format!("the namespaces of bwrap's sandbox cannot be joined ({cause})"), SEE_DOCTOR)
+        }
         (step, Errno::NOSYS, _) if step != Step::Namespaces => (
             format!("the kernel lacks a call that the sandbox needs ({cause})"),
             "It needs Linux 5.12 or later.",
@@ -120,6 +140,11 @@ fn describe(fault: Fault, mounts: &[Entry]) -> (String, &'static str) {
     }
 }
 
+const REINSTALL: &str = "Install hexward again, so that all its programs are of one version.";
+
+const FOR_BWRAP: &str = "On Ubuntu, install apparmor-profiles and load its bwrap-userns-restrict; `hexward doctor \
+    --backend native` has the remedy for other machines.";
+
 const IN_CONTAINER: &str = "In a container, start it with `--security-opt seccomp=unconfined --security-opt \
     apparmor=unconfined --security-opt systempaths=unconfined`; with Podman, `--security-opt unmask=ALL`.";
 
@@ -146,15 +171,19 @@ fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: b
         IN_CONTAINER
     } else if switch("kernel/apparmor_restrict_unprivileged_userns") == "1" {
         "AppArmor restricts them here, as on Ubuntu 24.04. As root, put `abi <abi/4.0>, profile hexward \
-         /PATH/TO/hexward flags=(unconfined) { userns, }` in /etc/apparmor.d/hexward and run `apparmor_parser -r` on it."
+         /PATH/TO/hexward{,-init} flags=(unconfined) { userns, }` in /etc/apparmor.d/hexward and run `apparmor_parser -r` on it."
     } else {
         "The kernel needs CONFIG_USER_NS, and no chroot or seccomp filter around hexward may forbid them."
     }
 }
 
-pub(super) fn namespaces() -> Checkup {
+pub(super) fn namespaces(host_env: HostEnv) -> Checkup {
+    let program = match host_env.sibling(init::PROGRAM) {
+        Ok(program) => program,
+        Err(error) => return Checkup::fatal(init::PROGRAM, error.message, "No command runs without it."),
+    };
     let works = "user, mount, process, network and IPC namespaces and the system-call filter work";
-    match trial() {
+    match trial(&program) {
         Ok(()) => Checkup::sound("namespaces", works),
         Err((problem, advice)) => Checkup::fatal("namespaces", problem, advice),
     }
@@ -205,12 +234,13 @@ pub(crate) fn walls() -> Vec<Checkup> {
 }
 
 /// Builds a sandbox with nothing in it.
-fn trial() -> Result<(), (String, &'static str)> {
+fn trial(program: &HostProgram) -> Result<(), (String, &'static str)> {
     let null = fs::File::open("/dev/null").map_err(|error| (format!("/dev/null: {error}"), "Mount /dev."))?;
-    let program = "/.sandbox/program";
-    let launch =
-        Launch { mounts: layout::bare(program), ..Errand::trial(program).launch([null.as_fd(); 3], &[]) };
-    launch.start().map(drop).map_err(|fault| describe(fault, &launch.mounts))
+    let empty = "/.sandbox/program";
+    let request = Request::Native(Setup { mounts: layout::bare(empty), ..Setup::default() });
+    let launched =
+        init::launch(program, &request, &Outgoing::default(), &Command::trial(empty, null.as_fd()));
+    launched.map(drop).map_err(|failure| describe(&failure, &request))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::os::fd::RawFd;
 
+use hexward_protocol::init::Filter;
 use libc::{c_long, sock_filter};
 
 use self::Test::{AnyBit, Equals, NoBit, NoneOf, Within};
@@ -167,42 +168,28 @@ pub(super) struct Parts {
     pub(super) unscoped_group: bool,
 }
 
-pub(super) struct Filter {
-    program: Vec<sock_filter>,
-    has_listener: bool,
-}
-
-impl Filter {
-    pub(super) fn new(parts: Parts) -> Self {
-        let tables = [
-            (true, EVERY_COMMAND),
-            (parts.unscoped_group, SHARED_GROUP),
-            (parts.broker, BROKERED),
-            (parts.broker, BROKERED_OLD),
-            (parts.strict, STRICT),
-        ];
-        let applying = tables.into_iter().filter(|(applies, _)| *applies);
-        let mut rules: Vec<Rule> = applying.flat_map(|(_, table)| table).copied().collect();
-        rules.sort_by_key(|rule| rule.0);
-        let calls: Vec<&[Rule]> = rules.chunk_by(|one, other| one.0 == other.0).collect();
-        let mut program = vec![
-            load(4),
-            jump(libc::BPF_JEQ, ARCHITECTURE, 0, 2),
-            load(0),
-            jump(libc::BPF_JGE, FOREIGN_NUMBERS, 0, 1),
-            finish(Some(Absent)),
-        ];
-        program.extend(search(&calls));
-        Self { program, has_listener: parts.broker || parts.strict }
-    }
-
-    pub(super) fn program(&self) -> &[sock_filter] {
-        &self.program
-    }
-
-    pub(super) fn has_listener(&self) -> bool {
-        self.has_listener
-    }
+pub(super) fn compile(parts: Parts) -> Filter {
+    let tables = [
+        (true, EVERY_COMMAND),
+        (parts.unscoped_group, SHARED_GROUP),
+        (parts.broker, BROKERED),
+        (parts.broker, BROKERED_OLD),
+        (parts.strict, STRICT),
+    ];
+    let applying = tables.into_iter().filter(|(applies, _)| *applies);
+    let mut rules: Vec<Rule> = applying.flat_map(|(_, table)| table).copied().collect();
+    rules.sort_by_key(|rule| rule.0);
+    let calls: Vec<&[Rule]> = rules.chunk_by(|one, other| one.0 == other.0).collect();
+    let mut program = vec![
+        load(4),
+        jump(libc::BPF_JEQ, ARCHITECTURE, 0, 2),
+        load(0),
+        jump(libc::BPF_JGE, FOREIGN_NUMBERS, 0, 1),
+        finish(Some(Absent)),
+    ];
+    program.extend(search(&calls));
+    let program = program.into_iter().map(|sock_filter { code, jt, jf, k }| (code, jt, jf, k)).collect();
+    Filter { program, has_listener: parts.broker || parts.strict }
 }
 
 /// A binary search by call number. The kernel runs the filter for every number as it loads it, so depth is cost.
@@ -275,7 +262,7 @@ mod tests {
 
     #[test]
     fn the_largest_filter_is_within_reach_of_a_bpf_jump() {
-        let filter = Filter::new(Parts { broker: true, strict: true, unscoped_group: true });
-        assert!(filter.program().len() <= usize::from(u8::MAX));
+        let filter = compile(Parts { broker: true, strict: true, unscoped_group: true });
+        assert!(filter.program.len() <= usize::from(u8::MAX));
     }
 }

@@ -6,10 +6,10 @@ use std::num::NonZeroU64;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hexward_protocol::init::mounts::{Action, Entry, Filesystem, INERT, READ_ONLY};
 use rustix::fs::Mode;
 use rustix::mount::MountAttrFlags;
 
-use super::launch::mounts::{Action, Entry, Filesystem, INERT, READ_ONLY};
 use super::sandbox::SandboxSpec;
 use crate::plan::mounts::{Backing, Content, Mount};
 use crate::plan::overlay_work::OverlayWork;
@@ -31,17 +31,10 @@ const DEVICE_LINKS: &[(&str, &str)] = &[
 const ROOTS_PROC_FILES: &[&str] =
     &["keys", "timer_list", "slabinfo", "vmallocinfo", "kpageflags", "kpagecount"];
 
-/// What every sandbox begins with, whatever its plan.
-pub(super) fn common() -> Vec<Entry> {
+/// The steps that build a root from nothing.
+pub(super) fn whole(spec: &SandboxSpec) -> Vec<Entry> {
     let mut layout = Layout::new();
     layout.add_kernel_folders();
-    layout.mounts
-}
-
-/// What follows [`common`] in this sandbox.
-pub(super) fn particular(spec: &SandboxSpec) -> Vec<Entry> {
-    let mut layout = Layout::new();
-    layout.folders.insert("/dev".into());
     if let Some(terminal) = &spec.terminal {
         // Programs find their terminal's name by searching /dev.
         layout.mount(Path::new("/dev/console"), bind(text(terminal), DEVICE), false);

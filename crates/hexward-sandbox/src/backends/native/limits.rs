@@ -2,14 +2,13 @@
 
 use std::ffi::CString;
 use std::fs;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hexward_core::sandbox::ResourceLimits;
+use hexward_protocol::init::ProcessLimits;
 use rustix::fs::{AtFlags, Mode, OFlags};
-use rustix::process::{Resource, Rlimit};
-use serde::{Deserialize, Serialize};
 
 use crate::Guarantee;
 use crate::job::Shortfall;
@@ -20,33 +19,12 @@ const HIERARCHIES: &str = "/sys/fs/cgroup";
 pub(crate) struct ControlGroup {
     /// A process joins by writing `0` here.
     pub(crate) members: OwnedFd,
-    /// None in a process that has only been given the way to join.
-    place: Option<Place>,
-}
-
-struct Place {
-    parent: OwnedFd,
-    name: CString,
+    pub(crate) parent: OwnedFd,
+    pub(crate) name: CString,
     path: PathBuf,
 }
 
 impl ControlGroup {
-    pub(crate) fn borrowed(members: OwnedFd) -> Self {
-        Self { members, place: None }
-    }
-
-    /// The descriptor that [`remove`](Self::remove) needs.
-    pub(crate) fn parent(&self) -> Option<BorrowedFd<'_>> {
-        self.place.as_ref().map(|place| place.parent.as_fd())
-    }
-
-    /// Allocates nothing, and works from any mount namespace.
-    pub(crate) fn remove(&self) {
-        if let Some(Place { parent, name, .. }) = &self.place {
-            let _ = rustix::fs::unlinkat(parent, name, AtFlags::REMOVEDIR);
-        }
-    }
-
     /// Makes a group for `controller` with `limit` in whichever of `limit_files` this kernel has.
     fn new(controller: &str, limit_files: &[&str], limit: u64, further: &[(&str, u64)]) -> Option<Self> {
         static MADE: AtomicU32 = AtomicU32::new(0);
@@ -62,17 +40,14 @@ impl ControlGroup {
         }
         let members = rustix::fs::open(path.join("cgroup.procs"), flags | OFlags::WRONLY, Mode::empty());
         match (is_limited, members, CString::new(name)) {
-            (true, Ok(members), Ok(name)) => {
-                Some(Self { members, place: Some(Place { parent, name, path }) })
-            }
+            (true, Ok(members), Ok(name)) => Some(Self { members, parent, name, path }),
             _ => fs::remove_dir(&path).ok().and(None),
         }
     }
 
     /// Whether a counter of this name, in any of the group's event files, is above zero.
     fn has_counted(&self, files: &[&str], counter: &str) -> bool {
-        let texts =
-            files.iter().filter_map(|file| fs::read_to_string(self.place.as_ref()?.path.join(file)).ok());
+        let texts = files.iter().filter_map(|file| fs::read_to_string(self.path.join(file)).ok());
         let is_counted =
             |line: &str| line.split_once(' ').is_some_and(|(name, count)| name == counter && count != "0");
         texts.into_iter().any(|text| text.lines().any(is_counted))
@@ -81,7 +56,7 @@ impl ControlGroup {
 
 impl Drop for ControlGroup {
     fn drop(&mut self) {
-        self.remove();
+        let _ = rustix::fs::unlinkat(&self.parent, &self.name, AtFlags::REMOVEDIR);
     }
 }
 
@@ -107,34 +82,11 @@ fn delegated_parent(controller: &str) -> Option<PathBuf> {
     own.ancestors().take(2).find(hands_down).map(Path::to_path_buf)
 }
 
-/// The limits that each process gets for itself.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct PerProcess {
-    cpu_seconds: Option<u64>,
-    data_bytes: Option<u64>,
-    processes: Option<u64>,
-}
-
-impl PerProcess {
-    pub(super) fn resources(self) -> Vec<(Resource, Rlimit)> {
-        // SIGXCPU says why; a second later SIGKILL ends a process that ignores it.
-        let limits = [
-            (Resource::Cpu, self.cpu_seconds, 1),
-            (Resource::Data, self.data_bytes, 0),
-            (Resource::Nproc, self.processes, 0),
-        ];
-        let set = limits.into_iter().filter_map(|(resource, current, grace)| {
-            Some((resource, Rlimit { current, maximum: Some(current?.saturating_add(grace)) }))
-        });
-        set.collect()
-    }
-}
-
 /// How the limits of one command are enforced.
 #[derive(Default)]
 pub(crate) struct Enforcement {
     pub(crate) groups: Vec<ControlGroup>,
-    pub(super) per_process: PerProcess,
+    pub(super) per_process: ProcessLimits,
     pub(crate) shortfalls: Vec<Shortfall>,
 }
 

@@ -1,24 +1,23 @@
-//! The `native` back end: namespaces, Landlock and a system-call filter, with no daemon, root or helper.
+//! The `native` back end: namespaces, Landlock and a system-call filter, with no daemon and no root.
 
 mod broker;
+pub(crate) mod command;
 mod covers;
 pub(crate) mod diagnosis;
-pub(crate) mod errand;
 pub(crate) mod filter;
-pub(crate) mod launch;
+pub(crate) mod init;
 pub(crate) mod layout;
 pub(crate) mod limits;
 mod rights;
 pub(crate) mod sandbox;
 
-use std::os::fd::AsFd;
+use hexward_protocol::init::{Outgoing, Request, Step};
 
 pub(crate) use self::diagnosis::explain_program;
-use self::launch::wire::Step;
-use self::launch::{Launch, Launched};
+use self::init::{Failure, Launched};
 use self::sandbox::SandboxSpec;
 use super::bubblewrap;
-use super::interface::{Backend, Record, Running};
+use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::{Checkup, SandboxError};
@@ -30,32 +29,26 @@ impl Backend for Native {
         "native"
     }
 
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
-        sandbox::start(job, self.name(), |spec| build(spec, record))
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
+        sandbox::start(job, self.name(), build)
     }
 
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
-        let namespaces = diagnosis::namespaces();
+        let namespaces = diagnosis::namespaces(host_env);
         let namespaces = bubblewrap::examine_as_substitute(host_env, &namespaces).unwrap_or(namespaces);
         [vec![namespaces], diagnosis::walls()].concat()
     }
 }
 
-fn build(spec: &SandboxSpec, record: Record) -> Result<Launched, SandboxError> {
-    let job = spec.job;
-    let (joined, channel) = (job.network.namespaces(), job.network.channel());
-    let (mounts, streams) = (layout::particular(spec), job.streams.each_ref().map(AsFd::as_fd));
-    record()?;
-    let launch = Launch {
-        joined,
-        network_channel: Some(channel),
-        mounts: [layout::common(), mounts].concat(),
-        ..spec.errand.launch(streams, spec.groups)
-    };
-    launch.start().or_else(|fault| {
+fn build(spec: &SandboxSpec) -> Result<Launched, SandboxError> {
+    let (job, mut descriptors) = (spec.job, Outgoing::default());
+    let request =
+        Request::Native(init::setup(layout::whole(spec), Some(job.network), spec.groups, &mut descriptors));
+    init::launch(spec.init, &request, &descriptors, &spec.command).or_else(|failure| {
         // Up to these steps nothing of the job has been used.
-        let is_not_permitted = matches!(fault.step, Step::Namespaces | Step::Identity);
+        let is_not_permitted =
+            matches!(&failure, Failure::Step(fault) if matches!(fault.step, Step::Namespaces | Step::Identity));
         let substitute = is_not_permitted.then(|| bubblewrap::substitute(spec)).flatten();
-        substitute.unwrap_or_else(|| Err(diagnosis::explain(fault, &launch.mounts, job.arguments, job.cwd)))
+        substitute.unwrap_or_else(|| Err(diagnosis::explain(&failure, &request, job.arguments, job.cwd)))
     })
 }

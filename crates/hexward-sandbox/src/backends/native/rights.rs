@@ -4,8 +4,8 @@ use std::ffi::CString;
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 
+use hexward_protocol::init::Rights;
 use rustix::fs::OFlags;
-use serde::{Deserialize, Serialize};
 
 use super::layout::relative;
 use crate::plan::mounts::{Content, Mount};
@@ -23,7 +23,7 @@ const CONNECT: u64 = 1 << 16;
 const SCOPE_SIGNALS: u64 = 1 << 1;
 
 /// The kernel's Landlock version.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(super) struct Landlock(pub(super) u32);
 
 impl Landlock {
@@ -42,7 +42,7 @@ impl Landlock {
 }
 
 /// What may be done at and below a path, beyond reading.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Use {
     Anything,
     /// Only what the broker cannot do on the command's behalf.
@@ -87,48 +87,38 @@ impl Usage {
     }
 }
 
-pub(super) struct Rights {
-    pub(super) withheld: u64,
-    pub(super) scopes: u64,
-    /// Paths are relative to the new root.
-    pub(super) given: Vec<(CString, u64)>,
-    /// For opening standard input, output and error again by name.
-    pub(super) streams: [u64; 3],
-}
-
-impl Rights {
-    pub(super) fn new(
-        landlock: Landlock,
-        uses: &[(CString, Use)],
-        streams: [BorrowedFd; 3],
-        all_sockets: bool,
-    ) -> Option<Self> {
-        let if_so = |condition: bool, bits: u64| if condition { bits } else { 0 };
-        let withheld = FIRST_RIGHTS
-            | if_so(landlock.0 >= 3, TRUNCATE)
-            | if_so(landlock.guards_sockets() && !all_sockets, CONNECT);
-        let bits = |usage| match usage {
-            Use::Anything => u64::MAX,
-            Use::Brokered { any_socket } => MAKE_SOCKET | if_so(any_socket, CONNECT),
-            Use::Devices => WRITE_FILE | TRUNCATE,
-            Use::Connect => CONNECT,
-        };
-        let given = uses.iter().map(|(path, usage)| (path.clone(), bits(*usage) & withheld));
-        let reading = (c".".to_owned(), EXECUTE | READ_FILE | READ_FOLDER);
-        let as_opened = |stream: BorrowedFd| {
-            let is_folder =
-                rustix::fs::fstat(stream).is_ok_and(|found| found.st_mode & libc::S_IFMT == libc::S_IFDIR);
-            match rustix::fs::fcntl_getfl(stream).map(|flags| flags & OFlags::ACCMODE) {
-                Ok(OFlags::RDWR) => READ_FILE | WRITE_FILE | TRUNCATE,
-                Ok(OFlags::WRONLY) => WRITE_FILE | TRUNCATE,
-                _ => if_so(!is_folder, READ_FILE),
-            }
-        };
-        landlock.is_usable().then(|| Self {
-            withheld,
-            scopes: if_so(landlock.scopes_signals(), SCOPE_SIGNALS),
-            given: given.filter(|(_, bits)| *bits != 0).chain([reading]).collect(),
-            streams: streams.map(|stream| as_opened(stream) & withheld),
-        })
-    }
+/// None where Landlock is of no use.
+pub(super) fn ruleset(
+    landlock: Landlock,
+    uses: &[(CString, Use)],
+    streams: [BorrowedFd; 3],
+    all_sockets: bool,
+) -> Option<Rights> {
+    let if_so = |condition: bool, bits: u64| if condition { bits } else { 0 };
+    let withheld = FIRST_RIGHTS
+        | if_so(landlock.0 >= 3, TRUNCATE)
+        | if_so(landlock.guards_sockets() && !all_sockets, CONNECT);
+    let bits = |usage| match usage {
+        Use::Anything => u64::MAX,
+        Use::Brokered { any_socket } => MAKE_SOCKET | if_so(any_socket, CONNECT),
+        Use::Devices => WRITE_FILE | TRUNCATE,
+        Use::Connect => CONNECT,
+    };
+    let given = uses.iter().map(|(path, usage)| (path.clone(), bits(*usage) & withheld));
+    let reading = (c".".to_owned(), EXECUTE | READ_FILE | READ_FOLDER);
+    let as_opened = |stream: BorrowedFd| {
+        let is_folder =
+            rustix::fs::fstat(stream).is_ok_and(|found| found.st_mode & libc::S_IFMT == libc::S_IFDIR);
+        match rustix::fs::fcntl_getfl(stream).map(|flags| flags & OFlags::ACCMODE) {
+            Ok(OFlags::RDWR) => READ_FILE | WRITE_FILE | TRUNCATE,
+            Ok(OFlags::WRONLY) => WRITE_FILE | TRUNCATE,
+            _ => if_so(!is_folder, READ_FILE),
+        }
+    };
+    landlock.is_usable().then(|| Rights {
+        withheld,
+        scopes: if_so(landlock.scopes_signals(), SCOPE_SIGNALS),
+        given: given.filter(|(_, bits)| *bits != 0).chain([reading]).collect(),
+        streams: streams.map(|stream| as_opened(stream) & withheld),
+    })
 }

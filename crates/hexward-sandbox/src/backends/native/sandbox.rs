@@ -1,5 +1,5 @@
-//! All of a sandbox on the host's kernel but the making of its namespaces and mounts, which hexward does itself
-//! for `native` and leaves to bwrap for `bubblewrap`.
+//! All of a sandbox on the host's kernel but the making of its namespaces and mounts, which `hexward-init`
+//! does itself for `native` and leaves to bwrap for `bubblewrap`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -9,16 +9,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::{Exposure, Origin, Profile};
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::{Channel, Order, Report, Step};
 use hexward_sys as sys;
 use rustix::io::Errno;
 use rustix::process::Signal;
 
 use super::broker::{Broker, Rules};
+use super::command::Command;
 use super::covers::{Coverer, StandIns};
 use super::diagnosis;
-use super::errand::Errand;
-use super::launch::wire::{Fault, Line, Message, Step};
-use super::launch::{FirstProcess, Launched};
+use super::init::{self, FirstProcess, Launched};
 use super::limits::{ControlGroup, Enforcement};
 use super::rights::{Landlock, Usage};
 use crate::backends::interface::{Progress, Readiness, Running};
@@ -40,7 +41,8 @@ const UNWATCHED: Duration = Duration::from_millis(20);
 pub(crate) struct SandboxSpec<'a> {
     pub(crate) job: &'a Job<'a>,
     pub(crate) mounts: Vec<Mount<'a>>,
-    pub(crate) errand: Errand,
+    pub(crate) init: &'a HostProgram,
+    pub(crate) command: Command<'a>,
     pub(crate) groups: &'a [ControlGroup],
     /// For the overlays' own use, if the plan has any.
     pub(crate) overlay_work: Option<&'a OverlayWork>,
@@ -54,6 +56,7 @@ pub(crate) fn start(
     backend: &str,
     build: impl FnOnce(&SandboxSpec) -> Result<Launched, SandboxError>,
 ) -> Result<Box<dyn Running>, SandboxError> {
+    let init = job.host_env.sibling(init::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
     let has_broker = landlock.is_usable() && diagnosis::can_listen();
     let mut enforcement = Enforcement::new(job.plan.resource_limits);
@@ -81,7 +84,8 @@ pub(crate) fn start(
     let Launched { first, root, listener } = build(&SandboxSpec {
         job: &job,
         mounts,
-        errand: Errand::new(&job, landlock, has_broker, uses, enforcement.per_process)?,
+        init: &init,
+        command: Command::new(&job, landlock, has_broker, &uses, &enforcement)?,
         groups: &enforcement.groups,
         overlay_work: overlay_work.as_ref(),
         terminal: job.streams.iter().filter(|_| job.shares_terminal).find_map(terminal_name),
@@ -92,7 +96,8 @@ pub(crate) fn start(
     let coverer = Coverer {
         stand_ins: stand_ins.clone(),
         mounts: None,
-        line: first.line.clone(),
+        init,
+        channel: first.channel.clone(),
         has_broker,
         committed: std::mem::take(&mut job.survey.committed),
         ignored: Coverer::ignored_in(&job.plan.fs_policy),
@@ -159,7 +164,7 @@ impl Sandbox {
         let is_writing = self.secrets.as_ref().is_some_and(|secrets| secrets.confirm_writes());
         let due = self.hiding.as_mut().map(|hiding| &mut hiding.due);
         if due.and_then(|due| due.take_if(|due| is_writing || *due <= Instant::now())).is_some() {
-            self.first.line.send(Message::Mounts, &[]);
+            self.first.channel.notify(&Order::SendMountNamespace, &[]);
         }
     }
 
@@ -168,7 +173,7 @@ impl Sandbox {
             && let Some(coverer) = coverer.take()
             && let Err(cause) = watch.start(Coverer { mounts, ..coverer })
         {
-            self.first.line.signal_all(Signal::KILL);
+            self.first.channel.signal_all(Signal::KILL);
             self.reporter
                 .insist(format!("the command was ended: its hidden files cannot be watched: {cause}"));
         }
@@ -184,11 +189,11 @@ impl Sandbox {
 
 impl Running for Sandbox {
     fn ancestor(&self) -> u32 {
-        self.first.pid.as_raw_pid() as u32
+        self.first.pid
     }
 
     fn control(&self) -> Arc<dyn Control> {
-        self.first.line.clone()
+        self.first.channel.clone()
     }
 
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
@@ -196,10 +201,10 @@ impl Running for Sandbox {
         let due = self.hiding.as_ref().and_then(|hiding| hiding.due);
         let until_due = due.map(|due| due.saturating_duration_since(Instant::now()));
         let max_wait = broker.and_then(Broker::patience).into_iter().chain(until_due).min();
-        ([broker.map(AsFd::as_fd), Some(self.first.line.as_fd())], max_wait)
+        ([broker.map(AsFd::as_fd), Some(self.first.channel.as_fd())], max_wait)
     }
 
-    fn advance(&mut self, [listener, line]: [Readiness; 2]) -> Progress {
+    fn advance(&mut self, [listener, channel]: [Readiness; 2]) -> Progress {
         if let Some(broker) = &mut self.broker {
             match listener {
                 Readiness::Readable => broker.serve(),
@@ -209,24 +214,24 @@ impl Running for Sandbox {
             broker.retry();
         }
         self.attend_to_hiding();
-        if line == Readiness::Quiet {
+        if channel == Readiness::Quiet {
             return Progress::Going;
         }
-        let (message, descriptors) = self.first.line.receive().unzip();
+        let (message, descriptors) = self.first.channel.receive().unzip();
         match message {
-            Some(Message::Mounts) => self.start_watch(descriptors.and_then(|[mounts, _]| mounts)),
-            Some(Message::Failed(Fault { step: Step::Program, cause, .. })) => self.failure = Some(cause),
-            Some(Message::Ended(status)) => {
+            Some(Report::MountNamespace) => self.start_watch(descriptors.and_then(|mut sent| sent.pop())),
+            Some(Report::Failed(fault)) if fault.step == Step::Program => self.failure = Some(fault.cause()),
+            Some(Report::Ended(status)) => {
                 self.settle();
                 self.enforcement.reached(status).into_iter().for_each(|key| self.reporter.reach_limit(key));
                 let failure = self.failure.map(|cause| diagnosis::explain_program(&self.program, cause));
                 return Progress::Ended(failure.map_or(Ok(status), Err));
             }
-            Some(Message::Empty) | None => {
+            Some(Report::Empty) | None => {
                 self.settle();
                 // Whoever lets go of the root last takes its mounts down, and the first process has the time.
                 (self.hiding, self.broker) = (None, None);
-                self.first.line.hang_up();
+                self.first.channel.hang_up();
                 return Progress::Gone;
             }
             Some(_) => {}
@@ -235,12 +240,12 @@ impl Running for Sandbox {
     }
 }
 
-impl Control for Line {
+impl Control for Channel {
     fn signal(&self, signal: Signal) {
-        self.send(Message::Signal(signal), &[]);
+        self.notify(&Order::Signal(signal.as_raw()), &[]);
     }
 
     fn signal_all(&self, signal: Signal) {
-        self.send(Message::SignalAll(signal), &[]);
+        self.notify(&Order::SignalAll(signal.as_raw()), &[]);
     }
 }

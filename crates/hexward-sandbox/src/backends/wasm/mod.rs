@@ -23,7 +23,7 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 use self::files::{Files, Note};
 pub use self::hook::run as run_hook_module;
 use self::runner::{Launch, Runner, Update};
-use super::interface::{Backend, Progress, Readiness, Record, Running};
+use super::interface::{Backend, Progress, Readiness, Running};
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::execution::Control;
 use crate::host_env::HostEnv;
@@ -48,12 +48,11 @@ impl Backend for Wasm {
         Transport::Absent
     }
 
-    fn start(&self, job: Job, record: Record) -> Result<Box<dyn Running>, SandboxError> {
+    fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let program = job.host_env.sibling(runner::PROGRAM)?;
         job.require_accepted(self.name(), &shortfalls(&job))?;
         let runner = Runner::spawn(&program, job.streams[2].as_fd(), job.shares_terminal);
         let runner = runner.map_err(SandboxError::at("start hexward-wasm"))?;
-        record()?;
         let (arguments, given) = (words(job.arguments)?, job.plan.resource_limits);
         let name = PathBuf::from(arguments.first().cloned().unwrap_or_default());
         let secrets = job.survey.secrets.clone();

@@ -5,12 +5,13 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
+use hexward_protocol::init::MAX_DIRECT_LISTENERS;
 use hexward_protocol::proxy::{FromGuest, ListenerKind, ToGuest};
 use hexward_protocol::unix;
 use hexward_protocol::unix::Inbox;
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use super::listeners::{MAX_ADDRESSES, Reach, Sockets};
+use super::listeners::{Reach, Sockets};
 
 /// The end at which a guest's traffic is handed to the proxy. Nothing here waits.
 pub(crate) struct GuestGateway {
@@ -60,7 +61,7 @@ impl GuestSockets {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let pair = || rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None);
         let (arrivals, refusals) = (pair()?, pair()?);
-        let direct = addresses.iter().take(MAX_ADDRESSES).copied().collect();
+        let direct = addresses.iter().take(MAX_DIRECT_LISTENERS).copied().collect();
         let gateway =
             GuestGateway { proxy, direct, is_privileged, arrivals: arrivals.0, refusals: refusals.0 };
         Ok(Self { gateway: Arc::new(gateway), arrivals: arrivals.1, refusals: refusals.1 })

@@ -6,7 +6,6 @@ mod guest;
 mod link;
 mod listeners;
 mod loopback;
-mod netlink;
 mod refusals;
 mod reporter;
 mod watch;
@@ -20,6 +19,7 @@ use std::sync::Arc;
 use hexward_audit::Permit;
 use hexward_core::net::NetworkPolicy;
 use hexward_env::program::host_variables;
+use hexward_protocol::init::{ListenerSpec, PROXY_PORT};
 use hexward_protocol::proxy::Terms;
 
 use super::credential::{self, CredentialHandle};
@@ -28,8 +28,7 @@ use super::{Network, NetworkError, config, project};
 pub(crate) use guest::GuestGateway;
 use guest::GuestSockets;
 use link::{Link, Origin};
-pub(crate) use listeners::open_listeners;
-use listeners::{ListenerSpec, PROXY_PORT, Reach};
+use listeners::{Reach, Sockets};
 use loopback::Loopback;
 use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
@@ -40,7 +39,7 @@ const OWN_FOLDER: &str = hexward_protocol::guest::OWN_FOLDER;
 /// How a back end's commands come to the proxy.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transport {
-    /// By sockets that [`open_listeners`] makes in a network namespace of this kernel.
+    /// By sockets that `hexward-init` makes in a network namespace of this kernel.
     Namespace,
     /// Carried by the agent in a container or VM.
     Guest,
@@ -49,7 +48,6 @@ pub(crate) enum Transport {
 }
 
 pub(crate) struct CallOptions {
-    /// The `hexward` program, which is started as the host process.
     /// Whether the session may have other commands running.
     pub shared: bool,
     pub credentials: Vec<CredentialHandle>,
@@ -118,7 +116,8 @@ pub(crate) struct CallNetwork {
     injected: Injected,
     withheld: Vec<String>,
     loopback: Loopback,
-    /// Ours, and the launcher's.
+    listeners: Option<ListenerSpec>,
+    /// Ours, and the one on which `hexward-init` hands the listeners out.
     channel: (UnixStream, UnixStream),
     transport: Transport,
     guest: Option<GuestSockets>,
@@ -201,9 +200,9 @@ impl Network {
         let guest = guest.transpose().map_err(NetworkError::at("prepare the sandbox's network"))?;
         let folder = folder.filter(|_| !is_guest);
         let loopback = Loopback::find(folder).map_err(NetworkError::at("find the session's network"))?;
-        let listener_spec = ListenerSpec { fresh: loopback.namespaces().is_none(), own_address, addresses };
         Ok(CallNetwork {
-            channel: listener_spec.order().map_err(NetworkError::at("prepare the sandbox's network"))?,
+            listeners: Some(ListenerSpec { own_address, direct: addresses }),
+            channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, reachable, grants.new)?,
             injected,
@@ -221,6 +220,7 @@ impl Network {
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
             injected: Injected::default(),
+            listeners: None,
             loopback: Loopback::default(),
             link: Link::new(Origin { places: self.places.clone(), folder: None }, Terms::default()),
             transport: options.transport,
@@ -248,9 +248,9 @@ impl CallNetwork {
         self.loopback.namespaces()
     }
 
-    /// What the launcher passes to [`open_listeners`].
-    pub(crate) fn channel(&self) -> BorrowedFd<'_> {
-        self.channel.1.as_fd()
+    /// The listeners that `hexward-init` is to open, and the socket on which it hands them out.
+    pub(crate) fn listeners(&self) -> Option<(&ListenerSpec, BorrowedFd<'_>)> {
+        Some((self.listeners.as_ref()?, self.channel.1.as_fd()))
     }
 
     /// What the agent's connection is joined to, with [`Transport::Guest`].
@@ -271,18 +271,17 @@ impl CallNetwork {
         &self.injected.files
     }
 
-    /// Takes over the sockets that the launcher has made. `pid` is an ancestor of all the command's processes.
+    /// Takes over the sockets that `hexward-init` has made. `pid` is an ancestor of all the command's processes.
     pub(crate) fn start(self, pid: u32, console: Arc<dyn Console>) -> Result<LiveNetwork, NetworkError> {
-        let Self {
-            injected, loopback, channel: (channel, launchers), link, reporter, transport, guest, ..
-        } = self;
+        let Self { injected, loopback, channel: (channel, theirs), link, reporter, transport, guest, .. } =
+            self;
         if transport == Transport::Absent {
             return Ok(LiveNetwork::default());
         }
-        drop(launchers);
+        drop(theirs);
         let starting = || {
             let sockets =
-                guest.map_or_else(|| ListenerSpec::collect(&channel), |guest| Ok(guest.into_sockets()))?;
+                guest.map_or_else(|| Sockets::receive(&channel), |guest| Ok(guest.into_sockets()))?;
             let membership = match &sockets.reach {
                 Reach::Namespaces { user, net } => loopback.keep(user, net)?,
                 Reach::Guest { .. } => None,

@@ -1,0 +1,11 @@
+//! The sandbox's first process. `hexward` starts it for each command.
+
+#[cfg(target_os = "linux")]
+fn main() -> std::process::ExitCode {
+    hexward_guest::init_main()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() -> Result<(), &'static str> {
+    Err("the sandbox needs Linux")
+}

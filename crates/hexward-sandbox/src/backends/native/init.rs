@@ -1,0 +1,153 @@
+//! Starting `hexward-init`, and the supervisor's hold on the sandbox that it makes.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::{Child, Stdio};
+use std::sync::Arc;
+
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::mounts::Entry;
+use hexward_protocol::init::{Channel, Fault, Outgoing, Report, Request, Setup, Step, VERSION};
+use hexward_sys::signal::Signals;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions};
+
+use super::command::Command;
+use super::limits::ControlGroup;
+use crate::network::CallNetwork;
+
+pub(crate) const PROGRAM: &str = "hexward-init";
+
+/// A sandbox's processes. Dropping this ends them, and waits until they have gone.
+pub(crate) struct FirstProcess {
+    /// The first process or, under bwrap, an ancestor of it.
+    pub(crate) pid: u32,
+    /// An embedding program may reap any child, after which the id could be another's.
+    pidfd: OwnedFd,
+    pub(crate) channel: Arc<Channel>,
+}
+
+impl Drop for FirstProcess {
+    fn drop(&mut self) {
+        self.channel.hang_up();
+        let _ = retry_on_intr(|| {
+            rustix::process::waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED)
+        });
+    }
+}
+
+/// A command that is confined.
+pub(crate) struct Launched {
+    pub(crate) first: FirstProcess,
+    pub(crate) root: OwnedFd,
+    pub(crate) listener: Option<OwnedFd>,
+}
+
+/// Why there is no sandbox.
+pub(crate) enum Failure {
+    Step(Fault),
+    /// What bwrap said.
+    Bwrap(String),
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Step(fault)
+    }
+}
+
+/// Describes a sandbox, and adds the descriptors that go with that.
+pub(crate) fn setup<'a>(
+    mounts: Vec<Entry>,
+    network: Option<&'a CallNetwork>,
+    groups: &'a [ControlGroup],
+    descriptors: &mut Outgoing<'a>,
+) -> Setup {
+    let joined = network.and_then(CallNetwork::namespaces);
+    let listeners = network.and_then(CallNetwork::listeners);
+    Setup {
+        joined: joined.map(|(user, net)| [descriptors.add(user), descriptors.add(net)]),
+        listeners: listeners.map(|(spec, socket)| (spec.clone(), descriptors.add(socket))),
+        mounts,
+        control_groups: groups
+            .iter()
+            .map(|group| (descriptors.add(group.parent.as_fd()), group.name.clone()))
+            .collect(),
+    }
+}
+
+/// Has the program build a sandbox, and start `command` in it.
+pub(crate) fn launch(
+    program: &HostProgram,
+    request: &Request,
+    descriptors: &Outgoing,
+    command: &Command,
+) -> Result<Launched, Failure> {
+    let (mut child, channel) = spawn(program, request, descriptors).map_err(Step::Init.failed())?;
+    let channel = Arc::new(channel);
+    let hold = |pid, pidfd| FirstProcess { pid, pidfd, channel: channel.clone() };
+    // Under bwrap the program stays. Otherwise it makes the first process, and ends.
+    let stays = matches!(request, Request::Bubblewrap(..));
+    let pidfd = stays.then(|| rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).ok());
+    let mut first = pidfd.flatten().map(|pidfd| hold(child.id(), pidfd));
+    // If it has failed by now, its report says why. If not, it must not wait for ever.
+    if stays && first.is_none() || command.send(&channel).is_err() {
+        channel.hang_up();
+    }
+    let outcome = loop {
+        let Some((report, descriptors)) = channel.receive() else { break Err(no_answer().into()) };
+        let mut descriptors = descriptors.into_iter();
+        match (report, descriptors.next()) {
+            (Report::Started(pid), Some(pidfd)) => first = Some(hold(pid, pidfd)),
+            (Report::Confined, Some(root)) => break Ok((root, descriptors.next())),
+            (Report::Failed(fault), _) => break Err(fault.into()),
+            (Report::BwrapFailed(said), _) => break Err(Failure::Bwrap(said)),
+            _ => break Err(no_answer().into()),
+        }
+    };
+    if !stays || first.is_none() {
+        let _ = child.wait();
+    }
+    let (root, listener) = outcome?;
+    Ok(Launched { first: first.ok_or_else(no_answer)?, root, listener })
+}
+
+/// Has the program carry out `mounts` in a sandbox whose command is running.
+pub(super) fn cover(
+    program: &HostProgram,
+    namespace: &OwnedFd,
+    root: &OwnedFd,
+    mounts: Vec<Entry>,
+) -> Result<(), Fault> {
+    let mut descriptors = Outgoing::default();
+    let (namespace, root) = (descriptors.add(namespace.as_fd()), descriptors.add(root.as_fd()));
+    let request = Request::Cover { namespace, root, mounts };
+    let (mut child, channel) = spawn(program, &request, &descriptors).map_err(Step::Init.failed())?;
+    let answer = channel.receive();
+    let _ = child.wait();
+    match answer {
+        Some((Report::Covered, _)) => Ok(()),
+        Some((Report::Failed(fault), _)) => Err(fault),
+        _ => Err(no_answer()),
+    }
+}
+
+/// The program gets no variables, no arguments, and none of this process's streams.
+fn spawn(program: &HostProgram, request: &Request, descriptors: &Outgoing) -> io::Result<(Child, Channel)> {
+    let (channel, theirs) = Channel::pair()?;
+    let mut child = {
+        // From its first instruction on, a Ctrl-C that is meant for the command must not end it.
+        let _blocked = Signals::ALL.block();
+        program.command().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?
+    };
+    if let Err(error) = channel.send(&(VERSION, request), descriptors.all()) {
+        channel.hang_up();
+        let _ = child.wait();
+        return Err(error);
+    }
+    Ok((child, channel))
+}
+
+fn no_answer() -> Fault {
+    Step::Init.failed()(Errno::PIPE)
+}
