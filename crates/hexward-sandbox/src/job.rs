@@ -14,6 +14,7 @@ use crate::error::REFUSED;
 use crate::host_env::HostEnv;
 use crate::network::CallNetwork;
 use crate::plan::survey::Survey;
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{Guarantee, SandboxError};
 
@@ -33,6 +34,8 @@ pub(crate) struct Job<'a> {
     pub(crate) streams: &'a [OwnedFd; 3],
     pub(crate) network: &'a CallNetwork,
     pub(crate) reporter: Arc<Reporter>,
+    /// To be told of each change to the host's files before it is made.
+    pub(crate) recorder: Arc<Recorder>,
     /// The command and this process are to be one job of their terminal.
     pub(crate) shares_terminal: bool,
     pub(crate) keeps_background: bool,

@@ -34,6 +34,8 @@ mod options;
 mod plan;
 mod policies;
 #[cfg(target_os = "linux")]
+mod recorder;
+#[cfg(target_os = "linux")]
 mod report;
 mod settings;
 #[cfg(target_os = "linux")]

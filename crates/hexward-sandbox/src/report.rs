@@ -138,6 +138,15 @@ impl Reporter {
         self.tell(&format!("hexward: {message}"));
     }
 
+    /// Records what the command has changed, and says if that has destroyed work.
+    pub(crate) fn note_changes(&self, context: Value, loss: Option<String>) {
+        self.record("changed", context);
+        if let Some(loss) = loss {
+            self.record("warn", json!({"event": "destroyed", "reason": loss}));
+            self.tell(&format!("hexward: {loss}"));
+        }
+    }
+
     /// Writes a line to the command's standard error.
     pub(crate) fn tell(&self, line: &str) {
         if let Some(mut errors) = self.state().errors.as_ref() {

@@ -2,6 +2,12 @@
 
 use std::time::Duration;
 
+use hexward_settings::{Settings, SettingsError};
+use serde::de::DeserializeOwned;
+
+const DEFAULT_RETENTION_DAYS: u32 = 14;
+const DEFAULT_MAX_SIZE_MB: u32 = 10_240;
+
 /// Whether calls are recorded, and how much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -15,6 +21,33 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { is_enabled: true, retention: Duration::from_secs(14 * 24 * 60 * 60), max_size: 10_240 << 20 }
+        Self::of(None, None, None)
     }
+}
+
+impl Config {
+    /// For each key, the file of the highest rank decides.
+    pub fn from_settings(settings: &Settings) -> Result<Self, SettingsError> {
+        Ok(Self::of(
+            last(settings, "undo.enabled")?,
+            last(settings, "undo.retentionDays")?,
+            last(settings, "undo.maxSizeMB")?,
+        ))
+    }
+
+    fn of(is_enabled: Option<bool>, days: Option<u32>, megabytes: Option<u32>) -> Self {
+        Self {
+            is_enabled: is_enabled.unwrap_or(true),
+            retention: Duration::from_secs(24 * 60 * 60) * days.unwrap_or(DEFAULT_RETENTION_DAYS),
+            max_size: u64::from(megabytes.unwrap_or(DEFAULT_MAX_SIZE_MB)) << 20,
+        }
+    }
+}
+
+fn last<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Option<T>, SettingsError> {
+    Ok(settings
+        .sections(key)?
+        .into_iter()
+        .rfind(|section| !section.is_superseded())
+        .map(|section| section.value))
 }

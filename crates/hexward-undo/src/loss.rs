@@ -1,6 +1,6 @@
 //! Telling work that a call destroyed from ordinary edits, and from what git can bring back.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use hexward_env::git::git;
 
 use crate::disk::content;
 use crate::record::{Change, Kept, Record, saved_file};
+use crate::state::{FileState, Identity};
 
 /// Git is not asked about more than this. The rest counts as lost.
 const MOST_HASHED: u64 = 128 << 20;
@@ -34,6 +35,7 @@ impl Record {
             let top = suspect.path.ancestors().skip(1).find(|top| top.join(".git").exists());
             by_repository.entry(top).or_default().push(suspect);
         }
+        let added: HashSet<String> = self.changes.iter().filter_map(added_object).collect();
         for (rank, (top, suspects)) in by_repository.iter().enumerate() {
             let mut total = 0;
             let fitting = suspects.iter().filter(|suspect| {
@@ -47,7 +49,8 @@ impl Record {
             let known =
                 top.and_then(|top| known_to_git(top, files.flatten().collect(), places)).unwrap_or_default();
             let is_lost = |suspect: &&Suspect| {
-                !known.contains(&*suspect.saved) && (!suspect.is_edited || known.contains(suspect.path))
+                let is_reset = || known.get(suspect.path).is_some_and(|object| !added.contains(object));
+                !known.contains_key(&*suspect.saved) && (!suspect.is_edited || is_reset())
             };
             lost.extend(suspects.iter().filter(is_lost).map(|suspect| suspect.path.to_owned()));
         }
@@ -60,14 +63,25 @@ impl Record {
         let left = || self.changes.iter().filter_map(|change| change.after.file());
         let sizes: HashSet<u64> = left().map(|file| file.size).collect();
         let digests: HashSet<&String> = left().filter_map(|file| file.digest.as_ref()).collect();
+        // A new file may have the inode of a deleted one. That one is then not named, but is saved all the same.
+        let moved: HashMap<Identity, &FileState> = left().map(|file| (file.identity, file)).collect();
+        let mut touched: HashMap<Identity, u64> = HashMap::new();
+        self.changes
+            .iter()
+            .filter_map(|change| change.before.file())
+            .for_each(|file| *touched.entry(file.identity).or_default() += 1);
         let suspects = self.changes.iter().filter_map(|change| {
             let (Some(Kept::Saved(number)), Some(before)) = (&change.kept, change.before.file()) else {
                 return None;
             };
-            let is_edited =
-                change.after.file().is_some_and(|after| after.size.saturating_mul(10) >= before.size);
+            let successor = change.after.file().or_else(|| moved.get(&before.identity).copied());
+            let has_other_name = change.after.is_absent()
+                && touched.get(&before.identity).is_some_and(|names| *names < before.names);
+            let is_edited = successor.is_some_and(|after| after.size.saturating_mul(10) >= before.size);
             let is_cache = change.path.iter().any(|name| name == "__pycache__");
-            if before.size == 0 || is_gits(&change.path) || is_cache || (is_edited && !has_used_git) {
+            if before.size == 0 || is_gits(&change.path) || is_cache || has_other_name {
+                return None;
+            } else if is_edited && (!has_used_git || change.after.is_absent()) {
                 return None;
             }
             let saved = saved_file(&self.folder, *number);
@@ -83,6 +97,13 @@ fn is_gits(path: &Path) -> bool {
     path.iter().any(|name| name == ".git")
 }
 
+/// The name of an object that the call has given to git, as `git add` does.
+fn added_object(change: &Change) -> Option<String> {
+    let folder = change.path.parent()?;
+    let is_new = change.before.is_absent() && folder.parent()?.ends_with("objects");
+    is_new.then(|| Some([folder.file_name()?.to_str()?, change.path.file_name()?.to_str()?].concat()))?
+}
+
 /// Git itself deletes many of its files, but never these.
 fn ruined_repository(change: &Change) -> Option<&Path> {
     let is_vital =
@@ -91,8 +112,12 @@ fn ruined_repository(change: &Change) -> Option<&Path> {
     folder.filter(|_| is_vital && change.before.is_folder() && change.after.is_absent())
 }
 
-/// Those of the files whose content is an object of the repository.
-fn known_to_git<'a>(top: &Path, mut files: Vec<&'a Path>, places: &Places) -> Option<HashSet<&'a Path>> {
+/// Those of the files whose content is an object of the repository, each with that object's name.
+fn known_to_git<'a>(
+    top: &Path,
+    mut files: Vec<&'a Path>,
+    places: &Places,
+) -> Option<HashMap<&'a Path, String>> {
     let ask = |arguments: &[&str], input: &[u8]| {
         let mut file = tempfile::tempfile().ok()?;
         file.write_all(input).and_then(|()| file.rewind()).ok()?;
@@ -103,7 +128,12 @@ fn known_to_git<'a>(top: &Path, mut files: Vec<&'a Path>, places: &Places) -> Op
     let names: Vec<u8> =
         files.iter().flat_map(|file| [file.as_os_str().as_encoded_bytes(), b"\n"].concat()).collect();
     let objects = ask(&["hash-object", "--no-filters", "--stdin-paths"], &names)?;
-    let answers = ask(&["cat-file", "--batch-check=%(objecttype)"], &objects)?;
-    let answered = files.into_iter().zip(answers.split(|byte| *byte == b'\n'));
-    Some(answered.filter(|(_, answer)| answer == b"blob").map(|(file, _)| file).collect())
+    let answers = ask(&["cat-file", "--batch-check=%(objecttype) %(objectname)"], &objects)?;
+    let answers = String::from_utf8(answers).ok()?;
+    let answered = files.into_iter().zip(answers.lines());
+    Some(
+        answered
+            .filter_map(|(file, answer)| Some((file, answer.strip_prefix("blob ")?.to_owned())))
+            .collect(),
+    )
 }

@@ -209,6 +209,10 @@ impl Record {
         self.lines(|change| self.built_around(&change.path))
     }
 
+    pub(crate) fn change_at(&self, path: &Path) -> Option<&Change> {
+        self.changes.get(self.changes.binary_search_by(|change| change.path.as_path().cmp(path)).ok()?)
+    }
+
     pub(crate) fn built_around(&self, path: &Path) -> Option<&Path> {
         self.summary.built.iter().map(PathBuf::as_path).find(|folder| path.starts_with(folder))
     }

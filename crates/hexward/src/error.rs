@@ -9,6 +9,7 @@ use hexward_core::text::printable;
 use hexward_env::PlacesError;
 use hexward_sandbox::SandboxError;
 use hexward_settings::SettingsError;
+use hexward_undo::UndoError;
 
 /// A call was refused, or hexward could not guard it. Either way the message says what to do next.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +30,9 @@ pub enum Error {
     /// The sandbox cannot be built.
     #[error(transparent)]
     Sandbox(#[from] SandboxError),
+    /// Calls cannot be listed or taken back.
+    #[error(transparent)]
+    Undo(#[from] UndoError),
     /// A file cannot be read or written.
     #[error("{}: {source}", printable(&.path.to_string_lossy()))]
     #[non_exhaustive]

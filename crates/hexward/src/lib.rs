@@ -52,6 +52,14 @@ pub mod audit {
     };
 }
 
+/// What calls have changed, and taking it back. See [`Guard::changes`] and [`Guard::undo`].
+pub mod undo {
+    pub use hexward_undo::{
+        Action, Call, ChangeKind, ChangedFile, Conflict, FileKind, Outcome, Plan, Record, Selection, Step,
+        Summary, Target, UndoError,
+    };
+}
+
 /// What hexward has to say about settings files.
 pub mod settings {
     pub use hexward_settings::{Notice, NoticeKind, SettingsError};

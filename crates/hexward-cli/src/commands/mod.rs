@@ -2,6 +2,7 @@
 
 mod allow;
 mod audit;
+mod changes;
 mod check;
 mod completions;
 mod doctor;
@@ -19,6 +20,7 @@ mod rules;
 mod run;
 mod service;
 mod trust;
+mod undo;
 mod vm;
 
 use std::io::{self, Write};
@@ -36,6 +38,7 @@ use crate::failure::{FAILED, Failure};
   hexward install claude          # guard Claude Code; or codex, or gemini
   hexward run -- cargo test       # decide a command, run it in the sandbox, record it
   hexward check -- 'git push -f'  # explain a decision
+  hexward undo                    # take back what the last call did to files
   hexward audit show --since 1h   # what was done, and who allowed it
 
 `hexward help COMMAND` has each command's options and examples.")]
@@ -44,6 +47,10 @@ enum Command {
     Run(run::Args),
     /// Explain how a command would be decided, without running it
     Check(check::Args),
+    /// List what calls have done to files, or show it as a diff
+    Changes(changes::Args),
+    /// Take back what a call or a session did to files
+    Undo(undo::Args),
     /// List the rules in force, and point out faulty ones
     Rules(rules::Args),
     /// List the hooks in force
@@ -109,6 +116,8 @@ pub fn run() -> Result<ExitCode, Failure> {
     let status = match command {
         Command::Run(args) => run::run(args),
         Command::Check(args) => check::run(args),
+        Command::Changes(args) => changes::run(args),
+        Command::Undo(args) => undo::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Hooks(args) => hooks::run(args),
         Command::Trust(args) => trust::run(args),

@@ -32,7 +32,9 @@ fn nested_repositories_come_move_and_go() {
         "git init -q a; git -C a commit -q --allow-empty -m a; git clone -q a b; mv b c; cp -a c d; git -C d status -s
         git clone -q --bare a e.git; git -C a push -q ../e.git HEAD:config; git clone -q . own; test -z \"$(git -C own status -s)\"",
     );
-    project.works("git -C c remote add x y; test -z \"$(git -C own status -s)\"; rm -rf a c d e.git own");
+    project.works("git -C c remote add x y; test -z \"$(git -C own status -s)\"");
+    let removed = project.confined("rm -rf a c d e.git own");
+    assert!(removed.status == 0 && !removed.stderr.contains("refused"), "{removed:#?}");
     assert_eq!(project.sh("git status --short"), "");
 }
 

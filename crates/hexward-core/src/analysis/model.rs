@@ -64,6 +64,8 @@ pub struct Step {
     pub is_described: bool,
     /// Why the sandbox alone does not make it safe, as in "works through a daemon".
     pub caution: Option<String>,
+    /// It is `hexward undo`, which only a person's yes carries out.
+    pub requests_undo: bool,
     pub(crate) program_word: Arg,
     /// Its flags one by one, each followed by a space: `-r -f ` for `-rf`.
     pub(crate) flags: String,

@@ -7,6 +7,7 @@ mod lifecycle;
 mod session;
 mod start;
 mod streams;
+mod undo_request;
 mod withheld;
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -26,6 +27,7 @@ use crate::backends::interface::{Progress, Readiness, Running};
 use crate::context::Context;
 use crate::execution::Control;
 use crate::network::LiveNetwork;
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{Execution, Exit, RunOptions, SandboxError};
 use hexward_audit::Permit;
@@ -68,6 +70,8 @@ struct Supervisor {
     network: Option<LiveNetwork>,
     relays: Vec<Relay>,
     reporter: Arc<Reporter>,
+    /// None for a command that runs outside.
+    recorder: Option<Arc<Recorder>>,
     lifecycle: Lifecycle,
     withheld: Withheld,
     job_control: Option<JobControl>,
@@ -91,6 +95,7 @@ impl Supervisor {
         (self.deadline, self.kill_triggers[0]) = (None, None);
         if self.keeps_background {
             let lost = self.deliver(&ended);
+            self.recorder.iter().for_each(|recorder| recorder.finish_part());
             self.reporter.sum_up();
             on_end(self.lifecycle.record_end(ended, lost));
             while self.follow().is_some() {}
@@ -124,6 +129,7 @@ impl Supervisor {
 
     fn finish(self) -> (Lifecycle, Option<LiveNetwork>, Box<dyn Running>) {
         self.relays.iter().for_each(Relay::flush);
+        self.recorder.iter().for_each(|recorder| recorder.finish());
         self.network.iter().for_each(LiveNetwork::finish);
         self.reporter.sum_up();
         self.reporter.close();
@@ -152,7 +158,7 @@ impl Supervisor {
                 (self.deadline, self.timed_out) = (Some(Instant::now() + GRACE), true);
             }
             match self.running.advance([one, other]) {
-                Progress::Going => {}
+                Progress::Going => self.recorder.iter().for_each(|recorder| recorder.attend()),
                 Progress::Ended(status) => return Some(status),
                 Progress::Gone => return None,
             }
@@ -175,7 +181,13 @@ impl Supervisor {
             owner,
         ];
         let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = left.into_iter().chain(max_wait).min().and_then(|time| Timespec::try_from(time).ok());
+        let recording = self.recorder.as_ref().and_then(|recorder| recorder.max_wait());
+        let timeout = left
+            .into_iter()
+            .chain(max_wait)
+            .chain(recording)
+            .min()
+            .and_then(|time| Timespec::try_from(time).ok());
         let mut events: Vec<PollFd> =
             awaited.iter().flatten().map(|descriptor| PollFd::new(descriptor, PollFlags::IN)).collect();
         // After an interruption nothing is ready, and the loop comes round again.

@@ -16,7 +16,7 @@ use super::hints::Hints;
 use super::lifecycle::Lifecycle;
 use super::streams::Streams;
 use super::withheld::Withheld;
-use super::{RunMode, Supervisor, session};
+use super::{RunMode, Supervisor, session, undo_request};
 use crate::backends::{interface, unconfined};
 use crate::context::Context;
 use crate::host_env::HostEnv;
@@ -24,6 +24,7 @@ use crate::job::Job;
 use crate::network::CallOptions;
 use crate::plan::planner;
 use crate::plan::planner::Planner;
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{RunOptions, SandboxError};
 
@@ -38,7 +39,8 @@ impl Supervisor {
         let is_listed = permit.analysis().steps.iter().any(|step| context.config.runs_outside(step));
         let host_env = HostEnv { context, is_own_program: !matches!(run_mode, RunMode::Thread) };
         let backend = crate::backends::select(host_env)?;
-        let backend = (!is_listed || permit.approver() != Approver::Person).then_some(backend);
+        let may_leave = is_listed || permit.analysis().lone_undo().is_some();
+        let backend = (!may_leave || permit.approver() != Approver::Person).then_some(backend);
         let lifecycle = Lifecycle::new(context, permit, backend.map_or("outside", |backend| backend.name()))?;
         let starter = Starter { host_env, permit, lifecycle: lifecycle.clone(), backend, is_listed };
         starter.start(options, run_mode).map_err(|error| lifecycle.record_error(error))
@@ -63,7 +65,8 @@ impl Starter<'_> {
         let Self { host_env, permit, lifecycle, .. } = self;
         let context = host_env.context;
         let (places, config) = (context.places(), &context.config);
-        let arguments = planner::arguments(permit, &options, config.profile)?;
+        let arguments = undo_request::arguments(permit, places)?
+            .map_or_else(|| planner::arguments(permit, &options, config.profile), Ok)?;
         lifecycle.ask_hooks()?;
         let mut network = context.network()?;
         options.network_policy.iter().for_each(|policy| network.add_policy(policy));
@@ -75,7 +78,7 @@ impl Starter<'_> {
         let take_job_control =
             || in_foreground.then(|| JobControl::begin(streams.has_terminal())).transpose();
         let kill_triggers = kill_triggers(context, &options, run_mode)?;
-        let mut withheld = Withheld::default();
+        let (mut withheld, mut recorder) = (Withheld::default(), None);
         let (running, job_control, live) = if let Some(backend) = self.backend {
             if self.is_listed {
                 reporter.warn(format!(
@@ -104,6 +107,7 @@ impl Starter<'_> {
                     Arc::new(Hints { policy, facts, cwd, reporter: reporter.clone(), lines_read: 0.into() });
                 streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
             }
+            let begun = Recorder::begin(context, permit, &plan.fs_policy, &streams.inner, &reporter)?;
             let job_control = take_job_control()?;
             let announce = |substitute, why: &str| {
                 reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
@@ -120,6 +124,7 @@ impl Starter<'_> {
                 streams: &streams.inner,
                 network: &call,
                 reporter: reporter.clone(),
+                recorder: recorder.insert(begun).clone(),
                 shares_terminal: job_control.as_ref().is_some_and(JobControl::shares_terminal),
                 keeps_background: options.background_owner.is_some(),
                 all_sockets: config.all_sockets,
@@ -153,6 +158,7 @@ impl Starter<'_> {
             network: live,
             relays: streams.relays,
             reporter,
+            recorder,
             lifecycle,
             withheld,
             job_control,

@@ -13,6 +13,7 @@ pub mod network;
 pub mod permissions;
 pub mod sandbox;
 pub mod tools;
+pub mod undo;
 pub mod wasm;
 
 /// What a key does to an agent's freedom.
@@ -82,6 +83,7 @@ pub fn all() -> impl Iterator<Item = &'static Key> {
         hooks::KEYS,
         network::KEYS,
         audit::KEYS,
+        undo::KEYS,
         IGNORED,
         sandbox::KEYS,
         bubblewrap::KEYS,

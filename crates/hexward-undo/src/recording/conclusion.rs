@@ -62,8 +62,11 @@ pub(super) fn conclude(
     let is_incidental = record.changes.iter().all(|change| is_refresh(&record, change));
     record.folder = store.finished_calls().join(Entry::name_for(&record.summary, size, is_incidental));
     journal.close_as(&record.folder)?;
-    // The record stands either way, and the next call tries again.
-    let _ = store.prune_if_due(&call.id, size);
+    if ending != Ending::Killed && store.is_prune_due(size) {
+        // What killed calls have saved counts too. The record stands either way, and a later call tries again.
+        let _ = store.recover();
+        let _ = store.prune_sparing(Some(&call.id));
+    }
     Ok(Some(record))
 }
 

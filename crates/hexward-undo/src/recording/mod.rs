@@ -185,10 +185,11 @@ impl Recording {
                 self.save(path, &state, Way::Copy)
             }
             Intent::ChangeMode(path) => self.observe_every_name(path).map(drop),
-            Intent::Link(from, to) => {
-                self.observe_unless_left_out(from)?;
-                self.observe_unless_left_out(to).map(drop)
-            }
+            // A further name of a recorded file is recorded, wherever it lies.
+            Intent::Link(from, to) => match self.observe_unless_left_out(from)? {
+                Some(_) => self.part_if_edited([to]).and_then(|()| self.observe(to)).map(drop),
+                None => self.observe_unless_left_out(to).map(drop),
+            },
             Intent::Move(from, to) if from == to => Ok(()),
             Intent::Move(from, to) => self.prepare_move(from, to, false),
             Intent::Exchange(one, other) => self.prepare_move(one, other, true),

@@ -117,7 +117,7 @@ impl Recording {
             unseen_names: file.names,
         };
         let original = self.part.originals.entry(file.identity).or_insert_with(new);
-        if original.unseen_names == 0 {
+        if original.unseen_names == 0 && (original.saved.is_some() || !original.state.is_untouched(file)) {
             *original = new();
         }
         original.unseen_names = original.unseen_names.saturating_sub(1);

@@ -24,6 +24,7 @@ impl Entry {
     pub(crate) fn name_for(summary: &Summary, size: u64, is_incidental: bool) -> String {
         let (call, sort) = match (summary.was_interrupted, is_incidental) {
             (true, _) => (&summary.call, "interrupted"),
+            _ if !summary.call.undoes.is_empty() => (&summary.call, "undo"),
             (false, true) => (&summary.call, "incidental"),
             (false, false) => (&summary.call, "whole"),
         };
@@ -59,8 +60,8 @@ impl Entry {
         self.field(5) == "incidental"
     }
 
-    pub(crate) fn is_interrupted(&self) -> bool {
-        self.field(5) == "interrupted"
+    pub(crate) fn may_be_undo(&self) -> bool {
+        matches!(self.field(5), "undo" | "interrupted")
     }
 
     fn field(&self, position: usize) -> &str {

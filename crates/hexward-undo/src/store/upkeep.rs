@@ -29,21 +29,21 @@ impl Store {
         Ok(Usage { calls: entries.len(), bytes: entries.iter().map(|entry| entry.size).sum() })
     }
 
-    /// Removes the calls that are too old, and then the oldest until the rest fits.
+    /// Removes the calls that are too old, and keeps of the others the newest that fit.
     pub fn prune(&self) -> Result<(), UndoError> {
         let store = self.existing().map_err(self.fault())?;
         store.map_or(Ok(()), |store| store.prune_sparing(None)).map_err(self.fault())
     }
 
-    /// To be called when a call has added `size` bytes.
-    pub(crate) fn prune_if_due(&self, id: &str, size: u64) -> io::Result<()> {
+    /// Whether to prune now that a call has added `size` bytes.
+    pub(crate) fn is_prune_due(&self, size: u64) -> bool {
         let last = fs::metadata(self.folder.join("lock")).and_then(|lock| lock.modified());
         let is_recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL));
-        if is_recent && size < self.config.max_size / 1000 { Ok(()) } else { self.prune_sparing(Some(id)) }
+        !is_recent || size >= self.config.max_size / 1000
     }
 
     /// A call with background jobs has several entries. Its earliest hold what it destroyed, so they are kept first.
-    fn prune_sparing(&self, id: Option<&str>) -> io::Result<()> {
+    pub(crate) fn prune_sparing(&self, id: Option<&str>) -> io::Result<()> {
         let lock = self.lock_file()?;
         if lock.try_lock().is_err() {
             return Ok(());

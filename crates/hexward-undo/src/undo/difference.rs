@@ -98,9 +98,7 @@ impl Store {
             later.iter().take(MOST_FOLLOWED).filter_map(|entry| store.read(entry).ok()).collect();
         let all = Chains::of(selected.records.iter().chain(&later));
         let left_at = |path: &Path| {
-            let has_changed = |record: &&Record| {
-                record.changes.binary_search_by(|change| change.path.as_path().cmp(path)).is_ok()
-            };
+            let has_changed = |record: &&Record| record.change_at(path).is_some();
             let left = all.source_after(selected.records.iter().rfind(has_changed)?, path);
             left.filter(Source::is_intact)
         };

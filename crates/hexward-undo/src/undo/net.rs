@@ -135,8 +135,7 @@ fn follows(earlier: &Change, (record, later): &Link) -> bool {
     earlier.after.is_like(&later.before, |left, found| match &later.kept {
         Some(Kept::Saved(number)) => content::holds(&saved_file(&record.folder, *number), found, left),
         Some(Kept::At(holder)) if !found.has_size_and_time_of(left) => {
-            let moved = record.changes.binary_search_by(|change| change.path.cmp(holder));
-            let moved = moved.ok().and_then(|position| record.changes.get(position)?.after.file());
+            let moved = record.change_at(holder).and_then(|change| change.after.file());
             left.digest.is_some() && moved.is_some_and(|moved| moved.digest == left.digest)
         }
         _ => found.has_size_and_time_of(left),

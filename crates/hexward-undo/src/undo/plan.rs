@@ -108,7 +108,8 @@ impl Store {
             std::thread::sleep(PATIENCE / 25);
         }
         let selected = store.select(&store.entries().map_err(self.fault())?, project, selection, true)?;
-        let nets = narrowed(Chains::of(&selected.records).nets(), &selected.paths);
+        let nets =
+            narrowed(Chains::of(selected.records.iter().chain(&selected.undos)).nets(), &selected.paths);
         if nets.is_empty() && !selected.paths.is_empty() {
             return Err(UndoError::NotFound("those paths were not changed by that call".into()));
         }

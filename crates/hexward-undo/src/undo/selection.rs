@@ -53,12 +53,24 @@ pub(super) fn is_within(path: &Path, paths: &[PathBuf]) -> bool {
 pub(super) struct Selected {
     /// Oldest first.
     pub(super) records: Vec<Record>,
+    /// Earlier undos of those. What they have done, or half done, is where the next one starts.
+    pub(super) undos: Vec<Record>,
     pub(super) paths: Vec<PathBuf>,
 }
 
+impl Selected {
+    fn add_undo(&mut self, mut undo: Record) {
+        if !undo.summary.was_interrupted {
+            // The old versions that it wrote beside files are the person's now.
+            let known = || self.records.iter().chain(&self.undos);
+            undo.changes.retain(|change| known().any(|record| record.change_at(&change.path).is_some()));
+        }
+        self.undos.push(undo);
+    }
+}
+
 impl Store {
-    /// `entries` are all of the store's. With `resumes`, undos of the same calls that were interrupted are added:
-    /// what they have half done is then part of what is taken back.
+    /// `entries` are all of the store's. With `resumes`, earlier undos of the same calls are looked for.
     pub(super) fn select(
         &self,
         entries: &[Entry],
@@ -94,17 +106,20 @@ impl Store {
                 }
             }
         };
+        let chosen = entries.iter().rev().filter(|entry| ids.contains(entry.id()));
+        let records: Vec<Record> = chosen.map(|entry| self.read(entry)).collect::<Result<_, _>>()?;
+        let mut selected = Selected { records, undos: Vec::new(), paths };
         let since =
             entries.iter().rposition(|entry| ids.contains(entry.id())).filter(|_| resumes).unwrap_or(0);
-        for entry in entries.iter().take(since).filter(|entry| entry.is_interrupted()).rev() {
+        for entry in entries.iter().take(since).filter(|entry| entry.may_be_undo()).rev() {
             let folder = self.folder_of(entry);
             let undoes = Summary::read(&folder).map_err(UndoError::at(&folder))?.call.undoes;
-            if !undoes.is_empty() && undoes.iter().all(|id| ids.contains(id)) {
-                ids.insert(entry.id().into());
+            if !undoes.is_empty() && undoes.iter().all(|id| ids.contains(id)) && ids.insert(entry.id().into())
+            {
+                selected.add_undo(self.read(entry)?);
             }
         }
-        let chosen = entries.iter().rev().filter(|entry| ids.contains(entry.id()));
-        Ok(Selected { records: chosen.map(|entry| self.read(entry)).collect::<Result<_, _>>()?, paths })
+        Ok(selected)
     }
 
     fn latest<'a>(

@@ -1,10 +1,14 @@
 //! The guarded Read, Write and Edit tools.
 
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use hexward_audit::Permit;
 use hexward_core::call::{SessionContext, ToolCall};
+use hexward_core::path::Access;
+use hexward_undo::{Call, Intent, Recording};
 use serde_json::{Value, json};
 
 use super::Guard;
@@ -44,7 +48,7 @@ impl Guard {
     /// Carries out a permitted `Read`, `Write` or `Edit`, and [finishes](Self::finish) it.
     pub fn perform(&self, permit: Permit, context: &SessionContext) -> Result<PostOutcome, Error> {
         let real = judged_path(&permit);
-        let done = act(permit.call(), real);
+        let done = self.act(permit.call(), real);
         let output = done.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), Value::clone);
         let finished = self.finish(permit.call(), output, context)?;
         done.map(|_| finished).map_err(Error::file(real))
@@ -54,36 +58,73 @@ impl Guard {
         let permit = self.authorize(&self.file_call(tool, input), self.session())?;
         Ok(self.perform(permit, self.session())?.output)
     }
-}
 
-/// The output has the shape of Claude Code's, for hooks that were written for it.
-fn act(call: &ToolCall, real: &Path) -> io::Result<Value> {
-    let name = real.to_string_lossy();
-    match call.tool_name() {
-        "Read" => {
-            let content = JudgedFile::at(real, false)?.read()?;
-            return Ok(
-                json!({ "type": "text", "file": { "filePath": name, "content": String::from_utf8_lossy(&content) } }),
-            );
-        }
-        "Write" => {
-            let content = text(call, "content")?;
-            JudgedFile::at(real, true)?.replace(content.as_bytes())?;
-        }
-        "Edit" => edit(&JudgedFile::at(real, false)?, text(call, "old_string")?, text(call, "new_string")?)?,
-        other => {
-            return Err(io::Error::other(format!(
-                "{other:?} is none of the file tools Read, Write and Edit"
-            )));
-        }
+    /// The output has the shape of Claude Code's, for hooks that were written for it.
+    fn act(&self, call: &ToolCall, real: &Path) -> io::Result<Value> {
+        let name = real.to_string_lossy();
+        let content = match call.tool_name() {
+            "Read" => {
+                let content = JudgedFile::at(real, false)?.read()?;
+                return Ok(
+                    json!({ "type": "text", "file": { "filePath": name, "content": String::from_utf8_lossy(&content) } }),
+                );
+            }
+            "Write" => text(call, "content")?.to_owned(),
+            "Edit" => {
+                edited(&JudgedFile::at(real, false)?, text(call, "old_string")?, text(call, "new_string")?)?
+            }
+            other => {
+                return Err(io::Error::other(format!(
+                    "{other:?} is none of the file tools Read, Write and Edit"
+                )));
+            }
+        };
+        let notice = self.save_and_write(call.tool_name(), real, content.as_bytes())?;
+        Ok(notice.map_or_else(
+            || json!({ "filePath": name }),
+            |notice| json!({ "filePath": name, "notice": notice }),
+        ))
     }
-    Ok(json!({ "filePath": name }))
+
+    /// Returns a line for the caller, if the write has destroyed work.
+    fn save_and_write(&self, tool: &str, real: &Path, content: &[u8]) -> io::Result<Option<String>> {
+        let (places, session) = (self.places(), self.session().id());
+        let mut call = Call::new(session.as_str(), format!("{tool} {}", real.display()), places.worktree());
+        call.folders.extend(
+            self.checker().permissions().folders().further().iter().map(|folder| folder.real().into()),
+        );
+        let mut recording = self.undo_store().map_err(io::Error::other)?.record(call);
+        if !real.starts_with(places.session_tmp(session)) {
+            recording.before(Intent::Write(real)).map_err(io::Error::other)?;
+        }
+        let written = JudgedFile::at(real, true).and_then(|file| {
+            match file.open_if_linked().filter(|linked| self.may_write_every_name(linked, &mut recording)) {
+                Some(linked) => {
+                    linked.write_all_at(content, 0).and_then(|()| linked.set_len(content.len() as u64))
+                }
+                None => file.replace(content),
+            }
+        });
+        let records = recording.finish().map_err(io::Error::other)?;
+        records.iter().try_for_each(|record| self.log_changes(record)).map_err(io::Error::other)?;
+        written.map(|()| records.iter().find_map(|record| record.loss_notice(places)))
+    }
+
+    /// Whether a command could change the file under each of its names. If not, the one name gets a file of its own.
+    fn may_write_every_name(&self, file: &File, recording: &mut Recording) -> bool {
+        let (Ok(found), Ok(sandbox)) = (file.metadata(), self.sandbox()) else { return false };
+        let mut names = recording.names_of((found.dev(), found.ino()));
+        names.sort_unstable();
+        names.dedup();
+        names.len() as u64 == found.nlink()
+            && names.iter().all(|name| sandbox.validate_path(name, Access::Write).allowed)
+    }
 }
 
-fn edit(file: &JudgedFile<'_>, old: &str, new: &str) -> io::Result<()> {
+fn edited(file: &JudgedFile<'_>, old: &str, new: &str) -> io::Result<String> {
     let content = String::from_utf8(file.read()?).map_err(|_| io::Error::other("it is not UTF-8 text"))?;
     match content.matches(old).count() {
-        1 => file.replace(content.replacen(old, new, 1).as_bytes()),
+        1 => Ok(content.replacen(old, new, 1)),
         count => Err(io::Error::other(format!(
             "the text to replace stands there {count} times; give one that stands there once"
         ))),

@@ -64,6 +64,15 @@ impl<'a> JudgedFile<'a> {
         Ok(content)
     }
 
+    /// The file, open for writing, if it has further names.
+    pub(super) fn open_if_linked(&self) -> Option<File> {
+        let found = statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let is_linked = FileType::from_raw_mode(found.st_mode) == FileType::RegularFile && found.st_nlink > 1;
+        let open =
+            || openat(&self.folder, self.name, NO_LINK | OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty());
+        is_linked.then(open)?.ok().map(File::from)
+    }
+
     /// Puts a new file in its place, so that nothing is written through a hard link either.
     pub(super) fn replace(&self, content: &[u8]) -> io::Result<()> {
         let permissions = match statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW) {

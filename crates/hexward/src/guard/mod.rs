@@ -11,6 +11,7 @@ mod permission_manager;
 mod records;
 mod refusals;
 mod shell_tool;
+mod undo;
 
 use std::fmt;
 use std::sync::Arc;

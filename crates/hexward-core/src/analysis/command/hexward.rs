@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::analysis::shell::{Outcome, Value, Walker};
-use crate::analysis::{ArgKind, Nature};
+use crate::analysis::{Analysis, ArgKind, Nature};
 use crate::builtin::BuiltinDeny;
 
 /// What only a person may do. Each changes what the agent is allowed, or what is known of it.
@@ -23,6 +23,18 @@ const FLAGS_WITH_VALUE: &[&str] =
     &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen", "--accept-weaker"];
 /// The variables by which hexward finds its settings and its state.
 const PLACES: &[&str] = &["HOME=", "XDG_", "HEXWARD_", "CLAUDE_CONFIG_DIR="];
+
+impl Analysis {
+    /// The arguments after `hexward undo`, if the call is that and nothing else.
+    pub fn lone_undo(&self) -> Option<Vec<&str>> {
+        let [step] = self.steps.as_slice() else { return None };
+        let (verb, rest) = step.args.split_first()?;
+        let is_plain =
+            step.uncertain.is_none() && step.assignments.is_empty() && rest.iter().all(|arg| arg.known);
+        (step.requests_undo && verb.text == "undo" && is_plain)
+            .then(|| rest.iter().map(|arg| arg.text.as_str()).collect())
+    }
+}
 
 impl Walker<'_> {
     pub(super) fn hexward(&mut self, call: &mut Call<'_>) -> Option<Outcome> {
@@ -75,6 +87,7 @@ impl Walker<'_> {
         match subcommand {
             "rules" | "help" | "completions" | "schema" => call.step.nature = Nature::Reads,
             "man" if !has(&|word| word.starts_with('-')) => call.step.nature = Nature::Reads,
+            "undo" => call.step.requests_undo = true,
             "check" => call.step.args.iter_mut().skip(1).for_each(|arg| arg.kind = ArgKind::Message),
             "run" => {
                 let start = if end < call.args.len() { end + 1 } else { second?.0 };

@@ -61,6 +61,7 @@ impl Judge for AskRules {
             Some(ask(hit, reason))
         };
         let opinion = for_person
+            .or_else(|| undo_request(request))
             .or_else(|| case.entry_points.opinion())
             .or_else(by_rule)
             .or_else(|| hooks::opinion(case, Level::Ask, Action::Ask, |_| true))
@@ -158,6 +159,16 @@ fn protected_file(request: &Request<'_>) -> Option<ChainStep> {
         deny.rule()
     );
     Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(deny.rule()))
+}
+
+/// An undo changes files past every wall, so no rule or mode approves it.
+pub(super) fn undo_request(request: &Request<'_>) -> Option<ChainStep> {
+    let step = request.steps().iter().find(|step| step.requests_undo)?;
+    let reason = format!(
+        "{} takes changes to files back, which always needs a person's approval. `hexward changes` shows them.",
+        quoted(&step.text)
+    );
+    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by("built-in:undo"))
 }
 
 fn outside_sandbox(case: &Case<'_>) -> Option<ChainStep> {

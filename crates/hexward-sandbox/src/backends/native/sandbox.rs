@@ -112,6 +112,7 @@ pub(crate) fn start(
         anchors: job.survey.anchors,
         repository: job.survey.repository,
         private_folders: brokered,
+        recorder: job.recorder,
     };
     Ok(Box::new(Sandbox {
         hiding: Some(hiding),

@@ -12,6 +12,7 @@ mod names;
 mod open;
 mod request;
 mod resolve;
+mod saving;
 mod staging;
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -34,6 +35,7 @@ use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
 use crate::enforce::write_policy::modes::Readable;
 use crate::plan::survey::Repository;
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::tree::{Place, Tree, open_plain};
 
@@ -76,6 +78,7 @@ pub(super) struct Rules {
     pub(super) repository: Repository,
     /// See [`Usage::brokered`](super::rights::Usage::brokered).
     pub(super) private_folders: Vec<PathBuf>,
+    pub(super) recorder: Arc<Recorder>,
 }
 
 pub(super) struct Broker {
@@ -83,6 +86,7 @@ pub(super) struct Broker {
     write_policy: WritePolicy,
     private_folders: Vec<(PathBuf, OwnedFd)>,
     reporter: Arc<Reporter>,
+    recorder: Arc<Recorder>,
     staging: Staging,
     hard_links: HardLinks,
     readable: Readable,
@@ -105,6 +109,7 @@ impl Broker {
             readable: Readable::note(&write_policy, []),
             write_policy,
             reporter,
+            recorder: rules.recorder,
             staging: Staging::default(),
             hard_links: HardLinks::default(),
             waiting: Vec::new(),

@@ -5,6 +5,7 @@
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
+use hexward_undo::Intent;
 use rustix::fs::Mode;
 use rustix::process::Pid;
 
@@ -21,7 +22,10 @@ impl Broker {
         if let Some(obstacle) = self.write_policy.obstacle_to_mode(&place.path, kind_of(&found), old, mode) {
             return Err(refuse(&place.path, Access::Write, obstacle));
         }
-        if old == mode || self.hard_links.are_writable(&self.write_policy, &found) {
+        if old == mode {
+            return Err(Stop::Pass);
+        } else if self.hard_links.are_writable(&self.write_policy, &found) {
+            self.save(Intent::ChangeMode(&place.path))?;
             return Err(Stop::Pass);
         }
         if let Some(obstacle) = self.write_policy.obstacle(&place.path, Access::Write) {
@@ -33,6 +37,7 @@ impl Broker {
             let obstacle = Obstacle::new("sandbox:hard-link", grounds, "Replace it with a copy first.");
             return Err(refuse(&place.path, Access::Write, obstacle));
         }
+        self.save(Intent::Write(&place.path))?;
         part(&place, &found)?;
         self.reporter.note_parted_link(&place.path);
         Err(Stop::Pass)

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hexward_core::path::Access;
+use hexward_undo::Intent;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
@@ -29,6 +30,7 @@ impl Broker {
         if let Some(obstacle) = obstacle.filter(|_| site.is_walled) {
             return Err(refuse(path, Access::MakeFolder, obstacle));
         }
+        self.save(Intent::Create(path))?;
         done(self.with_umask_of(thread, || rustix::fs::mkdirat(folder, site.place.name(), mode)))
     }
 
@@ -41,6 +43,7 @@ impl Broker {
         };
         self.require_new(&site, kind)?;
         let (place, mode) = (&site.place, Mode::from_raw_mode(bits));
+        self.save(Intent::Create(&place.path))?;
         done(self.with_umask_of(thread, || rustix::fs::mknodat(&place.folder, place.name(), kind, mode, 0)))
     }
 
@@ -53,13 +56,16 @@ impl Broker {
             FileType::Symlink
         };
         self.require_new(&site, kind)?;
+        self.save(Intent::Create(&site.place.path))?;
         done(rustix::fs::symlinkat(target, &site.place.folder, site.place.name()))
     }
 
     /// The kernel makes the socket, since only it can give the caller's socket the address that was asked for.
     /// A caller that swaps the name meanwhile gains a socket, from which no program reads settings.
     pub(super) fn bind(&mut self, thread: Pid, named: &Named) -> Outcome {
-        self.require(&self.site(thread, named, false, Access::Write)?, Access::Write)?;
+        let site = self.site(thread, named, false, Access::Write)?;
+        self.require(&site, Access::Write)?;
+        self.save(Intent::Create(&site.place.path))?;
         Err(Stop::Pass)
     }
 
@@ -77,23 +83,21 @@ impl Broker {
             return Err(Errno::XDEV.into());
         }
         self.require_new(&to, kind_of(&found))?;
+        self.save(Intent::Link(&from.path, &to.place.path))?;
         rustix::fs::linkat(&from.folder, from.name(), &to.place.folder, to.place.name(), AtFlags::empty())?;
         self.hard_links.note_link(&found);
         Ok(0)
     }
 
     /// Mostly this gives a file from `O_TMPFILE` its first name.
-    fn link_unlinked(
-        &mut self,
-        thread: Pid,
-        Unlinked { handle, found, .. }: &Unlinked,
-        new: &Named,
-    ) -> Outcome {
+    fn link_unlinked(&mut self, thread: Pid, unlinked: &Unlinked, new: &Named) -> Outcome {
         let to = self.vacant_site(thread, new, Access::Write)?;
+        let (handle, found) = (&unlinked.handle, &self.save_unlinked(unlinked)?);
         if to.is_walled && !self.hard_links.are_writable_elsewhere(&self.write_policy, found) {
             return Err(Errno::XDEV.into());
         }
         self.require_new(&to, kind_of(found))?;
+        self.save(Intent::Create(&to.place.path))?;
         rustix::fs::linkat(
             CWD,
             own_entry(handle),
@@ -129,7 +133,9 @@ impl Broker {
                 .unwrap_or_else(|| Err(refuse(&place.path, Access::Remove, obstacle)));
         }
         self.require_no_mount(&place.path)?;
-        done(rustix::fs::unlinkat(&place.folder, as_named(place, named), flags))
+        self.save_and(Intent::Remove(&place.path), || {
+            rustix::fs::unlinkat(&place.folder, as_named(place, named), flags)
+        })
     }
 
     pub(super) fn rename(&mut self, thread: Pid, old: &Named, new: &Named, flags: RenameFlags) -> Outcome {
@@ -158,13 +164,10 @@ impl Broker {
         self.require_no_mount(&from.place.path)?;
         self.require_no_mount(&to.place.path)?;
         let (from, to) = (&from.place, &to.place);
-        done(rustix::fs::renameat_with(
-            &from.folder,
-            as_named(from, old),
-            &to.folder,
-            as_named(to, new),
-            flags,
-        ))
+        let intent = if flags.contains(RenameFlags::EXCHANGE) { Intent::Exchange } else { Intent::Move };
+        self.save_and(intent(&from.path, &to.path), || {
+            rustix::fs::renameat_with(&from.folder, as_named(from, old), &to.folder, as_named(to, new), flags)
+        })
     }
 
     /// Judges a move, and for a folder the move of everything in it.

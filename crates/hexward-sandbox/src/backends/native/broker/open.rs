@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use hexward_core::path::Access;
 use hexward_sys::seccomp::Notification;
+use hexward_undo::Intent;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
@@ -126,10 +127,11 @@ impl Broker {
 
     fn open_unlinked(&mut self, unlinked: &Unlinked, flags: OFlags) -> Outcome<OwnedFd> {
         let is_brokered = kind_of(&unlinked.found).is_file() && self.acts_at(&unlinked.former_path);
-        if !is_brokered
-            || !changes(flags)
-            || !self.hard_links.are_writable_elsewhere(&self.write_policy, &unlinked.found)
-        {
+        if !is_brokered || !changes(flags) {
+            return Err(Stop::Pass);
+        }
+        let found = self.save_unlinked(unlinked)?;
+        if !self.hard_links.are_writable_elsewhere(&self.write_policy, &found) {
             return Err(Stop::Pass);
         }
         Ok(reopen(&unlinked.handle, flags & PASSED)?)
@@ -140,6 +142,9 @@ impl Broker {
         let (is_new, may_wait) = (place.found.is_none(), !flags.contains(OFlags::NONBLOCK));
         let (making, mode) =
             if is_new { (OFlags::CREATE | OFlags::EXCL, mode) } else { (OFlags::empty(), Mode::empty()) };
+        if is_new {
+            self.save(Intent::Create(&place.path))?;
+        }
         let how = (flags & PASSED) | CAREFUL | making;
         let open = || rustix::fs::openat2(&place.folder, place.name(), how, mode, ResolveFlags::NO_SYMLINKS);
         let mut file = match if is_new { self.with_umask_of(thread, open) } else { open() } {
@@ -155,6 +160,9 @@ impl Broker {
             return Ok(Opened { file, made_at: Some(place) });
         }
         let opened = rustix::fs::fstat(&file)?;
+        if changes(flags) && kind_of(&opened).is_file() {
+            self.save(Intent::Write(&place.path))?;
+        }
         if is_walled && changes(flags) && !self.hard_links.are_writable(&self.write_policy, &opened) {
             part(&place, &opened)?;
             self.reporter.note_parted_link(&place.path);

@@ -12,6 +12,7 @@ use hexward_core::builtin::BuiltinDeny::{GitConfig, GitPointer};
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
 use hexward_sys::seccomp::Notification;
+use hexward_undo::Intent;
 use rustix::fs::{AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, ResolveFlags};
 use rustix::process::Pid;
 
@@ -119,6 +120,9 @@ impl Broker {
         let mut content = vec![0; length as usize];
         let is_whole = draft.file.read_exact_at(&mut content, 0).is_ok() && length <= LARGEST_VETTED;
         let (content, place) = (is_whole.then_some(content), self.write_policy.tree.at(draft.path.clone())?);
+        if !matches!(draft.purpose, Purpose::Rewrite) {
+            self.save(Intent::Write(&draft.path))?;
+        }
         let differs = || Err("git would change it".to_owned());
         let written = match (&draft.purpose, content) {
             (Purpose::GitFile, content) => self.write_policy.install_vetted(
@@ -163,7 +167,11 @@ impl Broker {
             _ if self.shows(&original, &content_of(&real)?) => AtFlags::empty(),
             _ => return None,
         };
-        Some(rustix::fs::unlinkat(&real.folder, real.name(), flags).map(|()| 0).map_err(Into::into))
+        Some(
+            self.save_and(Intent::Remove(&real.path), || {
+                rustix::fs::unlinkat(&real.folder, real.name(), flags)
+            }),
+        )
     }
 
     /// The original of a nested checkout's file, if git is the caller. Also notes checkouts that are new.

@@ -1,0 +1,11 @@
+//! Saving what calls change, and taking it back: real commands in the real sandbox.
+#![cfg(test)]
+
+mod agents;
+mod fixture;
+mod later_edits;
+mod library;
+mod listing;
+mod losses;
+mod random;
+mod store;

@@ -1,0 +1,70 @@
+//! Listing what calls have changed, and taking it back.
+
+use hexward_audit::{Event, Layer};
+use hexward_undo::{Config, Filter, Outcome, Plan, Record, Selection, Store};
+use serde_json::{Value, json};
+
+use super::Guard;
+use crate::Error;
+
+/// As many of the paths that an undo left are named in the log.
+const MOST_RECORDED: usize = 50;
+
+impl Guard {
+    /// The calls of this session that have changed files, newest first.
+    pub fn changes(&self) -> Result<Vec<Record>, Error> {
+        let filter = Filter { session: Some(self.session().id().to_string()), ..Filter::default() };
+        Ok(self.undo_store()?.records(&filter)?.collect::<Result<_, _>>()?)
+    }
+
+    /// Takes calls back, and asks nobody. It leaves each file that has been edited since, and says so in the outcome.
+    pub fn undo(&self, selection: impl Into<Selection>) -> Result<Outcome, Error> {
+        self.apply_undo(self.plan_undo(selection)?, false)
+    }
+
+    /// What [`undo`](Self::undo) would do, to be shown to a person.
+    pub fn plan_undo(&self, selection: impl Into<Selection>) -> Result<Plan, Error> {
+        Ok(self.undo_store()?.plan(self.places().worktree(), &selection.into())?)
+    }
+
+    /// Carries a plan out, and records that. With `keep_both`, the old version of each file that has been edited
+    /// since is written beside it.
+    pub fn apply_undo(&self, plan: Plan, keep_both: bool) -> Result<Outcome, Error> {
+        let calls: Vec<&str> = plan.calls.iter().map(|summary| summary.call.id.as_str()).collect();
+        let named = calls.iter().take(MOST_RECORDED).copied().collect::<Vec<_>>().join(" ");
+        self.log_undo(
+            "undo",
+            json!({"event": "undo", "name": named, "calls": calls.len(), "steps": plan.steps.len()}),
+        )?;
+        let outcome = plan.apply(self.session().id().as_str(), keep_both)?;
+        outcome.record.iter().try_for_each(|record| self.log_changes(record))?;
+        if !outcome.conflicts.is_empty() {
+            let left = outcome.conflicts.iter().take(MOST_RECORDED);
+            let left: Value = left
+                .map(|left| json!({"path": left.path.to_string_lossy(), "reason": left.reason}))
+                .collect();
+            self.log_undo(
+                "warn",
+                json!({"event": "not_undone", "count": outcome.conflicts.len(), "files": left}),
+            )?;
+        }
+        Ok(outcome)
+    }
+
+    /// Where this user's calls are kept.
+    pub fn undo_store(&self) -> Result<Store, Error> {
+        Ok(Store::of(self.places(), Config::from_settings(self.settings())?))
+    }
+
+    /// Writes to the log what a call has changed.
+    pub fn log_changes(&self, record: &Record) -> Result<(), Error> {
+        self.log_undo("changed", record.audit_context())
+    }
+
+    fn log_undo(&self, decision: &'static str, mut context: Value) -> Result<(), Error> {
+        if let Value::Object(fields) = &mut context {
+            fields.shift_insert(0, "kind".into(), "sandbox".into());
+        }
+        Ok(self.audit().append(Event::new(Layer::Sandbox, decision, context))?)
+    }
+}
