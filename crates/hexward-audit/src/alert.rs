@@ -1,5 +1,6 @@
 //! Anomalies that a person should hear of.
 
+use hexward_settings::keys::audit::Burst;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -69,20 +70,6 @@ impl Alert {
 /// Whether the event refuses something. A hook's or the classifier's opinion is counted through its decision.
 pub(crate) fn is_denial(event: &Event) -> bool {
     event.decision == "deny" && !matches!(event.layer, Layer::Hook | Layer::Classifier)
-}
-
-/// How many denials in how many seconds make a burst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Burst {
-    pub(crate) count: u16,
-    pub(crate) seconds: u32,
-}
-
-impl Default for Burst {
-    fn default() -> Self {
-        Self { count: 10, seconds: 60 }
-    }
 }
 
 /// The times of the latest denials, in seconds. They are counted across sessions, since every `hexward run`

@@ -7,6 +7,7 @@ use hexward_env::Places;
 use hexward_env::facts::HostFacts;
 use hexward_env::program::HostProgram;
 use hexward_settings::Section;
+use hexward_settings::keys::Key;
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
@@ -29,13 +30,13 @@ impl<'a> HostEnv<'a> {
     }
 
     /// A key's value in the last file that may set it.
-    pub(crate) fn setting<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<T>, SandboxError> {
+    pub(crate) fn setting<T: DeserializeOwned>(self, key: Key<T>) -> Result<Option<T>, SandboxError> {
         Ok(self.section(key)?.map(|section| section.value))
     }
 
     /// A key that names an engine, a kernel or the like, which no command may be able to change.
-    pub(crate) fn path_setting(self, key: &'a str) -> Result<Option<PathBuf>, SandboxError> {
-        let Some(section) = self.section::<String>(key)? else { return Ok(None) };
+    pub(crate) fn path_setting(self, key: Key<String>) -> Result<Option<PathBuf>, SandboxError> {
+        let Some(section) = self.section(key)? else { return Ok(None) };
         let (folders, facts) = (self.context.permissions.folders(), HostFacts::new(self.places()));
         let path = section.source().anchor().join_with_home(&section.value, folders.home(), &facts);
         if self.places().writable_folders().holder_of(path.written()).is_some() {
@@ -78,7 +79,7 @@ impl<'a> HostEnv<'a> {
         Ok(())
     }
 
-    fn section<T: DeserializeOwned>(self, key: &'a str) -> Result<Option<Section<'a, T>>, SandboxError> {
+    fn section<T: DeserializeOwned>(self, key: Key<T>) -> Result<Option<Section<'a, T>>, SandboxError> {
         let sections = self.context.settings.sections(key).map_err(SandboxError::failed)?;
         Ok(sections.into_iter().rfind(|section| section.is_trusted() && !section.is_superseded()))
     }

@@ -21,7 +21,6 @@ mod context;
 mod enforce;
 mod error;
 mod execution;
-mod guarantee;
 mod hooks;
 #[cfg(target_os = "linux")]
 mod host_env;
@@ -55,10 +54,9 @@ pub use backends::microvm::image::ImageRecipe;
 pub use checkup::Checkup;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
-pub use guarantee::Guarantee;
 pub use hexward_core::net::HostError;
 pub use hexward_core::path::Access;
-pub use hexward_core::sandbox::ResourceLimits;
+pub use hexward_core::sandbox::{Guarantee, ResourceLimits};
 pub use hooks::{HookEvent, HookModule, HookReply, Hooks, MAX_ANSWER_BYTES};
 pub use manager::{CommandValidation, PathValidation, SandboxManager};
 

@@ -168,7 +168,7 @@ impl SandboxManager {
         let (config, folders, mut policy) =
             (&self.context.config, self.context.permissions.folders(), FsPolicy::new(self.context.walls()));
         for path in config.hidden.iter().flat_map(ResolvedPath::spellings) {
-            policy.withhold(path, Secret::unless_named(DENY_READ));
+            policy.withhold(path, Secret::unless_named(DENY_READ.path));
         }
         for path in config.credential_files.iter().flat_map(ResolvedPath::spellings) {
             policy.withhold(path, Secret::always("sandbox.credentials"));

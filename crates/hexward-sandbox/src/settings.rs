@@ -10,18 +10,16 @@ use hexward_core::path::ResolvedPath;
 use hexward_core::permission::{Action, PermissionRule, SourceKind};
 use hexward_core::sandbox::{Exposure, Profile, ResourceLimits};
 use hexward_core::secret_files::Kind;
+use hexward_settings::keys::Key;
+use hexward_settings::keys::credentials::{FILES, VARIABLES};
 use hexward_settings::keys::sandbox::{
-    ACCEPT_WEAKER, ALL_SOCKETS, ALLOW_READ, ALLOW_WRITE, BACKEND, DENY_READ, DENY_WRITE, MANAGED_READS_ONLY,
-    OUTSIDE, PASS, PROFILE, SET, SOCKETS,
+    ACCEPT_WEAKER, ALL_SOCKETS, ALLOW_READ, ALLOW_WRITE, BACKEND, CPU_TIME, DENY_READ, DENY_WRITE,
+    MANAGED_READS_ONLY, MEMORY, OUTSIDE, PASS, PROCESSES, PROFILE, SET, SOCKETS, TIMEOUT,
 };
 use hexward_settings::{Section, Settings, SettingsError};
 use serde_json::Value;
 
 use crate::Guarantee;
-
-const LIMITS: &str = "sandbox.limits";
-const CREDENTIAL_FILES: &str = "sandbox.credentials.files";
-const CREDENTIAL_VARIABLES: &str = "sandbox.credentials.envVars";
 
 #[derive(Default)]
 pub(crate) struct Config {
@@ -51,39 +49,27 @@ impl Config {
         home: &ResolvedPath,
         facts: &dyn Facts,
     ) -> Result<Self, SettingsError> {
-        let lists = |key| settings.sections::<Vec<String>>(key);
-        let is_on = |key, counts: fn(SourceKind) -> bool| {
-            let switches = settings.sections::<bool>(key)?;
+        let is_on = |key: Key<bool>, counts: fn(SourceKind) -> bool| {
+            let switches = settings.sections(key)?;
             Ok::<_, SettingsError>(
                 switches.iter().any(|switch| switch.value && counts(switch.source().kind())),
             )
         };
-        let limits = settings.sections::<ResourceLimits>(LIMITS)?.into_iter().map(|section| section.value);
-        let outside = lists(OUTSIDE)?
-            .into_iter()
-            .filter(|_| !settings.places().is_hosted())
-            .flat_map(|section| section.value);
+        // The lowest holds, so that no file can lift another's limit.
+        let mut limits = ResourceLimits::default();
+        limits.timeout_seconds = settings.values(TIMEOUT)?.min();
+        limits.cpu_seconds = settings.values(CPU_TIME)?.min();
+        limits.memory_mb = settings.values(MEMORY)?.min();
+        limits.processes = settings.values(PROCESSES)?.min();
+        let outside = settings.values(OUTSIDE)?.filter(|_| !settings.places().is_hosted()).flatten();
         let mut config = Self {
-            backend: settings.sections(BACKEND)?.pop().map(|section| section.value),
-            accepted: settings
-                .sections::<Vec<_>>(ACCEPT_WEAKER)?
-                .into_iter()
-                .flat_map(|section| section.value)
-                .collect(),
-            profile: settings
-                .sections(PROFILE)?
-                .iter()
-                .map(|section| section.value)
-                .max()
-                .unwrap_or_default(),
-            limits: limits.fold(ResourceLimits::default(), ResourceLimits::tightened),
+            backend: settings.values(BACKEND)?.next_back(),
+            accepted: settings.values(ACCEPT_WEAKER)?.flatten().collect(),
+            profile: settings.values(PROFILE)?.max().unwrap_or_default(),
+            limits,
             all_sockets: is_on(ALL_SOCKETS, |_| true)?,
-            passed: lists(PASS)?.into_iter().flat_map(|section| section.value).collect(),
-            set: settings
-                .sections::<BTreeMap<_, _>>(SET)?
-                .into_iter()
-                .flat_map(|section| section.value)
-                .collect(),
+            passed: settings.values(PASS)?.flatten().collect(),
+            set: settings.values(SET)?.flatten().collect(),
             outside: outside.map(|pattern| first_words(&pattern)).filter(|words| !words.is_empty()).collect(),
             ..Self::default()
         };
@@ -94,11 +80,14 @@ impl Config {
         for (key, exposure) in
             [(ALLOW_WRITE, Exposure::Write), (ALLOW_READ, Exposure::Read), (SOCKETS, Exposure::Socket)]
         {
-            for section in lists(key)? {
+            for section in settings.sections(key)? {
                 if key != ALLOW_READ || !managed_reads_only || section.source().kind() == SourceKind::Managed
                 {
                     config.granted.extend(
-                        section.value.iter().map(|path| (resolve(&section, path), exposure.clone(), key)),
+                        section
+                            .value
+                            .iter()
+                            .map(|path| (resolve(&section, path), exposure.clone(), key.path)),
                     );
                     for path in section.value.iter().filter(|path| key == ALLOW_READ && names_files(path)) {
                         config.revealed.push(path_rule("Read", Action::Allow, path, &section)?);
@@ -107,7 +96,7 @@ impl Config {
             }
         }
         for (key, tool) in [(DENY_READ, "Read"), (DENY_WRITE, "Edit")] {
-            for section in lists(key)? {
+            for section in settings.sections(key)? {
                 for path in &section.value {
                     if key == DENY_READ && !is_pattern(path.trim_end_matches("/**")) {
                         config.hidden.push(resolve(&section, path));
@@ -117,11 +106,12 @@ impl Config {
                 }
             }
         }
-        for (key, field) in [(CREDENTIAL_FILES, "/path"), (CREDENTIAL_VARIABLES, "/source/file")] {
-            for section in settings.sections::<Vec<Value>>(key)? {
+        // Only the paths count here. The rest of an entry is checked when a credential is needed.
+        for (key, field) in [(FILES.untyped(), "/path"), (VARIABLES.untyped(), "/source/file")] {
+            for section in settings.sections(key.holding::<Vec<Value>>())? {
                 for path in section.value.iter().filter_map(|entry| entry.pointer(field)?.as_str()) {
                     config.credential_files.push(section.source().anchor().join_with_home(path, home, facts));
-                    if key == CREDENTIAL_FILES && is_pattern(path) {
+                    if key == FILES && is_pattern(path) {
                         config.denies.push(path_rule("Read", Action::Deny, path, &section)?);
                     }
                 }

@@ -28,6 +28,7 @@ use serde::de::DeserializeOwned;
 pub use always::save_allow_rules;
 use document::Document;
 pub use json::SYNTAX as JSON_SYNTAX;
+use keys::Key;
 use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
 pub use section::Section;
@@ -77,12 +78,18 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The key `path`, as in `sandbox.network`, from every file that has it, lowest rank first.
-    pub fn sections<'a, T: DeserializeOwned>(
-        &'a self,
-        path: &'a str,
-    ) -> Result<Vec<Section<'a, T>>, SettingsError> {
-        self.documents.iter().filter_map(|document| Section::of(document, path).transpose()).collect()
+    /// The key's value in every file that has it, lowest rank first.
+    pub fn sections<T: DeserializeOwned>(&self, key: Key<T>) -> Result<Vec<Section<'_, T>>, SettingsError> {
+        let documents = self.documents.iter().enumerate();
+        documents.filter_map(|(rank, document)| Section::of(document, rank, key.path).transpose()).collect()
+    }
+
+    /// The key's values alone, in the order of [`sections`](Self::sections).
+    pub fn values<T: DeserializeOwned>(
+        &self,
+        key: Key<T>,
+    ) -> Result<impl DoubleEndedIterator<Item = T>, SettingsError> {
+        Ok(self.sections(key)?.into_iter().map(|section| section.value))
     }
 
     /// The folders and the environment for which the files were read.

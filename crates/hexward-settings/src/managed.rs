@@ -27,16 +27,16 @@ pub(super) fn drop_overruled_grants(documents: &mut [Document], notices: &mut Ve
             document.entries.retain(|entry| matches!(entry.key.role, Role::Restriction | Role::Ranked));
             document.entries.iter_mut().for_each(|entry| entry.trusted = false);
         } else if is_replaced {
-            document.entries.retain(|entry| entry.key.path != ALLOW);
+            document.entries.retain(|entry| entry.key.path != ALLOW.path);
         } else if only_managed_rules
             && !is_managed(document)
-            && let Some(at) = document.entries.iter().position(|entry| entry.key.path == ALLOW)
+            && let Some(at) = document.entries.iter().position(|entry| entry.key.path == ALLOW.path)
         {
             document.entries.remove(at);
             let message = format!(
                 "`{ALLOW}` has no effect, because the administrator has set `{MANAGED_RULES_ONLY}`; ask them for the rules that you need"
             );
-            notices.push(document.notice(NoticeKind::Odd, json::keys(ALLOW), message));
+            notices.push(document.notice(NoticeKind::Odd, json::keys(ALLOW.path), message));
         }
     }
 }
@@ -44,7 +44,7 @@ pub(super) fn drop_overruled_grants(documents: &mut [Document], notices: &mut Ve
 /// Whether nothing but an administrator's rules may approve a call.
 pub(super) fn allows_managed_rules_only(documents: &[Document]) -> bool {
     let mut entries = documents.iter().filter(|document| is_managed(document)).flat_map(|it| &it.entries);
-    entries.any(|entry| entry.key.path == MANAGED_RULES_ONLY && entry.value != false)
+    entries.any(|entry| entry.key.path == MANAGED_RULES_ONLY.path && entry.value != false)
 }
 
 fn replaces_managed_files(document: &Document) -> bool {

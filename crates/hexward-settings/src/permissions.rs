@@ -10,30 +10,16 @@ use serde_json::{Value, json};
 
 use crate::document::Document;
 use crate::json::Part;
-use crate::keys::permissions::ALLOW;
+use crate::keys::Key;
+use crate::keys::permissions::{
+    ADDITIONAL_DIRECTORIES, ALLOW, ASK, CLASSIFIED_MCP, DEFAULT_MODE, DENY, DISABLE_BYPASS, READ_ONLY_MCP,
+    Rule, RuleObject,
+};
 use crate::location::Dialect;
 use crate::{Notice, NoticeKind, Settings, SettingsError, json, managed, protection};
 
-const LISTS: [(&str, Action); 3] =
-    [("permissions.deny", Action::Deny), ("permissions.ask", Action::Ask), (ALLOW, Action::Allow)];
-
-/// A rule written as an object.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RuleObject {
-    rule: String,
-    regex: Option<String>,
-    reason: Option<String>,
-    #[serde(default)]
-    examples: Examples,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct Examples {
-    r#match: Vec<Value>,
-    no_match: Vec<Value>,
-}
+const LISTS: [(Key<Vec<Rule>>, Action); 3] =
+    [(DENY, Action::Deny), (ASK, Action::Ask), (ALLOW, Action::Allow)];
 
 impl Settings {
     /// The policy that the files describe, and the notices about them and their rules.
@@ -47,10 +33,10 @@ impl Settings {
         let folders = self.allowed_folders(session, &facts)?;
         let mut policy = PermissionManager::new(folders, protection::of(self, &facts), options);
         let context = SessionContext::new(SessionId::unnamed(), self.places.worktree());
-        for (path, action) in LISTS {
-            for section in self.sections::<Vec<Value>>(path)? {
-                let list = RuleList { document: section.document, path, action };
-                for written in &section.value {
+        for (key, action) in LISTS {
+            for section in self.sections(key)? {
+                let list = RuleList { document: section.document, path: key.path, action };
+                for Rule(written) in &section.value {
                     let rule = match written {
                         Value::Object(_) => Some(list.object_rule(written, &policy, &context)?),
                         _ => list.text_rule(written, &mut notices),
@@ -74,7 +60,7 @@ impl Settings {
         if let Some(session) = session {
             folders.set_session_tmp(self.resolved(&self.places.session_tmp(session), facts));
         }
-        for section in self.sections::<Vec<String>>("permissions.additionalDirectories")? {
+        for section in self.sections(ADDITIONAL_DIRECTORIES)? {
             let source = section.source();
             let start = if source.kind().is_project() { source.anchor() } else { self.folders.worktree() };
             for folder in &section.value {
@@ -85,14 +71,10 @@ impl Settings {
     }
 
     fn options(&self, notices: &mut Vec<Notice>) -> Result<Options, SettingsError> {
-        let joined = |path| {
-            Ok(self.sections::<Vec<String>>(path)?.into_iter().flat_map(|section| section.value).collect())
-        };
         let mut options = Options::default();
-        options.read_only_mcp = joined("permissions.readOnlyMcpTools")?;
-        options.classified_mcp = joined("permissions.classifiedMcpTools")?;
-        let switches = self.sections::<Value>("permissions.disableBypassPermissionsMode")?;
-        options.bypass_disabled = switches.iter().any(|section| section.value != false);
+        options.read_only_mcp = self.values(READ_ONLY_MCP)?.flatten().collect();
+        options.classified_mcp = self.values(CLASSIFIED_MCP)?.flatten().collect();
+        options.bypass_disabled = self.values(DISABLE_BYPASS)?.any(|switch| switch.is_on());
         options.classifier_disabled = managed::allows_managed_rules_only(&self.documents);
         options.tools = crate::tools::tools(self)?;
         options.default_mode = self.default_mode(notices)?;
@@ -100,11 +82,11 @@ impl Settings {
     }
 
     fn default_mode(&self, notices: &mut Vec<Notice>) -> Result<Mode, SettingsError> {
-        const PATH: &str = "permissions.defaultMode";
+        const PATH: &str = DEFAULT_MODE.path;
 
         let mut chosen = Mode::Default;
-        for section in self.sections::<String>(PATH)? {
-            let mode: Mode = match section.value.parse() {
+        for section in self.sections(DEFAULT_MODE)? {
+            let mode: Mode = match section.value.0.parse() {
                 Ok(mode) => mode,
                 // A host may have modes that hexward has not, and the file's rules must hold all the same.
                 Err(unknown) if section.document.dialect == Dialect::Claude => {

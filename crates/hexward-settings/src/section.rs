@@ -2,7 +2,6 @@
 
 use hexward_core::permission::Source;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
 use crate::document::Document;
@@ -16,24 +15,20 @@ pub struct Section<'a, T> {
     pub value: T,
     path: &'a str,
     trusted: bool,
+    rank: usize,
     pub(super) document: &'a Document,
 }
 
 impl<'a, T: DeserializeOwned> Section<'a, T> {
-    pub(super) fn of(document: &'a Document, path: &'a str) -> Result<Option<Self>, SettingsError> {
-        let (mut found, mut trusted) = (None, true);
-        for entry in &document.entries {
-            if let Some(below) = relative(entry.key.path, path) {
-                *slot(found.get_or_insert(Value::Null), below) = entry.value.clone();
-            } else if let Some(inner) = relative(path, entry.key.path) {
-                found = inner.split('.').try_fold(&entry.value, |value, name| value.get(name)).cloned();
-            } else {
-                continue;
-            }
-            trusted &= entry.trusted;
-        }
-        let Some(found) = found else { return Ok(None) };
-        let value = serde_path_to_error::deserialize(found).map_err(|error| {
+    pub(super) fn of(
+        document: &'a Document,
+        rank: usize,
+        path: &'a str,
+    ) -> Result<Option<Self>, SettingsError> {
+        let entries = || document.entries.iter().filter(|entry| entry.key.path == path);
+        let Some(found) = entries().next_back() else { return Ok(None) };
+        let trusted = entries().all(|entry| entry.trusted);
+        let value = serde_path_to_error::deserialize(&found.value).map_err(|error| {
             let below = error.path().iter().filter_map(|segment| match segment {
                 Segment::Map { key } => Some(Part::Key(key)),
                 Segment::Seq { index } => Some(Part::Index(*index)),
@@ -48,11 +43,22 @@ impl<'a, T: DeserializeOwned> Section<'a, T> {
                 format!("`{name}` cannot be used: {problem}; correct or remove it"),
             )
         })?;
-        Ok(Some(Self { value, path, trusted, document }))
+        Ok(Some(Self { value, path, trusted, rank, document }))
     }
 }
 
-impl<T> Section<'_, T> {
+impl<'a, T> Section<'a, T> {
+    /// The file's place among those in force, lowest first. It orders the sections of different keys.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The same section with another value.
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Section<'a, U> {
+        let Self { value, path, trusted, rank, document } = self;
+        Section { value: convert(value), path, trusted, rank, document }
+    }
+
     /// The file, with its kind and anchor.
     pub fn source(&self) -> &Source {
         &self.document.source
@@ -72,22 +78,4 @@ impl<T> Section<'_, T> {
     pub fn error(&self, below: &str, message: impl Into<String>) -> SettingsError {
         self.document.error(json::keys(self.path).chain(json::keys(below)), message)
     }
-}
-
-/// `path` from `parent` on, if it is that key or lies below it.
-fn relative<'a>(path: &'a str, parent: &str) -> Option<&'a str> {
-    let rest = path.strip_prefix(parent)?;
-    rest.strip_prefix('.').or(rest.is_empty().then_some(rest))
-}
-
-fn slot<'a>(value: &'a mut Value, path: &str) -> &'a mut Value {
-    path.split('.').filter(|name| !name.is_empty()).fold(value, |value, name| {
-        if !value.is_object() {
-            *value = Value::Object(Map::new());
-        }
-        match value {
-            Value::Object(object) => object.entry(name).or_insert(Value::Null),
-            other => other,
-        }
-    })
 }

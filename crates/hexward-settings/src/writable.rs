@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use hexward_env::Places;
 
 use crate::document::Document;
+use crate::keys::permissions::ADDITIONAL_DIRECTORIES;
+use crate::keys::sandbox::ALLOW_WRITE;
 
-const KEYS: [&str; 2] = ["permissions.additionalDirectories", "sandbox.filesystem.allowWrite"];
+const KEYS: [&str; 2] = [ADDITIONAL_DIRECTORIES.path, ALLOW_WRITE.path];
 
 /// A relative path is taken from both places where it can start, since one too many does no harm.
 pub(super) fn named_in(document: &Document, places: &Places) -> Vec<PathBuf> {

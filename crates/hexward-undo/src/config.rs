@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use hexward_settings::keys::Key;
+use hexward_settings::keys::undo::{
+    DEFAULT_MAX_SIZE_MB, DEFAULT_RETENTION_DAYS, ENABLED, MAX_SIZE_MB, RETENTION_DAYS,
+};
 use hexward_settings::{Settings, SettingsError};
 use serde::de::DeserializeOwned;
-
-const DEFAULT_RETENTION_DAYS: u32 = 14;
-const DEFAULT_MAX_SIZE_MB: u32 = 10_240;
 
 /// Whether calls are recorded, and how much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +29,7 @@ impl Default for Config {
 impl Config {
     /// For each key, the file of the highest rank decides.
     pub fn from_settings(settings: &Settings) -> Result<Self, SettingsError> {
-        Ok(Self::of(
-            last(settings, "undo.enabled")?,
-            last(settings, "undo.retentionDays")?,
-            last(settings, "undo.maxSizeMB")?,
-        ))
+        Ok(Self::of(last(settings, ENABLED)?, last(settings, RETENTION_DAYS)?, last(settings, MAX_SIZE_MB)?))
     }
 
     fn of(is_enabled: Option<bool>, days: Option<u32>, megabytes: Option<u32>) -> Self {
@@ -44,7 +41,7 @@ impl Config {
     }
 }
 
-fn last<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Option<T>, SettingsError> {
+fn last<T: DeserializeOwned>(settings: &Settings, key: Key<T>) -> Result<Option<T>, SettingsError> {
     Ok(settings
         .sections(key)?
         .into_iter()

@@ -1,8 +1,10 @@
 //! The permission modes.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// What happens to a call on which no rule or hook has an opinion.
@@ -30,19 +32,36 @@ pub enum Mode {
 #[error("there is no mode {0:?}; use default, accept_edits, plan, bypass_permissions or accept_all")]
 pub struct UnknownMode(String);
 
+const SPELLINGS: [(&str, Mode); 11] = [
+    ("default", Mode::Default),
+    ("accept_edits", Mode::AcceptEdits),
+    ("acceptEdits", Mode::AcceptEdits),
+    ("plan", Mode::Plan),
+    ("bypass_permissions", Mode::BypassPermissions),
+    ("bypassPermissions", Mode::BypassPermissions),
+    ("accept_all", Mode::AcceptAll),
+    ("auto", Mode::Default),
+    ("manual", Mode::Default),
+    ("dont_ask", Mode::DontAsk),
+    ("dontAsk", Mode::DontAsk),
+];
+
 impl FromStr for Mode {
     type Err = UnknownMode;
 
     fn from_str(name: &str) -> Result<Self, UnknownMode> {
-        Ok(match name {
-            "default" | "auto" | "manual" => Self::Default,
-            "dont_ask" | "dontAsk" => Self::DontAsk,
-            "accept_edits" | "acceptEdits" => Self::AcceptEdits,
-            "plan" => Self::Plan,
-            "bypass_permissions" | "bypassPermissions" => Self::BypassPermissions,
-            "accept_all" => Self::AcceptAll,
-            _ => return Err(UnknownMode(name.to_owned())),
-        })
+        let found = SPELLINGS.iter().find(|(spelling, _)| *spelling == name);
+        found.map(|(_, mode)| *mode).ok_or_else(|| UnknownMode(name.to_owned()))
+    }
+}
+
+impl JsonSchema for Mode {
+    fn schema_name() -> Cow<'static, str> {
+        "Mode".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "enum": SPELLINGS.map(|(spelling, _)| spelling) })
     }
 }
 

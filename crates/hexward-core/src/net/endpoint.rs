@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_NAME: usize = 253;
@@ -27,7 +28,7 @@ impl HostError {
 ///
 /// Names are lower-case ASCII without a final dot. Every spelling of an address (`0x7f.1`,
 /// `::ffff:127.0.0.1`) becomes that address, so no rule can be dodged by spelling.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct HostName(Host);
 

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use hexward_shell::CommandKind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Ceilings for one command. None is set by default.
@@ -36,7 +37,7 @@ impl ResourceLimits {
 }
 
 /// Whether a command may start other programs. The stricter profile is the greater.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Profile {

@@ -3,6 +3,7 @@
 pub mod environment;
 mod files;
 pub mod git;
+mod guarantee;
 mod limits;
 mod plain;
 pub mod scrub;
@@ -13,6 +14,7 @@ use std::ffi::OsString;
 
 pub use crate::obstacle::Obstacle;
 pub use files::{Exposure, FsPolicy, Grant, Origin, Secret};
+pub use guarantee::Guarantee;
 pub use limits::{Profile, ResourceLimits, strict_words};
 pub use plain::plainly_quoted;
 

@@ -84,3 +84,12 @@ pub(crate) fn examine(context: &Context) -> Vec<Checkup> {
     }
     checkups
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_settings_schema_names_every_back_end() {
+        let names: Vec<_> = super::BACKENDS.iter().map(|backend| backend.name()).collect();
+        assert_eq!(names, hexward_settings::keys::sandbox::BACKENDS);
+    }
+}

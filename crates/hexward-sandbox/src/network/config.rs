@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
 use hexward_core::permission::{Action, PermissionManager, Source, SourceKind};
 use hexward_env::Places;
 use hexward_protocol::proxy::ParentProxy;
+use hexward_settings::keys::network::{
+    ALLOWED_DOMAINS, Addresses, DENIED_DOMAINS, EXPOSE_PORTS, HOSTS, MANAGED_DOMAINS_ONLY, STRICT_ALLOWLIST,
+    UPSTREAM_PROXY,
+};
 use hexward_settings::{Settings, SettingsError};
-use serde::Deserialize;
 
 use super::credential::{self, Entry};
 
@@ -30,62 +32,43 @@ pub(super) struct Config {
     pub denied_files: Vec<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct NetworkSection {
-    allowed_domains: Vec<String>,
-    denied_domains: Vec<HostPattern>,
-    strict_allowlist: bool,
-    allow_managed_domains_only: bool,
-    expose_ports: Vec<NonZeroU16>,
-    hosts: BTreeMap<HostName, Addresses>,
-    upstream_proxy: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "it must be an IP address, or a list of them")]
-enum Addresses {
-    One(IpAddr),
-    Many(Vec<IpAddr>),
-}
-
 impl Config {
     pub fn read(settings: &Settings, permissions: &PermissionManager) -> Result<Self, SettingsError> {
-        let sections = settings.sections::<NetworkSection>("sandbox.network")?;
         let is_managed = |source: &Source| source.kind() == SourceKind::Managed;
         let managed_only =
-            sections.iter().any(|it| it.value.allow_managed_domains_only && is_managed(it.source()));
+            settings.sections(MANAGED_DOMAINS_ONLY)?.iter().any(|it| it.value && is_managed(it.source()));
         let may_list = |source: &Source| !managed_only || is_managed(source);
 
-        let mut config = Self { managed_only, strict: managed_only, ..Self::default() };
-        for section in &sections {
-            let (source, value) = (section.source(), &section.value);
-            for text in value.allowed_domains.iter().filter(|_| may_list(source)) {
+        let mut config = Self {
+            managed_only,
+            strict: settings.values(STRICT_ALLOWLIST)?.any(|is_on| is_on) || managed_only,
+            expose: settings.values(EXPOSE_PORTS)?.flatten().map(|port| port.get()).collect(),
+            ..Self::default()
+        };
+        for section in settings.sections(ALLOWED_DOMAINS)?.iter().filter(|it| may_list(it.source())) {
+            for text in &section.value {
                 match HostPattern::parse(text) {
-                    Ok(pattern) => config.policy.allow(pattern, origin("allowedDomains", source)),
+                    Ok(pattern) => config.policy.allow(pattern, origin("allowedDomains", section.source())),
                     // Claude Code's files are read as they are, and an allow that is left out loosens nothing.
-                    Err(_) if is_claudes(source) => {}
-                    Err(error) => {
-                        return Err(section.error("allowedDomains", format!("{error}; correct or remove it")));
-                    }
+                    Err(_) if is_claudes(section.source()) => {}
+                    Err(error) => return Err(section.error("", format!("{error}; correct or remove it"))),
                 }
             }
-            for pattern in &value.denied_domains {
-                config.policy.deny(pattern.clone(), origin("deniedDomains", source));
+        }
+        for section in settings.sections(DENIED_DOMAINS)? {
+            for pattern in &section.value {
+                config.policy.deny(pattern.clone(), origin("deniedDomains", section.source()));
             }
-            if let Some(url) = &value.upstream_proxy {
-                let advice = || section.error("upstreamProxy", "write it as http://HOST:PORT");
-                config.parent = Some(parent_proxy(url).ok_or_else(advice)?);
-            }
-            config.strict |= value.strict_allowlist;
-            config.expose.extend(value.expose_ports.iter().map(|port| port.get()));
-            for (name, addresses) in value.hosts.iter().filter(|_| may_list(source)) {
-                let addresses = match addresses {
-                    Addresses::One(address) => vec![*address],
-                    Addresses::Many(addresses) => addresses.clone(),
-                };
-                config.hosts.insert(name.clone(), addresses);
-            }
+        }
+        for section in settings.sections(UPSTREAM_PROXY)? {
+            let advice = || section.error("", "write it as http://HOST:PORT");
+            config.parent = Some(parent_proxy(&section.value).ok_or_else(advice)?);
+        }
+        for section in settings.sections(HOSTS)?.into_iter().filter(|it| may_list(it.source())) {
+            config.hosts.extend(section.value.into_iter().map(|(name, addresses)| match addresses {
+                Addresses::One(address) => (name, vec![address]),
+                Addresses::Many(addresses) => (name, addresses),
+            }));
         }
         let places = settings.places();
         for rule in permissions.rules() {

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use hexward_core::net::HostPattern;
 use hexward_env::{Places, files};
 use hexward_protocol::proxy::{Binding, Source, VaultSecret};
+use hexward_settings::keys::credentials::{
+    self, FILES, File, PLAINTEXT, Treatment, VARIABLES, Variable, Vault,
+};
 use hexward_settings::{Section, Settings, SettingsError};
 use regex_lite::Regex;
-use serde::Deserialize;
 
 use super::NetworkError;
 use super::config::Config;
@@ -68,65 +70,36 @@ enum Origin {
     Masked(PathBuf, Option<String>),
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Written {
-    name: Option<String>,
-    path: Option<String>,
-    mode: Mode,
-    #[serde(rename = "injectHosts")]
+/// An entry of either list, with what it names checked.
+struct Declared {
+    name: String,
+    origin: Origin,
+    treatment: Treatment,
     hosts: Option<Vec<HostPattern>>,
-    #[serde(rename = "injectBody")]
     body: bool,
-    #[serde(rename = "onRequest")]
     on_request: bool,
-    extract: Option<String>,
-    source: Option<WrittenSource>,
-}
-
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Mode {
-    #[default]
-    Deny,
-    Mask,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum WrittenSource {
-    Env(String),
-    File(String),
-    Command(String),
-    Vault(VaultSecret),
+    may_lend: bool,
 }
 
 pub(super) fn read(settings: &Settings, config: &mut Config) -> Result<(), SettingsError> {
-    let plaintext = settings.sections::<bool>("sandbox.credentials.allowPlaintextInject")?;
-    let plaintext = plaintext.last().is_some_and(|section| section.value);
+    let plaintext = settings.values(PLAINTEXT)?.next_back().unwrap_or_default();
     let listed = config.policy.allowed().iter().map(|rule| rule.pattern());
     let listed: Vec<_> = listed.filter(|pattern| !pattern.to_string().starts_with('*')).cloned().collect();
     let mut denied = Vec::new();
 
-    for (key, in_file) in [("sandbox.credentials.envVars", false), ("sandbox.credentials.files", true)] {
-        for section in settings.sections::<Vec<Written>>(key)? {
-            for written in &section.value {
-                let (name, origin) = written.origin(in_file, settings.places(), &section)?;
-                if written.mode == Mode::Deny {
-                    denied.push(name.clone());
-                }
-                match &origin {
-                    Origin::Masked(path, _) => config.denied_files.push(path.clone()),
-                    Origin::Variable(variable) => config.withheld.extend([name.clone(), variable.clone()]),
-                    Origin::Outside(_) => config.withheld.push(name.clone()),
-                }
-                if section.is_trusted() && !section.is_superseded() {
-                    let hosts = written.hosts.clone().unwrap_or_else(|| listed.clone());
-                    let (on_request, body) = (written.on_request, written.body);
-                    config.credentials.retain(|earlier| earlier.name != name);
-                    config.credentials.push(Entry { name, on_request, hosts, plaintext, body, origin });
-                }
-            }
+    for Declared { name, origin, treatment, hosts, body, on_request, may_lend } in declared(settings)? {
+        if treatment == Treatment::Deny {
+            denied.push(name.clone());
+        }
+        match &origin {
+            Origin::Masked(path, _) => config.denied_files.push(path.clone()),
+            Origin::Variable(variable) => config.withheld.extend([name.clone(), variable.clone()]),
+            Origin::Outside(_) => config.withheld.push(name.clone()),
+        }
+        if may_lend {
+            let hosts = hosts.unwrap_or_else(|| listed.clone());
+            config.credentials.retain(|earlier| earlier.name != name);
+            config.credentials.push(Entry { name, on_request, hosts, plaintext, body, origin });
         }
     }
     config.credentials.retain(|entry| !denied.contains(&entry.name));
@@ -135,38 +108,74 @@ pub(super) fn read(settings: &Settings, config: &mut Config) -> Result<(), Setti
     Ok(())
 }
 
-impl Written {
-    fn origin<T>(
-        &self,
-        in_file: bool,
+fn declared(settings: &Settings) -> Result<Vec<Declared>, SettingsError> {
+    let mut all = Vec::new();
+    for section in settings.sections(VARIABLES)? {
+        for variable in &section.value {
+            all.push(Declared::variable(variable, settings.places(), &section)?);
+        }
+    }
+    for section in settings.sections(FILES)? {
+        for file in &section.value {
+            all.push(Declared::file(file, settings.places(), &section)?);
+        }
+    }
+    Ok(all)
+}
+
+impl Declared {
+    fn variable<T>(
+        entry: &Variable,
         places: &Places,
         section: &Section<'_, T>,
-    ) -> Result<(String, Origin), SettingsError> {
-        let path = |text: &str| match text.strip_prefix("~/") {
-            Some(rest) => places.home().join(rest),
-            None => section.source().anchor().real().join(text),
-        };
-        if in_file {
-            let text =
-                self.path.as_ref().ok_or_else(|| section.error("", "each entry needs a `path`; add it"))?;
-            if let Some(Err(error)) = self.extract.as_deref().map(Regex::new) {
-                return Err(
-                    section.error("", format!("`extract` of {text} cannot be used: {error}; correct it"))
-                );
-            }
-            return Ok((text.clone(), Origin::Masked(path(text), self.extract.clone())));
-        }
-        let name = self.name.clone().filter(|name| !name.is_empty() && !name.contains(['=', '\0']));
+    ) -> Result<Self, SettingsError> {
+        let name = entry.name.clone().filter(|name| !name.is_empty() && !name.contains(['=', '\0']));
         let name =
             name.ok_or_else(|| section.error("", "each entry needs the `name` of a variable; add it"))?;
-        let origin = match self.source.clone() {
+        let origin = match entry.source.clone() {
             None => Origin::Variable(name.clone()),
-            Some(WrittenSource::Env(variable)) => Origin::Variable(variable),
-            Some(WrittenSource::File(file)) => Origin::Outside(Source::File(path(&file))),
-            Some(WrittenSource::Command(script)) => Origin::Outside(Source::Command(script)),
-            Some(WrittenSource::Vault(secret)) => Origin::Outside(Source::Vault(secret)),
+            Some(credentials::Source::Env(variable)) => Origin::Variable(variable),
+            Some(credentials::Source::File(file)) => {
+                Origin::Outside(Source::File(locate(&file, places, section)))
+            }
+            Some(credentials::Source::Command(script)) => Origin::Outside(Source::Command(script)),
+            Some(credentials::Source::Vault(Vault { address, mount, path, field })) => {
+                Origin::Outside(Source::Vault(VaultSecret { address, mount, path, field }))
+            }
         };
-        Ok((name, origin))
+        Ok(Self {
+            name,
+            origin,
+            treatment: entry.mode,
+            hosts: entry.inject_hosts.clone(),
+            body: entry.inject_body,
+            on_request: entry.on_request,
+            may_lend: section.is_trusted() && !section.is_superseded(),
+        })
+    }
+
+    fn file<T>(entry: &File, places: &Places, section: &Section<'_, T>) -> Result<Self, SettingsError> {
+        let name =
+            entry.path.clone().ok_or_else(|| section.error("", "each entry needs a `path`; add it"))?;
+        if let Some(Err(error)) = entry.extract.as_deref().map(Regex::new) {
+            return Err(section.error("", format!("`extract` of {name} cannot be used: {error}; correct it")));
+        }
+        Ok(Self {
+            origin: Origin::Masked(locate(&name, places, section), entry.extract.clone()),
+            name,
+            treatment: entry.mode,
+            hosts: entry.inject_hosts.clone(),
+            body: entry.inject_body,
+            on_request: entry.on_request,
+            may_lend: section.is_trusted() && !section.is_superseded(),
+        })
+    }
+}
+
+fn locate<T>(path: &str, places: &Places, section: &Section<'_, T>) -> PathBuf {
+    match path.strip_prefix("~/") {
+        Some(rest) => places.home().join(rest),
+        None => section.source().anchor().real().join(path),
     }
 }
 

@@ -1,7 +1,8 @@
-//! The settings under `sandbox.bubblewrap`.
+//! The keys under `sandbox.bubblewrap`.
 
-use super::{Key, Role};
+use super::key::{Key, Role, keys};
 
-pub const PROGRAM: &str = "sandbox.bubblewrap.program";
-
-pub(super) const KEYS: &[Key] = &[Key::new(PROGRAM, Role::Grant).personal()];
+keys! {
+    /// The `bwrap` program; by default the one on `PATH`.
+    PROGRAM: String = Key::new("sandbox.bubblewrap.program", Role::Grant).personal();
+}

@@ -1,13 +1,16 @@
-//! The settings under `sandbox.docker`.
+//! The keys under `sandbox.docker`.
 
-use super::{Key, Role};
+use serde_json::json;
 
-pub const PROGRAM: &str = "sandbox.docker.program";
-pub const IMAGE: &str = "sandbox.docker.image";
-pub const KEEP_WARM: &str = "sandbox.docker.keepWarmSeconds";
+use super::key::{Key, Role, keys};
+use super::sandbox::DEFAULT_KEEP_WARM_SECONDS;
 
-pub(super) const KEYS: &[Key] = &[
-    Key::new(PROGRAM, Role::Grant).personal(),
-    Key::new(IMAGE, Role::Grant),
-    Key::new(KEEP_WARM, Role::Grant),
-];
+keys! {
+    /// The engine's program; by default `docker` on `PATH`, or else `podman`.
+    PROGRAM: String = Key::new("sandbox.docker.program", Role::Grant).personal();
+    /// The image that commands run in; it is never pulled. Without one they get this machine's programs.
+    IMAGE: String = Key::new("sandbox.docker.image", Role::Grant);
+    /// How long a session's idle container is kept. With 0, each command gets its own.
+    KEEP_WARM: u64 = Key::new("sandbox.docker.keepWarmSeconds", Role::Grant)
+        .with_keywords(|| json!({ "default": DEFAULT_KEEP_WARM_SECONDS }));
+}

@@ -1,13 +1,16 @@
-//! The settings under `sandbox.gvisor`.
+//! The keys under `sandbox.gvisor`.
 
-use super::{Key, Role};
+use serde_json::json;
 
-pub const PROGRAM: &str = "sandbox.gvisor.program";
-pub const PLATFORM: &str = "sandbox.gvisor.platform";
-pub const KEEP_WARM: &str = "sandbox.gvisor.keepWarmSeconds";
+use super::key::{Key, Role, keys};
+use super::sandbox::DEFAULT_KEEP_WARM_SECONDS;
 
-pub(super) const KEYS: &[Key] = &[
-    Key::new(PROGRAM, Role::Grant).personal(),
-    Key::new(PLATFORM, Role::Grant).personal(),
-    Key::new(KEEP_WARM, Role::Grant),
-];
+keys! {
+    /// gVisor's program; by default `runsc` on `PATH`.
+    PROGRAM: String = Key::new("sandbox.gvisor.program", Role::Grant).personal();
+    /// How system calls are caught: `systrap`, `kvm` or `ptrace`, as runsc offers.
+    PLATFORM: String = Key::new("sandbox.gvisor.platform", Role::Grant).personal();
+    /// How long a session's idle sandbox is kept. With 0, each command gets its own.
+    KEEP_WARM: u64 = Key::new("sandbox.gvisor.keepWarmSeconds", Role::Grant)
+        .with_keywords(|| json!({ "default": DEFAULT_KEEP_WARM_SECONDS }));
+}

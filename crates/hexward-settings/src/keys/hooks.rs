@@ -1,5 +1,10 @@
-//! The key `hooks`.
+//! The key `hooks`. The hook system, which knows the events, gives it its type with [`Key::holding`].
 
-use super::{Key, Role};
+use serde_json::Value;
 
-pub(super) const KEYS: &[Key] = &[Key::new("hooks", Role::Guard)];
+use super::key::{Key, Role, keys};
+
+keys! {
+    /// Commands and endpoints that are called on an event.
+    HOOKS: Value = Key::new("hooks", Role::Guard);
+}

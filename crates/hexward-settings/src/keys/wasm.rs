@@ -1,7 +1,10 @@
-//! The settings under `sandbox.wasm`.
+//! The keys under `sandbox.wasm`.
 
-use super::{Key, Role};
+use std::num::NonZeroU64;
 
-pub const FUEL: &str = "sandbox.wasm.fuel";
+use super::key::{Key, Role, keys};
 
-pub(super) const KEYS: &[Key] = &[Key::new(FUEL, Role::Restriction)];
+keys! {
+    /// About how many instructions a module may execute. The lowest of all files holds.
+    FUEL: NonZeroU64 = Key::new("sandbox.wasm.fuel", Role::Restriction);
+}

@@ -66,7 +66,7 @@ pub(super) fn of(document: &Document, is_pinned: bool, places: &Places) -> Vec<V
         return Vec::new();
     }
     let file = document.file();
-    let list = document.entries.iter().find(|entry| entry.key.path == ALLOW);
+    let list = document.entries.iter().find(|entry| entry.key.path == ALLOW.path);
     let rules = list.and_then(|entry| entry.value.as_array()).map_or(&[][..], Vec::as_slice);
     let Some(mut sight) = FirstSight::read(file, places) else {
         // A pin with no note at all shows that the file was seen, and the person has read all that it had then.

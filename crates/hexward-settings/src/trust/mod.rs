@@ -80,7 +80,7 @@ impl Versions {
             let differs = |one: &Document, other: &Document| {
                 one.entries
                     .iter()
-                    .any(|entry| entry.key.path != ALLOW && other.value(entry.key) != Some(&entry.value))
+                    .any(|entry| entry.key.path != ALLOW.path && other.value(entry.key) != Some(&entry.value))
             };
             let matters = vanished || differs(&current, &pinned) || differs(&pinned, &current);
             let waiting = hold_back(&mut current, Some(&pinned), &answers, places);
@@ -118,10 +118,10 @@ fn hold_back(
         let before = pinned.and_then(|pinned| pinned.value(entry.key));
         let with_answers;
         let before = match entry.key.path {
-            ALLOW
-                if before != Some(&entry.value)
-                    && !answers.is_empty()
-                    && is_untracked(current.file(), places) =>
+            path if path == ALLOW.path
+                && before != Some(&entry.value)
+                && !answers.is_empty()
+                && is_untracked(current.file(), places) =>
             {
                 let pinned = before.and_then(Value::as_array).into_iter().flatten();
                 with_answers = pinned.chain(answers).cloned().collect();

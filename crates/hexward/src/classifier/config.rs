@@ -2,22 +2,9 @@
 
 use std::time::Duration;
 
+use hexward_settings::keys::classifier::{DEFAULT_SECONDS, Endpoint, MOST_SECONDS};
 use hexward_settings::{Section, SettingsError};
-use serde::Deserialize;
 use url::{Host, Url};
-
-const DEFAULT_SECONDS: f64 = 5.0;
-/// A host gives up on a hook that takes much longer, and then decides without it.
-const MOST_SECONDS: f64 = 30.0;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Written {
-    url: String,
-    model: String,
-    api_key_env: Option<String>,
-    timeout_seconds: Option<f64>,
-}
 
 #[derive(Debug)]
 pub(super) struct Config {
@@ -29,7 +16,7 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub(super) fn of(section: &Section<'_, Written>) -> Result<Self, SettingsError> {
+    pub(super) fn of(section: &Section<'_, Endpoint>) -> Result<Self, SettingsError> {
         let written = &section.value;
         let url = completions_url(&written.url).ok_or_else(|| {
             section.error(

@@ -13,7 +13,7 @@ use hexward_core::analysis::Analysis;
 use hexward_core::call::ToolCall;
 use hexward_core::classifier::{Class, SecondOpinion, Verdict};
 use hexward_env::Places;
-use hexward_settings::keys::classifier::SECTION;
+use hexward_settings::keys::classifier::SECOND_OPINION;
 use hexward_settings::{Settings, SettingsError};
 
 const LONGEST_ANSWER: u64 = 1 << 20;
@@ -28,7 +28,7 @@ pub(crate) struct Endpoint {
 
 /// The endpoint of the highest-ranking file that names one.
 pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Endpoint>, SettingsError> {
-    let Some(section) = settings.sections(SECTION)?.pop() else { return Ok(None) };
+    let Some(section) = settings.sections(SECOND_OPINION)?.pop() else { return Ok(None) };
     Ok(Some(Endpoint {
         config: Config::of(&section)?,
         places: settings.places().clone(),
@@ -39,8 +39,9 @@ pub(crate) fn from_settings(settings: &Settings) -> Result<Option<Endpoint>, Set
 impl SecondOpinion for Endpoint {
     fn judge(&self, call: &ToolCall, analysis: &Analysis, sandboxed: bool) -> Verdict {
         self.ask(call, analysis, sandboxed).unwrap_or_else(|problem| {
-            let grounds =
-                format!("there is no second opinion, since {problem}; see `{SECTION}` in the settings");
+            let grounds = format!(
+                "there is no second opinion, since {problem}; see `{SECOND_OPINION}` in the settings"
+            );
             Verdict::new(Class::Unknown, 0.0, grounds)
         })
     }

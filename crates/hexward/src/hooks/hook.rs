@@ -17,8 +17,8 @@ use super::http::Endpoint;
 use super::matcher::Matcher;
 use super::{Around, Event, InvalidHook, Reply, Shared, WasmModule};
 
-const DEFAULT_PRIORITY: i32 = 50;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const DEFAULT_PRIORITY: i32 = 50;
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Callback = dyn Fn(&HookInput) -> Reply + Send + Sync;
 

@@ -42,6 +42,7 @@ pub use hexward_core::permission::HookAnswer;
 use serde_json::{Map, Value, json};
 
 use self::chain::Chain;
+pub(crate) use self::config::KEY as SETTINGS_KEY;
 pub use self::event::Event;
 pub use self::hook::{Hook, HookDescriptor, HookInput};
 pub use self::outcome::{Notes, Outcome, PostOutcome, PreOutcome};

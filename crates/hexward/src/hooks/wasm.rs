@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use hexward_env::Places;
 use hexward_settings::hook_programs::{PROJECT_VARIABLES, expand, locate};
 
-const DEFAULT_MEMORY_MB: NonZeroU64 = NonZeroU64::MIN.saturating_add(511);
+pub(super) const DEFAULT_MEMORY_MB: NonZeroU64 = NonZeroU64::MIN.saturating_add(511);
 
 /// A WASI preview 1 module for [`Hook::wasm`](super::Hook::wasm), and what it is given.
 ///

@@ -12,11 +12,10 @@ use super::tls::Connector;
 use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
 use crate::chain::escape_where;
 use crate::config::Destination;
+use hexward_settings::keys::audit::DEFAULT_MESSAGE_BYTES;
 
 /// "log audit".
 const FACILITY: u8 = 13;
-/// rsyslog cuts a message at 8,096 bytes unless it is told otherwise.
-const DEFAULT_MESSAGE_BYTES: usize = 8000;
 /// Room for the prefix of a part.
 const PART_PREFIX_BYTES: usize = 192;
 

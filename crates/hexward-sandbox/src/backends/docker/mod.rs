@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use hexward_protocol::guest::monitor;
+use hexward_settings::keys::Key;
 use hexward_settings::keys::docker::{IMAGE, KEEP_WARM};
 
 use self::client::Client;
@@ -36,7 +37,7 @@ impl Backend for Docker {
     }
 
     fn start(&self, mut job: Job) -> Result<Box<dyn Running>, SandboxError> {
-        let (client, image) = (Client::find(job.host_env)?, job.host_env.setting::<String>(IMAGE)?);
+        let (client, image) = (Client::find(job.host_env)?, job.host_env.setting(IMAGE)?);
         job.require_accepted(self.name(), &container::shortfalls(&job))?;
         if image.is_some() {
             // An image's own places for these would be read-only.
@@ -53,7 +54,7 @@ impl Backend for Docker {
 
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
         let examined = || {
-            let (client, image) = (Client::find(host_env)?, host_env.setting::<String>(IMAGE)?);
+            let (client, image) = (Client::find(host_env)?, host_env.setting(IMAGE)?);
             host_env.sibling(guest::AGENT)?;
             client.require_local_context()?;
             let mut checkups = vec![Checkup::sound("engine", client.describe()?)];
@@ -88,7 +89,7 @@ impl Containers {
 
 impl Engine for Containers {
     const NAME: &str = "docker";
-    const KEEP_WARM: &str = KEEP_WARM;
+    const KEEP_WARM: Key<u64> = KEEP_WARM;
 
     fn has_image(&self) -> bool {
         self.image.is_some()

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use hexward_core::sandbox::Exposure;
 use hexward_env::program::HostProgram;
+use hexward_settings::keys::Key;
 use hexward_settings::keys::gvisor::{KEEP_WARM, PLATFORM, PROGRAM};
 
 use super::guest;
@@ -143,7 +144,7 @@ impl Runsc {
 
 impl Engine for Runsc {
     const NAME: &str = "gvisor";
-    const KEEP_WARM: &str = KEEP_WARM;
+    const KEEP_WARM: Key<u64> = KEEP_WARM;
 
     fn has_image(&self) -> bool {
         false

@@ -19,7 +19,10 @@ use std::time::Duration;
 use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, Profile};
 use hexward_protocol::vm::{AGENT_PORT, FILES_PORT, USER};
-use hexward_settings::keys::microvm::{CPUS, IMAGE, KEEP_WARM, MEMORY, UNSHARED};
+use hexward_settings::keys::microvm::{
+    CPUS, DEFAULT_CPUS, DEFAULT_MEMORY_MB, IMAGE, KEEP_WARM, MEMORY, MOST_CPUS, UNSHARED,
+};
+use hexward_settings::keys::sandbox::DEFAULT_KEEP_WARM_SECONDS;
 use hexward_sys::signal::Signals;
 
 use self::image::Image;
@@ -35,12 +38,8 @@ use crate::network::Transport;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
 
-const DEFAULT_MEMORY_MB: u64 = 1024;
-const DEFAULT_KEEP_WARM: u64 = 600;
 /// What the guest's kernel and agent need besides the image's files.
 const LEAST_MEMORY_MB: u64 = 128;
-/// Firecracker's bound.
-const MOST_CPUS: u32 = 32;
 
 pub(crate) struct Microvm;
 
@@ -57,7 +56,7 @@ impl Machine {
         let image = Image::open(
             host_env.path_setting(IMAGE)?.unwrap_or_else(|| image::default_folder(host_env.places())),
         )?;
-        let memory_mb = host_env.setting::<u32>(MEMORY)?.map_or(DEFAULT_MEMORY_MB, u64::from);
+        let memory_mb = u64::from(host_env.setting(MEMORY)?.unwrap_or(DEFAULT_MEMORY_MB));
         // While it boots, the guest holds the archive and what it unpacks, the latter in half of its memory.
         let least = LEAST_MEMORY_MB + (image.length >> 20) * 3;
         if memory_mb < least {
@@ -65,7 +64,7 @@ impl Machine {
                 "the microVM's image needs {least} MB of memory, and has {memory_mb}; raise {MEMORY}"
             )));
         }
-        let cpus = host_env.setting(CPUS)?.map_or(1, NonZeroU32::get);
+        let cpus = host_env.setting(CPUS)?.map_or(DEFAULT_CPUS, NonZeroU32::get);
         if cpus > MOST_CPUS || (cpus > 1 && !cpus.is_multiple_of(2)) {
             return Err(SandboxError::failed(format_args!(
                 "{CPUS} must be 1, or an even number up to {MOST_CPUS}"
@@ -110,7 +109,8 @@ impl Backend for Microvm {
         let built = files.metadata().and_then(|found| found.modified()).ok();
         let fingerprint = format!("{launcher:?} {machine:?} {built:?} {:?} {}", terms.unshared, walls(&job));
         let mirror = Mirror::new(job.plan.fs_policy.clone(), &job.survey, terms)?;
-        let keep_warm = Duration::from_secs(host_env.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+        let keep_warm =
+            Duration::from_secs(host_env.setting(KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM_SECONDS));
         let instance = Instance::of(&job, self.name(), fingerprint.as_bytes(), keep_warm);
         // Booting and copying can take minutes, and no command is there yet to pass a Ctrl-C on to.
         let interruptible = host_env.is_own_program.then(|| Signals::ALL.unblock());

@@ -118,8 +118,7 @@ fn shortfalls(job: &Job) -> Vec<Shortfall> {
 
 /// The lowest of all files, as with every limit.
 fn fuel(host_env: HostEnv) -> Result<Option<NonZeroU64>, SandboxError> {
-    let sections = host_env.context.settings.sections(FUEL).map_err(SandboxError::failed)?;
-    Ok(sections.into_iter().map(|section| section.value).min())
+    Ok(host_env.context.settings.values(FUEL).map_err(SandboxError::failed)?.min())
 }
 
 /// A shell command can run here if it is no more than a module's name and arguments.
@@ -196,7 +195,7 @@ impl Module {
             Ending::BrokenPipe => Ok(-libc::SIGPIPE),
             Ending::OutOfMemory => Ok(-libc::SIGKILL),
             Ending::OutOfFuel => {
-                self.reporter.reach_limit_of(FUEL);
+                self.reporter.reach_limit_of(FUEL.path);
                 Ok(-libc::SIGXCPU)
             }
             Ending::Trapped(_) => {

@@ -12,6 +12,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::Profile;
+use hexward_settings::keys::Key;
+use hexward_settings::keys::sandbox::DEFAULT_KEEP_WARM_SECONDS;
 
 use self::covers::{CoverGuard, Reads};
 pub(crate) use self::stage::{Attachment, Source, Stage};
@@ -34,7 +36,6 @@ const SOCKET: &str = "agent.sock";
 /// Where the agent makes its socket, in the instance's folder.
 const LINK: &str = "link";
 
-const DEFAULT_KEEP_WARM: u64 = 600;
 const BOOT_TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_ATTEMPTS: usize = 4;
 
@@ -42,7 +43,7 @@ const MOST_ATTEMPTS: usize = 4;
 pub(crate) trait Engine {
     const NAME: &str;
     /// The key that says for how long an idle container is kept.
-    const KEEP_WARM: &str;
+    const KEEP_WARM: Key<u64>;
 
     /// Whether an image provides the system's folders and the toolchains.
     fn has_image(&self) -> bool;
@@ -71,7 +72,8 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
     let mut watch = Watch::new(&job.plan.fs_policy, &job.survey);
     let rescan = Rescan::begin(&mut job)?;
     let agent = job.host_env.sibling(super::AGENT)?.path().to_owned();
-    let keep_warm = Duration::from_secs(job.host_env.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM));
+    let keep_warm =
+        Duration::from_secs(job.host_env.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM_SECONDS));
     let mounts = stage::shown(mounts::list(&job.plan.fs_policy, &job.survey, false), engine.has_image());
     let limits = job.plan.resource_limits;
     let terms = format!("{} {:?} {:?}", engine.fingerprint(), limits.memory_mb, limits.processes);

@@ -5,8 +5,8 @@ mod qemu;
 
 use std::path::{Path, PathBuf};
 
-use hexward_settings::keys::microvm::LAUNCHER;
-use serde::Deserialize;
+use hexward_settings::keys::Key;
+use hexward_settings::keys::microvm::{LAUNCHER, Launcher as Choice};
 
 use self::firecracker::Firecracker;
 use self::qemu::Qemu;
@@ -36,14 +36,6 @@ pub(super) trait Launcher: std::fmt::Debug {
     fn examine(&self) -> Vec<Checkup>;
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Choice {
-    #[default]
-    Firecracker,
-    Qemu,
-}
-
 pub(super) fn chosen(host_env: HostEnv) -> Result<Box<dyn Launcher>, SandboxError> {
     Ok(match host_env.setting(LAUNCHER)?.unwrap_or_default() {
         Choice::Firecracker => Box::new(Firecracker::find(host_env)?),
@@ -52,7 +44,7 @@ pub(super) fn chosen(host_env: HostEnv) -> Result<Box<dyn Launcher>, SandboxErro
 }
 
 /// The program that `key` names, or else the one called `name`.
-fn program(host_env: HostEnv, key: &'static str, name: &str, remedy: &str) -> Result<PathBuf, SandboxError> {
+fn program(host_env: HostEnv, key: Key<String>, name: &str, remedy: &str) -> Result<PathBuf, SandboxError> {
     let (found, fault) = match host_env.path_setting(key)? {
         Some(path) => (path.canonicalize().ok(), format!("{key} names {}, which is missing", path.display())),
         None => (

@@ -3,8 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use hexward_settings::keys::microvm::{ACCELERATOR, QEMU, VSOCK_DEVICE};
-use serde::Deserialize;
+use hexward_settings::keys::microvm::{ACCELERATOR, Accelerator, QEMU, VSOCK_DEVICE};
 
 use super::{BOOT_WORDS, GUEST_ADDRESS, Launcher, VSOCK, examine_kvm, program};
 use crate::backends::guest::{InstanceSpec, Program};
@@ -19,15 +18,6 @@ const DEVICE_SOCKET: &str = "device.sock";
 const FIXED: &str = "-M microvm,rtc=on,memory-backend=memory -nodefaults -no-user-config -nic none -display none \
     -no-reboot -serial stdio -global virtio-mmio.force-legacy=false -device vhost-user-vsock-device,chardev=vsock \
     -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny";
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Accelerator {
-    #[default]
-    Kvm,
-    /// Emulation.
-    Tcg,
-}
 
 #[derive(Debug)]
 pub(super) struct Qemu {

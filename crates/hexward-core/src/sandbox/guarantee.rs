@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A part of the policy. A back end that cannot enforce one refuses to start, unless it has been named in
-/// `sandbox.acceptWeaker` or to [`RunOptions::accept_weaker`](crate::RunOptions::accept_weaker).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// `sandbox.acceptWeaker` or to `RunOptions::accept_weaker`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Guarantee {
