@@ -9,8 +9,8 @@ use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::permission::{Evidence, PermissionManager};
 use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle, Origin, Profile, Secret, strict_words};
 
-use crate::backends::examine;
 #[cfg(target_os = "linux")]
+use crate::backends::examine;
 use crate::checkup::Checkup;
 use crate::context::Context;
 use crate::hooks::Hooks;
