@@ -21,9 +21,6 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-/// The program `hexward-init`, for the package that installs it.
-pub use hexward_init::main as init_main;
-
 /// The program `hexward-guest`.
 pub fn main() -> ExitCode {
     let mut words = std::env::args_os().skip(1);

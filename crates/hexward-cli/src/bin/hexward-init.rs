@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 fn main() -> std::process::ExitCode {
-    hexward_guest::init_main()
+    hexward_init::main()
 }
 
 #[cfg(not(target_os = "linux"))]

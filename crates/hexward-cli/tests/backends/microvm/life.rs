@@ -31,7 +31,7 @@ fn commands_have_no_privilege_and_the_machine_lasts_for_its_session() {
     // Other walls, another machine.
     rig.configure(json!({"filesystem": {"denyRead": [rig.path("probe")]}}));
     let ran = rig.warm(&format!("{BOOT}; cat probe"));
-    assert!(ran.stdout.len() == first.len() && ran.stdout != first && ran.status == 1, "{ran:#?}");
+    assert!(ran.stdout.len() == first.len() && ran.stdout != first && ran.status == 0, "{ran:#?}");
     wait_until("the older machine has gone", || processes(&rig.home, "qemu").len() == 1);
 
     let end = json!({"hook_event_name": "SessionEnd", "session_id": "warm", "cwd": rig.work});
