@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Lists the library's public interface from its rustdoc pages, and compares that with docs/api.txt.
+"""Checks that the library still has all that docs/api.txt promises, by reading its rustdoc pages.
 
-A member that takes or gives a type which only a layer's crate exports is not promised, and is left out.
-A line that goes breaks a promise to users. A line that comes makes a new one: accept it with --write.
+With --unpromised it prints what else is public. To promise such a line to users, copy it into the list.
 """
 
 import html
@@ -18,9 +17,9 @@ LISTING = ROOT / "docs/api.txt"
 
 # The foreign names that the interface may use: the standard library's, and serde's.
 FOREIGN = """
-    AsRef Box Clone Copy Cow Debug Default Deserialize Display Drop Duration Eq Error File Fn FnMut From FromStr Hash
-    Into IntoIterator Item NonZero NonZeroU64 Option Ord OsString OwnedFd PartialEq PartialOrd Path PathBuf Result Self
-    Send Serialize String Sync SystemTime TryFrom Value Vec
+    AsRef Box Clone Copy Cow Debug Default Deserialize Display Drop Duration Eq Error File Fn FnMut FnOnce From
+    FromStr Hash Into IntoIterator Item Iterator NonZero NonZeroU64 Option Ord OsString OwnedFd PartialEq PartialOrd Path PathBuf
+    Result Self Send Serialize String Sync SystemTime TryFrom Value Vec
 """
 UNPROMISED_TRAITS = re.compile(r"\b(Freeze|StructuralPartialEq|Unpin|UnsafeUnpin|(Ref)?UnwindSafe)\b|!")
 
@@ -71,14 +70,12 @@ def leaks(lines: list[str]) -> list[str]:
 def main() -> int:
     subprocess.run(["cargo", "doc", "--quiet", "--workspace", "--lib", "--no-deps"], cwd=ROOT, check=True)
     now = interface(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "doc/hexward")
-    unpromised = leaks(now)
-    now = [line for line in now if line not in unpromised]
-    if sys.argv[1:] == ["--write"]:
-        LISTING.write_text("".join(f"{line}\n" for line in now))
     promised = LISTING.read_text().splitlines()
+    if sys.argv[1:] == ["--unpromised"]:
+        print(*(line for line in now if line not in promised), sep="\n")
     faults = {
         "These promises are broken; restore them": [line for line in promised if line not in now],
-        "These are new; make them private, or promise them with --write": [line for line in now if line not in promised],
+        "These use a type that is not promised; promise it too": leaks(promised),
     }
     for heading, lines in faults.items():
         if lines:

@@ -9,8 +9,8 @@
 //! # Ok::<(), hexward::Error>(())
 //! ```
 //!
-//! The names that this crate exports follow semantic versioning. The crates of the single layers promise nothing,
-//! and nor does a method that takes or gives a type which only they export.
+//! What the manual's `api.txt` lists follows semantic versioning. The other methods on these pages serve hexward's own
+//! programs, and any release may change them, as it may the crates of the single layers.
 
 mod classifier;
 mod error;
