@@ -79,9 +79,8 @@ impl Record {
                 && touched.get(&before.identity).is_some_and(|names| *names < before.names);
             let is_edited = successor.is_some_and(|after| after.size.saturating_mul(10) >= before.size);
             let is_cache = change.path.iter().any(|name| name == "__pycache__");
-            if before.size == 0 || is_gits(&change.path) || is_cache || has_other_name {
-                return None;
-            } else if is_edited && (!has_used_git || change.after.is_absent()) {
+            let is_ordinary = is_edited && (!has_used_git || change.after.is_absent());
+            if before.size == 0 || is_gits(&change.path) || is_cache || has_other_name || is_ordinary {
                 return None;
             }
             let saved = saved_file(&self.folder, *number);

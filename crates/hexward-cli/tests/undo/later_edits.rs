@@ -128,3 +128,19 @@ fn an_earlier_undo_is_no_later_edit() {
     project.assert_tree(&before, "the session");
     assert!(project.undo(&["--session", "s"]).ok().contains("nothing to take back"));
 }
+
+#[test]
+fn a_later_commit_keeps_the_objects_and_the_repository_that_it_needs() {
+    let commit = "echo $RANDOM >f$RANDOM; git add -A; git commit -qm x";
+    for (script, later) in [
+        (commit.to_owned(), commit.to_owned()),
+        (commit.to_owned(), "git branch kept".to_owned()),
+        (format!("git init -q new; cd new; {commit}"), format!("cd new; {commit}")),
+    ] {
+        let project = Project::with(commit);
+        project.script(&script);
+        let head = project.sh(&format!("sleep 0.02; {later}; git rev-parse HEAD"));
+        assert!(project.undo(&[]).stdout.contains("Took back"));
+        project.sh(&format!("set -e; [ ! -d new ] || cd new; git fsck; git archive {head} >/dev/null"));
+    }
+}

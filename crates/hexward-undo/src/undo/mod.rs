@@ -4,6 +4,7 @@ mod apply;
 mod difference;
 mod net;
 mod plan;
+mod repository;
 mod selection;
 
 pub use self::apply::Outcome;

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::net::{Chains, Net, Source, Version};
+use super::repository;
 use super::selection::{Selection, is_within};
 use crate::disk::{self, DRAFT, content};
 use crate::error::UndoError;
 use crate::record::{Call, Summary};
-use crate::state::{FileKind, State};
+use crate::state::{FileKind, State, Time};
 use crate::store::Store;
 
 /// A call that has just been killed takes a moment to end.
@@ -114,7 +115,9 @@ impl Store {
             return Err(UndoError::NotFound("those paths were not changed by that call".into()));
         }
         let mut planner = Planner::default();
+        let known: BTreeSet<PathBuf> = nets.keys().cloned().collect();
         nets.into_iter().for_each(|(path, net)| planner.judge(path, net));
+        planner.spare_repositories(&known, selected.records.first().map_or(0, |first| first.summary.ended));
         planner.make_consistent();
         Ok(Plan {
             calls: selected.records.into_iter().map(|record| record.summary).collect(),
@@ -234,6 +237,25 @@ impl Planner {
         self.needed.extend(holder.map(|holder| (holder.into(), path.into())));
     }
 
+    /// A repository that has been used since keeps its objects, and stays whole if the calls made it.
+    fn spare_repositories(&mut self, known: &BTreeSet<PathBuf>, ended: Time) {
+        let removed = self.steps.values().filter(|step| step.action == Action::Remove);
+        for folder in repository::losing_objects(removed.map(|step| step.path.as_path())) {
+            let has_conflict = self.conflicts.keys().any(|path| path.starts_with(&folder));
+            if !has_conflict && !repository::is_used_since(&folder, ended, |path| known.contains(path)) {
+                continue;
+            }
+            let is_new = self.steps.get(&folder).is_some_and(|step| step.action == Action::Remove);
+            let spared = if is_new { folder.clone() } else { folder.join("objects") };
+            self.steps.retain(|path, step| step.action != Action::Remove || !path.starts_with(&spared));
+            if is_new {
+                self.conflicts.retain(|path, _| !path.starts_with(&folder));
+                self.conflicts
+                    .insert(folder.clone(), Conflict::new(&folder, "git has used it since the call", None));
+            }
+        }
+    }
+
     /// Drops the steps that depend on one which cannot be taken.
     fn make_consistent(&mut self) {
         loop {
@@ -293,7 +315,7 @@ impl Planner {
 
     /// A missing folder is made. A link in a folder's place is never followed.
     fn require_folder_above(&mut self, path: &Path) {
-        if !self.steps.get(path).is_some_and(|step| step.action == Action::Restore) {
+        if self.steps.get(path).is_none_or(|step| step.action != Action::Restore) {
             return;
         }
         let mut missing = Vec::new();

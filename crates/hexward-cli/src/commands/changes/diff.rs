@@ -22,9 +22,6 @@ pub fn write(
     secrecy: Option<&Checker>,
 ) -> io::Result<()> {
     let (path, name) = (&difference.path, page.name(&difference.path));
-    if path.ancestors().skip(1).any(|folder| folder.ends_with(".git")) {
-        return page.line(FAINT, &format!("{} {name}", difference.change.as_str()));
-    }
     let [old, new] = difference.contents();
     page.line("", "")?;
     let slash = if [&old, &new].iter().all(|side| matches!(side, Content::Folder | Content::Absent)) {

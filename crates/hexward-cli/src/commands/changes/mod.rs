@@ -126,7 +126,18 @@ fn show_diff(args: &Args, checker: &Checker, store: &Store) -> Result<(), Failur
     let mut pager = Pager::start(places, !args.no_pager);
     let mut page = Page::new(BufWriter::new(pager.input()), places);
     calls.iter().try_for_each(|summary| page.heading(summary))?;
-    differences.iter().try_for_each(|difference| diff::write(&mut page, difference, secrecy))?;
+    let is_gits =
+        |path: &std::path::Path| args.calls.paths.is_empty() && path.iter().any(|name| name == ".git");
+    let (gits, others): (Vec<_>, Vec<_>) =
+        differences.iter().partition(|difference| is_gits(&difference.path));
+    others.iter().try_for_each(|difference| diff::write(&mut page, difference, secrecy))?;
+    if !gits.is_empty() {
+        page.line("", "")?;
+        page.line(
+            page::FAINT,
+            &format!("{} changes in .git are not shown; `-- .git` shows them", gits.len()),
+        )?;
+    }
     let mut rebuildable: Vec<_> = calls.iter().flat_map(|summary| summary.rebuildable_folders()).collect();
     rebuildable.sort_unstable();
     rebuildable.dedup();
