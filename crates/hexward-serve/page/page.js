@@ -2,7 +2,7 @@
 
 const LEVELS = ["Built-in denies", "Deny rules", "Ask rules", "Hook allow", "Hook deny", "Automatic approval", "Mode fallback"];
 const OUTCOMES = { used: "approved", approved: "approved, unused", expired: "timed out" };
-const VIEWS = ["asks", "sessions", "alerts"];
+const VIEWS = ["asks", "sessions", "changes", "alerts"];
 // Controls, and marks that hide or reorder text. Line breaks and tabs are left as they are.
 const INVISIBLE = /([^\P{C}\n\t]|[\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]|[^\P{Zs} ])/u;
 // A card that has just appeared or moved under the pointer must not take a click that was meant for another.
@@ -169,6 +169,18 @@ function showSessions(sessions, runs) {
   ]);
 }
 
+function showChanges(changes) {
+  const name = (path, worktree) => (path.startsWith(`${worktree}/`) ? path.slice(worktree.length + 1) : path);
+  // A line break in a name must not pass for a further file.
+  const line = ({ path, change, inside }, worktree) =>
+    element("div", "", tag(change), " ", code(name(path, worktree).replaceAll("\n", "\\n")), inside ? ` (${inside} inside)` : "");
+  const files = (call) => element("div", "", ...call.files.map((file) => line(file, call.worktree)), call.more_files ? `and ${call.more_files} more` : "");
+  const row = (call) => [when(call.ended_at), code(call.call), code(call.command.replace(/^(.{160}).+/su, "$1…")), files(call), code(call.session)];
+  draw("changes-view", changes, () => [
+    changes.length ? table(["Ended", "Call", "Command", "What it changed", "Session"], changes.map(row)) : element("p", "empty", "No call has changed files."),
+  ]);
+}
+
 function showAlerts(alerts) {
   const row = (alert) => [when(alert.raised_at), tag("alert", alert.kind.replace("_in_", "-in ").replaceAll("_", " ")), visible(alert.message), code(alert.session)];
   $("alert-count").textContent = alerts.length || "";
@@ -192,6 +204,7 @@ function signOut(why = "") {
   showWaiting([]);
   showAnswered([]);
   showSessions([], []);
+  showChanges([]);
   showAlerts([]);
   showFrame();
   complain(why);
@@ -203,8 +216,8 @@ async function refresh() {
   try {
     const who = identity ?? (await api("GET", "whoami"));
     if (who.role === "agent") return signOut("That is an agent's token, which cannot answer asks. Sign in with an approver's.");
-    const paths = ["approvals", "alerts", ...(view === "sessions" ? ["sessions", "runs"] : [])];
-    const { approvals, alerts, sessions, runs } = Object.assign({}, ...(await Promise.all(paths.map((path) => api("GET", path)))));
+    const paths = ["approvals", "alerts", ...(view === "sessions" ? ["sessions", "runs"] : view === "changes" ? ["changes"] : [])];
+    const { approvals, alerts, sessions, runs, changes } = Object.assign({}, ...(await Promise.all(paths.map((path) => api("GET", path)))));
     if (mine !== round) return;
     identity = who;
     showFrame();
@@ -212,6 +225,7 @@ async function refresh() {
     showAnswered(approvals.filter((ask) => ask.state !== "waiting").reverse().slice(0, 50));
     showAlerts(alerts);
     if (sessions) showSessions(sessions, runs);
+    if (changes) showChanges(changes);
     if ($("trouble").dataset.passing === "true") complain("");
   } catch (error) {
     if (mine !== round) return;

@@ -140,6 +140,16 @@ fn an_approver_answers_asks_and_sees_sessions_and_alerts() {
     browser.click("#sessions-view button");
     assert_eq!(lines.last().unwrap()["exit_code"], 137);
 
+    let session = world.admin.post("/v1/sessions", json!({ "mode": "accept_edits" })).ok();
+    world
+        .admin
+        .post("/v1/files/write", json!({ "file_path": markup, "content": "", "session": session["id"] }))
+        .ok();
+    browser.click("a[href='#changes']");
+    browser.wait_for(&format!("created {markup}"));
+    assert_eq!(browser.evaluate("document.querySelectorAll('main img').length"), 0);
+    browser.screenshot("changes");
+
     world.agent.action("echo x >.git/hooks/pre-push");
     browser.click("a[href='#alerts']");
     browser.wait_for("met a built-in deny");

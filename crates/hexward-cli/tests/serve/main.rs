@@ -7,6 +7,7 @@ mod archive;
 mod bad_input;
 mod browser;
 mod calls;
+mod changes;
 mod clients;
 mod database;
 mod fixture;

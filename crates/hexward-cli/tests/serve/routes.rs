@@ -41,6 +41,10 @@ fn furnish(world: &World) -> (Vec<Visit>, impl Sized + use<>) {
     let inside = |body| with(body, "session", session.as_str());
     let ask = raise(agent, "/v1/run", json!({ "command": format!("touch {MARK}") }));
     agent.action(&format!("echo {MARK} >.git/hooks/{MARK}"));
+    agent.post("/v1/files/write", inside(json!({ "file_path": format!("{MARK}.txt"), "content": "" }))).ok();
+    let undo = json!({ "call": agent.list("changes")[0]["call"] });
+    let yes = raise(agent, "/v1/undo", inside(undo.clone()));
+    world.approver.approve(&format!("/v1/approvals/{yes}"));
     let (run, running) = runs::start(agent);
     let new_rule = json!({ "action": "deny", "pattern": format!("Bash({MARK})") });
     // The event is never raised here, so the address is never called.
@@ -67,11 +71,13 @@ fn furnish(world: &World) -> (Vec<Visit>, impl Sized + use<>) {
             inside(json!({ "file_path": "new", "old_string": "a", "new_string": "b" })),
             CALLERS,
         ),
+        post("/v1/undo", inside(with(undo, "approval", yes)), CALLERS),
         post("/v1/sessions", json!({}), CALLERS),
         post("/v1/rules", new_rule, ADMINS),
         post("/v1/hooks", new_hook, ADMINS),
         post("/v1/tokens", new_token, ADMINS),
         get("/v1/runs", "", ANYONE),
+        get("/v1/changes", "", ANYONE),
         get("/v1/sessions", "", ANYONE),
         get("/v1/sessions/{id}", &session, ANYONE),
         get("/v1/approvals", "", ANYONE),
@@ -164,5 +170,5 @@ fn no_route_leaks_across_tenants_users_or_roles() {
     let (_, answered) = try_every_route(Site::new());
     let marked =
         answered.iter().filter(|(visit, answer)| visit.method == "GET" && answer.to_string().contains(MARK));
-    assert_eq!(marked.count(), 7, "the rightful callers do see what the others must not");
+    assert_eq!(marked.count(), 8, "the rightful callers do see what the others must not");
 }

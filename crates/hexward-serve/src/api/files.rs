@@ -44,6 +44,9 @@ pub(super) struct FileResult {
     /// Of a file that was read, with secrets redacted.
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    /// If a write has destroyed work that git cannot bring back, one line that says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<String>,
     #[serde(flatten)]
     notes: HookNotes,
 }
@@ -51,7 +54,7 @@ pub(super) struct FileResult {
 pub(super) fn read(request: &Request, target: FileCall) -> Result<FileResult, Problem> {
     let (output, notes) = perform(request, &target, "Read", json!({ "file_path": target.file_path }))?;
     let content = output.pointer("/file/content").unwrap_or(&output).as_str().unwrap_or_default();
-    Ok(FileResult { content: Some(content.to_owned()), notes })
+    Ok(FileResult { content: Some(content.to_owned()), notice: None, notes })
 }
 
 pub(super) fn write(
@@ -59,7 +62,7 @@ pub(super) fn write(
     FileWrite { target, content }: FileWrite,
 ) -> Result<FileResult, Problem> {
     let input = json!({ "file_path": target.file_path, "content": content });
-    perform(request, &target, "Write", input).map(|(_, notes)| FileResult { content: None, notes })
+    perform(request, &target, "Write", input).map(written)
 }
 
 pub(super) fn edit(
@@ -67,7 +70,15 @@ pub(super) fn edit(
     FileEdit { target, old_string, new_string }: FileEdit,
 ) -> Result<FileResult, Problem> {
     let input = json!({ "file_path": target.file_path, "old_string": old_string, "new_string": new_string });
-    perform(request, &target, "Edit", input).map(|(_, notes)| FileResult { content: None, notes })
+    perform(request, &target, "Edit", input).map(written)
+}
+
+fn written((output, notes): (Value, HookNotes)) -> FileResult {
+    FileResult {
+        content: None,
+        notice: output.get("notice").and_then(Value::as_str).map(str::to_owned),
+        notes,
+    }
 }
 
 fn perform(

@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod body;
 mod calls;
+mod changes;
 mod files;
 mod openapi;
 mod policy;
@@ -49,6 +50,8 @@ fn routes() -> ApiRouter<Arc<Service>> {
         .api_route("/v1/files/read", Operation::new("read_file", CALLERS, "Read a text file").post(files::read))
         .api_route("/v1/files/write", Operation::new("write_file", CALLERS, "Create or replace a file").post(files::write))
         .api_route("/v1/files/edit", Operation::new("edit_file", CALLERS, "Replace a text that stands once in a file").post(files::edit))
+        .api_route("/v1/changes", Operation::new("list_changes", ANYONE, "List the calls that changed files, the newest first").get(changes::list))
+        .api_route("/v1/undo", Operation::new("undo", CALLERS, "Take back what calls changed; for an agent, a person is asked").post(changes::undo))
         .api_route("/v1/sessions", Operation::new("open_session", CALLERS, "Open a session").post(sessions::open))
         .api_route("/v1/sessions", Operation::new("list_sessions", ANYONE, "List sessions, the newest first").get(sessions::list))
         .api_route("/v1/sessions/{id}", Operation::new("get_session", ANYONE, "Show a session").by_id().get(sessions::show))
