@@ -88,6 +88,9 @@ impl Record {
         const OF_INPUT: [&str; 7] =
             ["command", "file_path", "notebook_path", "url", "pattern", "path", "query"];
         const OF_CONTEXT: [&str; 7] = ["message", "command", "path", "name", "file", "session", "event"];
+        if let Some(call) = self.text("call").filter(|_| self.decision == "changed") {
+            return format!("call {call}").into();
+        }
         let input = self.context.get("input").filter(|input| !input.is_null());
         if let Some(input) = input {
             let main = OF_INPUT.iter().find_map(|name| input.get(name)?.as_str()).or(input.as_str());
@@ -103,6 +106,22 @@ impl Record {
             (_, Some(host)) => host.into(),
             (named, None) => named.unwrap_or_default().into(),
         }
+    }
+
+    /// If it is the record of what a call changed, a line for each file, as in `deleted   /work/notes`.
+    pub fn changed_files(&self) -> Vec<String> {
+        let files =
+            self.context.get("files").and_then(Value::as_array).filter(|_| self.decision == "changed");
+        let lines = files.into_iter().flatten().filter_map(|file| {
+            let (change, path) = (file.get("change")?.as_str()?, file.get("path")?.as_str()?);
+            let inside = file.get("inside").and_then(Value::as_u64).filter(|count| *count > 0);
+            Some(format!(
+                "{change:9} {path}{}",
+                inside.map(|count| format!(" ({count} inside)")).unwrap_or_default()
+            ))
+        });
+        let more = self.number("more_files").filter(|count| *count > 0);
+        lines.chain(more.map(|count| format!("and {count} more"))).collect()
     }
 
     /// Who or what settled it and how it went, in short: the approver, the level and rule, the exit status.

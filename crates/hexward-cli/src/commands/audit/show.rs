@@ -14,6 +14,8 @@ use super::{Site, name_skipped, to_the_second};
 use crate::failure::{Failure, tell};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+/// As many of the files that a call changed are named, unless all are asked for.
+const FILES_NAMED: usize = 8;
 const FAINT: &str = "2";
 
 #[derive(clap::Args)]
@@ -86,6 +88,7 @@ impl View {
             "ask" => "33",
             "deny" => "31",
             "alert" => "1;35",
+            "changed" | "undo" => "36",
             _ => FAINT,
         };
         let what = match record.kind() {
@@ -112,6 +115,12 @@ impl View {
         );
         writeln!(out, "{}", line.trim_end())?;
         self.subject = subject.into_owned();
+        let changed = record.changed_files();
+        let named = if self.verbose { changed.len() } else { FILES_NAMED };
+        let rest = (changed.len() > named).then(|| "and more; --verbose names them".to_owned());
+        for line in changed.into_iter().take(named).chain(rest) {
+            writeln!(out, "{:21}{}", "", printable(&line))?;
+        }
         let chain = record.context().get("chain").and_then(Value::as_array).filter(|_| self.verbose);
         for step in chain.into_iter().flatten() {
             let text = |name| step.get(name).and_then(Value::as_str);

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use hexward_core::permission::Level;
-use hexward_core::text::shortened;
+use hexward_core::text::{printable, shortened};
 use serde_json::Value;
 
 use super::html::{Text, tone};
@@ -19,7 +19,9 @@ pub(super) fn level_title(level: Option<i64>) -> &'static str {
 
 pub(super) fn write(record: &Record, out: &mut impl Write) -> io::Result<()> {
     let tone = tone(record.decision());
-    let is_main = matches!(record.kind(), "decision" | "approval") || matches!(tone, "deny" | "alert");
+    let is_main = matches!(record.kind(), "decision" | "approval")
+        || matches!(tone, "deny" | "alert")
+        || matches!(record.decision(), "changed" | "undo");
     let what = match (record.kind(), record.tool()) {
         ("decision", Some(tool)) => tool,
         ("", _) => record.layer(),
@@ -36,9 +38,15 @@ pub(super) fn write(record: &Record, out: &mut impl Write) -> io::Result<()> {
         Text(shortened(&record.grounds(), 160)),
     )?;
     let has_chain = record.context().get("chain").is_some_and(Value::is_array);
+    let changed = record.changed_files();
+    if !changed.is_empty() {
+        let lines: Vec<String> = changed.iter().map(|line| Text(printable(line)).to_string()).collect();
+        write!(out, r#"<dt>changed</dt><dd class="code">{}</dd>"#, lines.join("<br>"))?;
+    }
     for (name, value) in record.context().as_object().into_iter().flatten() {
         let is_in_chain = has_chain && matches!(name.as_str(), "chain" | "level" | "matched_rule" | "source");
-        if name != "kind" && !is_in_chain && !value.is_null() {
+        let is_listed = !changed.is_empty() && matches!(name.as_str(), "files" | "more_files");
+        if name != "kind" && !is_listed && !is_in_chain && !value.is_null() {
             write_field(name, value, out)?;
         }
     }
