@@ -17,6 +17,7 @@ mod install;
 pub mod mcp;
 mod payload;
 mod process;
+mod saving;
 mod session;
 mod tools;
 

@@ -29,6 +29,7 @@ mod job;
 mod manager;
 pub mod network;
 mod options;
+pub mod package_caches;
 #[cfg(target_os = "linux")]
 mod plan;
 mod policies;

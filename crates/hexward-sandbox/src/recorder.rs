@@ -30,6 +30,7 @@ pub(crate) struct Recorder {
     state: Mutex<State>,
     reporter: Arc<Reporter>,
     places: Places,
+    session_dir: PathBuf,
 }
 
 struct State {
@@ -80,7 +81,12 @@ impl Recorder {
             .map_err(|error| SandboxError::new(REFUSED, format_args!("the command did not run: {error}")))?;
         let settle_at = recording.is_unsettled().then(Instant::now);
         let state = State { recording: Some(recording), settle_at, changed: None, in_background: false };
-        Ok(Arc::new(Self { state: Mutex::new(state), reporter: reporter.clone(), places: places.clone() }))
+        Ok(Arc::new(Self {
+            state: Mutex::new(state),
+            reporter: reporter.clone(),
+            places: places.clone(),
+            session_dir: places.session_dir(context.session.id()),
+        }))
     }
 
     /// Tells the recording of a change. After an error, the change must not be made.
@@ -134,7 +140,12 @@ impl Recorder {
     fn report(&self, finished: Result<Vec<Record>, UndoError>) {
         match finished {
             Ok(records) => records.iter().for_each(|record| {
-                self.reporter.note_changes(record.audit_context(), record.loss_notice(&self.places));
+                let loss = record.loss_notice(&self.places);
+                // Only a host keeps background jobs. Its person does not see standard error, so its hook repeats the line.
+                if let Some(loss) = loss.as_ref().filter(|_| self.state().in_background) {
+                    let _ = hexward_undo::leave_notice(&self.session_dir, loss);
+                }
+                self.reporter.note_changes(record.audit_context(), loss);
             }),
             Err(error) => self.reporter.insist(format!(
                 "what the command changed is saved, but not listed yet: {error}. `hexward changes` tries again."

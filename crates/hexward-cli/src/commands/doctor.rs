@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hexward::Places;
+use hexward::{Checker, Places};
 use hexward_core::text::printable;
 use hexward_env::program::HostProgram;
 use hexward_hosts::Host;
+use hexward_sandbox::package_caches;
+use hexward_undo::{Config, Store};
 use serde::Serialize;
 
 use super::options::PolicyArgs;
@@ -109,9 +111,46 @@ fn about_sandbox(args: &Args) -> Vec<Line> {
         message: checkup.message,
         advice: checkup.advice,
     });
+    let storage = about_storage(&checker).unwrap_or_else(|error| {
+        vec![Line { state: State::Broken, subject: "undo".into(), message: error.to_string(), advice: None }]
+    });
     checkups
+        .chain(storage)
         .chain(checker.notices().iter().map(|notice| about_settings(State::Weak, notice.to_string())))
         .collect()
+}
+
+/// What undo's store and the private package caches take.
+fn about_storage(checker: &Checker) -> Result<Vec<Line>, hexward::Error> {
+    let (places, config) = (checker.places(), Config::from_settings(checker.settings())?);
+    let store = Store::of(places, config);
+    let (usage, caches) = (store.usage()?, package_caches::sizes(places));
+    let megabytes = |bytes: u64| bytes.div_ceil(1 << 20);
+    let limits =
+        format!("of {} MB, kept for {} days", config.max_size >> 20, config.retention.as_secs() / 86_400);
+    let calls = format!("{} {}", usage.calls, if usage.calls == 1 { "call" } else { "calls" });
+    let copies = match usage.copies {
+        0 => String::new(),
+        bytes => format!(" and copies of folders in {} MB", megabytes(bytes)),
+    };
+    let projects = format!("{} {}", caches.len(), if caches.len() == 1 { "project's" } else { "projects'" });
+    let undo = Line {
+        state: if config.is_enabled { State::Ok } else { State::Weak },
+        subject: "undo".into(),
+        message: format!(
+            "{calls} in {} MB{copies}, {limits}, at {}",
+            megabytes(usage.bytes),
+            store.folder().display()
+        ),
+        advice: (!config.is_enabled)
+            .then(|| "No call is recorded. Remove undo.enabled from the settings.".into()),
+    };
+    let message = format!(
+        "{projects} package caches in {} MB, {limits}, at {}",
+        megabytes(caches.iter().sum()),
+        package_caches::folder(places).display()
+    );
+    Ok(vec![undo, Line { state: State::Ok, subject: "caches".into(), message, advice: None }])
 }
 
 /// The folders of `PATH` that are passed over although they lie outside this project.

@@ -34,6 +34,9 @@ impl Engine for Unbrokered {
 }
 
 conformance!(@each Unbrokered, [],
+    undo::changes_are_listed_and_taken_back,
+    undo::what_cannot_be_saved_is_not_lost,
+    undo::a_kill_loses_nothing,
     files::denied_files_and_the_home_folder_cannot_be_read,
     files::protected_files_cannot_be_changed,
     files::protected_names_cannot_be_created,
@@ -78,7 +81,9 @@ fn everyday_git_works() {
     ] {
         assert_calm(openly(&rig, script));
     }
-    assert_calm(rig.script(&[], "rm -rf sub && mv deep deeper"));
+    assert_calm(rig.script(&[], "mv deep deeper"));
+    let removed = rig.script(&[], "rm -rf sub");
+    assert!(removed.status == 0 && removed.stderr.contains("cannot bring back (sub/.git)"), "{removed:#?}");
     assert_eq!(rig.sh("git config branch.renamed.merge; git log -1 --format=%an"), "refs/heads/main\nother");
     assert_eq!([rig.read("deeper/er/.env"), rig.read("copy/frozen/a")], [CANARY, "as it was\n"]);
 }

@@ -18,6 +18,7 @@ mod other_shells;
 #[cfg(target_os = "linux")]
 mod prefix;
 mod restrictions;
+mod undo;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -305,3 +305,19 @@ fn a_background_job_outlives_its_call_and_ends_with_the_session() {
     client.hook("SessionEnd", json!({}));
     wait_until("the job is gone", is_gone);
 }
+
+#[test]
+fn person_and_agent_hear_once_of_work_that_a_command_destroyed() {
+    let client = Client::new(json!({}));
+    for (status, after) in [(0, "PostToolUse-Bash"), (3, "PostToolUseFailure-Bash")] {
+        client.scratch.write("notes", "precious");
+        client.scratch.write("wipe.py", format!("import os; os.remove('notes'); exit({status})"));
+        client.decide("python3 wipe.py");
+        let ran = client.execute("python3 wipe.py");
+        assert_eq!(ran.status, status);
+        assert_has(&ran.stderr, "destroyed work that git cannot bring back (notes)");
+        let said = client.hook(after, bash("python3 wipe.py"));
+        assert_eq!(said["systemMessage"], ran.stderr.lines().last().unwrap());
+        assert_eq!(client.hook(after, bash("true")), Value::Null);
+    }
+}

@@ -4,7 +4,7 @@ use hexward::sandbox::RunOptions;
 use hexward::undo::{ChangeKind, Target};
 use hexward::{Answer, Guard, Places, ToolCall};
 use hexward_testkit::wait_until;
-use hexward_undo::{Call, Intent};
+use hexward_undo::{Call, Intent, Ticket};
 
 use crate::fixture::Project;
 
@@ -63,21 +63,17 @@ fn what_background_jobs_change_is_listed_while_they_run() {
 }
 
 #[test]
-fn a_recording_is_finished_by_another_process_or_learns_of_changes_afterwards() {
-    let project = Project::with("echo one >a; echo one >b; cp -p b ../copy");
+fn a_recording_is_finished_by_another_process() {
+    let project = Project::with("echo one >a");
     let (before, guard) = (project.tree(), guard(&project));
     let store = guard.undo_store().unwrap();
-    let begin = || store.record(Call::new("s", "a tool", &project.work));
-    let mut first = begin();
+    let ticket = Ticket { agent: "", call: "1".into() };
+    let mut first = store.record(Call::new("s", "a tool", &project.work));
     first.before(Intent::Write(&project.path("a"))).unwrap();
-    first.park("ticket").unwrap();
+    first.park(&ticket).unwrap();
     assert!(project.calls().is_empty());
-    project.sh("echo two >a; rm b; echo new >c");
-    assert_eq!(store.finish_parked("s", "ticket").unwrap().unwrap().summary().modified, 1);
-    let mut second = begin();
-    second.found_changed(&project.path("b"), Some(&project.root.join("copy")), true).unwrap();
-    second.found_changed(&project.path("c"), None, true).unwrap();
-    second.finish().unwrap();
+    project.sh("echo two >a");
+    assert_eq!(store.finish_parked("s", &ticket).unwrap().unwrap().summary().modified, 1);
     project.undo(&["--session", "s"]).ok();
-    project.assert_tree(&before, "both recordings");
+    project.assert_tree(&before, "the recording");
 }

@@ -2,10 +2,13 @@
 #![cfg(test)]
 
 mod agents;
+mod baseline;
+mod caches;
 mod fixture;
 mod later_edits;
 mod library;
 mod listing;
 mod losses;
 mod random;
+mod reports;
 mod store;

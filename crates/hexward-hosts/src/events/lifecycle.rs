@@ -6,10 +6,19 @@ use serde_json::{Map, Value};
 use crate::answer::{Answer, Effect};
 use crate::error::Error;
 use crate::payload::{HostEvent, Payload};
+use crate::saving::{self, CallId};
 use crate::session::Session;
 
 pub(super) fn respond(session: &Session, mut payload: Payload) -> Result<Answer, Error> {
     let mut answer = Answer::default();
+    let ends_turn = match payload.event {
+        HostEvent::Stop | HostEvent::SessionEnd => true,
+        HostEvent::SubagentStop => payload.text("agent_id").is_some(),
+        _ => false,
+    };
+    if ends_turn {
+        answer.notes.messages = saving::end_turn(session, &CallId::of(&payload))?;
+    }
     let mut raise = |event, fields: &Map<String, Value>| {
         let outcome = session.guard.hooks().raise(event, fields.clone().into(), &session.context)?;
         answer.notes.absorb(outcome.notes());

@@ -9,6 +9,7 @@ use super::Translate;
 use crate::answer::{Answer, Effect};
 use crate::error::Error;
 use crate::payload::{HostEvent, Payload};
+use crate::saving::{self, CallId};
 use crate::session::Session;
 
 /// For a host that runs the call itself and cannot ask on a hook's behalf: hexward only ever denies.
@@ -22,10 +23,11 @@ pub(super) fn before(
         Ok(translation) => translation,
         Err(problem) => return refuse(session, &name, &problem),
     };
+    let id = CallId::of(&payload);
     session.guard.hooks().set_host_fields(payload.fields);
 
     let context = session.context.clone().with_cwd(&translation.cwd);
-    let (mut answer, mut input) = (Answer::default(), None);
+    let (mut answer, mut input, mut decisions) = (Answer::default(), None, Vec::new());
     for call in &translation.calls {
         let Ruling { decision, rewritten, notes, .. } = session.guard.decide(call, &context)?;
         answer.notes.absorb(&notes);
@@ -40,6 +42,10 @@ pub(super) fn before(
                 return refuse(session, &name, &problem);
             }
         }
+        decisions.push(decision);
+    }
+    if let Some(reason) = saving::save(session, &id, &name, &decisions)? {
+        return Ok(Answer { effect: Effect::Deny(reason), ..answer });
     }
     Ok(Answer { effect: Effect::Proceed(None, input), ..answer })
 }
@@ -82,6 +88,7 @@ pub(super) fn after(
     } else {
         payload.take("tool_response").unwrap_or_default()
     };
+    let id = CallId::of(&payload);
     let (calls, cwd) = match translate(&name, input, &payload) {
         Ok(translation) => (translation.calls, translation.cwd),
         Err(_) => (vec![ToolCall::new(name, json!({}))], payload.cwd),
@@ -89,6 +96,7 @@ pub(super) fn after(
     let context = session.context.clone().with_cwd(cwd);
     session.guard.hooks().set_host_fields(payload.fields);
 
+    let about_changes = saving::finish(session, &id, &calls)?;
     let (mut answer, mut changed) = (Answer::default(), false);
     for call in &calls {
         let outcome = session.guard.finish(call, output, &context)?;
@@ -105,5 +113,6 @@ pub(super) fn after(
     } else if changed {
         answer.effect = Effect::Output(output);
     }
+    answer.notes.absorb(&about_changes);
     Ok(answer)
 }

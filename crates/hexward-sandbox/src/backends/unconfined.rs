@@ -14,6 +14,7 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 
 use super::interface::{Progress, Readiness, Running};
 use crate::SandboxError;
+use crate::enforce::saving::Baselines;
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::execution::Control;
 use crate::host_env::HostEnv;
@@ -22,6 +23,7 @@ struct Outside {
     child: Child,
     handle: Arc<Handle>,
     has_ended: bool,
+    baselines: Option<Baselines>,
 }
 
 struct Handle {
@@ -37,6 +39,7 @@ pub(crate) fn start(
     streams: &[OwnedFd; 3],
     in_foreground: bool,
     shares_terminal: bool,
+    baselines: Option<Baselines>,
 ) -> Result<Box<dyn Running>, SandboxError> {
     let (program, rest) =
         arguments.split_first().ok_or_else(|| SandboxError::failed("no program is named"))?;
@@ -72,7 +75,7 @@ pub(crate) fn start(
     let process = rustix::process::pidfd_open(pid, PidfdFlags::empty())
         .map_err(SandboxError::at("watch the command"))?;
     let handle = Arc::new(Handle { process, group: (!shares_terminal).then_some(pid) });
-    Ok(Box::new(Outside { child, handle, has_ended: false }))
+    Ok(Box::new(Outside { child, handle, has_ended: false, baselines }))
 }
 
 impl Control for Handle {
@@ -111,6 +114,7 @@ impl Running for Outside {
             return Progress::Gone;
         }
         let ended = self.child.wait().map_err(SandboxError::at("wait for the command"));
+        self.baselines.iter_mut().for_each(Baselines::compare);
         Progress::Ended(
             ended.map(|status| status.code().unwrap_or_else(|| -status.signal().unwrap_or(libc::SIGKILL))),
         )

@@ -2,4 +2,5 @@
 
 pub(crate) mod hiding;
 pub(crate) mod rescan;
+pub(crate) mod saving;
 pub(crate) mod write_policy;

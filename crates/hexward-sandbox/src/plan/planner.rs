@@ -21,6 +21,7 @@ use super::tool_files::Copier;
 use crate::context::Context;
 use crate::error::REFUSED;
 use crate::network::{CallNetwork, Content, Network};
+use crate::package_caches::{self, Lease};
 use crate::{RunOptions, SandboxError};
 
 type Variables = BTreeMap<OsString, OsString>;
@@ -192,10 +193,7 @@ impl<'a> Planner<'a> {
             view.grant(&mut policy, path, exposure.clone(), Origin::Setting((*key).into()));
         }
         view.add_toolchains(&mut policy);
-        view.add_caches(
-            &mut policy,
-            &cache.real().join("projects").join(short_hash(repository.common().unwrap_or(places.worktree()))),
-        );
+        view.add_caches(&mut policy, &self.package_caches(repository));
         let home = Some(self.home()).filter(|home| home.written() != home.real());
         let links = [
             home.map(|home| (home.written(), home.real())),
@@ -208,6 +206,20 @@ impl<'a> Planner<'a> {
             }
         }
         policy
+    }
+
+    /// Keeps the project's package caches from the upkeep, which it runs first if that is due.
+    pub(crate) fn lease_package_caches(&self, repository: &Repository) -> Result<Lease, SandboxError> {
+        let limits = || hexward_undo::Config::from_settings(&self.context.settings).ok();
+        // The command needs no upkeep, and the next day's tries again.
+        let _ = package_caches::prune_if_due(self.context.places(), limits);
+        Lease::take(&self.package_caches(repository)).map_err(SandboxError::at("open the package caches"))
+    }
+
+    fn package_caches(&self, repository: &Repository) -> PathBuf {
+        let places = self.context.places();
+        let all = ResolvedPath::new(&package_caches::folder(places), &self.facts);
+        all.real().join(short_hash(repository.common().unwrap_or(places.worktree())))
     }
 
     fn environment(

@@ -27,6 +27,7 @@ use crate::backends::interface::{Progress, Readiness, Running};
 use crate::context::Context;
 use crate::execution::Control;
 use crate::network::LiveNetwork;
+use crate::package_caches::Lease;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{Execution, Exit, RunOptions, SandboxError};
@@ -72,6 +73,7 @@ struct Supervisor {
     reporter: Arc<Reporter>,
     /// None for a command that runs outside.
     recorder: Option<Arc<Recorder>>,
+    _package_caches: Option<Lease>,
     lifecycle: Lifecycle,
     withheld: Withheld,
     job_control: Option<JobControl>,

@@ -19,11 +19,13 @@ use super::withheld::Withheld;
 use super::{RunMode, Supervisor, session, undo_request};
 use crate::backends::{interface, unconfined};
 use crate::context::Context;
+use crate::enforce::saving::Baselines;
 use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::network::CallOptions;
 use crate::plan::planner;
 use crate::plan::planner::Planner;
+use crate::plan::survey::Repository;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{RunOptions, SandboxError};
@@ -79,6 +81,7 @@ impl Starter<'_> {
             || in_foreground.then(|| JobControl::begin(streams.has_terminal())).transpose();
         let kill_triggers = kill_triggers(context, &options, run_mode)?;
         let (mut withheld, mut recorder) = (Withheld::default(), None);
+        let mut package_caches = None;
         let (running, job_control, live) = if let Some(backend) = self.backend {
             if self.is_listed {
                 reporter.warn(format!(
@@ -97,6 +100,7 @@ impl Starter<'_> {
                 },
             )?;
             let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
+            package_caches = Some(planner.lease_package_caches(&survey.repository)?);
             host_env.register_writable(&options)?;
             withheld = Withheld::of(places, &plan);
             lifecycle.record_start(Some(&plan), &withheld.names)?;
@@ -138,7 +142,17 @@ impl Starter<'_> {
             (running, job_control, Some(live))
         } else {
             lifecycle.record_start(None, &[])?;
+            let mut baselines = None;
+            // An undo makes its own record.
+            if permit.analysis().lone_undo().is_none() {
+                let policy = Planner::new(context).base_policy(&Repository::of(places), &[], false);
+                let begun =
+                    recorder.insert(Recorder::begin(context, permit, &policy, &streams.inner, &reporter)?);
+                baselines = Some((policy, begun.clone()));
+            }
             let job_control = take_job_control()?;
+            let baselines =
+                baselines.map(|(policy, begun)| Baselines::take(&policy, &begun, &reporter, host_env, false));
             (
                 unconfined::start(
                     &arguments,
@@ -147,6 +161,7 @@ impl Starter<'_> {
                     &streams.inner,
                     job_control.is_some(),
                     job_control.as_ref().is_some_and(JobControl::shares_terminal),
+                    baselines.transpose()?,
                 )?,
                 job_control,
                 None,
@@ -159,6 +174,7 @@ impl Starter<'_> {
             relays: streams.relays,
             reporter,
             recorder,
+            _package_caches: package_caches,
             lifecycle,
             withheld,
             job_control,

@@ -15,7 +15,7 @@ use crate::state::{Identity, State, Time, now};
 use crate::store::{Entry, Store};
 
 /// So long after its last sign of life, a killed call may still have written to a file that it had open.
-const AFTERLIFE: Time = 2_000_000_000;
+pub(super) const AFTERLIFE: Time = 2_000_000_000;
 /// What a file takes on the disk at least.
 const BLOCK: u64 = 4096;
 

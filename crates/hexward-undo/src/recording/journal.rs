@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Call;
-use crate::state::{State, Time, time_of};
+use crate::state::{State, Time, system_time, time_of};
 
 const FILE: &str = "journal";
 
@@ -133,6 +133,11 @@ impl Journal {
     /// Notes that the call is still running.
     pub(super) fn touch(&self) -> io::Result<()> {
         self.file.set_modified(SystemTime::now())
+    }
+
+    /// Notes when the call last ran, for one that another process records.
+    pub(super) fn date(&self, time: Time) -> io::Result<()> {
+        self.file.set_modified(system_time(time))
     }
 
     pub(super) fn last_alive(&self) -> io::Result<Time> {

@@ -1,8 +1,10 @@
 //! Recording one call.
 
+mod baseline;
 mod conclusion;
 mod journal;
 mod rebuildable;
+mod recorded;
 mod recovery;
 mod saving;
 mod settling;
@@ -11,9 +13,11 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use self::baseline::Baseline;
 use self::conclusion::{Ending, conclude};
 use self::journal::{Journal, Line, Notes, Seen};
 use self::rebuildable::Verdicts;
+pub use self::recovery::Ticket;
 use self::saving::{Original, Way};
 use crate::disk;
 use crate::error::UndoError;
@@ -305,18 +309,24 @@ impl Recording {
         Ok(())
     }
 
+    /// Makes the call fit to be stored.
+    fn identify(&mut self) -> io::Result<()> {
+        if let Some(redact) = self.redact.take() {
+            self.call.command = redact(&self.call.command);
+        }
+        if self.call.id.is_empty() {
+            self.call.id = format!("{:08x}", getrandom::u32().map_err(io::Error::other)?);
+        }
+        Ok(())
+    }
+
     fn journal(&mut self) -> io::Result<&mut Journal> {
         let journal = match self.part.journal.take() {
             Some(journal) => journal,
             None => {
                 self.store = self.store.created()?;
                 let random = getrandom::u64().map_err(io::Error::other)?;
-                if let Some(redact) = self.redact.take() {
-                    self.call.command = redact(&self.call.command);
-                }
-                if self.call.id.is_empty() {
-                    self.call.id = format!("{:08x}", random >> 32);
-                }
+                self.identify()?;
                 Journal::create(self.store.open_calls().join(format!("{random:016x}")), &self.call)?
             }
         };

@@ -6,12 +6,11 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::journal::{Line, Seen};
 use super::{Intent, Recording};
 use crate::disk::{self, content};
 use crate::error::UndoError;
 use crate::record::saved_file;
-use crate::state::{FileState, State, now};
+use crate::state::{FileState, State};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Way {
@@ -59,52 +58,9 @@ impl Recording {
         names.iter().try_for_each(|name| self.before(Intent::Write(&name.path)))
     }
 
-    /// For a caller that learns of changes afterwards, from a copy of the tree that it made before.
-    ///
-    /// `old` is the copy of what was at `path`, with its mode and time, or `None` if nothing was there. No link may
-    /// lead to it. It is cloned or copied, unless `may_link` promises that nobody will write to it again.
-    /// Each changed path is named once, also those in a folder that was made, moved or removed.
-    pub fn found_changed(
-        &mut self,
-        path: &Path,
-        old: Option<&Path>,
-        may_link: bool,
-    ) -> Result<(), UndoError> {
-        if !self.store.config.is_enabled || self.part.notes.seen.contains_key(path) {
-            return Ok(());
-        }
-        let mut adopt = || {
-            let mut before = old.map_or(Ok(State::Absent), disk::state)?;
-            let mut number = None;
-            if let (State::File(file), Some(old)) = (&mut before, old) {
-                self.part.numbered += 1;
-                let saved = saved_file(&self.journal()?.folder.clone(), self.part.numbered);
-                if !may_link || disk::link(old, &saved).is_err() {
-                    copy_to(&disk::read(old)?, &saved)?;
-                }
-                // The copy's other names say nothing of the file's.
-                (file.names, number) = (1, Some(self.part.numbered));
-            }
-            self.write(Line::Before(
-                path.into(),
-                Seen { time: now(), before, number, is_rebuildable: false, after: None },
-            ))
-        };
-        adopt().map_err(|error| self.not_saved(path, error))
-    }
-
     /// Whether changes at the path need not be saved. Ask before the call runs.
     pub fn is_rebuildable(&mut self, path: &Path) -> bool {
         self.rebuildable_around(path).is_some()
-    }
-
-    /// For the same caller as [`found_changed`](Self::found_changed): something has changed in a rebuildable folder.
-    pub fn found_rebuilt(&mut self, folder: &Path) -> Result<(), UndoError> {
-        if self.store.config.is_enabled {
-            self.note_rebuildable(folder).map_err(self.store.fault())
-        } else {
-            Ok(())
-        }
     }
 
     /// Registers a file that was found under a name which the call has not touched before.
@@ -166,7 +122,7 @@ impl Recording {
 }
 
 /// The copy has its name only when it is whole.
-fn copy_to(file: &File, saved: &Path) -> io::Result<()> {
+pub(super) fn copy_to(file: &File, saved: &Path) -> io::Result<()> {
     let draft = saved.with_extension("part");
     let copy = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
     copy.and_then(|copy| content::copy(file, &copy))

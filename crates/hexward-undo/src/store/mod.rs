@@ -4,10 +4,12 @@
 //! undo/format        the format's version
 //! undo/open/NAME/    a call that is running, or was killed: its journal, and the saved files
 //! undo/calls/NAME/   a finished call: its record, and the saved files
+//! undo/copies/NAME/  the private copy of a folder, for calls that announce nothing
 //! undo/planted/      folders whose sign of being rebuildable does not count
 //! undo/lock          held while calls are taken back or removed
 //! ```
 
+mod baselines;
 mod entry;
 mod upkeep;
 
@@ -18,6 +20,7 @@ use std::path::{Path, PathBuf};
 use hexward_env::Places;
 use hexward_env::files::{make_private_folder, read_if_present, replace};
 
+pub(crate) use self::baselines::BaselineFolder;
 pub(crate) use self::entry::{Entry, key};
 pub use self::upkeep::Usage;
 use crate::config::Config;

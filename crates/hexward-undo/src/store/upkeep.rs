@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Store, names_in};
+use super::{Store, key, names_in};
 use crate::error::UndoError;
 use crate::state::system_time;
 
@@ -20,13 +21,16 @@ pub struct Usage {
     pub calls: usize,
     /// Their saved files and records.
     pub bytes: u64,
+    /// The private copies of folders, besides.
+    pub copies: u64,
 }
 
 impl Store {
     /// What the finished calls take.
     pub fn usage(&self) -> Result<Usage, UndoError> {
         let entries = self.entries().map_err(self.fault())?;
-        Ok(Usage { calls: entries.len(), bytes: entries.iter().map(|entry| entry.size).sum() })
+        let copies = self.size_of_baselines().map_err(self.fault())?;
+        Ok(Usage { copies, calls: entries.len(), bytes: entries.iter().map(|entry| entry.size).sum() })
     }
 
     /// Removes the calls that are too old, and keeps of the others the newest that fit.
@@ -53,7 +57,8 @@ impl Store {
         let id = id.or(entries.first().map(|newest| newest.id()));
         let (own, others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| Some(entry.id()) == id);
         let last_own = own.first().map(|entry| &entry.name);
-        let mut total = 0_u64;
+        let discard = |copy: &Path| fs::rename(copy, self.folder.join(format!("{DISCARDED}{}", key(copy))));
+        let mut total = self.prune_baselines(discard)?;
         for (rank, entry) in own.iter().rev().chain(&others).enumerate() {
             total = total.saturating_add(entry.size);
             let is_old = system_time(entry.ended).elapsed().is_ok_and(|age| age > self.config.retention);

@@ -8,6 +8,7 @@ pub mod processes;
 mod rig;
 pub mod secrets;
 pub mod terms;
+pub mod undo;
 pub mod work;
 
 use std::sync::OnceLock;
@@ -90,6 +91,9 @@ macro_rules! conformance {
             terms::limits_hold_or_are_refused_by_name,
             terms::the_strict_profile_holds_or_is_refused_by_name,
             terms::a_missing_engine_gets_its_remedy,
+            undo::changes_are_listed_and_taken_back,
+            undo::what_cannot_be_saved_is_not_lost,
+            undo::a_kill_loses_nothing,
             work::everyday_work_runs,
         );
     };

@@ -201,3 +201,24 @@ fn a_project_that_blanks_the_prefix_gets_no_build_approved_and_one_that_fakes_a_
     scratch.write_json(".claude/settings.json", &json!({"env": {"CLAUDE_PROJECT_DIR": "{W}"}}));
     assert_has(&attended(&scratch, "no", &[bash("sh look.sh")], &[]).results[0], "No such file");
 }
+
+#[test]
+#[ignore = "needs the real clients; run scripts/test-services"]
+fn what_its_tools_and_commands_destroy_is_told_and_comes_back() {
+    let scratch = installed(json!({}));
+    scratch.write("notes", "a whole day of work\n");
+    scratch.write("data", "a whole week of work\n");
+    scratch.write("wipe.py", "import os; os.remove('data'); exit(1)");
+    let notes = scratch.path("notes");
+    let calls = [
+        call("Read", json!({"file_path": notes})),
+        call("Write", json!({"file_path": notes, "content": "x"})),
+        bash("python3 wipe.py"),
+    ];
+    let Session { results, requests } = attended(&scratch, "yes", &calls, &[]);
+    assert_has(&requests, "destroyed work that git cannot bring back (notes)");
+    assert_has(&results[2], "destroyed work that git cannot bring back (data)");
+    let session = scratch.records()[0]["session_id"].as_str().unwrap().to_owned();
+    scratch.run(&["undo", "--yes", "--session", &session]).ok();
+    assert_eq!(scratch.sh("cat notes data"), "a whole day of work\na whole week of work");
+}

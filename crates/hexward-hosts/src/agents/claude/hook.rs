@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::events;
 use crate::install::own_program;
 use crate::payload::{HostEvent, Payload};
+use crate::saving::{self, CallId};
 use crate::session::Session;
 use crate::tools::Translation;
 
@@ -57,6 +58,7 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
         has_sandbox.then(|| tmp::redirect(&call, &session.guard, &session.context, scratchpad)).flatten();
     let call = moved.as_ref().map_or(call, |moved| moved.call.clone());
     let undecided = pending_call(session, &payload, &call, Prompt::None);
+    let id = CallId::of(&payload);
     session.guard.hooks().set_host_fields(payload.fields);
 
     // A Monitor call that watches a WebSocket is the client's own work.
@@ -83,6 +85,9 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
             Some(Opinion::Ask(format!("{decision}{}", grants.unwrap_or_default())))
         }
     };
+    if let Some(reason) = saving::save(session, &id, call.tool_name(), std::slice::from_ref(&decision))? {
+        return Ok(Answer { effect: Effect::Deny(reason), ..answer });
+    }
     if runs_in_sandbox {
         pending.set_project(session.places().cwd())?;
         pending.add(&PendingCall {

@@ -104,6 +104,7 @@ impl Backend for Microvm {
             unshared: host_env.setting(UNSHARED)?.unwrap_or_default(),
             most_bytes: machine.room(),
             quarantine: job.places.state_dir().join("quarantine"),
+            recorder: Some(job.recorder.clone()),
         };
         // Not the time of its last change of status, which each link into a jail moves.
         let built = files.metadata().and_then(|found| found.modified()).ok();

@@ -57,7 +57,8 @@ impl Backend for Wasm {
         let name = PathBuf::from(arguments.first().cloned().unwrap_or_default());
         let secrets = job.survey.secrets.clone();
         let mut files = Files::new(job.plan.fs_policy, job.survey, job.cwd, job.places)
-            .map_err(SandboxError::at("open the root folder"))?;
+            .map_err(SandboxError::at("open the root folder"))?
+            .recorded_by(job.recorder.clone());
         let search_path = job.plan.environment.get(OsStr::new("PATH"));
         let launch = Launch {
             module: open_module(&name, search_path, &mut files, &job.reporter)?,

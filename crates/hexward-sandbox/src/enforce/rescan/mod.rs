@@ -1,7 +1,8 @@
 //! Guarding what mounts cannot, where no broker judges each write.
 //!
 //! Empty folders hold the most important names during the command. Afterwards the allowed folders are searched,
-//! and whatever harmful thing has come to stand at a guarded name is moved aside.
+//! and whatever harmful thing has come to stand at a guarded name is moved aside. What has changed besides is
+//! recorded for undo.
 
 mod inventory;
 mod journal;
@@ -9,7 +10,7 @@ mod placeholders;
 mod restoration;
 mod walls;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use self::journal::Journal;
 use self::placeholders::Placeholders;
 pub(crate) use self::placeholders::end_session;
 use self::restoration::Restoration;
+use super::saving::Baselines;
 use super::write_policy::WritePolicy;
 use super::write_policy::modes::Readable;
 use crate::SandboxError;
@@ -36,6 +38,7 @@ pub(crate) struct Rescan {
     quarantine: PathBuf,
     reporter: Arc<Reporter>,
     is_due: Cell<bool>,
+    baselines: RefCell<Baselines>,
     _journal: Journal,
     _placeholders: Placeholders,
 }
@@ -81,6 +84,13 @@ impl Rescan {
         job.survey.findings.retain(|_, finding| *finding != Finding::GitsOwn);
         let mut before = Inventory::before(&write_policy, &search_record, &job.survey.findings);
         walls::complete(job, &write_policy, &mut before);
+        let baselines = Baselines::take(
+            &job.plan.fs_policy,
+            &job.recorder,
+            &job.reporter,
+            job.host_env,
+            job.keeps_background,
+        )?;
         let journal =
             Journal::open(&folder, &before).map_err(SandboxError::at("note the protected files"))?;
         Ok(Self {
@@ -91,17 +101,19 @@ impl Rescan {
             quarantine,
             reporter: job.reporter.clone(),
             is_due: Cell::new(true),
+            baselines: baselines.into(),
             _journal: journal,
             _placeholders: placeholders,
         })
     }
 
-    /// Undoes what the command has done at guarded names. It costs one `stat` for each folder.
+    /// Undoes what the command has done at guarded names, and records the rest.
     pub(crate) fn inspect(&self, reporter: &Reporter) {
         self.readable.restore(reporter);
         let Self { write_policy, before, quarantine, .. } = self;
         Restoration { write_policy, before, during: None, quarantine, reporter }
             .carry_out(&self.search_record);
+        self.baselines.borrow_mut().compare();
         self.is_due.set(false);
     }
 }

@@ -30,6 +30,7 @@ use crate::SandboxError;
 use crate::enforce::write_policy::WritePolicy;
 use crate::plan::secrets::Secrets;
 use crate::plan::survey::{Finding, Survey, short_hash};
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::tree::Tree;
 use hexward_env::files::make_private_folder;
@@ -45,6 +46,8 @@ pub(super) struct MirrorOptions {
     pub(super) most_bytes: u64,
     /// Where the guest's files are kept that could not be put in their places.
     pub(super) quarantine: PathBuf,
+    /// It is told of each change to the host's files beforehand.
+    pub(super) recorder: Option<Arc<Recorder>>,
 }
 
 pub(super) struct Mirror {

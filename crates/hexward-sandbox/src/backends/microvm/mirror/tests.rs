@@ -21,7 +21,12 @@ impl Case {
         scratch.sh("echo secret >.env; mkdir folder; echo old | tee folder/a .mcp.json {H}/outside; ln -s {H} out; ln .mcp.json twin");
         let places = Places::new(&scratch.work, scratch.env.clone()).unwrap();
         let manager = crate::SandboxManager::for_tests(&places);
-        let options = MirrorOptions { unshared: Vec::new(), most_bytes: 1 << 20, quarantine: PathBuf::new() };
+        let options = MirrorOptions {
+            unshared: Vec::new(),
+            most_bytes: 1 << 20,
+            quarantine: PathBuf::new(),
+            recorder: None,
+        };
         let mirror = Mirror::new(manager.fs_policy().clone(), &Survey::default(), options).unwrap();
         Self { scratch, mirror, mode: 0o6755 }
     }

@@ -16,6 +16,7 @@ use hexward_core::sandbox::Obstacle;
 use hexward_protocol::vm::scan;
 use hexward_protocol::vm::scan::Stamp;
 use hexward_protocol::vm::wire::{Kind, LONGEST_PATH};
+use hexward_undo::Intent;
 use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 
@@ -23,6 +24,7 @@ use super::Mirror;
 use super::received::{ReceivedChange, ReceivedChanges};
 use super::sync_state::StateHash;
 use super::view::kept_tmp;
+use crate::enforce::saving::save_and;
 use crate::tree;
 use crate::tree::{LARGEST_VETTED, Place, content_of, mode_of};
 
@@ -174,7 +176,8 @@ impl<'a> WriteBack<'a> {
             return Err(WriteBackError::Conflict);
         }
         let flags = if present.kind == Kind::Folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
-        match unlocked(&place, || rustix::fs::unlinkat(&place.folder, place.name(), flags)) {
+        let remove = || unlocked(&place, || rustix::fs::unlinkat(&place.folder, place.name(), flags));
+        match self.save_and(Intent::Remove(&target.path), target.is_walled, remove)? {
             // What is left in it has been told of, or is the host's alone.
             Err(Errno::NOTEMPTY) if kind == Kind::Gone => return Err(WriteBackError::Needless),
             Err(Errno::NOTEMPTY) => return Err(WriteBackError::Conflict),
@@ -215,8 +218,15 @@ impl<'a> WriteBack<'a> {
                     return Err(WriteBackError::Conflict);
                 }
                 let (new, old) = (self.received.bytes(change_received, LARGEST_VETTED), content_of(&place));
-                write_policy
-                    .install_vetted(&place, new.as_deref(), &old.unwrap_or_default(), mode_of(&place))
+                let install = || {
+                    write_policy.install_vetted(
+                        &place,
+                        new.as_deref(),
+                        &old.unwrap_or_default(),
+                        mode_of(&place),
+                    )
+                };
+                self.save_and(Intent::Write(&target.path), target.is_walled, install)?
                     .map_err(|detail| WriteBackError::Refused(access, obstacle.because(&detail)))?;
             }
             Some(obstacle) if place.found.is_some() || !self.is_new_copy(change_received) => {
@@ -246,17 +256,22 @@ impl<'a> WriteBack<'a> {
             return Err(WriteBackError::Refused(Access::Write, obstacle));
         }
         let mut content = self.received.content(change_received)?;
-        unlocked(place, || match change.kind {
-            Kind::Folder => rustix::fs::mkdirat(folder, name, Mode::RWXU),
-            Kind::Link => {
-                let target =
-                    self.received.bytes(change_received, LONGEST_PATH as u64).ok_or(Errno::NAMETOOLONG)?;
-                place.found.map_or(Ok(()), |_| rustix::fs::unlinkat(folder, name, AtFlags::empty()))?;
-                rustix::fs::symlinkat(OsStr::from_bytes(&target), folder, name)
-            }
-            // Always a new file, since another name of the old one may be protected.
-            _ => tree::replace(place, &mut content, Mode::from_raw_mode(change.mode)),
-        })?;
+        let make = || {
+            unlocked(place, || match change.kind {
+                Kind::Folder => rustix::fs::mkdirat(folder, name, Mode::RWXU),
+                Kind::Link => {
+                    let target = self
+                        .received
+                        .bytes(change_received, LONGEST_PATH as u64)
+                        .ok_or(Errno::NAMETOOLONG)?;
+                    place.found.map_or(Ok(()), |_| rustix::fs::unlinkat(folder, name, AtFlags::empty()))?;
+                    rustix::fs::symlinkat(OsStr::from_bytes(&target), folder, name)
+                }
+                // Always a new file, since another name of the old one may be protected.
+                _ => tree::replace(place, &mut content, Mode::from_raw_mode(change.mode)),
+            })
+        };
+        self.save_and(Intent::Write(&place.path), is_walled, make)??;
         // Neither of these is worth losing the change for.
         if let Some(old) = place.found {
             let (user, group) = (Some(Uid::from_raw(old.st_uid)), Some(Gid::from_raw(old.st_gid)));
@@ -284,10 +299,23 @@ impl<'a> WriteBack<'a> {
                 return Err(WriteBackError::Refused(Access::Write, obstacle));
             }
             let beyond_permissions = present & 0o7000;
-            set_mode(&folder, change_received.change.mode | beyond_permissions)?;
+            let set = || set_mode(&folder, change_received.change.mode | beyond_permissions);
+            self.save_and(Intent::ChangeMode(&target.path), target.is_walled, set)??;
             self.note(&change_received.change.path, target);
         }
         Ok(())
+    }
+
+    /// What lies in the session's `/tmp` is not saved.
+    fn save_and<T, E>(
+        &self,
+        intent: Intent,
+        is_walled: bool,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Outcome<Result<T, E>> {
+        let access = if matches!(intent, Intent::Remove(_)) { Access::Remove } else { Access::Write };
+        let recorder = self.mirror.options.recorder.as_deref().filter(|_| is_walled);
+        save_and(recorder, intent, make).map_err(|obstacle| WriteBackError::Refused(access, obstacle))
     }
 
     fn note(&mut self, path: &Path, target: &Target) {

@@ -12,20 +12,24 @@ mod temporary;
 use std::cell::OnceCell;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::{FsPolicy, Obstacle, Origin};
 use hexward_env::Places;
 use hexward_protocol::wasm::{Call, Name, Reply, Text};
+use hexward_undo::Intent;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use self::resolve::{Node, Resolved};
 use self::temporary::Temporary;
+use crate::enforce::saving::save_and;
 use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
 use crate::plan::survey::Survey;
+use crate::recorder::Recorder;
 use crate::tree::{Place, Tree};
 
 /// Why a call was not made.
@@ -64,6 +68,8 @@ pub(super) struct Files {
     temporary: OnceCell<Temporary>,
     hard_links: HardLinks,
     parted: Option<PathBuf>,
+    /// None for a hook, which is no call.
+    recorder: Option<Arc<Recorder>>,
     /// This process's, if it has any. No call is made with them.
     capabilities: Option<CapabilitySets>,
 }
@@ -88,8 +94,14 @@ impl Files {
             temporary: OnceCell::new(),
             hard_links: HardLinks::default(),
             parted: None,
+            recorder: None,
             capabilities: Some(rustix::thread::capabilities(None)?).filter(|held| !held.effective.is_empty()),
         })
+    }
+
+    /// Has each change to the host's files saved for undo first.
+    pub(super) fn recorded_by(self, recorder: Arc<Recorder>) -> Self {
+        Self { recorder: Some(recorder), ..self }
     }
 
     /// `/`, and each folder that somebody granted by name.
@@ -159,6 +171,13 @@ impl Files {
         let outcome = act(self);
         rustix::thread::set_capabilities(None, held)?;
         outcome
+    }
+
+    /// Makes a change, unless what it would lose cannot be saved.
+    fn change<T>(&self, intent: Intent, make: impl FnOnce() -> rustix::io::Result<T>) -> Outcome<T> {
+        let recorder = self.recorder.as_deref().filter(|_| self.write_policy.is_allowed(intent.path()));
+        let access = if matches!(intent, Intent::Remove(_)) { Access::Remove } else { Access::Write };
+        Ok(save_and(recorder, intent, make).map_err(|obstacle| refuse(intent.path(), access, obstacle))??)
     }
 
     fn policy(&self) -> &FsPolicy {

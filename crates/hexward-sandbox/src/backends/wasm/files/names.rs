@@ -4,6 +4,7 @@ use std::path::Path;
 
 use hexward_core::path::Access;
 use hexward_protocol::wasm::{Name, Reply, Time};
+use hexward_undo::Intent;
 use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::io::Errno;
 
@@ -14,13 +15,17 @@ impl Files {
     pub(super) fn make_folder(&self, name: &Name) -> Outcome<()> {
         let resolved = self.vacant(name, Access::MakeFolder)?;
         let place = self.require(&resolved, Access::MakeFolder)?;
-        Ok(rustix::fs::mkdirat(&place.folder, place.name(), Mode::from_raw_mode(0o777))?)
+        self.change(Intent::Create(&resolved.path), || {
+            rustix::fs::mkdirat(&place.folder, place.name(), Mode::from_raw_mode(0o777))
+        })
     }
 
     pub(super) fn symlink(&self, target: &Path, name: &Name) -> Outcome<()> {
         let resolved = self.vacant(name, Access::Write)?;
         let place = self.require_new(&resolved, FileType::Symlink)?;
-        Ok(rustix::fs::symlinkat(target, &place.folder, place.name())?)
+        self.change(Intent::Create(&resolved.path), || {
+            rustix::fs::symlinkat(target, &place.folder, place.name())
+        })
     }
 
     pub(super) fn link(&mut self, old: &Name, new: &Name, follow: bool) -> Outcome<()> {
@@ -31,7 +36,9 @@ impl Files {
         // A second name would be a way around the first one's wall.
         let (source, place) = (self.require(&from, Access::Write)?, self.require_new(&to, kind)?);
         self.require_readable(&from.path)?;
-        rustix::fs::linkat(&source.folder, source.name(), &place.folder, place.name(), AtFlags::empty())?;
+        self.change(Intent::Link(&from.path, &to.path), || {
+            rustix::fs::linkat(&source.folder, source.name(), &place.folder, place.name(), AtFlags::empty())
+        })?;
         source.found.iter().for_each(|found| self.hard_links.note_link(found));
         Ok(())
     }
@@ -53,7 +60,9 @@ impl Files {
         }
         self.require_no_grant(&resolved)?;
         let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
-        Ok(rustix::fs::unlinkat(&place.folder, place.name(), flags)?)
+        self.change(Intent::Remove(&resolved.path), || {
+            rustix::fs::unlinkat(&place.folder, place.name(), flags)
+        })
     }
 
     pub(super) fn rename(&self, old: &Name, new: &Name) -> Outcome<Reply> {
@@ -73,7 +82,9 @@ impl Files {
         }
         self.require_no_grant(&from)?;
         self.require_no_grant(&to)?;
-        rustix::fs::renameat(&source.folder, source.name(), &place.folder, place.name())?;
+        self.change(Intent::Move(&from.path, &to.path), || {
+            rustix::fs::renameat(&source.folder, source.name(), &place.folder, place.name())
+        })?;
         Ok(Reply::Moved { from: from.path.into(), to: to.path.into() })
     }
 

@@ -7,6 +7,7 @@ use hexward_core::path::Access;
 use hexward_core::sandbox::{Obstacle, Origin};
 use hexward_core::secret_files;
 use hexward_protocol::wasm::{Name, Reply, file_holding};
+use hexward_undo::Intent;
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
@@ -87,6 +88,7 @@ impl Files {
         } else {
             flags
         };
+        self.change(Intent::Write(&resolved.path), || Ok(()))?;
         let (mut file, opened) = open_at(place, flags)?;
         let is_regular = FileType::from_raw_mode(opened.st_mode).is_file();
         if self.part_from_other_names(resolved, place, &opened)? {
