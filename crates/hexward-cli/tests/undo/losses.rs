@@ -58,6 +58,7 @@ fn hard_links_are_one_file_again() {
         assert_reversible(linked, script);
     }
     assert_reversible(linked, "python3 -c 'import os; os.rename(\"c\", \"c\")'; echo x >>c");
+    assert_reversible(linked, "chmod 700 a; rm a");
     assert_reversible(linked, "exec 3<a; rm a; echo x >/dev/fd/3");
 }
 

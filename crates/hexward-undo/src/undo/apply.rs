@@ -123,7 +123,11 @@ fn surviving_names(steps: &[Step], folders: &[PathBuf], store: &Store) -> HashMa
             let is_same = found.file().is_some_and(|found| found.is_untouched(old) && found.mode == old.mode);
             (is_same && content::are_equal(saved, &child.path)).then(|| (sameness(old), child.path))
         });
-    found.collect()
+    let reset = steps.iter().filter(|step| step.action == Action::ResetMode).filter_map(|step| {
+        let (old, found) = step.wanted.state.file().zip(step.found.file())?;
+        (old.names > 1 && found.is_untouched(old)).then(|| (sameness(old), step.path.clone()))
+    });
+    found.chain(reset).collect()
 }
 
 struct Worker<'a> {
