@@ -47,7 +47,7 @@ pub struct Args {
     /// The sandbox's back end
     #[arg(long, requires = "sandbox")]
     backend: Option<String>,
-    /// default, accept_edits, plan, bypass_permissions or accept_all
+    /// default, accept_edits, plan, dont_ask, bypass_permissions or accept_all
     #[arg(long, default_value_t, hide_default_value = true)]
     mode: Mode,
     /// Record in this session's log, not in a new one

@@ -22,7 +22,7 @@ use crate::terminal::Terminal;
 Output to a file, and binary output, is exact. Text in a pipe loses what is certainly a secret, with a notice.
 The status is the command's own, or: 124 time limit, 125 hexward failed, 126 refused, 127 not found.")]
 pub struct Args {
-    /// default, accept_edits, plan, bypass_permissions or accept_all
+    /// default, accept_edits, plan, dont_ask, bypass_permissions or accept_all
     #[arg(long, default_value_t, hide_default_value = true)]
     mode: Mode,
     /// native, bubblewrap, docker, gvisor, wasm or firecracker

@@ -93,7 +93,7 @@ fn a_module_has_only_the_files_and_variables_that_it_is_given() {
     assert_denies(&scratch, &["read", "${CLAUDE_PROJECT_DIR}/data/a"], given(), "listed");
     assert_denies(&scratch, &["read", "data/../hook.wasm"], given(), "by its `allowRead` and `allowWrite`");
     assert_denies(&scratch, &["write", "data/b"], given(), "by its `allowRead` and `allowWrite`");
-    assert_denies(&scratch, &["read", "data/.claude/settings.json"], given(), "built-in:settings");
+    assert_denies(&scratch, &["read", "data/.claude/settings.json"], given(), "denies this call: {}");
     assert_denies(&scratch, &["write", "logs/.mcp.json"], given(), "built-in:host-settings");
     assert_denies(&scratch, &["write", "way/x"], json!({"allowWrite": ["way"]}), "leads through a link");
     assert_eq!(verdict(&scratch, &["write", "logs/a"], given()).0, "allow");

@@ -23,7 +23,7 @@ pub struct Args {
     /// Decide one call for each JSON line of standard input, and answer each with one
     #[arg(long, conflicts_with_all = ["command", "json", "unsandboxed"])]
     batch: bool,
-    /// default, accept_edits, plan, bypass_permissions or accept_all
+    /// default, accept_edits, plan, dont_ask, bypass_permissions or accept_all
     #[arg(long, default_value_t, hide_default_value = true)]
     mode: Mode,
     /// Decide as for a host whose commands do not run in hexward's sandbox
