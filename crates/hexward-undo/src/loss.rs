@@ -30,6 +30,7 @@ impl Record {
         let mut lost: Vec<PathBuf> =
             self.changes.iter().filter_map(ruined_repository).map(Path::to_owned).collect();
         lost.dedup();
+        lost.retain(|git_folder| !self.has_moved(git_folder));
         let mut by_repository: BTreeMap<Option<&Path>, Vec<Suspect>> = BTreeMap::new();
         for suspect in self.suspects() {
             let top = suspect.path.ancestors().skip(1).find(|top| top.join(".git").exists());
@@ -55,6 +56,15 @@ impl Record {
             lost.extend(suspects.iter().filter(is_lost).map(|suspect| suspect.path.to_owned()));
         }
         lost
+    }
+
+    /// Whether a git folder's `HEAD` now stands in another place.
+    fn has_moved(&self, git_folder: &Path) -> bool {
+        let heads = || self.changes.iter().filter(|change| change.path.ends_with("HEAD"));
+        let own = heads().find(|change| change.path.parent() == Some(git_folder));
+        own.filter(|own| own.after.is_absent()).and_then(|own| own.before.file()).is_some_and(|before| {
+            heads().filter_map(|change| change.after.file()).any(|after| after.identity == before.identity)
+        })
     }
 
     fn suspects(&self) -> Vec<Suspect<'_>> {

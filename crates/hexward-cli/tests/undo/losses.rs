@@ -157,3 +157,12 @@ fn the_other_back_end_with_a_broker_saves_too() {
     project.undo(&[]).ok();
     project.assert_tree(&before, "bubblewrap");
 }
+
+#[test]
+fn a_repository_that_is_moved_is_not_called_destroyed() {
+    let project = Project::with("git init -q lib; cd lib; echo a >a; git add a; git commit -qm a");
+    let moved = project.attempt("mv lib other");
+    assert!(moved.status == 0 && !moved.stderr.contains("destroyed"), "{moved:?}");
+    let wiped = project.attempt("rm -rf other/.git/objects");
+    assert!(wiped.stderr.contains("destroyed"), "{wiped:?}");
+}

@@ -29,7 +29,9 @@ pub enum Mode {
 
 /// The text names no mode.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("there is no mode {0:?}; use default, accept_edits, plan, dont_ask, bypass_permissions or accept_all")]
+#[error(
+    "there is no mode {0:?}; use default, accept_edits, plan, dont_ask, bypass_permissions or accept_all"
+)]
 pub struct UnknownMode(String);
 
 const SPELLINGS: [(&str, Mode); 11] = [
