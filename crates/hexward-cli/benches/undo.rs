@@ -22,7 +22,10 @@ fn main() -> io::Result<()> {
     };
     let [with, without] = [true, false].map(project);
     let run = |scratch: &Scratch, words: &[&str]| {
-        seconds(scratch.hexward().args(["run", "--"]).args(words).stderr(Stdio::null()), Stdio::null())
+        seconds(
+            scratch.hexward().args(["run", "--mode", "accept_all", "--"]).args(words).stderr(Stdio::null()),
+            Stdio::null(),
+        )
     };
     let compare = |rounds, words: &[&str]| medians(rounds, [&|| run(&with, words), &|| run(&without, words)]);
     report("a call that changes nothing / without undo", compare(101, &["true"]), 1.02)?;
