@@ -4,8 +4,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::files;
 use rustix::fs::Access;
+
+use crate::files;
 
 const FORMAT: &str = "hexward writable 1";
 /// As many as the kernel follows.

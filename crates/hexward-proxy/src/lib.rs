@@ -39,14 +39,13 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit};
-
 pub use client::Target;
 pub use credentials::{Keyring, Scrubber, Secret};
 pub use dns::message::{Answer, Query};
 pub use protocols::http::address_request;
 pub use protocols::http::swap::swap_in_head;
 pub use protocols::socks::read_request as read_socks_request;
+use rustix::process::{DumpableBehavior, Resource, Rlimit, getrlimit, set_dumpable_behavior, setrlimit};
 
 const FAILED: u8 = 125;
 

@@ -46,12 +46,9 @@ mod tree;
 mod unsupported;
 
 #[cfg(target_os = "linux")]
-pub use backends::wasm::run_hook_module;
-#[cfg(not(target_os = "linux"))]
-pub use unsupported::run_hook_module;
-
-#[cfg(target_os = "linux")]
 pub use backends::microvm::image::ImageRecipe;
+#[cfg(target_os = "linux")]
+pub use backends::wasm::run_hook_module;
 pub use checkup::Checkup;
 pub use error::SandboxError;
 pub use execution::{Execution, Exit, Output};
@@ -60,9 +57,10 @@ pub use hexward_core::path::Access;
 pub use hexward_core::sandbox::{Guarantee, ResourceLimits};
 pub use hooks::{HookEvent, HookModule, HookReply, Hooks, MAX_ANSWER_BYTES};
 pub use manager::{CommandValidation, PathValidation, SandboxManager};
-
 pub use network::{
     AllowedHost, AllowedHosts, CredentialHandle, ProjectHost, accept_project_hosts, project_hosts,
 };
 pub use options::{RunOptions, Stream};
 pub use policies::{FsPolicy, NetworkPolicy};
+#[cfg(not(target_os = "linux"))]
+pub use unsupported::run_hook_module;

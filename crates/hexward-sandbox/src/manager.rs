@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use hexward_audit::{AuditLog, Permit};
 use hexward_core::analysis::{Reach, Step};
+use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::classifier::Confinement;
 use hexward_core::path::{Access, ResolvedPath};
-use hexward_core::permission::{Evidence, PermissionManager};
+use hexward_core::permission::{Action, Evidence, PermissionManager};
 use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle, Origin, Profile, Secret, strict_words};
+use hexward_env::facts::HostFacts;
+use hexward_settings::keys::sandbox::DENY_READ;
+use hexward_settings::{Settings, SettingsError};
 
 #[cfg(target_os = "linux")]
 use crate::backends::examine;
@@ -23,14 +28,6 @@ use crate::supervise::{end_session, run_in_foreground, start_in_thread};
 #[cfg(not(target_os = "linux"))]
 use crate::unsupported::{end_session, examine, run_in_foreground, standing_policy, start_in_thread};
 use crate::{CredentialHandle, Execution, Exit, RunOptions, SandboxError};
-use hexward_audit::AuditLog;
-use hexward_audit::Permit;
-use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::permission::Action;
-use hexward_env::facts::HostFacts;
-use hexward_settings::Settings;
-use hexward_settings::SettingsError;
-use hexward_settings::keys::sandbox::DENY_READ;
 
 /// What the sandbox would do with a path.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -20,11 +20,10 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-#[cfg(target_os = "linux")]
-use hexward_env::http::tls_provider;
-
 pub use api::openapi;
 pub use error::Error;
+#[cfg(target_os = "linux")]
+use hexward_env::http::tls_provider;
 pub use model::{Profile, Role, Tenant, Time, TokenInfo};
 pub use registry::{Registry, Storage, prune};
 pub use server::{Server, ServerOptions};

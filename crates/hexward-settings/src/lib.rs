@@ -20,23 +20,21 @@ mod writable;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use always::save_allow_rules;
+use document::Document;
 use hexward_core::facts::Facts;
 use hexward_core::path::{Folders, ResolvedPath};
 use hexward_core::permission::{Source, SourceKind};
-use serde::de::DeserializeOwned;
-
-pub use always::save_allow_rules;
-use document::Document;
+use hexward_env::Places;
+use hexward_env::facts::HostFacts;
 pub use json::SYNTAX as JSON_SYNTAX;
 use keys::Key;
 use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
 pub use section::Section;
+use serde::de::DeserializeOwned;
 pub use trust::{Pending, Review, Standing};
 use trust::{Pins, Versions};
-
-use hexward_env::Places;
-use hexward_env::facts::HostFacts;
 
 /// Every settings file that applies, with what may not apply yet taken out.
 #[derive(Debug)]

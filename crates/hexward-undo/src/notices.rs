@@ -1,8 +1,7 @@
 //! Lines about destroyed work that wait in a session's folder, until a host's hook can show them to the person.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use crate::state::now;
 use crate::store::names_in;

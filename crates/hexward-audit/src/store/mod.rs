@@ -19,13 +19,13 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub(super) use head_file::HeadFile;
+use hexward_env::Places;
 pub(super) use lines::Lines;
 pub(super) use reader::Snapshot;
 pub(super) use writer::Appended;
 
 use crate::chain::{LEDGER, SecretKey};
 use crate::{Actor, AuditError};
-use hexward_env::Places;
 
 #[derive(Clone)]
 pub(super) struct Store {

@@ -16,6 +16,8 @@ mod verify;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hexward_env::Places;
+use hexward_settings::Settings;
 pub(super) use meter::Meter;
 pub use prune::Pruning;
 pub use reader::Reader;
@@ -24,8 +26,6 @@ pub use verify::Verify;
 use crate::config::Config;
 use crate::store::{Locked, Store, options};
 use crate::{Actor, AuditError, PublicKey};
-use hexward_env::Places;
-use hexward_settings::Settings;
 
 /// Pruning holds this alone, so that nobody takes a session that it is removing for a deleted one.
 const PRUNING_LOCK: &str = "pruning.lock";

@@ -1,9 +1,8 @@
 //! Streaming, killing, and stopping the server while commands run.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
-use std::thread;
+use std::{fs, thread};
 
 use hexward_testkit::wait_until;
 use rustix::process::Signal;

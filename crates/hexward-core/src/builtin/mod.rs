@@ -6,9 +6,8 @@ pub(crate) mod git_keys;
 mod names;
 mod places;
 
-use serde::{Deserialize, Serialize};
-
 pub use places::Protection;
+use serde::{Deserialize, Serialize};
 
 /// One of the built-in denies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -166,10 +166,11 @@ impl Protection {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::facts::NoFiles;
     use Access::*;
     use BuiltinDeny::*;
+
+    use super::*;
+    use crate::facts::NoFiles;
 
     #[test]
     fn each_name_is_guarded_as_far_as_it_needs_to_be() {

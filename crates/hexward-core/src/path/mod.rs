@@ -6,10 +6,10 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
+pub use folders::Folders;
 use serde::{Deserialize, Serialize};
 
 use crate::facts::{Entry, Facts};
-pub use folders::Folders;
 
 /// The kernel gives up after as many links.
 const MAX_LINKS: usize = 40;

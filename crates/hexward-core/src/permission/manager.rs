@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::levels;
 use super::lint::{self, Lint};
 use super::request::Request;
 use super::rule::{Matcher, ToolPattern};
 use super::rule_set::RuleSet;
 use super::{
-    Action, Decision, Evidence, FileWalls, Level, Mode, PermissionRule, RuleError, Source, SourceKind,
+    Action, Decision, Evidence, FileWalls, Level, Mode, PermissionRule, RuleError, Source, SourceKind, levels,
 };
 use crate::analysis::Tools;
 use crate::builtin::{BuiltinDeny, Protection};

@@ -15,7 +15,6 @@ mod rule_set;
 mod suggestion;
 mod walls;
 
-pub use crate::call::{Mode, UnknownMode};
 pub use approval::{Answer, Approver, Needs};
 pub use decision::{ChainStep, Decision, DecisionId};
 pub use evidence::{Evidence, HookAnswer};
@@ -25,3 +24,5 @@ pub use manager::{Options, PermissionManager};
 pub use request::Request;
 pub use rule::{PermissionRule, RuleError, Scope, Source, SourceKind};
 pub use walls::{FileWalls, Refusal};
+
+pub use crate::call::{Mode, UnknownMode};

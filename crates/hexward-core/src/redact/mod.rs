@@ -18,11 +18,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub use pipe::PipeRedaction;
 pub(crate) use placeholder::Extent;
 use scan::Threshold;
+use serde_json::Value;
 pub use stream::RedactingStream;
 
 /// What a secret becomes.

@@ -12,13 +12,13 @@ pub mod view;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-pub use crate::obstacle::Obstacle;
 pub use files::{Exposure, FsPolicy, Grant, Origin, Secret};
 pub use guarantee::Guarantee;
 pub use limits::{Profile, ResourceLimits, strict_words};
 pub use plain::plainly_quoted;
 
 use crate::net::NetworkPolicy;
+pub use crate::obstacle::Obstacle;
 
 /// Everything that a back end must enforce for one command.
 #[derive(Clone, Debug)]

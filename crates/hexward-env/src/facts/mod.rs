@@ -9,13 +9,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::facts::{Arrival, Entry, Facts, Tracking};
 use hexward_core::path::Folders;
 use hexward_core::redact::Redactor;
 
 pub use self::git::Git;
 use crate::Places;
-use hexward_core::call::{SessionContext, ToolCall};
 
 /// A larger file is not read for a decision.
 const LARGEST_TEXT: u64 = 8 << 20;

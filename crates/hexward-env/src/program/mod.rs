@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use crate::Places;
-use crate::WritableFolders;
+use crate::{Places, WritableFolders};
 
 /// hexward's programs, which are installed in one folder.
 pub const OWN_PROGRAMS: [&str; 6] =

@@ -1,10 +1,9 @@
 //! Notices the connections that the guest's network refuses.
 
-use std::fs;
-use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use hexward_sys::netlink::refused_destination;
 use rustix::net::netlink::{self, SocketAddrNetlink};

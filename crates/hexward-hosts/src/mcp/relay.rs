@@ -1,12 +1,11 @@
 //! Three threads do the gateway's work. [`Inbound`] reads the client, [`Judge`] decides its calls, and [`Outbound`]
 //! passes on what the server says. This module starts them, and ends the session.
 
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;

@@ -10,10 +10,10 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
+pub use outcome::{CredentialOutcome, NetworkOutcome};
 use serde::{Deserialize, Serialize};
 
 pub use crate::address::OWN_ADDRESS;
-pub use outcome::{CredentialOutcome, NetworkOutcome};
 
 /// Raised when a message changes, since a session can outlast an upgrade.
 pub const VERSION: u32 = 2;

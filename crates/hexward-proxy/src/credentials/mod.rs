@@ -7,15 +7,15 @@ mod vault;
 
 use std::sync::Mutex;
 
+pub(crate) use encoding::{json_escaped, percent_encoded};
 use hexward_core::net::Endpoint;
 use hexward_protocol::proxy::{Binding, Source};
-use tokio::sync::OnceCell;
-
-use crate::lock;
-pub(crate) use encoding::{json_escaped, percent_encoded};
 pub use scrub::Scrubber;
 pub use source::Secret;
 pub(crate) use source::SourceContext;
+use tokio::sync::OnceCell;
+
+use crate::lock;
 
 /// Masking a shorter value would damage replies that merely happen to contain it.
 const MIN_SCRUBBED: usize = 6;

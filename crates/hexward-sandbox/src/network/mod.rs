@@ -13,30 +13,27 @@ mod project;
 
 use std::io;
 use std::path::PathBuf;
-
-use hexward_core::analysis::Reach;
-use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
-use hexward_core::permission::PermissionManager;
-use hexward_core::redact::Redactor;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub use allowed::{AllowedHost, AllowedHosts};
 #[cfg(target_os = "linux")]
 pub(crate) use call::{CallNetwork, CallOptions, Console, Content, GuestGateway, LiveNetwork, Transport};
+use config::Config;
 pub use credential::CredentialHandle;
-pub use project::note_project;
-pub use project::{ProjectHost, accept_project_hosts, project_hosts};
+use credential::Entry;
+use hexward_audit::{AuditError, AuditLog, Event, Layer};
+use hexward_core::analysis::Reach;
+use hexward_core::call::SessionContext;
+use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::permission::PermissionManager;
+use hexward_core::redact::Redactor;
+use hexward_env::Places;
+use hexward_settings::{Settings, SettingsError};
+pub use project::{ProjectHost, accept_project_hosts, note_project, project_hosts};
+use serde_json::{Value, json};
 
 use crate::error::{FAILED, REFUSED, SandboxError};
 use crate::hooks::{HookEvent, Hooks};
-use config::Config;
-use credential::Entry;
-use hexward_audit::{AuditError, AuditLog, Event, Layer};
-use hexward_core::call::SessionContext;
-use hexward_env::Places;
-use hexward_settings::Settings;
-use hexward_settings::SettingsError;
-use std::sync::Arc;
 
 /// The sandbox's network or a credential cannot be provided.
 #[derive(Debug, thiserror::Error)]

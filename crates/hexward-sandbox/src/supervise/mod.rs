@@ -14,11 +14,11 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use hexward_audit::Permit;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 
-pub(crate) use self::foreground::JobControl;
-pub(crate) use self::foreground::run_in_foreground;
+pub(crate) use self::foreground::{JobControl, run_in_foreground};
 use self::lifecycle::Lifecycle;
 pub(crate) use self::session::end_session;
 use self::streams::Relay;
@@ -31,7 +31,6 @@ use crate::package_caches::Lease;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{Execution, Exit, RunOptions, SandboxError};
-use hexward_audit::Permit;
 
 /// At the time limit, how long a command has between being asked to end and being killed.
 const GRACE: Duration = Duration::from_secs(1);

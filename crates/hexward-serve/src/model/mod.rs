@@ -8,12 +8,11 @@ mod token;
 
 use std::path::PathBuf;
 
+pub(crate) use approval::{Answerer, Approval, ApprovalState};
 use hexward::{Mode, SessionId};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-pub(crate) use approval::{Answerer, Approval, ApprovalState};
 pub(crate) use schemas::{ActionName, DecisionJson, ModeName};
+use serde::{Deserialize, Serialize};
 pub use tenant::{Profile, Tenant};
 pub(crate) use tenant::{TenantHook, TenantRule};
 pub use time::Time;

@@ -1,10 +1,9 @@
 //! What no request waits for: expiring asks, ending sessions that nobody can use, forgetting the old, and
 //! forwarding from the database. Every replica does it, and none minds another having been first.
 
-use std::fs;
 use std::sync::Weak;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use super::Service;
 use crate::Error;

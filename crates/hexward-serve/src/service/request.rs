@@ -6,8 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Slot;
-use super::{Caller, Service};
+use super::{Caller, Service, Slot};
 use crate::problem::Problem;
 
 /// How many lines may wait for a client that reads slowly.

@@ -9,12 +9,11 @@ mod postgres;
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 pub(crate) use files::{Files, private_folder, write_file};
 pub use postgres::migrate;
 pub(crate) use postgres::{Chains, Postgres};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::model::{Alert, Approval, Run, Session, Tenant, Token, is_name};

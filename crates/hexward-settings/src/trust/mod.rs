@@ -10,11 +10,11 @@ mod tracked;
 use std::sync::Arc;
 
 use hexward_core::permission::Source;
-use serde_json::Value;
-
+use hexward_env::Places;
 pub(super) use pins::Pins;
 use pins::{Pin, digest};
 pub use review::{Pending, Review, Standing};
+use serde_json::Value;
 pub(super) use tracked::is_untracked;
 
 use crate::document::{Document, Entry};
@@ -22,7 +22,6 @@ use crate::keys::Role;
 use crate::keys::permissions::ALLOW;
 use crate::location::Dialect;
 use crate::{Notice, NoticeKind, SettingsError};
-use hexward_env::Places;
 
 /// A file as it is now, and as it was pinned.
 pub(super) struct Versions {

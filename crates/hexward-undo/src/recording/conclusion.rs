@@ -1,9 +1,8 @@
 //! From a journal to a record: what has really changed, and which saved files are needed.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::journal::{Journal, Notes, Seen};
 use super::rebuildable;

@@ -1,9 +1,8 @@
 //! Recordings that another process finishes: on purpose, or because theirs was killed.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use super::Recording;
 use super::conclusion::{Ending, conclude};

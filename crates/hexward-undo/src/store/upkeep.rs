@@ -1,9 +1,8 @@
 //! Keeping the store within its age and size.
 
-use std::fs;
-use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use super::{Store, key, names_in};
 use crate::error::UndoError;

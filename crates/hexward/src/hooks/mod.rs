@@ -37,8 +37,13 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hexward_audit as audit;
+use hexward_audit::{AuditLog, Layer};
 use hexward_core::call::{SessionContext, ToolCall};
 pub use hexward_core::permission::HookAnswer;
+use hexward_env::Places;
+use hexward_sandbox::MAX_ANSWER_BYTES;
+use hexward_settings::Settings;
 use serde_json::{Map, Value, json};
 
 use self::chain::Chain;
@@ -50,11 +55,6 @@ pub use self::reply::Reply;
 pub(crate) use self::sandbox_events::SandboxEvents;
 pub use self::wasm::WasmModule;
 use crate::Error;
-use hexward_audit as audit;
-use hexward_audit::{AuditLog, Layer};
-use hexward_env::Places;
-use hexward_sandbox::MAX_ANSWER_BYTES;
-use hexward_settings::Settings;
 
 /// A hook's event, matcher or address cannot be understood.
 #[derive(Debug, Clone, thiserror::Error)]

@@ -10,12 +10,11 @@ mod tls;
 use std::error::Error;
 use std::thread;
 
+pub(crate) use cursor::Cursors;
+use cursor::Mark;
 use jiff::Timestamp;
 use serde::Serialize;
 use url::Url;
-
-pub(crate) use cursor::Cursors;
-use cursor::Mark;
 
 use super::Meter;
 use crate::alert::broken_chain;

@@ -6,13 +6,13 @@
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 
+use hexward_settings::keys::audit::DEFAULT_MESSAGE_BYTES;
 use url::Url;
 
 use super::tls::Connector;
 use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
 use crate::chain::escape_where;
 use crate::config::Destination;
-use hexward_settings::keys::audit::DEFAULT_MESSAGE_BYTES;
 
 /// "log audit".
 const FACILITY: u8 = 13;

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 
 use hexward::audit::{PublicKey, Verification, Verify};
 use hexward_cli::summary::counted;
-
 use hexward_core::text::printable;
 use serde_json::json;
 

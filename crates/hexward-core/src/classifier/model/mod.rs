@@ -11,11 +11,11 @@ mod script;
 mod words;
 
 pub use features::BUCKETS;
+use features::Features;
 
 use super::{Class, Verdict};
 use crate::analysis::{Analysis, Step};
 use crate::text::shortened;
-use features::Features;
 
 /// The risk from which approval is withheld.
 pub const THRESHOLD: f32 = 0.5;

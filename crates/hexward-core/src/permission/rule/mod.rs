@@ -10,13 +10,12 @@ mod tool;
 
 use std::sync::Arc;
 
-use regex_lite::Regex;
-use serde::Serialize;
-
 pub(crate) use command::{CommandPattern, plain_operand};
 pub(crate) use domain::DomainPattern;
 pub(crate) use matching::Match;
 pub(crate) use path::PathPattern;
+use regex_lite::Regex;
+use serde::Serialize;
 pub use source::{Source, SourceKind};
 pub(crate) use tool::ToolPattern;
 

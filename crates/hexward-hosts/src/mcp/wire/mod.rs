@@ -8,12 +8,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
-
 pub use events::{Events, Position};
 pub(crate) use lines::FrameBuffer;
 pub use lines::{Frame, Outline, read_line};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 pub(crate) const PARSE_ERROR: i64 = -32700;
 pub(crate) const INVALID_REQUEST: i64 = -32600;

@@ -17,6 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hexward_core::sandbox::{Exposure, strict_words};
+use hexward_protocol::wasm::{Ending, Limits};
+use hexward_settings::keys::wasm::FUEL;
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal};
 
@@ -32,8 +34,6 @@ use crate::network::Transport;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
-use hexward_protocol::wasm::{Ending, Limits};
-use hexward_settings::keys::wasm::FUEL;
 
 const REMEDY: &str = "The back end `wasm` runs one WASI preview 1 module: build one for wasm32-wasip1, or choose another back end.";
 

@@ -16,22 +16,22 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use guest::GuestGateway;
+use guest::GuestSockets;
 use hexward_audit::Permit;
 use hexward_core::net::NetworkPolicy;
 use hexward_env::program::host_variables;
 use hexward_protocol::init::{ListenerSpec, PROXY_PORT};
 use hexward_protocol::proxy::Terms;
-
-use super::credential::{self, CredentialHandle};
-use super::grants::Grants;
-use super::{Network, NetworkError, config, project};
-pub(crate) use guest::GuestGateway;
-use guest::GuestSockets;
 use link::{Link, Origin};
 use listeners::{Reach, Sockets};
 use loopback::Loopback;
 use reporter::Reporter;
 pub(crate) use watch::LiveNetwork;
+
+use super::credential::{self, CredentialHandle};
+use super::grants::Grants;
+use super::{Network, NetworkError, config, project};
 
 /// Where the sandbox shows the files that are hexward's own.
 const OWN_FOLDER: &str = hexward_protocol::guest::OWN_FOLDER;

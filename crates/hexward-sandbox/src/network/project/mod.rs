@@ -13,8 +13,7 @@ use hexward_env::Places;
 use hexward_env::program::{HostProgram, host_variables, printed_by};
 use hexward_settings::Settings;
 pub(super) use own::Own;
-pub use own::accept_project_hosts;
-pub use own::note_project;
+pub use own::{accept_project_hosts, note_project};
 pub(super) use remotes::{Remote, remotes};
 
 /// A host that a project fetches from or pushes to.

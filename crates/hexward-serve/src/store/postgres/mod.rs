@@ -5,9 +5,8 @@ mod chains;
 mod pool;
 mod schema;
 
-use hexward::audit::PublicKey;
-
 pub(crate) use chains::Chains;
+use hexward::audit::PublicKey;
 use pool::Pool;
 pub use schema::migrate;
 

@@ -6,12 +6,12 @@ mod words;
 
 use std::sync::OnceLock;
 
+pub(crate) use generous::plain_operand;
+
 use self::words::Shape;
 use crate::analysis::{Program, Step};
 use crate::glob::stars_match;
 use crate::permission::rule::Match;
-
-pub(crate) use generous::plain_operand;
 
 /// Programs that run whatever their arguments say.
 const RUNS_ANYTHING: &[&str] = &[

@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::Profile;
+use hexward_protocol::unix::short_path;
 use hexward_settings::keys::Key;
 use hexward_settings::keys::sandbox::DEFAULT_KEEP_WARM_SECONDS;
 
@@ -28,7 +29,6 @@ use crate::plan::mounts::Mount;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
-use hexward_protocol::unix::short_path;
 
 /// The agent's program and arguments, in the container.
 pub(crate) const AGENT_WORDS: [&str; 3] = ["/run/hexward-guest", "serve", "/run/hexward-link/agent.sock"];

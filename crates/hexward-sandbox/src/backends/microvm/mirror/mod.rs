@@ -17,8 +17,10 @@ use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, FsPolicy};
 use hexward_core::secret_files;
 use hexward_core::text::shortened;
+use hexward_env::files::make_private_folder;
 use hexward_protocol::vm::wire;
 use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD, Reply, Request, Scope};
+use hexward_settings::keys::microvm::{MEMORY, UNSHARED};
 use rustix::time::{ClockId, clock_gettime};
 
 use self::received::ReceivedChanges;
@@ -33,8 +35,6 @@ use crate::plan::survey::{Finding, Survey, short_hash};
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::tree::Tree;
-use hexward_env::files::make_private_folder;
-use hexward_settings::keys::microvm::{MEMORY, UNSHARED};
 
 const BUFFER: usize = 64 << 10;
 
