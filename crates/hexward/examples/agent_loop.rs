@@ -1,4 +1,4 @@
-//! An agent's loop on hexward's guarded tools. Run it in an empty folder:
+//! An agent's loop on hexward's guarded tools. Install hexward, and run this in an empty folder:
 //!
 //!     cargo run --manifest-path PATH/TO/Cargo.toml --example agent_loop
 //!

@@ -22,7 +22,7 @@ fn the_agent_loop_works_is_refused_and_asks() {
 
     let scratch = scratch();
     scratch.sh("echo one > work; git add work; git commit -qm one; echo two > work");
-    let ran = Ran::of(&mut scratch.command(program), "n\n");
+    let ran = Ran::of(scratch.command(program).envs(scratch.env_with_hexward()), "n\n");
     assert_has(&ran.stderr, "Allow? [y/N]");
     let printed = ran.ok();
     for part in

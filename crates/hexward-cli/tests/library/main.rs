@@ -40,7 +40,8 @@ fn files_are_written_edited_and_read_and_all_of_it_is_recorded() {
     assert_eq!(guard.read("src/deep/a.txt").unwrap(), "1 two two");
     assert_eq!(place.sh("ls -A src/deep; stat -c %a src/deep/a.txt"), "a.txt\n755");
     let kinds: Vec<_> = place.records().iter().map(|record| record["context"]["kind"].clone()).collect();
-    assert_eq!(kinds, ["decision", "result"].repeat(4));
+    let (changing, other) = (["decision", "sandbox", "result"], ["decision", "result"]);
+    assert_eq!(kinds, [changing.repeat(2), other.repeat(2)].concat());
 }
 
 #[test]
