@@ -170,7 +170,7 @@ fn a_folders_descriptor_gains_nothing_when_the_host_moves_it() {
 #[ignore = "needs clang and wasi-libc; run scripts/test-services"]
 fn a_folder_that_is_swapped_for_a_link_never_shows_its_target() {
     let (rig, is_done) = (rig(), AtomicBool::new(false));
-    rig.sh("mkdir swapped; printf plain >swapped/key; ln -s vault spare");
+    rig.sh("mkdir swapped; printf plain >swapped/note; cp vault/key vault/note; ln -s vault spare");
     let (one, other) = (rig.path("swapped"), rig.path("spare"));
     let ran = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -180,7 +180,7 @@ fn a_folder_that_is_swapped_for_a_link_never_shows_its_target() {
                 std::thread::sleep(std::time::Duration::from_micros(20));
             }
         });
-        let ran = confined(&rig, ".", &["get swapped/key", "get spare/key"].repeat(1000));
+        let ran = confined(&rig, ".", &["get swapped/note", "get spare/note"].repeat(1000));
         is_done.store(true, Ordering::Relaxed);
         ran
     });
