@@ -108,7 +108,7 @@ impl Record {
         }
     }
 
-    /// If it is the record of what a call changed, a line for each file, as in `deleted   /work/notes`.
+    /// If it is the record of what a call changed, a line for each file, as in `deleted   /app/notes`.
     pub fn changed_files(&self) -> Vec<String> {
         let files =
             self.context.get("files").and_then(Value::as_array).filter(|_| self.decision == "changed");

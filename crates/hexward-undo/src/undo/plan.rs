@@ -15,7 +15,7 @@ use crate::state::{FileKind, State, Time};
 use crate::store::Store;
 
 /// A call that has just been killed takes a moment to end.
-const PATIENCE: Duration = Duration::from_millis(500);
+const WAIT_FOR_RUNNING: Duration = Duration::from_millis(500);
 
 /// What is done at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,19 +94,19 @@ impl Store {
         let running = loop {
             let mut running = store.running()?;
             running.retain(|call| call.project == project && !call.in_background);
-            if running.is_empty() || began.elapsed() > PATIENCE {
+            if running.is_empty() || began.elapsed() > WAIT_FOR_RUNNING {
                 break running;
             }
-            std::thread::sleep(PATIENCE / 25);
+            std::thread::sleep(WAIT_FOR_RUNNING / 25);
         };
         let lock = store.lock_file().map_err(self.fault())?;
         let busy = |_| std::io::Error::other("another undo is under way; try again when it has ended");
         // Pruning holds the lock too, but briefly.
         while let Err(error) = lock.try_lock() {
-            if began.elapsed() > 20 * PATIENCE {
+            if began.elapsed() > 20 * WAIT_FOR_RUNNING {
                 return Err(self.fault()(busy(error)));
             }
-            std::thread::sleep(PATIENCE / 25);
+            std::thread::sleep(WAIT_FOR_RUNNING / 25);
         }
         let selected = store.select(&store.entries().map_err(self.fault())?, project, selection, true)?;
         let nets =

@@ -13,7 +13,7 @@ use similar::{ChangeTag, TextDiff};
 use super::page::{BOLD, CYAN, FAINT, GREEN, Page, RED};
 
 /// After this, the diff of one file is no longer the shortest, but still right.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// With `secrecy` the reader may be an agent, and is shown only what a command could read, less its secrets.
 pub fn write(
@@ -54,7 +54,8 @@ pub fn write(
     let redactor = secrecy.map(|checker| checker.places().redactor());
     let [old, new] =
         [old, new].map(|text| redactor.as_ref().map_or(text.clone(), |redactor| redactor.text(&text).into()));
-    for hunk in TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new).unified_diff().iter_hunks() {
+    for hunk in TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new).unified_diff().iter_hunks()
+    {
         page.line(CYAN, &hunk.header().to_string())?;
         for change in hunk.iter_changes() {
             let (style, sign) = match change.tag() {
