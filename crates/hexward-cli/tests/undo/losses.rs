@@ -166,3 +166,14 @@ fn a_repository_that_is_moved_is_not_called_destroyed() {
     let wiped = project.attempt("rm -rf other/.git/objects");
     assert!(wiped.stderr.contains("destroyed"), "{wiped:?}");
 }
+
+#[test]
+fn hard_links_that_come_back_in_two_undos_are_one_file() {
+    let project = Project::with("echo one >a; ln a b");
+    let before = project.tree();
+    project.script("rm a b");
+    let id = project.latest();
+    project.undo(&[&id, "--", "a"]).ok();
+    project.undo(&[&id]).ok();
+    project.assert_tree(&before, "the second name");
+}

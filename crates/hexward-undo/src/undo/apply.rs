@@ -44,6 +44,7 @@ impl Plan {
             (format!(".before-{}", call.undoes.first().map_or("", String::as_str)), call.folders.clone());
         // It is recorded even where calls no longer are.
         let store = Store::at(&self.store.folder, Config { is_enabled: true, ..self.store.config });
+        let in_place = self.links_in_place.iter().map(|(old, path)| (sameness(old), path.clone()));
         let mut worker = Worker {
             recording: store.record(call),
             steps: self.steps.iter().map(|step| (step.path.as_path(), step)).collect(),
@@ -54,7 +55,7 @@ impl Plan {
             drafted: 0,
             vacated: HashSet::new(),
             staged: HashMap::new(),
-            placed: surviving_names(&self.steps, &folders, &store),
+            placed: in_place.chain(surviving_names(&self.steps, &folders, &store)).collect(),
             failures: Vec::new(),
             failed: HashSet::new(),
         };

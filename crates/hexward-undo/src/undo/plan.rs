@@ -11,7 +11,7 @@ use super::selection::{Selection, is_within};
 use crate::disk::{self, DRAFT, content};
 use crate::error::UndoError;
 use crate::record::{Call, Summary};
-use crate::state::{FileKind, State, Time};
+use crate::state::{FileKind, FileState, State, Time};
 use crate::store::Store;
 
 /// A call that has just been killed takes a moment to end.
@@ -82,6 +82,8 @@ pub struct Plan {
     /// The project's calls that have changed files and still run. They are not taken back.
     pub running: Vec<Call>,
     pub(super) only: Vec<PathBuf>,
+    /// Names of hard links that have their old content already, as after an undo that was killed.
+    pub(super) links_in_place: Vec<(FileState, PathBuf)>,
     pub(super) store: Store,
     _lock: File,
 }
@@ -125,6 +127,7 @@ impl Store {
             conflicts: planner.conflicts.into_values().collect(),
             running,
             only: selected.paths,
+            links_in_place: planner.links_in_place,
             store,
             _lock: lock,
         })
@@ -166,6 +169,7 @@ struct Planner {
     conflicts: BTreeMap<PathBuf, Conflict>,
     /// Paths that stay because they hold the only copy of a moved file, with where that came from.
     needed: Vec<(PathBuf, PathBuf)>,
+    links_in_place: Vec<(FileState, PathBuf)>,
 }
 
 impl Planner {
@@ -189,6 +193,8 @@ impl Planner {
         });
         let has_later_mode = after.kind() == found.kind() && after.mode() != found.mode();
         let action = if is_back {
+            let linked = wanted.state.file().filter(|old| old.names > 1 && found.mode() == Some(old.mode));
+            self.links_in_place.extend(linked.map(|old| (old.clone(), path.clone())));
             if found.mode() == wanted.state.mode()
                 || after.mode() == wanted.state.mode()
                 || after.kind() != found.kind()
