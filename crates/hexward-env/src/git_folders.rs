@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hexward_core::sandbox::git::pointer_text;
+
 use crate::files;
 
 /// Where git keeps a checkout's data.
@@ -21,10 +23,14 @@ impl GitFolders {
         if fs::metadata(&dot_git).ok()?.is_dir() {
             return Some(Self { own: dot_git.clone(), common: dot_git });
         }
-        let pointer = files::read_text(&dot_git)?;
-        let own = fs::canonicalize(top.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
-        let common = files::read_text(&own.join("commondir"))
-            .and_then(|path| fs::canonicalize(own.join(path.trim())).ok());
-        Some(Self { common: common.unwrap_or_else(|| own.clone()), own })
+        let follow = |file: &Path| fs::canonicalize(Self::pointed_at(file)?).ok();
+        let own = follow(&dot_git)?;
+        Some(Self { common: follow(&own.join("commondir")).unwrap_or_else(|| own.clone()), own })
+    }
+
+    /// Where one of git's pointer files leads, with no link resolved.
+    pub fn pointed_at(file: &Path) -> Option<PathBuf> {
+        let content = files::read_if_present(file).ok()??;
+        Some(file.parent()?.join(pointer_text(file, &content)?))
     }
 }

@@ -11,15 +11,19 @@ pub fn is_sample_hook(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "sample")
 }
 
+/// The path that one of git's pointer files holds: a `.git` file, a `commondir`, or a linked worktree's `gitdir`.
+pub fn pointer_text<'a>(file: &Path, content: &'a [u8]) -> Option<&'a str> {
+    let text = str::from_utf8(content).ok()?.trim_end_matches(['\n', '\r']);
+    let is_bare = file.ends_with("commondir") || file.ends_with("gitdir");
+    let text = if is_bare { text } else { text.strip_prefix("gitdir: ")? };
+    (!text.is_empty() && !text.contains(char::is_control)).then_some(text)
+}
+
 /// Where a `.git` file or a `commondir` at `file` leads, if it is written in the plain way that git writes it.
 ///
 /// A `..` after a name is refused: the name could be a link, and the text would then mislead.
 pub fn pointer_target(file: &Path, content: &[u8]) -> Option<PathBuf> {
-    let text = str::from_utf8(content).ok()?.trim_end_matches(['\n', '\r']);
-    let text = if file.ends_with("commondir") { text } else { text.strip_prefix("gitdir: ")? };
-    if text.is_empty() || text.contains(char::is_control) {
-        return None;
-    }
+    let text = pointer_text(file, content)?;
     let (mut target, mut has_descended) = (file.parent()?.to_path_buf(), false);
     for component in Path::new(text).components() {
         match component {

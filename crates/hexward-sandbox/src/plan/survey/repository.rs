@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::git_config;
 use hexward_core::sandbox::{Exposure, FsPolicy, Origin};
-use hexward_env::Places;
-use hexward_env::files::{read_if_present, read_text};
+use hexward_env::files::read_if_present;
+use hexward_env::{GitFolders, Places};
 
 #[derive(Clone, Default)]
 pub(crate) struct Repository {
@@ -24,14 +24,14 @@ impl Repository {
     pub(crate) fn of(places: &Places) -> Self {
         // A `.git` file may have come with an archive, so it opens up only what names this worktree in return.
         let is_mutual = |(own, common): &(PathBuf, PathBuf)| {
-            let leads_here = |back: &str| {
-                fs::canonicalize(own.join(back)).is_ok_and(|back| back.starts_with(places.worktree()))
+            let leads_here =
+                |back: PathBuf| fs::canonicalize(back).is_ok_and(|back| back.starts_with(places.worktree()));
+            let is_named = |setting: &git_config::Setting| {
+                setting.key == "core.worktree" && leads_here(own.join(&setting.value))
             };
-            let is_named =
-                |setting: &git_config::Setting| setting.key == "core.worktree" && leads_here(&setting.value);
             own.starts_with(places.worktree()) && common.starts_with(places.worktree())
                 || (own.starts_with(common)
-                    && read_text(&own.join("gitdir")).is_some_and(|back| leads_here(back.trim_end())))
+                    && GitFolders::pointed_at(&own.join("gitdir")).is_some_and(leads_here))
                 || (own == common && settings_in(&own.join("config")).iter().any(is_named))
         };
         Self {
@@ -51,8 +51,7 @@ impl Repository {
     pub(super) fn find_unseen_worktrees(&mut self, policy: &FsPolicy) {
         let Some(common) = self.common().map(Path::to_path_buf) else { return };
         for entry in fs::read_dir(common.join("worktrees")).into_iter().flatten().flatten() {
-            let pointer =
-                read_text(&entry.path().join("gitdir")).map(|text| entry.path().join(text.trim_end()));
+            let pointer = GitFolders::pointed_at(&entry.path().join("gitdir"));
             let Some(top) = pointer.and_then(|pointer| fs::canonicalize(pointer.parent()?).ok()) else {
                 continue;
             };
