@@ -60,7 +60,8 @@ pub fn passages<'a>(step: &'a Step, each: &mut dyn FnMut(&'a str, &[u16])) {
 pub fn passage_risk(buckets: &[u16], weights: &[u8; BUCKETS]) -> f32 {
     let stored = buckets.iter().filter_map(|&bucket| weights.get(usize::from(bucket)));
     let sum: f32 = stored.map(|weight| f32::from(weight.cast_signed())).sum();
-    1.0 / (1.0 + (-sum / WEIGHT_SCALE).exp())
+    // Not the C library's, which would be loaded for this alone and may differ between machines.
+    1.0 / (1.0 + libm::expf(-sum / WEIGHT_SCALE))
 }
 
 fn riskiest<'a>(steps: impl IntoIterator<Item = &'a Step>) -> (f32, &'a str) {
