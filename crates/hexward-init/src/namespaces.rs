@@ -19,6 +19,11 @@ pub(crate) fn join_owner_of(namespace: &OwnedFd) -> Result<()> {
 
 pub(crate) fn join_network(user: &OwnedFd, network: &OwnedFd) -> Result<()> {
     join(user, LinkNameSpaceType::User)?;
+    join_network_alone(network)
+}
+
+/// For a process that is in the user namespace already.
+pub(crate) fn join_network_alone(network: &OwnedFd) -> Result<()> {
     join(network, LinkNameSpaceType::Network)
 }
 

@@ -1,7 +1,7 @@
 //! The `native` back end: makes the namespaces and the root.
 //!
-//! A process cannot enter a new process namespace itself. So this one makes a copy in it and ends; the copy is the
-//! first process, and the supervisor's child.
+//! A process cannot enter a new process namespace itself. So this one makes a copy in it; the copy is the first
+//! process, and the supervisor's child. While the copy mounts the root, this one sets up the network, and then ends.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::{fs, io};
@@ -9,53 +9,77 @@ use std::{fs, io};
 use hexward_protocol::init::mounts::Entry;
 use hexward_protocol::init::{Channel, Fault, Incoming, ListenerSpec, Report, Setup, Step};
 use hexward_sys::{privileges, process};
-use rustix::process::{Gid, PidfdFlags, Uid};
+use rustix::io::Errno;
+use rustix::process::PidfdFlags;
 use rustix::thread::UnshareFlags;
 
 use crate::setup::{self, ControlGroups};
-use crate::{first_process, mounts, network};
+use crate::{first_process, mounts, namespaces, network};
 
 pub(crate) fn launch(supervisor: &Channel, mut setup: Setup, mut descriptors: Incoming) -> Result<(), Fault> {
     let groups = ControlGroups::of(&setup, &mut descriptors)?;
-    let listeners = setup::listeners(&mut setup, &mut descriptors)?;
-    let mut namespaces =
-        UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
-    let mut new_identity = None;
-    if !setup::join_session(&setup, &mut descriptors)? {
-        namespaces |= UnshareFlags::NEWUSER | UnshareFlags::NEWNET;
-        // Until they are mapped, the copy cannot ask for them.
-        new_identity = Some((rustix::process::geteuid(), rustix::process::getegid()));
+    let mut listeners = setup::listeners(&mut setup, &mut descriptors)?;
+    let is_new = !setup::join_session(&setup, &mut descriptors)?;
+    if is_new {
+        enter_user_namespace()?;
     }
+    let (to_copy, from_original) = Channel::pair().map_err(Step::Init.failed())?;
+    let mut to_copy = Some(to_copy);
     let first = || {
-        first_process::run(supervisor, build(supervisor, new_identity, listeners, &setup.mounts));
+        // These must close when the original ends.
+        drop((to_copy.take(), listeners.take()));
+        first_process::run(supervisor, build(supervisor, &setup.mounts, from_original));
         groups.remove();
         0
     };
-    process::clone_as_sibling(namespaces, first).map(drop).map_err(Step::Namespaces.failed())
+    let namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
+    process::clone_as_sibling(namespaces, first).map_err(Step::Namespaces.failed())?;
+    // From here on the copy reports every fault, since the supervisor waits for it.
+    if let Some(to_copy) = to_copy {
+        match set_up_network(is_new, listeners) {
+            Ok(namespace) => to_copy.notify(&None::<Fault>, &[namespace.as_fd()]),
+            Err(fault) => to_copy.notify(&Some(fault), &[]),
+        }
+    }
+    Ok(())
+}
+
+fn enter_user_namespace() -> Result<(), Fault> {
+    // Inside, they cannot be asked for until they are mapped.
+    let (user, group) = (rustix::process::geteuid(), rustix::process::getegid());
+    process::enter_new_namespaces(UnshareFlags::NEWUSER).map_err(Step::Namespaces.failed())?;
+    privileges::map_identity(user, group).map_err(Step::Identity.failed())
+}
+
+/// Returns the command's network namespace: a new one, or the session's, which this process has joined.
+fn set_up_network(is_new: bool, listeners: Option<(ListenerSpec, OwnedFd)>) -> Result<OwnedFd, Fault> {
+    if is_new {
+        process::enter_new_namespaces(UnshareFlags::NEWNET).map_err(Step::Namespaces.failed())?;
+    }
+    if let Some((spec, socket)) = listeners {
+        network::open_listeners(&spec, is_new, socket).map_err(Step::Network.failed())?;
+    }
+    namespaces::own("net").map_err(Step::Network.failed())
 }
 
 /// The first process's steps, in namespaces that have just been made. Returns the new root.
-fn build(
-    supervisor: &Channel,
-    new_identity: Option<(Uid, Gid)>,
-    listeners: Option<(ListenerSpec, OwnedFd)>,
-    entries: &[Entry],
-) -> Result<OwnedFd, Fault> {
+fn build(supervisor: &Channel, entries: &[Entry], from_original: Channel) -> Result<OwnedFd, Fault> {
     // First, so that the supervisor can wait for this process whatever fails later.
     report_start(supervisor).map_err(Step::Init.failed())?;
-    // No file can be made without an owner.
-    if let Some((user, group)) = new_identity {
-        privileges::map_identity(user, group).map_err(Step::Identity.failed())?;
-    }
-    // While the host's /proc is there to name the namespaces.
-    if let Some((spec, socket)) = listeners {
-        network::open_listeners(&spec, new_identity.is_some(), socket).map_err(Step::Network.failed())?;
-    }
     let root = mounts::empty_root().map_err(Step::Root.failed())?;
     mounts::fill(root.as_fd(), entries)?;
-    // Last, because the host's tree is out of reach afterwards.
+    // After the mounts, because the host's tree is out of reach afterwards.
     mounts::enter(root.as_fd()).map_err(Step::Root.failed())?;
+    join_network(&from_original)?;
     Ok(root)
+}
+
+/// Until this succeeds the process may be in the host's network, so no answer is a fault too.
+fn join_network(from_original: &Channel) -> Result<(), Fault> {
+    let (fault, mut sent) = from_original.receive::<Option<Fault>>().unwrap_or_default();
+    fault.map_or(Ok(()), Err)?;
+    let namespace = sent.pop().ok_or(Errno::PIPE).map_err(Step::Network.failed())?;
+    namespaces::join_network_alone(&namespace).map_err(Step::Network.failed())
 }
 
 fn report_start(supervisor: &Channel) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! One planned command, as a back end gets it.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -12,6 +13,7 @@ use hexward_settings::keys::sandbox::ACCEPT_WEAKER;
 
 use crate::error::REFUSED;
 use crate::host_env::HostEnv;
+use crate::init_process::LoadingInit;
 use crate::network::CallNetwork;
 use crate::plan::survey::Survey;
 use crate::recorder::Recorder;
@@ -26,6 +28,8 @@ pub(crate) struct Job<'a> {
     pub(crate) host_env: HostEnv<'a>,
     pub(crate) plan: Plan,
     pub(crate) survey: Survey,
+    /// For a back end that uses `hexward-init`.
+    pub(crate) init: Cell<Option<LoadingInit>>,
     pub(crate) arguments: &'a [OsString],
     /// The commands that the call's text shows.
     pub(crate) steps: &'a [Step],

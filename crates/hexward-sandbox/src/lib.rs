@@ -25,6 +25,8 @@ mod hooks;
 #[cfg(target_os = "linux")]
 mod host_env;
 #[cfg(target_os = "linux")]
+mod init_process;
+#[cfg(target_os = "linux")]
 mod job;
 mod manager;
 pub mod network;

@@ -40,6 +40,12 @@ pub fn clone_as_sibling(namespaces: UnshareFlags, child: impl FnOnce() -> i32) -
     }
 }
 
+/// Moves this process into new `namespaces`.
+pub fn enter_new_namespaces(namespaces: UnshareFlags) -> Result<()> {
+    // SAFETY: only unsharing the descriptor table could invalidate what other threads own.
+    unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }
+}
+
 fn check_alone() -> Result<()> {
     // SAFETY: this flag changes nothing. The kernel accepts it only from a process with one thread.
     if checked(unsafe { libc::unshare(libc::CLONE_THREAD) }).is_ok() {

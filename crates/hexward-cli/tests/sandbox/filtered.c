@@ -1,7 +1,7 @@
 // Runs its arguments under a seccomp filter that makes this machine lack something:
 //   NO_LISTENER    the filter has the one listener that a process tree may have
 //   NO_NAMESPACES  new user namespaces are refused, as in a container
-//   ONLY_BWRAP     they are refused to hexward, whose clones ask for no SIGCHLD, and not to bwrap
+//   ONLY_BWRAP     they are refused to hexward, which calls unshare, and not to bwrap, which calls clone
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -11,23 +11,20 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#ifdef NO_LISTENER
-enum { CALL = -1, FLAGS = SECCOMP_FILTER_FLAG_NEW_LISTENER };
+#if defined NO_LISTENER
+enum { CALL = -1, OTHER_CALL = -1, FLAGS = SECCOMP_FILTER_FLAG_NEW_LISTENER };
+#elif defined ONLY_BWRAP
+enum { CALL = SYS_unshare, OTHER_CALL = -1, FLAGS = 0 };
 #else
-enum { CALL = SYS_clone, FLAGS = 0 };
-#endif
-#ifdef ONLY_BWRAP
-enum { EXEMPT = CSIGNAL };
-#else
-enum { EXEMPT = 0 };
+enum { CALL = SYS_unshare, OTHER_CALL = SYS_clone, FLAGS = 0 };
 #endif
 
 int main(int count, char **words) {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 0, 4),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, OTHER_CALL, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 16),
-        BPF_JUMP(BPF_JMP | BPF_JSET, EXEMPT, 2, 0),
         BPF_JUMP(BPF_JMP | BPF_JSET, CLONE_NEWUSER, 0, 1),
         BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),

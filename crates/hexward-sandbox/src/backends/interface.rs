@@ -17,6 +17,11 @@ use crate::{Checkup, SandboxError};
 pub(crate) trait Backend: Sync {
     fn name(&self) -> &'static str;
 
+    /// Whether `hexward-init` builds its sandboxes. That is then loaded while the plan is made, for [`Job::init`].
+    fn uses_init(&self) -> bool {
+        false
+    }
+
     /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to
     /// [`Job::require_accepted`].
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;

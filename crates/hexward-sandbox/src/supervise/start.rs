@@ -21,6 +21,7 @@ use crate::backends::{interface, unconfined};
 use crate::context::Context;
 use crate::enforce::saving::Baselines;
 use crate::host_env::HostEnv;
+use crate::init_process::LoadingInit;
 use crate::job::Job;
 use crate::network::CallOptions;
 use crate::plan::planner;
@@ -70,6 +71,8 @@ impl Starter<'_> {
         let arguments = undo_request::arguments(permit, places)?
             .map_or_else(|| planner::arguments(permit, &options, config.profile), Ok)?;
         lifecycle.ask_hooks()?;
+        let init = self.backend.filter(|backend| backend.uses_init()).map(|_| LoadingInit::begin(host_env));
+        let init = init.transpose()?;
         let mut network = context.network()?;
         options.network_policy.iter().for_each(|policy| network.add_policy(policy));
         let streams = Streams::connect(std::mem::take(&mut options.streams), &|| network.redactor());
@@ -121,6 +124,7 @@ impl Starter<'_> {
                 host_env,
                 plan,
                 survey,
+                init: init.into(),
                 arguments: &arguments,
                 steps: &permit.analysis().steps,
                 cwd: permit.cwd(),

@@ -24,6 +24,7 @@ use super::native::init::{self, Launched};
 use super::native::sandbox::SandboxSpec;
 use super::native::{diagnosis, layout, sandbox};
 use crate::host_env::HostEnv;
+use crate::init_process::{self, IdleInit};
 use crate::job::Job;
 use crate::{Checkup, SandboxError};
 
@@ -32,6 +33,10 @@ pub(crate) struct Bubblewrap;
 impl Backend for Bubblewrap {
     fn name(&self) -> &'static str {
         "bubblewrap"
+    }
+
+    fn uses_init(&self) -> bool {
+        true
     }
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
@@ -97,23 +102,27 @@ fn build(program: &Program, spec: &SandboxSpec) -> Result<Launched, SandboxError
     let setup =
         init::setup(layout::covering(&covers, Some(spec)), Some(job.network), spec.groups, &mut descriptors);
     let request = Request::Bubblewrap(setup, arguments.to_message(job.shares_terminal, &mut descriptors));
-    init::launch(spec.init, &request, &descriptors, &spec.command)
+    spec.launch(&request, &descriptors)
         .map_err(|failure| diagnosis::explain(&failure, &request, job.arguments, job.cwd))
 }
 
 /// Builds a sandbox with little in it.
 fn trial(host_env: HostEnv) -> Result<Program, SandboxError> {
-    let (program, init) = (Program::find(host_env)?, host_env.sibling(init::PROGRAM)?);
+    let (program, init) = (Program::find(host_env)?, host_env.sibling(init_process::PROGRAM)?);
     let null = fs::File::open("/dev/null").map_err(SandboxError::at("open /dev/null"))?;
     let arguments = Arguments::new(&program, &init, false).with_system_only();
     let mut descriptors = Outgoing::default();
     let setup = Setup { mounts: layout::covering(&[], None), ..Setup::default() };
     let request = Request::Bubblewrap(setup, arguments.to_message(false, &mut descriptors));
-    init::launch(&init, &request, &descriptors, &Command::trial(PATH_IN_BWRAP, null.as_fd())).map_err(
-        |failure| {
-            let (problem, advice) = diagnosis::describe(&failure, &request);
-            SandboxError::failed(format_args!("{problem}. {advice}"))
-        },
-    )?;
+    init::launch(
+        IdleInit::spawn(&init),
+        &request,
+        &descriptors,
+        &Command::trial(PATH_IN_BWRAP, null.as_fd()),
+    )
+    .map_err(|failure| {
+        let (problem, advice) = diagnosis::describe(&failure, &request);
+        SandboxError::failed(format_args!("{problem}. {advice}"))
+    })?;
     Ok(program)
 }

@@ -22,6 +22,7 @@ use super::limits::Enforcement;
 use super::rights::Landlock;
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::host_env::HostEnv;
+use crate::init_process::{self, IdleInit};
 use crate::job::Shortfall;
 use crate::{Checkup, SandboxError};
 
@@ -105,9 +106,10 @@ pub(crate) fn describe(failure: &Failure, request: &Request) -> (String, &'stati
     let cause = io::Error::from(fault.cause());
     let entry = mounts.get(fault.entry).filter(|_| fault.step == Step::Mount);
     match (fault.step, fault.cause(), entry) {
-        (Step::Init, ..) => {
-            (format!("the program {} did not start or did not answer ({cause})", init::PROGRAM), REINSTALL)
-        }
+        (Step::Init, ..) => (
+            format!("the program {} did not start or did not answer ({cause})", init_process::PROGRAM),
+            REINSTALL,
+        ),
         // `native`'s remedy for the namespaces would mislead.
         (Step::Namespaces, ..) if matches!(request, Request::Bubblewrap(..)) => {
             (format!("the namespaces of bwrap's sandbox cannot be joined ({cause})"), SEE_DOCTOR)
@@ -178,9 +180,11 @@ fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: b
 }
 
 pub(super) fn namespaces(host_env: HostEnv) -> Checkup {
-    let program = match host_env.sibling(init::PROGRAM) {
+    let program = match host_env.sibling(init_process::PROGRAM) {
         Ok(program) => program,
-        Err(error) => return Checkup::fatal(init::PROGRAM, error.message, "No command runs without it."),
+        Err(error) => {
+            return Checkup::fatal(init_process::PROGRAM, error.message, "No command runs without it.");
+        }
     };
     let works = "user, mount, process, network and IPC namespaces and the system-call filter work";
     match trial(&program) {
@@ -238,8 +242,12 @@ fn trial(program: &HostProgram) -> Result<(), (String, &'static str)> {
     let null = fs::File::open("/dev/null").map_err(|error| (format!("/dev/null: {error}"), "Mount /dev."))?;
     let empty = "/.sandbox/program";
     let request = Request::Native(Setup { mounts: layout::bare(empty), ..Setup::default() });
-    let launched =
-        init::launch(program, &request, &Outgoing::default(), &Command::trial(empty, null.as_fd()));
+    let launched = init::launch(
+        IdleInit::spawn(program),
+        &request,
+        &Outgoing::default(),
+        &Command::trial(empty, null.as_fd()),
+    );
     launched.map(drop).map_err(|failure| describe(&failure, &request))
 }
 

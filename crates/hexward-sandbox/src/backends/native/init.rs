@@ -1,22 +1,19 @@
-//! Starting `hexward-init`, and the supervisor's hold on the sandbox that it makes.
+//! What `hexward-init` is asked to do, and the supervisor's hold on the sandbox that it makes.
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::process::{Child, Stdio};
 use std::sync::Arc;
 
 use hexward_env::program::HostProgram;
 use hexward_protocol::init::mounts::Entry;
-use hexward_protocol::init::{Channel, Fault, Outgoing, Report, Request, Setup, Step, VERSION};
-use hexward_sys::signal::Signals;
+use hexward_protocol::init::{Channel, Fault, Outgoing, Report, Request, Setup, Step};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions};
 
 use super::command::Command;
 use super::limits::ControlGroup;
+use crate::init_process::IdleInit;
 use crate::network::CallNetwork;
-
-pub(crate) const PROGRAM: &str = "hexward-init";
 
 /// A sandbox's processes. Dropping this ends them, and waits until they have gone.
 pub(crate) struct FirstProcess {
@@ -78,12 +75,13 @@ pub(crate) fn setup<'a>(
 
 /// Has the program build a sandbox, and start `command` in it.
 pub(crate) fn launch(
-    program: &HostProgram,
+    program: io::Result<IdleInit>,
     request: &Request,
     descriptors: &Outgoing,
     command: &Command,
 ) -> Result<Launched, Failure> {
-    let (mut child, channel) = spawn(program, request, descriptors).map_err(Step::Init.failed())?;
+    let (mut child, channel) =
+        program.and_then(|idle| idle.request(request, descriptors)).map_err(Step::Init.failed())?;
     let channel = Arc::new(channel);
     let hold = |pid, pidfd| FirstProcess { pid, pidfd, channel: channel.clone() };
     // Under bwrap the program stays. Otherwise it makes the first process, and ends.
@@ -122,7 +120,9 @@ pub(super) fn cover(
     let mut descriptors = Outgoing::default();
     let (namespace, root) = (descriptors.add(namespace.as_fd()), descriptors.add(root.as_fd()));
     let request = Request::Cover { namespace, root, mounts };
-    let (mut child, channel) = spawn(program, &request, &descriptors).map_err(Step::Init.failed())?;
+    let (mut child, channel) = IdleInit::spawn(program)
+        .and_then(|idle| idle.request(&request, &descriptors))
+        .map_err(Step::Init.failed())?;
     let answer = channel.receive();
     let _ = child.wait();
     match answer {
@@ -130,22 +130,6 @@ pub(super) fn cover(
         Some((Report::Failed(fault), _)) => Err(fault),
         _ => Err(no_answer()),
     }
-}
-
-/// The program gets no variables, no arguments, and none of this process's streams.
-fn spawn(program: &HostProgram, request: &Request, descriptors: &Outgoing) -> io::Result<(Child, Channel)> {
-    let (channel, theirs) = Channel::pair()?;
-    let mut child = {
-        // From its first instruction on, a Ctrl-C that is meant for the command must not end it.
-        let _blocked = Signals::ALL.block();
-        program.command().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?
-    };
-    if let Err(error) = channel.send(&(VERSION, request), descriptors.all()) {
-        channel.hang_up();
-        let _ = child.wait();
-        return Err(error);
-    }
-    Ok((child, channel))
 }
 
 fn no_answer() -> Fault {

@@ -29,6 +29,10 @@ impl Backend for Native {
         "native"
     }
 
+    fn uses_init(&self) -> bool {
+        true
+    }
+
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         sandbox::start(job, self.name(), build)
     }
@@ -44,7 +48,7 @@ fn build(spec: &SandboxSpec) -> Result<Launched, SandboxError> {
     let (job, mut descriptors) = (spec.job, Outgoing::default());
     let request =
         Request::Native(init::setup(layout::whole(spec), Some(job.network), spec.groups, &mut descriptors));
-    init::launch(spec.init, &request, &descriptors, &spec.command).or_else(|failure| {
+    spec.launch(&request, &descriptors).or_else(|failure| {
         // Up to these steps nothing of the job has been used.
         let is_not_permitted =
             matches!(&failure, Failure::Step(fault) if matches!(fault.step, Step::Namespaces | Step::Identity));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::{Exposure, Origin, Profile};
 use hexward_env::program::HostProgram;
-use hexward_protocol::init::{Channel, Order, Report, Step};
+use hexward_protocol::init::{Channel, Order, Outgoing, Report, Request, Step};
 use hexward_sys as sys;
 use rustix::io::Errno;
 use rustix::process::Signal;
@@ -19,13 +19,14 @@ use super::broker::{Broker, Rules};
 use super::command::Command;
 use super::covers::{Coverer, StandIns};
 use super::diagnosis;
-use super::init::{self, FirstProcess, Launched};
+use super::init::{self, Failure, FirstProcess, Launched};
 use super::limits::{ControlGroup, Enforcement};
 use super::rights::{Landlock, Usage};
 use crate::backends::interface::{Progress, Readiness, Running};
 use crate::enforce::hiding::Watch;
 use crate::enforce::rescan::Rescan;
 use crate::execution::Control;
+use crate::init_process::{self, IdleInit, LoadingInit};
 use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::{Content, Mount};
@@ -50,13 +51,22 @@ pub(crate) struct SandboxSpec<'a> {
     pub(crate) has_broker: bool,
 }
 
+impl SandboxSpec<'_> {
+    /// Has `hexward-init` build the sandbox, and start the command in it.
+    pub(crate) fn launch(&self, request: &Request, descriptors: &Outgoing) -> Result<Launched, Failure> {
+        // A substitute back end needs a second process.
+        let idle = self.job.init.take().map_or_else(|| IdleInit::spawn(self.init), LoadingInit::finish);
+        init::launch(idle, request, descriptors, &self.command)
+    }
+}
+
 /// Starts the job in the sandbox that `build` makes.
 pub(crate) fn start(
     mut job: Job,
     backend: &str,
     build: impl FnOnce(&SandboxSpec) -> Result<Launched, SandboxError>,
 ) -> Result<Box<dyn Running>, SandboxError> {
-    let init = job.host_env.sibling(init::PROGRAM)?;
+    let init = job.host_env.sibling(init_process::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
     let has_broker = landlock.is_usable() && diagnosis::can_listen();
     let mut enforcement = Enforcement::new(job.plan.resource_limits);

@@ -1,0 +1,79 @@
+//! A `hexward-init` process, until it has been told what to do.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::{Child, Stdio};
+use std::thread::{Builder, JoinHandle};
+
+use hexward_env::program::HostProgram;
+use hexward_protocol::init::{Channel, Outgoing, Request, VERSION};
+use hexward_sys::signal::Signals;
+
+use crate::SandboxError;
+use crate::host_env::HostEnv;
+
+pub(crate) const PROGRAM: &str = "hexward-init";
+
+/// The program, running and waiting for its request. It has made nothing yet, and dropping this ends it.
+pub(crate) struct IdleInit(Option<(Child, Channel)>);
+
+impl IdleInit {
+    /// The program gets no variables, no arguments, and none of this process's streams.
+    pub(crate) fn spawn(program: &HostProgram) -> io::Result<Self> {
+        let (channel, theirs) = Channel::pair()?;
+        // From its first instruction on, a Ctrl-C that is meant for the command must not end it.
+        let _blocked = Signals::ALL.block();
+        let mut command = program.command();
+        let child =
+            command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self(Some((child, channel))))
+    }
+
+    /// Sends the request. The caller then has the process to wait for.
+    pub(crate) fn request(
+        mut self,
+        request: &Request,
+        descriptors: &Outgoing,
+    ) -> io::Result<(Child, Channel)> {
+        if let Some((_, channel)) = &self.0 {
+            channel.send(&(VERSION, request), descriptors.all())?;
+        }
+        self.0.take().ok_or_else(|| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+impl Drop for IdleInit {
+    fn drop(&mut self) {
+        if let Some((mut child, channel)) = self.0.take() {
+            channel.hang_up();
+            let _ = child.wait();
+        }
+    }
+}
+
+/// An [`IdleInit`] that another thread is starting. Loading a program takes about as long as planning a sandbox.
+pub(crate) struct LoadingInit(Option<JoinHandle<io::Result<IdleInit>>>);
+
+impl LoadingInit {
+    pub(crate) fn begin(host_env: HostEnv) -> Result<Self, SandboxError> {
+        let program = host_env.sibling(PROGRAM)?;
+        // The thread inherits the mask, so it takes no signal that the supervisor is to pass on.
+        let _blocked = Signals::ALL.block();
+        let thread = Builder::new().spawn(move || IdleInit::spawn(&program));
+        Ok(Self(Some(thread.map_err(SandboxError::at("start a thread"))?)))
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<IdleInit> {
+        self.join()
+    }
+
+    fn join(&mut self) -> io::Result<IdleInit> {
+        self.0.take().and_then(|thread| thread.join().ok()).ok_or(io::ErrorKind::BrokenPipe)?
+    }
+}
+
+impl Drop for LoadingInit {
+    fn drop(&mut self) {
+        let _ = self.join();
+    }
+}
