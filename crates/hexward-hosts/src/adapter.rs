@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::events;
 use crate::install::{Changes, Target};
 use crate::payload::Payload;
-use crate::session::Session;
+use crate::session::{Asking, Session, Wrapping};
 use crate::tools::Translation;
 
 /// One agent. The defaults fit one that cannot ask on a hook's behalf and runs its commands itself.
@@ -43,6 +43,16 @@ pub(crate) trait Adapter: Sync {
 
     /// One call of its tools, in the names that rules and hooks use. A tool that is not known keeps its name.
     fn translate(&self, tool: &str, input: Value, payload: &Payload) -> Result<Translation, String>;
+
+    /// How its shell commands reach the sandbox, as far as this payload and its settings tell.
+    fn wrapping(&self, _places: &Places, _payload: &Payload) -> Wrapping {
+        Wrapping::None
+    }
+
+    /// When it asks a person.
+    fn asking(&self) -> Asking {
+        Asking::OwnRules
+    }
 
     /// Decides and records an event.
     fn respond(&self, session: &mut Session, payload: Payload) -> Result<Answer, Error> {

@@ -60,7 +60,8 @@ pub(crate) fn run(adapter: &dyn Adapter) -> ExitCode {
 fn respond(adapter: &dyn Adapter, payload: Payload) -> Result<Answer, Error> {
     let project = adapter.project().filter(|folder| folder.is_absolute());
     let project = project.as_deref().unwrap_or(&payload.cwd);
-    let mut session = Session::open(adapter.name(), adapter.title(), project, &payload)?;
+    let mut session = Session::open(adapter.name(), adapter.asking(), adapter.title(), project, &payload)?;
+    session.wrapping = adapter.wrapping(session.places(), &payload);
     // A client shows nobody the standard error of a hook that succeeds.
     let (report, failures) = std::sync::mpsc::channel();
     session.guard.hooks().on_failure(move |message| drop(report.send(message.to_owned())));

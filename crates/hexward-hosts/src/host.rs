@@ -12,7 +12,8 @@ use crate::doctor::{self, Finding};
 use crate::error::Error;
 use crate::install::{Changes, Scope, Target, own_program};
 use crate::payload::HostEvent;
-use crate::{agents, environment, hook, payload};
+use crate::wrapper::{Wanted, Wrapper, rewrite};
+use crate::{agents, environment, hook, payload, wrapper};
 
 /// An agent that hexward can guard. It displays as its title, such as "Claude Code".
 #[derive(Clone, Copy)]
@@ -82,9 +83,26 @@ impl fmt::Debug for Host {
 }
 
 /// Runs a host's command and returns its exit status, if `program` is a name under which a host starts hexward in
-/// place of a shell.
+/// place of a shell, or the arguments are `wrap HOST SESSION TICKET` or `wrap HOST SESSION -c COMMAND`.
 pub fn run_as_shell_wrapper(program: &Path, arguments: &[OsString]) -> Option<Result<u8, Error>> {
-    agents::ALL.iter().find_map(|adapter| adapter.run_as_shell_wrapper(program, arguments))
+    let by_name = agents::ALL.iter().find_map(|adapter| adapter.run_as_shell_wrapper(program, arguments));
+    by_name.or_else(|| {
+        arguments.split_first().filter(|(verb, _)| *verb == rewrite::VERB).map(|(_, rest)| wrap(rest))
+    })
+}
+
+fn wrap(arguments: &[OsString]) -> Result<u8, Error> {
+    let misuse = || Error::input("`hexward wrap` is for an agent's client; use `hexward run`");
+    let words: Option<Vec<&str>> = arguments.iter().map(|word| word.to_str()).collect();
+    let (host, session, wanted) = match *words.ok_or_else(misuse)?.as_slice() {
+        [host, session, "-c", command] => (host, session, Wanted::Command(command)),
+        [host, session, ticket] => (host, session, Wanted::Ticket(ticket)),
+        _ => return Err(misuse()),
+    };
+    let Host(adapter) = Host::named(host).ok_or_else(misuse)?;
+    environment::restart_with(adapter.environment_corrections()?)?;
+    let session = session.parse().map_err(Error::input)?;
+    Wrapper::open(adapter.name(), adapter.asking(), session, wanted)?.run(wrapper::options())
 }
 
 /// If a host started this process with variables from a project's files that would steer hexward, replaces the

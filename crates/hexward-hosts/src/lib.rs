@@ -7,6 +7,7 @@
 mod adapter;
 mod agents;
 mod answer;
+mod asks;
 mod doctor;
 mod environment;
 mod error;
@@ -20,7 +21,9 @@ mod process;
 mod saving;
 mod session;
 mod tools;
+mod wrapper;
 
+pub use asks::WaitingAsk;
 pub use doctor::Finding;
 pub use error::Error;
 pub use host::{Host, restore_environment, run_as_shell_wrapper};

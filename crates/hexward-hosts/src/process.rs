@@ -25,6 +25,18 @@ impl Process {
         str::from_utf8(id).ok()?.trim().parse().ok().map(Self)
     }
 
+    /// The nearest of itself and its ancestors that is not a shell running a `-c` text.
+    pub(crate) fn beyond_shells(self) -> Self {
+        let is_shell = |process: &Self| {
+            let arguments = process.arguments();
+            arguments.first().is_some_and(|program| program.ends_with("sh"))
+                && arguments.contains(&"-c".into())
+        };
+        std::iter::successors(Some(self), |process| process.parent())
+            .find(|process| !is_shell(process))
+            .unwrap_or(self)
+    }
+
     pub(crate) fn cwd(self) -> Option<PathBuf> {
         fs::read_link(self.file("cwd")).ok()
     }

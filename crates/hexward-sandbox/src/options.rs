@@ -43,6 +43,7 @@ pub struct RunOptions {
     pub(crate) is_long_lived: bool,
     pub(crate) is_only_command: bool,
     pub(crate) background_owner: Option<u32>,
+    pub(crate) has_own_terminal: bool,
 }
 
 impl RunOptions {
@@ -120,6 +121,12 @@ impl RunOptions {
     /// The session has no other command, so its `/tmp` is kept in memory and goes with it.
     pub fn only_command(self) -> Self {
         Self { is_only_command: true, ..self }
+    }
+
+    /// If this process's output goes to a terminal, a model is behind it. The command gets a terminal of its own, whose
+    /// output is redacted, and hexward asks nothing there. Only together with [`keep_background`](Self::keep_background).
+    pub fn own_terminal(self) -> Self {
+        Self { has_own_terminal: true, ..self }
     }
 
     /// Lets background jobs outlive the command, until the session or the process `owner` ends.

@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod allow;
+mod approve;
 mod audit;
 mod changes;
 mod check;
@@ -59,6 +60,8 @@ enum Command {
     Trust(trust::Args),
     /// Let sandboxed commands reach a host
     Allow(allow::Args),
+    /// Answer an ask that an agent could not put to you
+    Approve(approve::Args),
     /// Write a starter policy for this project
     Init(init::Args),
     /// Print a ready policy: minimal, professional or enterprise
@@ -122,6 +125,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Hooks(args) => hooks::run(args),
         Command::Trust(args) => trust::run(args),
         Command::Allow(args) => allow::run(args),
+        Command::Approve(args) => approve::run(args),
         Command::Init(args) => init::run(args),
         Command::Policy(args) => print(args.text()),
         Command::Install(args) => install::run(args),

@@ -16,7 +16,7 @@ fn codex_hears_only_denies_and_an_ask_becomes_one() {
     let said = answer(&scratch, BASH, bash("make deploy"));
     assert_eq!(decision(&said), "deny");
     assert_has(reason(&said), "Bash(make deploy)");
-    assert_has(reason(&said), "Codex cannot ask");
+    assert_has(reason(&said), "hexward approve");
     assert_eq!(said.as_object().unwrap().len(), 1, "any other key makes Codex ignore the deny");
     let last = scratch.records().pop().unwrap();
     assert_eq!((&last["decision"], &last["context"]["kind"]), (&json!("deny"), &json!("approval")));

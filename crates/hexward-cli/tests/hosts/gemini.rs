@@ -70,7 +70,7 @@ fn an_mcp_tool_is_named_by_its_context_and_without_one_every_reading_must_pass()
     let refused = named("my", "srv_echo");
     assert_eq!(decision(&refused), "deny");
     assert_has(reason(&refused), "mcp__my__srv_echo");
-    assert_has(reason(&refused), "Gemini CLI cannot ask");
+    assert_has(reason(&refused), "hexward approve");
     assert_eq!(decision(&call(&scratch, "mcp_my_srv_echo", json!({}))), "deny");
 }
 

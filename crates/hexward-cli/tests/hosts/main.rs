@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod asks;
 mod claude;
 #[cfg(target_os = "linux")]
 mod clients;
@@ -19,6 +20,8 @@ mod other_shells;
 mod prefix;
 mod restrictions;
 mod undo;
+#[cfg(target_os = "linux")]
+mod wrapper;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -8,9 +8,11 @@ use crate::error::Error;
 use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::Session;
+use crate::wrapper::pending::PendingCalls;
 
 pub(super) fn respond(session: &Session, mut payload: Payload) -> Result<Answer, Error> {
     let mut answer = Answer::default();
+    drop_unused_calls(session, &payload);
     let ends_turn = match payload.event {
         HostEvent::Stop | HostEvent::SessionEnd => true,
         HostEvent::SubagentStop => payload.text("agent_id").is_some(),
@@ -64,6 +66,18 @@ pub(super) fn respond(session: &Session, mut payload: Payload) -> Result<Answer,
         | HostEvent::AfterFailedTool => {}
     }
     Ok(answer)
+}
+
+/// A call that has not started by the end of its agent's turn never will.
+fn drop_unused_calls(session: &Session, payload: &Payload) {
+    let pending = PendingCalls::of(session.places(), &payload.session_id);
+    match (payload.event, payload.text("agent_id")) {
+        (HostEvent::Prompt | HostEvent::Stop, agent) | (HostEvent::SubagentStop, agent @ Some(_)) => {
+            pending.expire(agent)
+        }
+        (HostEvent::SessionEnd, _) => pending.remove_all(),
+        _ => {}
+    }
 }
 
 /// No host lets a hook replace a prompt. Text that a hook added can go with it; a prompt from which a hook

@@ -1,7 +1,8 @@
 //! What hexward does at a host's events, unless the host's adapter has a better way.
 
+mod after_tool;
+mod before_tool;
 mod lifecycle;
-mod tool_use;
 
 use serde_json::Value;
 
@@ -20,8 +21,8 @@ pub(crate) fn respond(
     translate: Translate<'_>,
 ) -> Result<Answer, Error> {
     match payload.event {
-        HostEvent::BeforeTool => tool_use::before(session, payload, translate),
-        HostEvent::AfterTool | HostEvent::AfterFailedTool => tool_use::after(session, payload, translate),
+        HostEvent::BeforeTool => before_tool::respond(session, payload, translate),
+        HostEvent::AfterTool | HostEvent::AfterFailedTool => after_tool::respond(session, payload, translate),
         _ => lifecycle::respond(session, payload),
     }
 }

@@ -1,7 +1,7 @@
 //! Running a command as if it were this process: its signals, its terminal, its end.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use hexward_sys::signal::{EarlierMask, Inbox, Signals};
 use rustix::process::{Pid, Signal};
 use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector};
 
-use super::{RunMode, Supervisor};
+use super::{RunMode, Supervisor, terminal};
 use crate::context::Context;
 use crate::execution::{Control, lost};
 use crate::network::Console;
@@ -53,9 +53,15 @@ fn run_with_background(
 ) -> Result<Exit, SandboxError> {
     let (ours, theirs) = UnixStream::pair().map_err(SandboxError::at("make a socket"))?;
     let mut ours = Some(ours);
+    let needs_terminal = options.has_own_terminal && rustix::stdio::stdout().is_terminal();
+    let redactor = needs_terminal.then(|| context.network()).transpose()?.map(|network| network.redactor());
+    let ends =
+        needs_terminal.then(terminal::open).transpose().map_err(SandboxError::at("open a terminal"))?;
+    let (mut outer, mut inner) = ends.unzip();
     let supervise = || {
-        drop(ours.take());
+        drop((ours.take(), outer.take()));
         let _ = rustix::process::setsid();
+        let adopted = inner.take().map_or(Ok(()), terminal::Inner::adopt);
         let answer = |ended: Result<Exit, SandboxError>| {
             let ended = ended
                 .map(|exit| (exit.status, exit.timed_out))
@@ -64,7 +70,9 @@ fn run_with_background(
             let _ = (&theirs).write_all(&serde_json::to_vec(&ended).unwrap_or_default());
             let _ = theirs.shutdown(std::net::Shutdown::Write);
         };
-        let caller = theirs.try_clone().map_err(SandboxError::at("make a socket"));
+        let caller = adopted
+            .map_err(SandboxError::at("take the command's terminal"))
+            .and_then(|()| theirs.try_clone().map_err(SandboxError::at("make a socket")));
         match caller
             .and_then(|caller| Supervisor::start(context, permit, options, RunMode::Detached(caller.into())))
         {
@@ -75,7 +83,10 @@ fn run_with_background(
         0
     };
     process::fork_alone(supervise).map_err(SandboxError::at("start a supervisor for background jobs"))?;
-    drop(theirs);
+    drop((theirs, inner));
+    if let (Some(outer), Some(redactor), Some(ours)) = (outer, redactor, &ours) {
+        outer.relay(redactor.stream(), ours).map_err(SandboxError::at("relay the command's terminal"))?;
+    }
     let mut answer = Vec::new();
     let _ = ours.map(|mut ours| ours.read_to_end(&mut answer));
     let ended: Result<(i32, bool), (u8, String)> = serde_json::from_slice(&answer).map_err(|_| lost())?;

@@ -7,6 +7,7 @@ mod lifecycle;
 mod session;
 mod start;
 mod streams;
+mod terminal;
 mod undo_request;
 mod withheld;
 

@@ -80,8 +80,9 @@ impl Starter<'_> {
         let errors = streams.errors.try_clone().map_err(SandboxError::at("connect the command's streams"))?;
         let reporter = Arc::new(Reporter::new(context.log()?.clone(), errors));
         let in_foreground = matches!(run_mode, RunMode::Foreground);
+        let has_job_control = in_foreground || (options.has_own_terminal && streams.has_terminal());
         let take_job_control =
-            || in_foreground.then(|| JobControl::begin(streams.has_terminal())).transpose();
+            || has_job_control.then(|| JobControl::begin(streams.has_terminal())).transpose();
         let kill_triggers = kill_triggers(context, &options, run_mode)?;
         let (mut withheld, mut recorder) = (Withheld::default(), None);
         let mut package_caches = None;

@@ -15,7 +15,7 @@ use super::hints::Hints;
 use crate::Stream;
 
 /// What could be the start of a secret is held back this long before it counts as a prompt.
-const IDLE: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
+pub(super) const IDLE: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 pub(super) struct Streams {
     /// The command's ends.

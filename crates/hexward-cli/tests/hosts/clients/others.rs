@@ -31,7 +31,7 @@ fn guarded(host: &str) -> Scratch {
 fn assert_guarded(scratch: &Scratch, host: &str, results: &[String], requests: &str) {
     assert!(scratch.path("made").exists(), "{}", results[0]);
     assert_has(&results[1], "Bash(git push:*)");
-    assert_has(&results[2], "cannot ask");
+    assert_has(&results[2], "hexward approve");
     assert!(!scratch.path("asked").exists());
     assert_has(&results[3], "key [REDACTED]");
     assert_has(&results[4], "Read(.env)");

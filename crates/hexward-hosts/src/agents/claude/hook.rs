@@ -8,9 +8,9 @@ use hexward_core::text::printable;
 use serde_json::Value;
 
 use super::flags::Flags;
-use super::pending::{PendingCall, PendingCalls, Prompt};
-use super::{doctor, environment, grants, prefix, settings, tmp};
+use super::{doctor, environment, prefix, settings};
 use crate::answer::{Answer, Effect, Opinion};
+use crate::asks::grants;
 use crate::doctor::Fault;
 use crate::error::Error;
 use crate::events;
@@ -19,6 +19,8 @@ use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::Session;
 use crate::tools::Translation;
+use crate::wrapper::pending::{PendingCall, PendingCalls, Prompt};
+use crate::wrapper::tmp;
 
 /// Tools whose prompt is their purpose, so that an allow must not skip it.
 const DIALOGUES: &[&str] = &["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
@@ -35,11 +37,6 @@ pub(super) fn respond(session: &mut Session, payload: Payload) -> Result<Answer,
         HostEvent::BeforeTool => return before_tool(session, payload, &pending),
         HostEvent::PermissionRequest => return note_prompt(session, payload, &pending),
         HostEvent::SessionStart => messages = start(session, &payload, &pending)?,
-        HostEvent::Prompt | HostEvent::Stop => pending.expire(None),
-        HostEvent::SubagentStop => {
-            payload.text("agent_id").into_iter().for_each(|id| pending.expire(Some(id)))
-        }
-        HostEvent::SessionEnd => pending.remove_all(),
         _ => {}
     }
     let mut answer = events::respond(session, payload, &translate)?;

@@ -1,19 +1,13 @@
 //! Claude Code. It starts every shell through a prefix, which gives Bash calls a sandbox.
-//!
-//! The hook decides a call and stores it as pending. If the client then runs the command, the prefix takes the
-//! pending call, which tells it what the hooks said and whether a person was asked.
 
 mod doctor;
 mod environment;
 mod flags;
-mod grants;
 mod hook;
 mod install;
-mod pending;
 mod prefix;
 mod script;
 mod settings;
-mod tmp;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -29,7 +23,7 @@ use crate::error::Error;
 use crate::install::{Changes, Target};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::process::Process;
-use crate::session::Session;
+use crate::session::{Asking, Session};
 use crate::tools::Translation;
 
 const NAME: &str = "claude";
@@ -87,6 +81,10 @@ impl Adapter for ClaudeCode {
 
     fn translate(&self, tool: &str, input: Value, payload: &Payload) -> Result<Translation, String> {
         hook::translate(tool, input, payload)
+    }
+
+    fn asking(&self) -> Asking {
+        Asking::Prompt
     }
 
     fn respond(&self, session: &mut Session, payload: Payload) -> Result<Answer, Error> {

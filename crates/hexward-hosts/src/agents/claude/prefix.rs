@@ -4,25 +4,21 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
-use hexward::audit::Actor;
-use hexward::permission::Level;
 use hexward::sandbox::{FsPolicy, RunOptions, Stream};
-use hexward::{Action, Answer, Guard, Permit, Places, SessionContext, SessionId, ToolCall};
-use hexward_env::program::HostProgram;
-use hexward_settings::Settings;
+use hexward::{Places, SessionId};
 use rustix::fs::{Mode, OFlags};
 
 use super::flags::Flags;
 use super::install::{PREFIX_NAME, PREFIX_VARIABLE, is_prefix};
-use super::pending::{PendingCall, PendingCalls, Prompt};
 use super::script::Script;
-use super::{NAME, PROJECT_VARIABLE, client, environment, tmp};
+use super::{NAME, PROJECT_VARIABLE, client, environment};
 use crate::environment::restart_with;
-use crate::error::{Error, REFUSED, tell};
+use crate::error::Error;
 use crate::process::Process;
+use crate::session::Asking;
+use crate::wrapper::{self, Wanted, Wrapper, tmp};
 
 const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 
@@ -42,18 +38,7 @@ pub(super) fn run(text: &OsStr) -> Result<u8, Error> {
     // The client sets this variable for hooks and servers only. A Bash call may inherit it all the same, so the
     // marks of its script have to be missing too. The agent has a say in neither.
     if std::env::var_os(PROJECT_VARIABLE).is_some() && !Script::may_be(&text.to_string_lossy()) {
-        let here = Places::current()?;
-        // Broken settings stop every call, and need not stop the user's own hooks too.
-        let places = Settings::load(&here, &[]).map_or(here, |settings| settings.places().clone());
-        return Err(HostProgram::find("bash", &places)?
-            .command()
-            .envs(places.vars())
-            .current_dir(".")
-            .arg0("bash")
-            .args(["--norc", "-c"])
-            .arg(text)
-            .exec()
-            .into());
+        return wrapper::exec_bash(&["--norc".as_ref(), "-c".as_ref(), text]);
     }
     restart_with(environment::corrections()?)?;
     let text =
@@ -61,74 +46,18 @@ pub(super) fn run(text: &OsStr) -> Result<u8, Error> {
     let script = Script::parse(text);
     let command = script.as_ref().map_or(text, |script| &script.command);
 
-    let here = Places::current()?;
-    let id = here.var(SESSION_VARIABLE).and_then(OsStr::to_str);
-    let id: SessionId = id
-        .ok_or_else(|| Error::input(format!("{PREFIX_NAME} is for Claude Code; use `hexward run`")))?
-        .parse()
-        .map_err(Error::input)?;
-    let calls = PendingCalls::of(&here, &id);
-    let pending = calls.take(command, here.cwd());
-    let project = match calls.project() {
-        Some(project) => project,
-        // No hook has run, and the first command starts where the session did.
-        None => calls.set_project(here.cwd()).map(|()| here.cwd().to_owned())?,
-    };
-    let actor = Actor::local(&here).with_agent(NAME);
-    let mut guard = Guard::builder().places(here.starting_in(project)?).session(id).actor(actor).open()?;
-    Flags::of_client(guard.places().cwd()).restrict(&mut guard);
-    let mut context = guard.session().clone().with_cwd(here.cwd());
-    if let Some(mode) = pending.as_ref().and_then(|pending| pending.mode) {
-        context = context.with_live_mode(mode);
-    }
-    let permit = match permit(&guard, command, pending.as_ref(), &context) {
-        Ok(permit) => permit,
-        Err(refusal @ hexward::Error::Refused(_)) => {
-            tell(refusal);
-            return Ok(REFUSED);
-        }
-        Err(error) => return Err(error.into()),
-    };
-    execute(&guard, permit, script.as_ref(), pending.and_then(|pending| pending.tool_results))
+    let id = std::env::var(SESSION_VARIABLE).ok().filter(|id| !id.is_empty());
+    let id =
+        id.ok_or_else(|| Error::input(format!("{PREFIX_NAME} is for Claude Code; use `hexward run`")))?;
+    let id = id.parse().map_err(Error::input)?;
+    let mut wrapper = Wrapper::open(NAME, Asking::Prompt, id, Wanted::Command(command))?;
+    Flags::of_client(wrapper.guard.places().cwd()).restrict(&mut wrapper.guard);
+    execute(&wrapper, script.as_ref())
 }
 
-/// The call is judged again, since files may have changed while the client waited for an answer.
-fn permit(
-    guard: &Guard,
-    command: &str,
-    pending: Option<&PendingCall>,
-    context: &SessionContext,
-) -> Result<Permit, hexward::Error> {
-    let decision = match pending {
-        Some(PendingCall { call, answers: Some(answers), .. }) => {
-            let decision = guard.checker().judge(call, answers, context)?;
-            if decision.action() == Action::Deny {
-                guard.decide(call, context)?.decision
-            } else {
-                guard.audit().record_recheck(&decision, context.sandboxed())?;
-                decision
-            }
-        }
-        Some(PendingCall { call, .. }) => guard.decide(call, context)?.decision,
-        // Typed by the user after `!`, rewritten by another hook, or hexward's hook is switched off.
-        None => guard.decide(&ToolCall::bash(command), context)?.decision,
-    };
-    let prompt = pending.map(|pending| pending.prompt_for(decision.needs()));
-    let answer = match prompt.unwrap_or(Prompt::None) {
-        Prompt::Shown => Answer::Once,
-        Prompt::None if decision.level() == Level::Ask && decision.action() == Action::Ask => Answer::Nobody,
-        Prompt::None | Prompt::Requested => Answer::Host,
-    };
-    guard.settle(&decision, answer, context)
-}
-
-fn execute(
-    guard: &Guard,
-    permit: Permit,
-    script: Option<&Script>,
-    tool_results: Option<PathBuf>,
-) -> Result<u8, Error> {
-    let places = guard.places();
+fn execute(wrapper: &Wrapper, script: Option<&Script>) -> Result<u8, Error> {
+    let (guard, places) = (&wrapper.guard, wrapper.guard.places());
+    let tool_results = wrapper.pending.as_ref().and_then(|pending| pending.tool_results.clone());
     let session_tmp = places.session_tmp(guard.session().id());
     // The output is redacted here, because the client lets no hook change that of a command that fails.
     let mut options = RunOptions::new()
@@ -152,13 +81,7 @@ fn execute(
         let after = format!(" && pwd -P >| {}", hexward_shell::quote(&cwd_note.to_string_lossy()));
         options = options.frame(&script.before, &after);
     }
-    let status = match guard.sandbox()?.run_in_foreground(permit, options) {
-        Ok(exit) => exit.code(),
-        Err(error) => {
-            tell(&error);
-            error.exit_code()
-        }
-    };
+    let status = wrapper.run(options)?;
     if let (Some(script), Some(cwd)) = (script, take_note(&cwd_note)) {
         let cwd = tmp::inside(&session_tmp, &cwd)
             .filter(|moved| moved.is_dir() && !cwd.starts_with(places.worktree()))

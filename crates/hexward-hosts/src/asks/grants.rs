@@ -5,7 +5,7 @@ use hexward_core::analysis::Reach;
 use hexward_core::text::printable;
 
 /// A sentence to append to the question; nothing if the command needs no more than every command has.
-pub(super) fn of_a_yes(decision: &Decision) -> Option<String> {
+pub(crate) fn of_a_yes(decision: &Decision) -> Option<String> {
     let needs = decision.needs();
     let reaches = needs.reaches.iter().filter_map(|reach| match reach {
         Reach::Host { host, port } => Some(format!("reaching {host}:{port}")),

@@ -8,7 +8,7 @@ use hexward::permission::Level;
 use hexward::{Action, Decision, Guard, SessionContext, ToolCall};
 
 /// A call whose path was moved.
-pub(super) struct Moved {
+pub(crate) struct Moved {
     pub call: ToolCall,
     session_tmp: PathBuf,
     /// Whether it would have run unasked where it pointed: by a rule, or in the client's scratchpad.
@@ -39,7 +39,7 @@ impl Moved {
 /// The call with its path moved, if it names a file in `/tmp`. Left alone are an allowed folder that lies in
 /// the real `/tmp`, a file that only the real one has, such as a background task's output or the user's
 /// screenshot, and a path that a rule restricts as it is written.
-pub(super) fn redirect(
+pub(crate) fn redirect(
     call: &ToolCall,
     guard: &Guard,
     context: &SessionContext,
@@ -70,20 +70,20 @@ pub(super) fn redirect(
 }
 
 /// Where a path in the sandbox's `/tmp` really is.
-pub(super) fn inside(session_tmp: &Path, path: &Path) -> Option<PathBuf> {
+pub(crate) fn inside(session_tmp: &Path, path: &Path) -> Option<PathBuf> {
     let below = path.strip_prefix("/tmp").ok()?;
     below.components().all(|part| part != Component::ParentDir).then(|| session_tmp.join(below))
 }
 
 /// Gives commands the scratchpad that the client has told the model about. Only in a new `/tmp`, where no
 /// command can have left a link on the way to it.
-pub(super) fn make_scratchpad(session_tmp: &Path, scratchpad: &str) {
+pub(crate) fn make_scratchpad(session_tmp: &Path, scratchpad: &str) {
     if let Some(folder) = inside(session_tmp, Path::new(scratchpad)).filter(|_| !session_tmp.exists()) {
         make_folder(&folder);
     }
 }
 
 /// Makes the session's `/tmp`, or a folder in it. If that fails, whatever uses it next says so.
-pub(super) fn make_folder(folder: &Path) {
+pub(crate) fn make_folder(folder: &Path) {
     let _ = DirBuilder::new().recursive(true).mode(0o700).create(folder);
 }

@@ -1,4 +1,4 @@
-//! What the hook tells the prefix about a Bash call. It lies in hexward's state, beyond the agent's reach.
+//! What the hook tells the wrapper about a shell command. It lies in hexward's state, beyond the agent's reach.
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
@@ -10,23 +10,25 @@ use hexward::permission::Needs;
 use hexward::{Mode, Places, SessionId, ToolCall};
 use serde::{Deserialize, Serialize};
 
+use crate::asks::covers;
+
 /// How near a call came to a person, from the furthest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Prompt {
+pub(crate) enum Prompt {
     /// As far as is known, nobody was asked.
     None,
     /// The client was to ask, but a program may have answered.
     #[serde(rename = "asked")]
     Requested,
-    /// The client put the question to a person, so the command runs only if they said yes.
+    /// A person has said yes, or the client put the question to one and runs the command only if they do.
     #[serde(rename = "prompted")]
     Shown,
 }
 
 /// The stored names are fixed, since a session can outlast an upgrade.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct PendingCall {
+pub(crate) struct PendingCall {
     pub call: ToolCall,
     pub cwd: PathBuf,
     pub mode: Option<Mode>,
@@ -43,14 +45,14 @@ pub(super) struct PendingCall {
 }
 
 impl PendingCall {
-    /// How near the call came to a person, given what it needs now. A link that was pointed elsewhere while
-    /// they read the prompt makes it another call.
+    /// How near the call came to a person, given what it needs now.
     pub fn prompt_for(&self, now: &Needs) -> Prompt {
-        let is_covered = self.needs.as_ref().is_none_or(|then| {
-            now.paths.iter().all(|path| then.paths.contains(path))
-                && now.reaches.iter().all(|reach| then.reaches.contains(reach))
-        });
+        let is_covered = self.needs.as_ref().is_none_or(|then| covers(then, now));
         if is_covered { self.prompt } else { self.prompt.min(Prompt::Requested) }
+    }
+
+    fn is_in(&self, cwd: &Path) -> bool {
+        self.cwd == cwd || self.cwd.canonicalize().is_ok_and(|real| real == cwd)
     }
 
     fn command(&self) -> &str {
@@ -59,7 +61,7 @@ impl PendingCall {
 }
 
 /// One session's calls that are decided and have not started.
-pub(super) struct PendingCalls {
+pub(crate) struct PendingCalls {
     folder: PathBuf,
 }
 
@@ -68,9 +70,11 @@ impl PendingCalls {
         Self { folder: places.session_dir(session).join("calls") }
     }
 
-    pub fn add(&self, pending: &PendingCall) -> io::Result<()> {
-        let name = format!("{}-{:016x}", key(pending.command()), getrandom::u64().map_err(io::Error::other)?);
-        self.write(&self.folder.join(name), &serde_json::to_vec(pending)?)
+    /// Returns the call's ticket.
+    pub fn add(&self, pending: &PendingCall) -> io::Result<String> {
+        let ticket = format!("{:016x}", getrandom::u64().map_err(io::Error::other)?);
+        let name = format!("{}-{ticket}", key(pending.command()));
+        self.write(&self.folder.join(name), &serde_json::to_vec(pending)?).map(|()| ticket)
     }
 
     /// Notes that the client asks about a call. It does not say which, so the input has to.
@@ -83,21 +87,30 @@ impl PendingCalls {
             Some((path, pending)) => {
                 self.write(&path, &serde_json::to_vec(&PendingCall { prompt: asked.prompt, ..pending })?)
             }
-            None if open.is_empty() => self.add(&asked),
+            None if open.is_empty() => self.add(&asked).map(drop),
             None => Ok(()),
         }
     }
 
-    /// Takes a pending call of this command in this folder; each can be taken once. The prefix cannot tell two such
+    /// Takes a pending call of this command in this folder; each can be taken once. The wrapper cannot tell two such
     /// calls apart, so it gets the one that came least near to a person: a yes to one call, or a question
     /// that was answered no, never serves another.
     pub fn take(&self, command: &str, cwd: &Path) -> Option<PendingCall> {
         let mut open = self.open(&key(command));
-        open.retain(|(_, pending)| {
-            pending.cwd == cwd || pending.cwd.canonicalize().is_ok_and(|real| real == cwd)
-        });
+        open.retain(|(_, pending)| pending.is_in(cwd));
         open.sort_by_key(|(_, pending)| pending.prompt);
         open.into_iter().find(|(path, _)| fs::remove_file(path).is_ok()).map(|(_, pending)| pending)
+    }
+
+    /// Takes the call with this ticket, if it was decided for this folder.
+    pub fn take_ticket(&self, ticket: &str, cwd: &Path) -> Option<PendingCall> {
+        let (path, pending) = self.with_ticket(ticket)?;
+        (pending.is_in(cwd) && fs::remove_file(path).is_ok()).then_some(pending)
+    }
+
+    fn with_ticket(&self, ticket: &str) -> Option<(PathBuf, PendingCall)> {
+        let ending = format!("-{ticket}");
+        self.open("").into_iter().find(|(path, _)| path.to_string_lossy().ends_with(&ending))
     }
 
     /// Drops the calls that never ran, once the agent that made them has ended its turn.
@@ -107,7 +120,7 @@ impl PendingCalls {
         }
     }
 
-    /// The folder in which the session began, which the prefix is not told.
+    /// The folder in which the session began, which the wrapper is not told.
     pub fn project(&self) -> Option<PathBuf> {
         fs::read_link(self.folder.join("project")).ok()
     }

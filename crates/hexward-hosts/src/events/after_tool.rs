@@ -1,0 +1,56 @@
+//! A host's tool call, after it has run.
+
+use hexward::ToolCall;
+use serde_json::json;
+
+use super::Translate;
+use crate::answer::{Answer, Effect};
+use crate::error::Error;
+use crate::payload::{HostEvent, Payload};
+use crate::saving::{self, CallId};
+use crate::session::{Session, Wrapping};
+use crate::wrapper::rewrite;
+
+pub(super) fn respond(
+    session: &Session,
+    mut payload: Payload,
+    translate: Translate<'_>,
+) -> Result<Answer, Error> {
+    let (name, input) = payload.take_tool().map_err(Error::Input)?;
+    let failed = payload.event == HostEvent::AfterFailedTool;
+    let mut output = if failed {
+        json!({"error": payload.take("error")})
+    } else {
+        payload.take("tool_response").unwrap_or_default()
+    };
+    let id = CallId::of(&payload);
+    let (mut calls, cwd) = match translate(&name, input, &payload) {
+        Ok(translation) => (translation.calls, translation.cwd),
+        Err(_) => (vec![ToolCall::new(name, json!({}))], payload.cwd),
+    };
+    if let ([call], Wrapping::Rewrite) = (calls.as_mut_slice(), &session.wrapping) {
+        *call = rewrite::unwrapped(call, session.name)?;
+    }
+    let context = session.context.clone().with_cwd(cwd);
+    session.guard.hooks().set_host_fields(payload.fields);
+
+    let about_changes = saving::finish(session, &id, &calls)?;
+    let (mut answer, mut changed) = (Answer::default(), false);
+    for call in &calls {
+        let outcome = session.guard.finish(call, output, &context)?;
+        answer.notes.absorb(&outcome.notes);
+        changed |= outcome.changed;
+        output = outcome.output;
+    }
+    if changed && failed {
+        answer.notes.context.clear();
+        answer.notes.messages.push(format!(
+            "{} does not let a hook change a failed call's output, so the model saw it unredacted.",
+            session.host
+        ));
+    } else if changed {
+        answer.effect = Effect::Output(output);
+    }
+    answer.notes.absorb(&about_changes);
+    Ok(answer)
+}
