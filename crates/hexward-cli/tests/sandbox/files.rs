@@ -165,7 +165,7 @@ fn denied_files_and_the_home_folder_cannot_be_read() {
     }
     assert_hidden(&project, "cat .env", "by the rule Read(.env)");
     assert_hidden(&project, "cat ~/diary.txt", "sandbox.filesystem.allowRead");
-    assert_eq!(project.works("cat .claude/skills/a.md; ls -A ~/.local 2>/dev/null || true"), "skill");
+    assert_eq!(project.works("cat .claude/skills/a.md; ls -A ~/.local/state 2>/dev/null || true"), "skill");
 }
 
 #[test]

@@ -82,7 +82,7 @@ pub enum Origin {
 
 impl Origin {
     /// Whether somebody named the path, rather than hexward choosing it.
-    fn is_named(&self) -> bool {
+    pub(super) fn is_named(&self) -> bool {
         !matches!(self, Self::System | Self::Toolchain)
     }
 }
@@ -191,6 +191,19 @@ impl FsPolicy {
         if !adds_nothing {
             self.grants.insert(path, Grant { exposure, origin });
         }
+    }
+
+    /// Takes back the read-only grants of toolchains in a folder, for one of the whole.
+    pub(super) fn withdraw_toolchains_in(&mut self, folder: &Path) {
+        self.grants.retain(|path, grant| {
+            !(is_below(path, folder) && grant.exposure == Exposure::Read && grant.origin == Origin::Toolchain)
+        });
+    }
+
+    /// Whether a wall, or a secret other than those of the rules `ignored`, stops a path from being read.
+    pub(super) fn hides_beyond(&self, ignored: &[&str], path: &Path) -> bool {
+        self.walls.judge(path, Access::Read).is_some()
+            || self.secret_over(path).is_some_and(|secret| !ignored.contains(&secret.rule.as_str()))
     }
 
     /// A grant of a whole project is not meant for its `.env`. One of the file is, and so is one of a folder that

@@ -9,15 +9,15 @@ use hexward_audit::Permit;
 use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::permission::Approver;
 use hexward_core::sandbox::view::View;
+use hexward_core::sandbox::view::tools::{self, Toolbox};
 use hexward_core::sandbox::{Exposure, FsPolicy, Origin, Plan, Profile, Secret, environment, strict_words};
 use hexward_env::Sha256;
 use hexward_env::facts::HostFacts;
-use hexward_env::files::make_private_folder;
 
-use super::git_wrapper;
 use super::secrets::Secrets;
 use super::survey::{Repository, Survey, SurveyContext, short_hash};
-use super::tool_files::Copier;
+use super::tool_files::{Copier, read_plain};
+use super::{account, git_wrapper, private_folders};
 use crate::context::Context;
 use crate::error::REFUSED;
 use crate::network::{CallNetwork, Content, Network};
@@ -91,7 +91,13 @@ impl<'a> Planner<'a> {
             )));
         }
         let repository = Repository::of(places);
-        let mut policy = self.base_policy(&repository, &network.hidden_files(), !options.is_only_command);
+        let (steps, toolbox) = (&permit.analysis().steps, self.toolbox(&repository));
+        let needs_tools = !self.is_self_contained(permit);
+        let mut policy =
+            self.bare_policy(&repository, &network.hidden_files(), !options.is_only_command, &toolbox);
+        if needs_tools {
+            toolbox.add_standing(&mut policy);
+        }
         let (given, cwd) = (&options.fs_policy, ResolvedPath::already_real(permit.cwd()));
         for (paths, exposure) in [(&given.writable, Exposure::Write), (&given.readable, Exposure::Read)] {
             for path in paths.iter().map(|path| cwd.join(path, &self.facts)) {
@@ -108,13 +114,17 @@ impl<'a> Planner<'a> {
             reveal_named(&mut policy, permit);
         }
         let mut survey = self.survey(&mut policy, repository);
-        let programs: Vec<&str> =
-            permit.analysis().steps.iter().filter_map(|step| step.program.base_name()).collect();
-        view.share_downloads(&mut policy, &|program, manifest| {
-            programs.contains(&program) || survey.manifests.contains(manifest)
-        });
+        if needs_tools {
+            let before = policy.clone();
+            let read =
+                |file: &Path| read_plain(file).map(|content| String::from_utf8_lossy(&content).into_owned());
+            toolbox.add_for_command(&mut policy, steps, &survey.manifests, &read);
+            if shows_more_to_guard(&before, &policy, &survey) {
+                survey = self.survey(&mut policy, Repository::of(places));
+            }
+        }
+        account::provide(&mut policy, places, self.home().real());
         let mut copier = Copier::new(&mut policy, &self.facts, self.home());
-        copier.add_package_managers(view.configuration_files());
         let git_override = copier.add_git(places, &survey);
         for file in call.files() {
             let exposure = match &file.content {
@@ -125,10 +135,11 @@ impl<'a> Planner<'a> {
             };
             policy.grant(&file.path, exposure, Origin::Session);
         }
-        make_private_folders(&policy)?;
+        self.add_links(&mut policy);
+        private_folders::prepare(&policy)?;
         let mut environment = self.environment(&policy, permit.cwd(), options, call);
         environment.extend(git_override.map(|value| ("GIT_CONFIG_PARAMETERS".into(), value.into())));
-        git_wrapper::provide(&mut survey, &permit.analysis().steps, &mut environment);
+        git_wrapper::provide(&mut survey, steps, &mut environment);
         let mut plan = Plan::new(policy, network.policy()?, config.limits.tightened(options.resource_limits));
         (plan.profile, plan.environment) = (config.profile, environment);
         Ok((plan, survey))
@@ -140,6 +151,7 @@ impl<'a> Planner<'a> {
         rules
             .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
             .for_each(|rule| hasher.update(rule.pattern()));
+        hasher.update(tools::manifests().collect::<String>());
         policy
             .walls()
             .anchors()
@@ -161,6 +173,21 @@ impl<'a> Planner<'a> {
         credentials: &[PathBuf],
         keeps_tmp: bool,
     ) -> FsPolicy {
+        let toolbox = self.toolbox(repository);
+        let mut policy = self.bare_policy(repository, credentials, keeps_tmp, &toolbox);
+        toolbox.add_standing(&mut policy);
+        self.add_links(&mut policy);
+        policy
+    }
+
+    /// The same for a command that has no use for any tool.
+    fn bare_policy(
+        &self,
+        repository: &Repository,
+        credentials: &[PathBuf],
+        keeps_tmp: bool,
+        toolbox: &Toolbox,
+    ) -> FsPolicy {
         let (context, view) = (self.context, self.view());
         let (places, config, folders) = (context.places(), &context.config, context.permissions.folders());
         let mut policy = FsPolicy::new(context.walls());
@@ -179,9 +206,10 @@ impl<'a> Planner<'a> {
             policy
                 .withhold(ResolvedPath::new(file, &self.facts).real(), Secret::always("sandbox.credentials"));
         }
+        toolbox.withhold_credentials(&mut policy);
         let session_tmp = places.session_tmp(context.session.id());
         let kept_tmp = keeps_tmp.then(|| ResolvedPath::new(&session_tmp, &self.facts).real().to_path_buf());
-        policy.grant("/tmp", Exposure::Private(kept_tmp.clone()), Origin::Session);
+        policy.grant("/tmp", Exposure::Private(kept_tmp), Origin::Session);
         for folder in [folders.worktree()].into_iter().chain(folders.further()) {
             view.grant(&mut policy, folder, Exposure::Write, Origin::AllowedFolder);
         }
@@ -193,19 +221,26 @@ impl<'a> Planner<'a> {
             view.grant(&mut policy, path, exposure.clone(), Origin::Setting((*key).into()));
         }
         view.add_toolchains(&mut policy);
-        view.add_caches(&mut policy, &self.package_caches(repository));
-        let home = Some(self.home()).filter(|home| home.written() != home.real());
+        policy
+    }
+
+    /// Lets the other names of the home folder and of `/tmp` lead there. It comes last, since they give way to grants.
+    fn add_links(&self, policy: &mut FsPolicy) {
+        let (home, tmp) = (self.home(), Path::new("/tmp"));
+        let kept_tmp = match policy.grant_over(tmp).map(|(_, grant)| &grant.exposure) {
+            Some(Exposure::Private(kept)) => kept.clone(),
+            _ => None,
+        };
         let links = [
-            home.map(|home| (home.written(), home.real())),
-            kept_tmp.as_deref().map(|kept| (kept, Path::new("/tmp"))),
+            (home.written() != home.real()).then(|| (home.written(), home.real())),
+            kept_tmp.as_deref().map(|kept| (kept, tmp)),
+            Some((Path::new("/var/tmp"), tmp)),
         ];
-        for (path, target) in links.into_iter().flatten().chain([(Path::new("/var/tmp"), Path::new("/tmp"))])
-        {
+        for (path, target) in links.into_iter().flatten() {
             if !policy.has_grant_within(path) {
                 policy.grant(path, Exposure::Link(target.into()), Origin::Session);
             }
         }
-        policy
     }
 
     /// Keeps the project's package caches from the upkeep, which it runs first if that is due.
@@ -254,6 +289,25 @@ impl<'a> Planner<'a> {
         variables
     }
 
+    /// A version manager's shim can stand for any program, and needs the manager's files.
+    fn is_self_contained(&self, permit: &Permit) -> bool {
+        let steps = &permit.analysis().steps;
+        let has_shim = |folder: &PathBuf| {
+            folder.ends_with("shims")
+                && steps
+                    .iter()
+                    .filter_map(|step| step.program.base_name())
+                    .any(|name| folder.join(name).exists())
+        };
+        tools::is_self_contained(steps, self.context.places().worktree())
+            && permit.cwd().starts_with(self.context.places().worktree())
+            && !self.view().search_path().iter().any(has_shim)
+    }
+
+    fn toolbox(&self, repository: &Repository) -> Toolbox<'_> {
+        Toolbox::new(self.view(), self.context.places().worktree(), self.package_caches(repository))
+    }
+
     fn home(&self) -> &ResolvedPath {
         self.context.permissions.folders().home()
     }
@@ -272,12 +326,10 @@ fn reveal_named(policy: &mut FsPolicy, permit: &Permit) {
     }
 }
 
-fn make_private_folders(policy: &FsPolicy) -> Result<(), SandboxError> {
-    for (_, grant) in policy.grants() {
-        if let Exposure::Private(Some(kept)) | Exposure::Layered(kept) = &grant.exposure {
-            make_private_folder(kept)
-                .map_err(SandboxError::at(&format!("make the sandbox's folder {}", kept.display())))?;
-        }
-    }
-    Ok(())
+/// Whether something guarded has come into sight since the survey, which was taken with the policy `before`.
+fn shows_more_to_guard(before: &FsPolicy, now: &FsPolicy, survey: &Survey) -> bool {
+    let is_shown =
+        |policy: &FsPolicy, path| policy.grant_over(path).is_some_and(|(_, it)| it.exposure.is_hosts());
+    let mut guarded = survey.anchors.iter().map(PathBuf::as_path).chain(now.marked_paths());
+    guarded.any(|path| is_shown(now, path) && !is_shown(before, path) && path.symlink_metadata().is_ok())
 }

@@ -1,8 +1,8 @@
-//! The user's configuration of git and of package managers, shown without its credentials.
+//! The user's configuration of git, shown without its credentials.
 
 use std::fs::File;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::git_config;
 use hexward_core::facts::Facts;
@@ -16,7 +16,6 @@ use super::survey::{Survey, settings_in};
 
 const OWN_FOLDER: &str = "/run/hexward/git";
 pub(crate) const IGNORE_FILE: &str = "/run/hexward/git/ignore";
-const SYSTEM_FILES: &[&str] = &["/etc/pip.conf", "/etc/npmrc", "/etc/uv/uv.toml", "/etc/environment"];
 /// Git's own bound on includes.
 const DEEPEST_INCLUDE: usize = 10;
 const LARGEST: u64 = 1 << 20;
@@ -40,6 +39,14 @@ pub(crate) fn also_ignore(plan: &mut Plan, lines: &[u8]) {
     }
 }
 
+/// The start of a file, through no link.
+pub(super) fn read_plain(file: &Path) -> Option<Vec<u8>> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let opened = rustix::fs::openat2(CWD, file, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
+    let mut content = Vec::new();
+    File::from(opened).take(LARGEST).read_to_end(&mut content).ok().map(|_| content)
+}
+
 /// Puts copies of configuration files into a policy.
 pub(crate) struct Copier<'a> {
     policy: &'a mut FsPolicy,
@@ -52,26 +59,6 @@ pub(crate) struct Copier<'a> {
 impl<'a> Copier<'a> {
     pub(crate) fn new(policy: &'a mut FsPolicy, facts: &'a dyn Facts, home: &'a ResolvedPath) -> Self {
         Self { policy, facts, home, ignore_file: None, copies: 0 }
-    }
-
-    pub(crate) fn add_package_managers(&mut self, files: Vec<PathBuf>) {
-        for file in
-            files.into_iter().chain(SYSTEM_FILES.iter().map(PathBuf::from)).filter(|file| file.exists())
-        {
-            let resolved = self.home.join(&file, self.facts);
-            let Some(text) = self.read(&resolved, false) else { continue };
-            // Where the host's links show, the copy must stand at their end.
-            let has_links = self.policy.grant_over(&file).is_some_and(|(_, grant)| grant.exposure.is_hosts());
-            let file = if has_links { resolved.real().to_path_buf() } else { file };
-            let text = String::from_utf8_lossy(&text);
-            let clean = scrub::configuration(&text);
-            let is_shown_already = self.policy.grant_over(&file).is_some_and(|(_, grant)| {
-                grant.exposure.writes_through() || (grant.exposure.is_hosts() && clean == text)
-            });
-            if !is_shown_already {
-                self.policy.grant(file, Exposure::Text(clean.into()), Origin::Toolchain);
-            }
-        }
     }
 
     /// Gives git the user's identity and preferences, and has it ignore the hidden files too.
@@ -131,6 +118,12 @@ impl<'a> Copier<'a> {
                     let included = self.harmless_text(&named(), depth + 1);
                     setting.value = self.show(included.into());
                 }
+                key if key.starts_with("http.") && key.ends_with(".proxy") => continue,
+                key if key.starts_with("http.") && key.ends_with(".sslcainfo") => {
+                    let named = Some(named()).filter(|file| !self.is_steerable(file));
+                    let bundle = named.and_then(|file| read_plain(file.real())).unwrap_or_default();
+                    setting.value = self.show(scrub::certificates(&String::from_utf8_lossy(&bundle)).into());
+                }
                 // The user's own hooks go on checking commits.
                 "core.hookspath" if setting.value.starts_with(['/', '~']) => {
                     let hooks = named();
@@ -158,11 +151,7 @@ impl<'a> Copier<'a> {
         if is_denied || ((is_chosen_by_command || self.is_steerable(file)) && !is_visible()) {
             return None;
         }
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let opened =
-            rustix::fs::openat2(CWD, file.real(), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
-        let mut content = Vec::new();
-        File::from(opened).take(LARGEST).read_to_end(&mut content).ok().map(|_| content)
+        read_plain(file.real())
     }
 
     fn is_steerable(&self, file: &ResolvedPath) -> bool {

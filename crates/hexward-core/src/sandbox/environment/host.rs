@@ -2,6 +2,7 @@
 
 use super::secrets::{is_on_or_off, words};
 use crate::glob::{Case, name_matches};
+use crate::sandbox::view::tools;
 
 /// Agents, displays, daemons and the programs that call them.
 #[rustfmt::skip]
@@ -26,7 +27,7 @@ const BOOKKEEPING: &[&str] = &[
     "_", "HOME", "PWD", "OLDPWD", "SHLVL", "TMP", "TEMP", "TMPDIR", "TEMPDIR", "MAIL", "PS1", "PROMPT_COMMAND", "BASH_FUNC_*",
     "XDG_*", "SESSION_MANAGER", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "GPG_TTY", "TMUX", "TMUX_*", "STY", "ZELLIJ*",
     "*_SESSION_ID", "WT_SESSION", "VSCODE_*", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "JOURNAL_STREAM",
-    "NODE_CHANNEL_*", "HEXWARD_*", "CLAUDE_*", "PYTHONPYCACHEPREFIX", "NPM_CONFIG_CACHE", "GRADLE_USER_HOME",
+    "NODE_CHANNEL_*", "HEXWARD_*", "CLAUDE_*", "PYTHONPYCACHEPREFIX",
 ];
 
 /// `name` is in upper case, here and below.
@@ -41,13 +42,12 @@ pub(super) fn steers(name: &str) -> bool {
     is_among(STEERING, name)
 }
 
-/// A cache's place is among these: without it each tool uses its usual one, which is private and can be written.
+/// The place of an unknown cache is among these: without it the tool uses its usual one, which can be written.
 pub(super) fn is_bookkeeping(name: &str, value: &str) -> bool {
     let names_cache = ["CACHE", "CACHE_DIR", "CACHE_FOLDER", "CACHE_PATH", "CACHE_HOME"]
         .iter()
         .any(|end| name.ends_with(end));
-    // Go's modules are shown where they are.
-    is_among(BOOKKEEPING, name) || names_cache && value.starts_with(['/', '~']) && name != "GOMODCACHE"
+    is_among(BOOKKEEPING, name) || names_cache && value.starts_with(['/', '~']) && !tools::follows(name)
 }
 
 fn is_among(patterns: &[&str], name: &str) -> bool {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
+pub(super) use self::secrets::{is_named_secret, looks_secret};
 use super::scrub;
 use crate::glob::{Case, name_matches};
 use crate::redact::Redactor;
@@ -18,6 +19,8 @@ const HARMLESS: &[&str] = &[
     "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "COLUMNS", "LINES",
     "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "EDITOR", "VISUAL", "PAGER", "LESS", "CI",
     "CLAUDECODE", "SOURCE_DATE_EPOCH", "DEBIAN_FRONTEND",
+    // Where tools and skills find their files.
+    "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR",
     // Git's identity and manners.
     "EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_NAME",
     "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE", "GIT_EDITOR", "GIT_PAGER", "GIT_TERMINAL_PROMPT",
@@ -45,7 +48,7 @@ const FAMILIES: &[&str] = &[
     "ASDF_",
 ];
 
-/// Variables that name certificate authorities. What they name is made readable.
+/// Variables that name certificate authorities. The certificates in what they name can be read.
 pub(super) const AUTHORITIES: &[&str] = &[
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -54,6 +57,14 @@ pub(super) const AUTHORITIES: &[&str] = &[
     "NODE_EXTRA_CA_CERTS",
     "GIT_SSL_CAINFO",
     "PIP_CERT",
+    "AWS_CA_BUNDLE",
+    "CARGO_HTTP_CAINFO",
+    "COMPOSER_CAFILE",
+    "DENO_CERT",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "NIX_SSL_CERT_FILE",
+    "NPM_CONFIG_CAFILE",
+    "npm_config_cafile",
 ];
 
 /// The variables that pass: those that hold no secret and lead nowhere, and those that match a pattern in `also`.
@@ -89,8 +100,8 @@ fn passed(name: &str, given: &OsStr, redactor: &Redactor) -> Option<OsString> {
         host::is_bookkeeping(&name, &value)
             || host::steers(&name)
             || host::leads_outside(&name, &value)
-            || secrets::is_named_secret(&name, &value)
-            || secrets::looks_secret(&name, &value)
+            || is_named_secret(&name, &value)
+            || looks_secret(&name, &value)
     };
     let holds_secret = || name != "PATH" && matches!(redactor.text(&value), Cow::Owned(_));
     if !is_harmless && is_suspect() || holds_secret() {
@@ -115,6 +126,7 @@ mod tests {
             MAX_TOKENS=4096 TOKENIZERS_PARALLELISM=false AUTHOR=Ann KEYBOARD=us USE_PROXY=0 BYPASS_CACHE=1 EMPTY= \
             GITHUB_SHA=3f786850e387550fdab836ed7e6dc881de23001b BRANCH=feature/APP-1234-Add-New-Thing \
             FILTER=OrderServiceV2IntegrationTest OUT=/tmp/tmp.x7Kq92LmZp41Vb8Nc3Rw GOPROXY=direct GOMODCACHE=/go/mod \
+            GOCACHE=/c XDG_CACHE_HOME=/c BUNDLE_BUILD__PG=--quick \
             SKIP_AUTH=true COREPACK_ENABLE_AUTO_PIN=0 \
             RUN=123e4567-e89b-12d3-a456-426614174000 IMAGE=app:1@sha256:3f78 CARGO_TERM_COLOR=never PATH=/bin";
         for variable in plain.split_whitespace() {
@@ -129,7 +141,7 @@ mod tests {
             BW_SESSION=a1b2 DATABASE_URL=postgres://app:app@db/app DB=app:word@tcp(db)/app CONN=Server=db;Password=hunter22 \
             A=x7Kq92LmZp41Vb8Nc3RwT5 B=3f786850e387550fdab836ed7e6dc881 C=https://chat.test/T1/x7Kq92LmZp41Vb8Nc3RwT5 \
             SSH_AUTH_SOCK=/s DISPLAY=:0 DBUS_SESSION_BUS_ADDRESS=x DOCKER_HOST=tcp://d:2375 https_proxy=http://p:3128 \
-            NO_PROXY=a npm_config_proxy=http://p DAEMON=unix:///run/d GIT_ASKPASS=/a XDG_RUNTIME_DIR=/run GOCACHE=/c \
+            NO_PROXY=a npm_config_proxy=http://p DAEMON=unix:///run/d GIT_ASKPASS=/a XDG_RUNTIME_DIR=/run MAIL_CACHE=/c BUNDLE_GEMS__R__TEST=abc \
             BASH_ENV=/e BASH_FUNC_ls%%=x LD_PRELOAD=/l GIT_CONFIG_COUNT=1 D=ghp",
             "_aaaaaaaaaaaaaaaaaaaaaaaa CI_TOKEN=a1b2c3d4e5 COPY=is-a1b2c3d4e5"
         );

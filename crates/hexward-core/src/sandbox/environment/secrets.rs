@@ -24,7 +24,7 @@ const DIGESTS: &[&str] = &[
 ];
 
 /// `name` is in upper case.
-pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
+pub(in crate::sandbox) fn is_named_secret(name: &str, value: &str) -> bool {
     if is_on_or_off(value) && words(name).any(|word| SWITCHING.contains(&word)) {
         return false;
     }
@@ -32,6 +32,7 @@ pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
         && (value.bytes().all(|byte| byte.is_ascii_digit())
             || !value.bytes().any(|byte| byte.is_ascii_digit()));
     PARTS.iter().any(|part| name.contains(part))
+        || is_bundlers_login(name)
         || words(name).any(|word| {
             WORDS.contains(&word)
                 || DOUBTFUL.contains(&word) && !is_plain
@@ -39,8 +40,14 @@ pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
         })
 }
 
+/// Bundler keeps a login under its server's name, with two underscores for each dot.
+fn is_bundlers_login(name: &str) -> bool {
+    let group = name.strip_prefix("BUNDLE_").and_then(|key| key.split_once("__"));
+    group.is_some_and(|(group, _)| !["BUILD", "GEM", "LOCAL", "MIRROR", "PATH"].contains(&group))
+}
+
 /// Whether the value holds a login or a key of no known shape. `name` is in upper case.
-pub(super) fn looks_secret(name: &str, value: &str) -> bool {
+pub(in crate::sandbox) fn looks_secret(name: &str, value: &str) -> bool {
     let has_login = value.split("://").skip(1).any(|rest| {
         let login = rest.split('/').next().and_then(|authority| authority.rsplit_once('@'));
         login.is_some_and(|(login, _)| login.contains(':') || login.len() >= 16)

@@ -1,14 +1,19 @@
-//! The allow-list that every command starts from: system, toolchains, caches and the allowed folders.
+//! The allow-list that every command starts from: system, toolchains and the allowed folders.
+
+pub mod tools;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::environment::AUTHORITIES;
+pub use self::tools::is_manifest;
 use super::files::CREDENTIALS;
 use super::{Exposure, FsPolicy, Grant, Origin, Secret};
 use crate::facts::{Entry, Facts};
 use crate::path::{Access, ResolvedPath};
+
+/// The name under which the other entries of a folder are hidden, when only some in it are granted.
+const UNAPPROVED: &str = "sandbox:allow-list";
 
 const SYSTEM: &[&str] = &[
     "/usr",
@@ -34,87 +39,23 @@ const HOME_SECRETS: &[&str] = &[
     ".docker",
     ".netrc",
     ".pgpass",
-    ".pypirc",
     ".git-credentials",
     ".vault-token",
     ".password-store",
     ".bash_history",
     ".zsh_history",
     ".mozilla",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".gem/credentials",
-    ".m2/settings.xml",
-    ".gradle/gradle.properties",
     ".config/gh",
     ".config/gcloud",
     ".config/git/credentials",
     ".config/google-chrome",
     ".config/chromium",
     ".local/share/keyrings",
-    ".local/share/uv/credentials",
 ];
 
 /// Where an installation may keep a registry's token.
 const INSTALLATION_SECRETS: &[&str] =
     &["credentials", "credentials.toml", "etc/npmrc", ".npmrc", "pip.conf", ".condarc", ".netrc", ".env"];
-
-/// Where version managers keep what their shims and links on `PATH` run, and the variable that moves it.
-const MANAGED: &[(&str, &str)] = &[
-    ("RUSTUP_HOME", ".rustup"),
-    ("PYENV_ROOT", ".pyenv"),
-    ("NVM_DIR", ".nvm"),
-    ("VOLTA_HOME", ".volta"),
-    ("ASDF_DATA_DIR", ".asdf"),
-    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
-    ("UV_TOOL_DIR", ".local/share/uv/tools"),
-    ("", ".local/share/mise/installs"),
-    ("", ".local/lib"),
-    ("", ".bun/install/global"),
-    ("JAVA_HOME", ".sdkman/candidates"),
-    ("GOROOT", ".go"),
-];
-
-/// A folder that a package manager must be able to write.
-struct Cache {
-    program: &'static str,
-    /// The variable that moves it, and otherwise its place in the home folder.
-    place: (&'static str, &'static str),
-    /// The parts in which the host's downloads show through, in projects that have `manifest`.
-    shared: &'static [&'static str],
-    manifest: &'static str,
-}
-
-const CACHES: &[Cache] = &[
-    Cache {
-        program: "cargo",
-        place: ("CARGO_HOME", ".cargo"),
-        shared: &["registry", "git"],
-        manifest: "Cargo.toml",
-    },
-    Cache { program: "npm", place: ("", ".npm"), shared: &["_cacache"], manifest: "package.json" },
-    Cache { program: "go", place: ("GOPATH", "go"), shared: &["pkg/mod"], manifest: "go.mod" },
-    Cache { program: "java", place: ("", ".m2"), shared: &["repository"], manifest: "pom.xml" },
-    Cache { program: "java", place: ("", ".gradle"), shared: &[], manifest: "" },
-    Cache { program: "yarn", place: ("", ".yarn"), shared: &[], manifest: "" },
-    Cache { program: "pnpm", place: ("", ".local/share/pnpm/store"), shared: &[], manifest: "" },
-    Cache { program: "bun", place: ("", ".bun/install/cache"), shared: &[], manifest: "" },
-];
-
-/// Shown without their credentials. Cargo's lie in its own folder.
-const CONFIGURATION: &[&str] = &[
-    ".npmrc",
-    ".config/pip/pip.conf",
-    ".pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".config/go/env",
-    ".tool-versions",
-];
-
-/// Whether a file of this name says which package manager a project uses.
-pub fn is_manifest(name: &str) -> bool {
-    CACHES.iter().any(|cache| cache.manifest == name)
-}
 
 /// The machine, as far as the allow-list depends on it.
 #[derive(Clone, Copy)]
@@ -139,11 +80,17 @@ impl<'a> View<'a> {
         if path.real().parent().is_none() || self.facts.entry(path.real()) == Entry::Missing {
             return;
         }
-        let shown = policy.grant_over(path.written()).is_some_and(|(_, grant)| grant.exposure.is_hosts());
-        if path.written() != path.real() && !shown {
-            policy.grant(path.written(), Exposure::Link(path.real().into()), origin.clone());
-        }
+        self.add_link(policy, path, origin.clone());
         policy.grant(path.real(), exposure, origin);
+    }
+
+    /// Lets a path as written lead where it does on the host.
+    fn add_link(&self, policy: &mut FsPolicy, path: &ResolvedPath, origin: Origin) {
+        let is_shown =
+            || policy.grant_over(path.written()).is_some_and(|(_, grant)| grant.exposure.is_hosts());
+        if path.written() != path.real() && !is_shown() {
+            policy.grant(path.written(), Exposure::Link(path.real().into()), origin);
+        }
     }
 
     /// The system's folders, and the secrets of the home folder.
@@ -158,12 +105,6 @@ impl<'a> View<'a> {
 
     /// The programs on `PATH` and what they need to run. Call it once the writable folders are granted.
     pub fn add_toolchains(&self, policy: &mut FsPolicy) {
-        let managed = MANAGED.iter().map(|place| self.place(*place));
-        for folder in managed.chain(AUTHORITIES.iter().filter_map(|name| self.variable(name))) {
-            if self.is_trusted(policy, &folder) {
-                self.grant(policy, &folder, Exposure::Read, Origin::Toolchain);
-            }
-        }
         for folder in self.search_path() {
             if folder.starts_with("/usr") && folder != Path::new("/usr/local/bin") {
                 continue;
@@ -179,50 +120,6 @@ impl<'a> View<'a> {
                 self.add_linked_programs(policy, &folder);
             }
         }
-    }
-
-    /// A private folder below `store` for each package manager's cache.
-    pub fn add_caches(&self, policy: &mut FsPolicy, store: &Path) {
-        let installed = CACHES.iter().filter(|cache| self.is_on_path(cache.program));
-        for place in installed.map(|cache| cache.place).chain([("", ".cache")]) {
-            let folder = self.place(place);
-            if policy.grant_over(folder.real()).is_none_or(|(_, grant)| grant.exposure != Exposure::Write) {
-                let kept = store.join(place.1.trim_start_matches('.').replace('/', "-"));
-                if folder.written() != folder.real() {
-                    policy.grant(folder.written(), Exposure::Link(folder.real().into()), Origin::Toolchain);
-                }
-                policy.grant(folder.real(), Exposure::Private(Some(kept)), Origin::Toolchain);
-            }
-        }
-    }
-
-    /// Lets the host's downloads show through the private caches, for the package managers that are `in_use`.
-    /// That is asked with the names of a manager's program and manifest.
-    pub fn share_downloads(&self, policy: &mut FsPolicy, in_use: &dyn Fn(&str, &str) -> bool) {
-        for cache in CACHES.iter().filter(|cache| in_use(cache.program, cache.manifest)) {
-            let folder = self.place(cache.place);
-            let Some(Exposure::Private(Some(kept))) =
-                policy.grant_over(folder.real()).map(|(_, grant)| grant.exposure.clone())
-            else {
-                continue;
-            };
-            for part in cache.shared {
-                let layer = kept.with_extension(part.replace('/', "-"));
-                self.grant(
-                    policy,
-                    &folder.join(part, self.facts),
-                    Exposure::Layered(layer),
-                    Origin::Toolchain,
-                );
-            }
-        }
-    }
-
-    /// The configuration files of package managers, which are to be shown without their credentials.
-    pub fn configuration_files(&self) -> Vec<PathBuf> {
-        let cargo = self.place(("CARGO_HOME", ".cargo"));
-        let of_cargo = ["config.toml", "config"].map(|name| cargo.real().join(name));
-        CONFIGURATION.iter().map(|name| self.home.real().join(name)).chain(of_cargo).collect()
     }
 
     /// Grants one call what a person approved, and as little around it as the kernel allows.
@@ -268,7 +165,7 @@ impl<'a> View<'a> {
             others.extend(entries.filter(|name| !names.contains(name)).map(|name| folder.join(name)));
         }
         for path in others.into_iter().filter(|path| before.grant_over(path).is_none()) {
-            policy.withhold(path, Secret::unless_granted("sandbox:allow-list"));
+            policy.withhold(path, Secret::unless_granted(UNAPPROVED));
         }
     }
 
@@ -311,11 +208,17 @@ impl<'a> View<'a> {
 
     /// False for a path that a command could have steered, and for one that would bring the home folder in.
     fn is_trusted(&self, policy: &FsPolicy, path: &ResolvedPath) -> bool {
-        let is_writable =
-            |path| policy.grant_over(path).is_some_and(|(_, grant)| grant.exposure.writes_through());
         !self.home.real().starts_with(path.real())
             && path.real() != Path::new("/tmp")
-            && !path.spellings().any(is_writable)
+            && !self.is_steerable(policy, path)
+    }
+
+    /// Whether a command could have chosen what a path leads to.
+    fn is_steerable(&self, policy: &FsPolicy, path: &ResolvedPath) -> bool {
+        path.spellings().any(|name| match policy.grant_over(name).map(|(_, grant)| &grant.exposure) {
+            Some(Exposure::WriteOnly(_)) => policy.judge(name, Access::Write).is_ok(),
+            exposure => exposure == Some(&Exposure::Write),
+        })
     }
 
     fn is_on_path(&self, program: &str) -> bool {
@@ -328,16 +231,37 @@ impl<'a> View<'a> {
         listed.filter(|folder| folder.is_absolute()).collect()
     }
 
-    fn variable(&self, name: &str) -> Option<ResolvedPath> {
-        let first = std::env::split_paths(self.variables.get(OsStr::new(name))?).next()?;
-        first.is_absolute().then(|| self.resolved(first))
+    /// The first path in a variable, if it is absolute.
+    fn path_in(&self, variable: &str) -> Option<PathBuf> {
+        self.absolute(self.variables.get(OsStr::new(variable))?.to_str()?.split(':').next()?)
     }
 
-    fn place(&self, (variable, in_home): (&str, &str)) -> ResolvedPath {
-        self.variable(variable).unwrap_or_else(|| self.home.join(in_home, self.facts))
+    /// A path as tools' settings write it, unless it is relative.
+    fn absolute(&self, path: &str) -> Option<PathBuf> {
+        let homes = ["~/", "$HOME/", "${HOME}/", "${user.home}/"];
+        let in_home = || Path::new(path).strip_prefix(self.home.written()).ok()?.to_str();
+        match homes.iter().find_map(|home| path.strip_prefix(home)).or_else(in_home) {
+            Some(below) => Some(self.home.real().join(below)),
+            None => path.starts_with('/').then(|| path.into()),
+        }
+    }
+
+    fn home(&self) -> &ResolvedPath {
+        self.home
+    }
+
+    fn entry(&self, path: &ResolvedPath) -> Entry {
+        self.facts.entry(path.real())
+    }
+
+    fn list(&self, folder: &ResolvedPath) -> Vec<(OsString, Entry)> {
+        self.facts.list(folder.real())
     }
 
     fn resolved(&self, path: impl AsRef<Path>) -> ResolvedPath {
-        ResolvedPath::new(path.as_ref(), self.facts)
+        match path.as_ref().strip_prefix(self.home.real()) {
+            Ok(below) => ResolvedPath::already_real(self.home.real()).join(below, self.facts),
+            Err(_) => ResolvedPath::new(path.as_ref(), self.facts),
+        }
     }
 }
