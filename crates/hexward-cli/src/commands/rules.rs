@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use hexward::Checker;
-use hexward_core::permission::{Level, Lint, LintKind, PermissionRule};
+use hexward_core::permission::{Lint, LintKind, PermissionRule, SourceKind};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
 use serde_json::{Value, json};
@@ -31,9 +31,10 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let checker = args.policy.builder().checker()?;
     let policy = checker.permissions();
     let effective = policy.get_effective_rules();
-    let builtin = effective.iter().filter(|rule| rule.level() == Level::Builtin).map(|rule| (rule, None));
-    let rules: Vec<Listed<'_>> =
-        builtin.chain(policy.rules().map(|rule| (rule, policy.lint(rule)))).collect();
+    let builtin = effective.iter().filter(|rule| rule.source().kind() == SourceKind::Builtin);
+    let mut rules: Vec<Listed<'_>> = builtin.map(|rule| (rule, None)).collect();
+    rules.extend(policy.rules().map(|rule| (rule, policy.lint(rule))));
+    rules.sort_by_key(|(rule, _)| rule.priority());
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
         let mut listing = as_json(&rules, &checker);

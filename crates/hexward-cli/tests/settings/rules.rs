@@ -95,7 +95,9 @@ fn rules_are_listed_with_their_source_and_their_faults() {
         })
         .collect();
     assert_eq!(found, expected);
-    assert!(!builtin.is_empty() && builtin.iter().all(|rule| rule["level"] == 0));
+    let above_level_0: Vec<_> =
+        builtin.iter().filter(|rule| rule["level"] != 0).map(|rule| &rule["pattern"]).collect();
+    assert!(builtin.len() > 1 && above_level_0 == ["built-in:entry-point"]);
     assert!(place.run(&["rules"]).ok().contains("! dead: one leading slash starts at"));
 }
 
@@ -152,4 +154,14 @@ fn no_rule_is_suggested_that_holds_a_secret() {
 fn a_listing_suggests_no_rule_that_would_open_the_whole_folder() {
     let asked = answer(&scratch(), "Bash", json!({ "command": "ls ~/.ssh" }));
     assert!(asked["action"] == "ask" && asked["suggested_rules"].is_null(), "{asked}");
+}
+
+#[test]
+fn the_entry_point_rule_is_listed_as_an_ask() {
+    let place = scratch();
+    place.user_settings(&json!({ "permissions": { "deny": ["Bash(id)"], "ask": ["Bash(make)"] } }));
+    let listing = place.run(&["rules"]).ok();
+    let at = |part| listing.find(part).unwrap();
+    assert!(at("Bash(id)") < at("Level 2, ask, from hexward itself\n  built-in:entry-point"), "{listing}");
+    assert!(at("built-in:entry-point") < at("Bash(make)"), "{listing}");
 }

@@ -136,7 +136,10 @@ impl PermissionManager {
     pub fn get_effective_rules(&self) -> Vec<PermissionRule> {
         let source = Arc::new(Source::builtin(&self.folders));
         let builtin = BuiltinDeny::ALL.iter().map(|deny| PermissionRule::builtin(*deny, &source));
-        builtin.chain(self.rules().cloned()).collect()
+        let mut rules: Vec<_> =
+            builtin.chain([PermissionRule::entry_point(&source)]).chain(self.rules().cloned()).collect();
+        rules.sort_by_key(PermissionRule::priority);
+        rules
     }
 
     /// The rules of settings files and of the embedding program, lowest level first.

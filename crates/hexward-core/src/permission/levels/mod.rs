@@ -20,6 +20,11 @@ use super::{Action, Approver, ChainStep, Decision, Evidence, Level, Mode, Needs,
 use crate::classifier::{Likeness, Verdict};
 use crate::text::shortened;
 
+/// Whether the call names an entry point for a change.
+pub(super) fn changes_entry_point(request: &Request<'_>) -> bool {
+    EntryPoints::of(request).opinion().is_some()
+}
+
 /// What a level is shown.
 struct Case<'a> {
     request: &'a Request<'a>,

@@ -47,6 +47,9 @@ fn governs(edits: bool, access: Access, action: Action) -> bool {
 impl PermissionRule {
     /// Whether the rule matches the call or any part of it. Exemptions and other rules are not considered.
     pub fn matches(&self, request: &Request<'_>) -> bool {
+        if let Matcher::Builtin(crate::builtin::BuiltinDeny::EntryPoint) = self.matcher {
+            return crate::permission::levels::changes_entry_point(request);
+        }
         if let Matcher::Builtin(deny) = self.matcher {
             return crate::permission::levels::builtin_denies_met(request).any(|(met, _)| met == deny);
         }

@@ -117,6 +117,11 @@ impl PermissionRule {
         rule.with_reason(format!("Guards {}.", deny.subject())).at_level(Level::Builtin)
     }
 
+    /// The built-in rule that asks before an entry point is changed.
+    pub(crate) fn entry_point(source: &Arc<Source>) -> Self {
+        Self { action: Action::Ask, level: Level::Ask, ..Self::builtin(BuiltinDeny::EntryPoint, source) }
+    }
+
     fn new(pattern: String, action: Action, source: &Arc<Source>, matcher: Matcher) -> Self {
         let level = match action {
             Action::Deny => Level::Deny,
