@@ -20,7 +20,7 @@ mod writable;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use always::save_allow_rules;
+pub use always::{Grant, save_allow_rules, save_grants};
 use document::Document;
 use hexward_core::facts::Facts;
 use hexward_core::path::{Folders, ResolvedPath};
@@ -33,7 +33,7 @@ use location::Location;
 pub use problem::{Notice, NoticeKind, SettingsError};
 pub use section::Section;
 use serde::de::DeserializeOwned;
-pub use trust::{Pending, Review, Standing};
+pub use trust::{Pending, Review, Scope as TrustScope, Standing};
 use trust::{Pins, Versions};
 
 /// Every settings file that applies, with what may not apply yet taken out.
@@ -66,8 +66,9 @@ impl Settings {
         }
         // First, because judging a file's trust can start git.
         let trusted = files.iter().filter_map(Versions::trusted);
-        settings.places = places
-            .granting(&trusted.flat_map(|document| writable::named_in(document, places)).collect::<Vec<_>>());
+        let named = trusted.flat_map(|document| writable::named_in(document, places));
+        let picked = files.iter().flat_map(|versions| versions.picked_folders(places));
+        settings.places = places.granting(&named.chain(picked).collect::<Vec<_>>());
         for versions in files {
             settings.documents.extend(versions.in_force(&settings.places, &mut settings.notices));
         }

@@ -77,3 +77,15 @@ fn a_pinned_local_file_a_hook_program_and_the_package_hosts_are_kept() {
     place.run(&["allow", "--project-hosts"]).ok();
     assert!(before.contains("npm.example.com") && notes() == before, "{}", notes());
 }
+
+#[test]
+fn a_pin_of_the_users_file_that_came_with_a_projects_holds_nothing_back() {
+    let place = restored();
+    place.user_settings(&json!({ "permissions": { "allow": ["Bash(just)"] } }));
+    assert_eq!([bash(&place, "just"), bash(&place, "make")], ["allow"; 2]);
+    let told = || place.run(&["run", "--", "true"]).stderr.contains("It applies as it is now");
+    assert_eq!([told(), told()], [true, false]);
+    assert!(place.records().iter().all(|record| record["decision"] != "alert"));
+    assert!(trust(&place).contains("its pin will be dropped"));
+    assert_eq!(place.run(&["check", "--", "pwd"]).stderr, "");
+}

@@ -59,6 +59,7 @@ fn a_changed_file_keeps_both_restrictions_and_only_shared_grants() {
             name,
             json!({ "allow": ["Bash(kept)", "Bash(dropped)"], "deny": ["Read(old)", "Read(*.pem)"] }),
         );
+        place.run(&["trust", "--yes", "--pin-user"]).ok();
         trust(&place);
         permissions(
             &place,
@@ -195,4 +196,30 @@ fn no_git_from_the_worktree_is_run_to_learn_what_git_tracks() {
     assert!(!place.path("{H}/ran").exists());
     place.sh("git");
     assert!(place.path("{H}/ran").exists());
+}
+
+#[test]
+fn trusting_a_project_leaves_the_users_files_free() {
+    for name in [USER, "{H}/.claude/settings.json", "{H}/.claude/remote-settings.json"] {
+        let place = scratch();
+        permissions(&place, name, json!({ "deny": ["Bash(old)"] }));
+        permissions(&place, OWN, json!({ "allow": ["Bash(make)"] }));
+        assert!(!trust(&place).contains(&place.fill(name)));
+        permissions(&place, name, json!({ "allow": ["Bash(new)"] }));
+        assert_eq!(["make", "new", "old"].map(|command| bash(&place, command)), ["allow", "allow", "ask"]);
+        assert_eq!(place.run(&["check", "--", "pwd"]).stderr, "");
+    }
+}
+
+#[test]
+fn the_users_files_are_pinned_and_released_on_request_and_alone() {
+    let place = scratch();
+    permissions(&place, USER, json!({ "deny": ["Bash(old)"] }));
+    permissions(&place, OWN, json!({ "allow": ["Bash(make)"] }));
+    place.run(&["trust", "--yes", "--pin-user"]).ok();
+    permissions(&place, USER, json!({ "allow": ["Bash(new)"] }));
+    let actions = || ["make", "new", "old"].map(|command| bash(&place, command));
+    assert_eq!(actions(), ["ask", "ask", "deny"]);
+    place.run(&["trust", "--yes", "--unpin-user"]).ok();
+    assert_eq!(actions(), ["ask", "allow", "ask"]);
 }

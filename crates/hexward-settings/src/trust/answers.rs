@@ -1,7 +1,9 @@
 //! Which allow rules of a local settings file are a person's "don't ask again", and which came with the project.
 //!
 //! The rules that the file has when hexward first looks for it are noted. Only later ones can be answers.
+//! A grant under another key is an answer only if hexward itself saved it for the person.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pins::{digest, store_of};
+use crate::Grant;
 use crate::document::Document;
 use crate::keys::permissions::ALLOW;
 
@@ -28,11 +31,30 @@ struct FirstSight {
     time: SystemTime,
     /// The allow rules that came with the project.
     brought: Vec<Value>,
+    /// The other grants that a person has picked, by their keys.
+    #[serde(default)]
+    picked: BTreeMap<String, Vec<Value>>,
+}
+
+/// The grants of a local file that apply without trust, by their keys.
+#[derive(Default)]
+pub(super) struct Answers(BTreeMap<String, Vec<Value>>);
+
+impl Answers {
+    pub(super) fn under(&self, key: &str) -> &[Value] {
+        self.0.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    fn with_rules(mut self, rules: Vec<Value>) -> Self {
+        self.0.insert(ALLOW.path.to_owned(), rules);
+        self
+    }
 }
 
 impl FirstSight {
     fn now(file: &Path, brought: Vec<Value>) -> Self {
-        Self { version: FORMAT, folder: project_identity(file), time: SystemTime::now(), brought }
+        let (folder, time) = (project_identity(file), SystemTime::now());
+        Self { version: FORMAT, folder, time, brought, picked: BTreeMap::new() }
     }
 
     fn read(file: &Path, places: &Places) -> Option<Self> {
@@ -53,17 +75,23 @@ pub(crate) fn note_absent(file: &Path, places: &Places) {
     }
 }
 
-/// Counts `rules` as answers, although the file may have come with the same.
-pub(crate) fn accept(file: &Path, rules: &[String], places: &Places) -> std::io::Result<()> {
+/// Counts `grants` as answers, although the file may have come with the same.
+pub(crate) fn accept(file: &Path, grants: &[Grant], places: &Places) -> std::io::Result<()> {
     let Some(mut sight) = FirstSight::read(file, places) else { return Ok(()) };
-    sight.brought.retain(|brought| !rules.iter().any(|rule| brought == rule));
+    for grant in grants {
+        if grant.key() == ALLOW.path {
+            sight.brought.retain(|brought| *brought != grant.value());
+        } else {
+            sight.picked.entry(grant.key().to_owned()).or_default().push(grant.value());
+        }
+    }
     sight.save(file, places)
 }
 
-/// The allow rules that were added to a local file since hexward first saw it.
-pub(super) fn of(document: &Document, is_pinned: bool, places: &Places) -> Vec<Value> {
+/// The allow rules that were added to a local file since hexward first saw it, and what a person has picked.
+pub(super) fn of(document: &Document, is_pinned: bool, places: &Places) -> Answers {
     if document.source.kind() != SourceKind::Local || places.is_hosted() {
-        return Vec::new();
+        return Answers::default();
     }
     let file = document.file();
     let list = document.entries.iter().find(|entry| entry.key.path == ALLOW.path);
@@ -72,7 +100,7 @@ pub(super) fn of(document: &Document, is_pinned: bool, places: &Places) -> Vec<V
         // A pin with no note at all shows that the file was seen, and the person has read all that it had then.
         let was_seen = is_pinned && !note_for(file, places).exists();
         let _ = FirstSight::now(file, if was_seen { Vec::new() } else { rules.into() }).save(file, places);
-        return if was_seen { rules.into() } else { Vec::new() };
+        return Answers::default().with_rules(if was_seen { rules.into() } else { Vec::new() });
     };
     let added: Vec<Value> = rules.iter().filter(|rule| !sight.brought.contains(rule)).cloned().collect();
     // An archive that is unpacked over the project brings its files' old times along.
@@ -80,9 +108,9 @@ pub(super) fn of(document: &Document, is_pinned: bool, places: &Places) -> Vec<V
     if !added.is_empty() && !is_pinned && modified.is_ok_and(|time| time + CLOCK_SLACK < sight.time) {
         sight.brought.extend(added);
         let _ = sight.save(file, places);
-        return Vec::new();
+        return Answers(sight.picked);
     }
-    added
+    Answers(sight.picked).with_rules(added)
 }
 
 fn project_identity(file: &Path) -> (u64, Option<SystemTime>) {

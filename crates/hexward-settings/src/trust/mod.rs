@@ -7,19 +7,22 @@ mod review;
 mod told;
 mod tracked;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use answers::Answers;
 use hexward_core::permission::Source;
 use hexward_env::Places;
 pub(super) use pins::Pins;
 use pins::{Pin, digest};
-pub use review::{Pending, Review, Standing};
+pub use review::{Pending, Review, Scope, Standing};
 use serde_json::Value;
 pub(super) use tracked::is_untracked;
 
 use crate::document::{Document, Entry};
 use crate::keys::Role;
 use crate::keys::permissions::ALLOW;
+use crate::keys::sandbox::ALLOW_WRITE;
 use crate::location::Dialect;
 use crate::{Notice, NoticeKind, SettingsError};
 
@@ -40,15 +43,25 @@ impl Versions {
         pin: Option<&Pin>,
         notices: &mut Vec<Notice>,
     ) -> Result<Self, SettingsError> {
+        let (pin, lapsed) = match pin {
+            Some(pin) if !pin.binds(source.kind()) => (None, Some(pin)),
+            _ => (pin, None),
+        };
         let differing = pin.filter(|pin| text.as_ref() != Some(&pin.content));
         let pinned =
             differing.map(|pin| Document::parse(source, dialect, pin.content.clone(), &mut Vec::new()));
-        Ok(Self {
-            has_vanished: text.is_none(),
-            current: Document::parse(source, dialect, text.unwrap_or_default(), notices)?,
-            pin: pin.cloned(),
-            pinned: pinned.transpose()?,
-        })
+        let has_vanished = text.is_none();
+        let current = Document::parse(source, dialect, text.unwrap_or_default(), notices)?;
+        notices.extend(lapsed.and_then(|pin| about_lapsed(pin, &current)));
+        Ok(Self { has_vanished, current, pin: pin.cloned(), pinned: pinned.transpose()? })
+    }
+
+    /// The folders that a person has picked for writing in a local file, which need no trust.
+    pub(super) fn picked_folders(&self, places: &Places) -> Vec<PathBuf> {
+        let has_any = self.current.entries.iter().any(|entry| entry.key.path == ALLOW_WRITE.path);
+        let answers = has_any.then(|| answers::of(&self.current, self.pin.is_some(), places));
+        let folders = answers.iter().flat_map(|answers| answers.under(ALLOW_WRITE.path));
+        folders.filter_map(Value::as_str).map(PathBuf::from).collect()
     }
 
     /// The version beyond whose folders none is granted.
@@ -77,9 +90,9 @@ impl Versions {
         let mut documents = if let Some(mut pinned) = pinned {
             // A host rewrites its files for a theme or a "don't ask again", which is nobody's concern.
             let differs = |one: &Document, other: &Document| {
-                one.entries
-                    .iter()
-                    .any(|entry| entry.key.path != ALLOW.path && other.value(entry.key) != Some(&entry.value))
+                let is_answered = |path| path == ALLOW.path || !answers.under(path).is_empty();
+                let mut entries = one.entries.iter().filter(|entry| !is_answered(entry.key.path));
+                entries.any(|entry| other.value(entry.key) != Some(&entry.value))
             };
             let matters = vanished || differs(&current, &pinned) || differs(&pinned, &current);
             let waiting = hold_back(&mut current, Some(&pinned), &answers, places);
@@ -105,23 +118,37 @@ fn about(document: &Document, kind: NoticeKind, message: String) -> Notice {
     Notice { occasion: digest(document.text.as_bytes()), ..Notice::new(kind, document.file(), None, message) }
 }
 
+/// A pin that nobody asked for holds nothing back. But its owner may have counted on it, so they hear once of a change.
+fn about_lapsed(pin: &Pin, current: &Document) -> Option<Notice> {
+    let has_same_entries = || {
+        Document::parse(&current.source, current.dialect, pin.content.clone(), &mut Vec::new()).is_ok_and(
+            |old| {
+                old.entries.len() == current.entries.len()
+                    && old.entries.iter().all(|entry| current.value(entry.key) == Some(&entry.value))
+            },
+        )
+    };
+    let is_same = (pin.content == current.text || has_same_entries())
+        && pin.programs.iter().all(|program| program.change().is_none());
+    let message = "this file or one of its hook programs differs from what an earlier hexward pinned along with a \
+                   project. It applies as it is now. `hexward trust` drops that pin, and `hexward trust --pin-user` \
+                   makes one that holds.";
+    (!is_same).then(|| Notice::new(NoticeKind::Odd, current.file(), None, message))
+}
+
 /// Takes out the grants that `pinned` does not have too, and names their keys. A person's `answers` stay.
 fn hold_back(
     current: &mut Document,
     pinned: Option<&Document>,
-    answers: &[Value],
+    answers: &Answers,
     places: &Places,
 ) -> Vec<&'static str> {
     let (mut waiting, mut kept) = (Vec::new(), Vec::new());
     for entry in std::mem::take(&mut current.entries) {
         let before = pinned.and_then(|pinned| pinned.value(entry.key));
         let with_answers;
-        let before = match entry.key.path {
-            path if path == ALLOW.path
-                && before != Some(&entry.value)
-                && !answers.is_empty()
-                && is_untracked(current.file(), places) =>
-            {
+        let before = match answers.under(entry.key.path) {
+            answers @ [_, ..] if before != Some(&entry.value) && is_untracked(current.file(), places) => {
                 let pinned = before.and_then(Value::as_array).into_iter().flatten();
                 with_answers = pinned.chain(answers).cloned().collect();
                 Some(&with_answers)

@@ -32,6 +32,22 @@ pub(crate) struct Pin {
     pub(super) sha256: String,
     pub(super) content: String,
     pub(super) programs: Vec<PinnedProgram>,
+    /// The first release pinned the user's and the administrator's files whenever a project was trusted, and
+    /// did not write this.
+    #[serde(default)]
+    pub(super) on_request: bool,
+}
+
+impl Pin {
+    /// Whether it holds a file of this kind to what was pinned.
+    pub(super) fn binds(&self, kind: SourceKind) -> bool {
+        self.on_request || !is_personal(kind)
+    }
+}
+
+/// Whether it is the user's or the administrator's file, which is pinned only on request.
+pub(super) fn is_personal(kind: SourceKind) -> bool {
+    matches!(kind, SourceKind::User | SourceKind::Managed)
 }
 
 pub(super) fn digest(bytes: &[u8]) -> String {

@@ -61,7 +61,7 @@ impl PinnedProgram {
     }
 
     /// What the program is now, if that is not what was pinned.
-    fn change(&self) -> Option<String> {
+    pub(super) fn change(&self) -> Option<String> {
         let Ok(now) = fs::metadata(&self.path) else { return Some(String::new()) };
         let read = || fs::read(&self.path).map(|content| digest(&content)).unwrap_or_default();
         (stamp(&now) != self.stamp).then(read).filter(|sha256| *sha256 != self.sha256)

@@ -6,7 +6,7 @@ use hexward_env::Places;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::pins::{FolderPins, Pin, Pins, digest};
+use super::pins::{FolderPins, Pin, Pins, digest, is_personal};
 use super::programs::PinnedProgram;
 use super::told;
 use crate::document::Document;
@@ -17,6 +17,17 @@ use crate::{Notice, Settings, SettingsError, location, read, writable};
 pub struct Review {
     whole: Settings,
     files: Vec<Pending>,
+}
+
+/// Which files a [`Review`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The project's, those named on the command line, and any others that were pinned on request.
+    Project,
+    /// The user's and the administrator's, to pin them.
+    PinUser,
+    /// The same, to drop their pins.
+    UnpinUser,
 }
 
 /// One file of a [`Review`].
@@ -42,11 +53,13 @@ pub enum Standing {
     Changed,
     /// Only its pin is left.
     Vanished,
+    /// Its pin will be dropped, and it applies without one.
+    Released,
 }
 
 impl Review {
-    /// Reads every file that applies, and compares it with its pin.
-    pub fn of(places: &Places, extra: &[PathBuf]) -> Result<Self, SettingsError> {
+    /// Reads every file that applies, and compares those in `scope` with their pins.
+    pub fn of(places: &Places, extra: &[PathBuf], scope: Scope) -> Result<Self, SettingsError> {
         let mut review = Self { whole: Settings::empty(places, extra), files: Vec::new() };
         let pins = Pins::of(places);
         for location in location::all(places, &review.whole.extra) {
@@ -60,8 +73,23 @@ impl Review {
                 let current =
                     read(&file, kind)?.map(|text| parse(text, &mut review.whole.notices)).transpose()?;
                 let old_pin = pinned.file(&name);
-                let old = old_pin.and_then(|pin| parse(pin.content.clone(), &mut Vec::new()).ok());
-                review.files.extend(Pending::of(file, current.as_ref(), old.as_ref(), old_pin, places));
+                let is_wanted = match scope {
+                    Scope::Project => !is_personal(kind) || old_pin.is_some_and(|pin| pin.on_request),
+                    Scope::PinUser => is_personal(kind),
+                    Scope::UnpinUser => false,
+                };
+                if is_wanted {
+                    let old_pin = old_pin.filter(|pin| pin.binds(kind));
+                    let old = old_pin.and_then(|pin| parse(pin.content.clone(), &mut Vec::new()).ok());
+                    review.files.extend(Pending::of(file, current.as_ref(), old.as_ref(), old_pin, places));
+                } else if is_personal(kind) && old_pin.is_some() {
+                    review.files.push(Pending {
+                        file,
+                        standing: Standing::Released,
+                        changes: Vec::new(),
+                        pin: None,
+                    });
+                }
                 review.whole.documents.extend(current);
             }
         }
@@ -75,7 +103,7 @@ impl Review {
         &self.whole
     }
 
-    /// Each file that exists or has a pin.
+    /// Each file in its scope that exists or has a pin.
     pub fn files(&self) -> &[Pending] {
         &self.files
     }
@@ -124,6 +152,7 @@ impl Pending {
             sha256: digest(document.text.as_bytes()),
             content: document.text.clone(),
             programs: PinnedProgram::all_of(document, places),
+            on_request: !document.source.kind().is_project(),
         });
         let (now, before) = (lines(current, pin.as_ref()), lines(old, old_pin));
         let removed = before.iter().filter(|line| !now.contains(line)).map(|(_, line)| format!("- {line}"));
