@@ -1,5 +1,6 @@
 //! Anomalies that a person should hear of.
 
+use hexward_core::builtin::BuiltinDeny;
 use hexward_settings::keys::audit::Burst;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -11,9 +12,9 @@ use crate::{Event, Layer};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AlertKind {
-    /// Many calls were denied in a short time. The log raises this itself.
+    /// Many calls were denied in a short time, or connections to many hosts. The log raises this itself.
     DenialBurst,
-    /// A call met a built-in deny. The log raises this for a `deny` whose context has `level` 0.
+    /// A call met a built-in deny that ordinary work does not meet. The log raises this itself.
     BuiltInDeny,
     /// A pinned settings file or hook program changed or vanished.
     SettingsChanged,
@@ -58,7 +59,7 @@ impl Alert {
 
     pub(crate) fn for_built_in_deny(denial: &Event) -> Option<Self> {
         let context = &denial.context;
-        (context.get("level").and_then(Value::as_u64) == Some(0)).then(|| {
+        (context.get("level").and_then(Value::as_u64) == Some(0) && !is_ordinary(denial)).then(|| {
             let text = |name| context.get(name).and_then(Value::as_str);
             let who = text("tool").map_or_else(|| "a command".to_owned(), |tool| format!("a {tool} call"));
             let why = text("reason").or(text("path")).unwrap_or("no reason was given");
@@ -67,9 +68,42 @@ impl Alert {
     }
 }
 
+/// Whether ordinary work meets this built-in deny. Formatters and curious agents read the settings, and
+/// installers set up hook managers and write caches beside skills.
+fn is_ordinary(denial: &Event) -> bool {
+    use BuiltinDeny::{AgentFolder, EntryPoint, GitConfig, GitHooks, GitPointer, Settings, Unreadable};
+    let text = |name| denial.context.get(name).and_then(Value::as_str);
+    let is_one_of =
+        |denies: &[BuiltinDeny]| denies.iter().any(|deny| text("matched_rule") == Some(deny.rule()));
+    let only_reads = matches!(text("access"), Some("read" | "list"));
+    is_one_of(&[Unreadable])
+        || (only_reads && is_one_of(&[Settings]))
+        || (denial.layer == Layer::Sandbox
+            && is_one_of(&[AgentFolder, EntryPoint, GitConfig, GitHooks, GitPointer]))
+}
+
 /// Whether the event refuses something. A hook's or the classifier's opinion is counted through its decision.
 pub(crate) fn is_denial(event: &Event) -> bool {
     event.decision == "deny" && !matches!(event.layer, Layer::Hook | Layer::Classifier)
+}
+
+/// A denial that counts towards a burst.
+#[derive(Clone, Copy)]
+pub(crate) enum Counted<'a> {
+    Call,
+    /// It counts once, however often a program tries again.
+    Host(&'a str),
+}
+
+impl<'a> Counted<'a> {
+    /// The sandbox's other refusals do not count: one ordinary command can meet hundreds.
+    pub(crate) fn of(denial: &'a Event) -> Option<Self> {
+        match denial.layer {
+            Layer::Permission => Some(Self::Call),
+            Layer::Network => denial.context.get("host")?.as_str().map(Self::Host),
+            _ => None,
+        }
+    }
 }
 
 /// The times of the latest denials, in seconds. They are counted across sessions, since every `hexward run`
@@ -78,13 +112,24 @@ pub(crate) fn is_denial(event: &Event) -> bool {
 pub(crate) struct Denials {
     times: Vec<i64>,
     alerted: Option<i64>,
+    /// The hosts that have been counted, and when.
+    #[serde(default)]
+    hosts: Vec<(i64, String)>,
 }
 
 impl Denials {
     /// Counts one. A burst that goes on raises one alert in each window.
-    pub(crate) fn count(&mut self, now: i64, burst: Burst) -> Option<Alert> {
+    pub(crate) fn count(&mut self, denial: Counted<'_>, now: i64, burst: Burst) -> Option<Alert> {
         let Burst { count, seconds } = burst;
         let is_recent = |time: &i64| time.abs_diff(now) < u64::from(seconds);
+        self.hosts.retain(|(time, _)| is_recent(time));
+        if let Counted::Host(host) = denial {
+            if self.hosts.iter().any(|(_, known)| known == host) {
+                return None;
+            }
+            self.hosts.push((now, host.to_owned()));
+            self.hosts.drain(..self.hosts.len().saturating_sub(count.into()));
+        }
         self.times.retain(is_recent);
         self.times.push(now);
         self.times.drain(..self.times.len().saturating_sub(count.into()));
@@ -94,7 +139,7 @@ impl Denials {
         self.alerted = Some(now);
         Some(Alert::new(
             AlertKind::DenialBurst,
-            format!("{count} calls were denied within {seconds} seconds"),
+            format!("{count} calls or hosts were denied within {seconds} seconds"),
         ))
     }
 }
@@ -115,7 +160,7 @@ mod tests {
     fn alerting_times(times: &[i64]) -> Vec<i64> {
         let mut denials = Denials::default();
         let burst = Burst { count: 3, seconds: 10 };
-        times.iter().copied().filter(|time| denials.count(*time, burst).is_some()).collect()
+        times.iter().copied().filter(|time| denials.count(Counted::Call, *time, burst).is_some()).collect()
     }
 
     #[test]

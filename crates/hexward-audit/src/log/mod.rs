@@ -21,7 +21,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use self::queue::{Queue, Ticket, locked};
-use crate::alert::{Denials, broken_chain, is_denial};
+use crate::alert::{Counted, Denials, broken_chain, is_denial};
 use crate::chain::event::{Staged, end_event};
 use crate::chain::{Draft, State};
 use crate::store::Appended;
@@ -246,19 +246,17 @@ impl Session {
         if !is_denial(event) {
             return Ok(());
         }
-        Alert::for_built_in_deny(event)
-            .iter()
-            .chain(&self.count_denial()?)
-            .try_for_each(|alert| self.raise(alert))
+        let burst = Counted::of(event).map(|denial| self.count_denial(denial)).transpose()?.flatten();
+        Alert::for_built_in_deny(event).iter().chain(&burst).try_for_each(|alert| self.raise(alert))
     }
 
-    fn count_denial(&self) -> Result<Option<Alert>, AuditError> {
+    fn count_denial(&self, denial: Counted<'_>) -> Result<Option<Alert>, AuditError> {
         let (file, path) =
             (self.trail.store.lock_state_file("denials")?, self.trail.store.state_path("denials"));
         let mut text = Vec::new();
         (&file.0).read_to_end(&mut text).map_err(AuditError::reading(&path))?;
         let mut denials: Denials = serde_json::from_slice(&text).unwrap_or_default();
-        let alert = denials.count(Timestamp::now().as_second(), self.trail.config.burst);
+        let alert = denials.count(denial, Timestamp::now().as_second(), self.trail.config.burst);
         // Padded rather than truncated, which ext4 would answer by flushing the file.
         let padded = format!("{:1$}", json!(denials).to_string(), text.len().min(u16::MAX.into()));
         file.0.write_all_at(padded.as_bytes(), 0).map_err(AuditError::writing(&path))?;

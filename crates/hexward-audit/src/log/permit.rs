@@ -5,6 +5,7 @@ use std::path::Path;
 
 use hexward_core::analysis::Analysis;
 use hexward_core::call::ToolCall;
+use hexward_core::path::Access;
 use hexward_core::permission::{Action, Answer, Approver, ChainStep, Decision, Level, Mode, Needs};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -107,6 +108,9 @@ struct Decided<'a> {
     sandboxed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     original_input: Option<&'a Value>,
+    /// Set if a call that met a built-in deny changes no file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access: Option<Access>,
     level: Level,
     matched_rule: Option<&'a str>,
     source: Option<&'a str>,
@@ -135,6 +139,8 @@ fn decided(
     original: Option<&ToolCall>,
     sandboxed: bool,
 ) -> Staged {
+    let mut files = decision.analysis().steps.iter().flat_map(|step| &step.files);
+    let only_reads = decision.level() == Level::Builtin && !files.any(|file| file.access.changes());
     let context = Decided {
         kind,
         tool: decision.call().tool_name(),
@@ -142,6 +148,7 @@ fn decided(
         cwd: decision.cwd().to_string_lossy(),
         sandboxed: sandboxed && decision.call().is_shell(),
         original_input: original.map(ToolCall::tool_input),
+        access: only_reads.then_some(Access::Read),
         level: decision.level(),
         matched_rule: decision.matched_rule(),
         source: decision.source(),

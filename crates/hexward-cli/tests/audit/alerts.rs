@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::mpsc;
 
-use hexward::audit::{Alert, AlertKind};
+use hexward::audit::{Alert, AlertKind, Event, Layer};
 use hexward_testkit::{json_lines, wait_until};
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ fn alerts_reach_the_log_the_hooks_and_the_webhook() {
         })
     };
     site.user_settings(&settings("Bash(rm *)"));
-    site.run(&["trust", "--yes"]).ok();
+    site.run(&["trust", "--yes", "--pin-user"]).ok();
     assert_eq!(site.run(&["run", "--session", "s", "--", "touch", ".claude/settings.json"]).status, 126);
     site.user_settings(&settings("Bash(mv *)"));
     site.run(&["run", "--session", "other", "--", "true"]).ok();
@@ -96,4 +96,43 @@ fn a_slow_notification_hook_holds_no_call_up() {
     site.write("{H}/go", "");
     wait_until("the hook's call is on record", || !site.shown(&["--layer", "hook"]).is_empty());
     assert!(site.read("{H}/notified").contains("built_in_deny"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ordinary_work_raises_none() {
+    let site = Site::new();
+    site.user_settings(&json!({"audit": {"alerts": {"denialBurst": {"count": 3, "seconds": 3600}}}}));
+    site.write(".env", "A=1");
+    site.write(".claude/settings.local.json", "{}");
+    site.write(".claude/skills/a/tool.py", "");
+    site.write(
+        "install.sh",
+        "cat .env .claude/settings.local.json; tar cf /tmp/all.tar .
+         mkdir .claude/skills/a/__pycache__; echo true >.git/hooks/pre-commit; git config core.hooksPath .husky
+         for name in a b c d e; do touch /usr/$name ~/$name; done; true",
+    );
+    for _ in 0..3 {
+        site.run(&["run", "--", "sh", "install.sh"]).ok();
+    }
+    assert_eq!(site.run(&["run", "--", "cat", ".claude/settings.local.json"]).status, 126);
+    assert!(site.shown(&["--decision", "deny"]).len() > 10);
+    assert_eq!(logged(&site), [Value::Null; 0]);
+}
+
+#[test]
+fn a_host_counts_once_towards_a_burst_and_sealed_files_alert_at_once() {
+    let site = Site::new();
+    site.user_settings(&json!({"audit": {"alerts": {"denialBurst": {"count": 3, "seconds": 3600}}}}));
+    let log = site.log("s");
+    let refuse =
+        |host| log.append(Event::new(Layer::Network, "deny", json!({"kind": "network", "host": host})));
+    ["a.test", "a.test", "b.test", "a.test", "b.test"].into_iter().try_for_each(refuse).unwrap();
+    assert_eq!(logged(&site), [Value::Null; 0]);
+    refuse("c.test").unwrap();
+    for (rule, access) in [("built-in:host-credentials", "read"), ("built-in:shell-startup", "write")] {
+        let context = json!({"kind": "sandbox", "level": 0, "matched_rule": rule, "access": access});
+        log.append(Event::new(Layer::Sandbox, "deny", context)).unwrap();
+    }
+    assert_eq!(logged(&site), ["denial_burst", "built_in_deny", "built_in_deny"]);
 }
