@@ -13,6 +13,8 @@ use crate::install::{Entries, Scope, Target, document, own_program};
 pub(crate) const WITHOUT_SANDBOX: &str =
     "tool calls are decided, recorded and redacted. hexward's sandbox is not around its commands.";
 
+const NOT_GUARDED: &str = "not guarded.";
+
 /// One line of `hexward doctor`.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -25,6 +27,18 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub advice: Option<String>,
+}
+
+impl Finding {
+    /// Whether it says that the host's calls are checked, but that its commands run outside the sandbox.
+    pub fn lacks_sandbox(&self) -> bool {
+        self.message.contains(WITHOUT_SANDBOX)
+    }
+
+    /// Whether it says that hexward is not installed in the host.
+    pub fn is_unguarded(&self) -> bool {
+        self.message == NOT_GUARDED
+    }
 }
 
 /// What is wrong, and what to do about it.
@@ -49,7 +63,7 @@ pub(crate) fn findings(
         }
         Some(summary) => vec![finding(true, summary, None)],
         None => {
-            vec![finding(true, "not guarded.", Some(format!("If you use it, run `hexward install {name}`.")))]
+            vec![finding(true, NOT_GUARDED, Some(format!("If you use it, run `hexward install {name}`.")))]
         }
     }
 }

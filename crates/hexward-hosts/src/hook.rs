@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
+use hexward::audit::{Event, Layer};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
+use serde_json::json;
 
 use crate::adapter::Adapter;
 use crate::answer::{Answer, Effect};
@@ -65,6 +67,7 @@ fn respond(adapter: &dyn Adapter, payload: Payload) -> Result<Answer, Error> {
     // A client shows nobody the standard error of a hook that succeeds.
     let (report, failures) = std::sync::mpsc::channel();
     session.guard.hooks().on_failure(move |message| drop(report.send(message.to_owned())));
+    record_prompt(&session, &payload)?;
     let mut answer = adapter.respond(&mut session, payload)?;
     for failure in failures.try_iter() {
         if !answer.notes.messages.contains(&failure) {
@@ -73,6 +76,19 @@ fn respond(adapter: &dyn Adapter, payload: Payload) -> Result<Answer, Error> {
     }
     answer.notes.messages.extend(session.guard.news().iter().map(ToString::to_string));
     Ok(answer)
+}
+
+/// Notes that the host is about to ask. Nothing else tells a person's yes to a tool from the host's own rules.
+fn record_prompt(session: &Session, payload: &Payload) -> Result<(), Error> {
+    // Gemini CLI only notifies, and does not repeat the call.
+    let is_announced = payload.event == HostEvent::Notification
+        && payload.text("notification_type") == Some("ToolPermission");
+    if payload.event == HostEvent::PermissionRequest || is_announced {
+        let (tool, input) = (payload.fields.get("tool_name"), payload.fields.get("tool_input"));
+        let context = json!({"kind": "prompt", "tool": tool, "input": input});
+        session.guard.audit().append(Event::new(Layer::Permission, "prompted", context))?;
+    }
+    Ok(())
 }
 
 fn blocked(problem: impl Display) -> ExitCode {

@@ -8,6 +8,7 @@ mod external;
 mod format_1;
 mod forwarding;
 mod reading;
+mod replay;
 mod retention;
 mod servers;
 mod services;

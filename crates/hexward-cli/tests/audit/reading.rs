@@ -123,3 +123,26 @@ fn an_empty_trail_broken_settings_and_a_closed_pipe_are_no_trouble() {
     }
     site.assert_whole();
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn show_has_one_line_for_each_call_unless_asked_for_more() {
+    let site = Site::new();
+    site.write("work.sh", "touch made /usr/a /usr/b; exit 3");
+    for command in [&["sh", "work.sh"][..], &["git", "push"], &["ls"]] {
+        site.run(&[&["run", "--session", "s", "--"], command].concat());
+    }
+    let shown = site.audit(&["show"]).ok();
+    let [_, work, push, list] = shown.lines().collect::<Vec<_>>()[..] else { panic!("{shown}") };
+    for part in ["sh work.sh", "exit 3", "refused /usr/a and 1 more", "1 created (call "] {
+        assert!(work.contains(part), "{part}: {shown}");
+    }
+    assert!(
+        push.contains("nobody to ask") && list.contains("exit 0") && !list.contains("created"),
+        "{shown}"
+    );
+    assert_eq!(site.audit(&["show", "--tool", "bash"]).ok(), shown);
+    assert_eq!(site.audit(&["show", "--tool", "Edit"]).ok(), "");
+    assert!(site.audit(&["show", "--all"]).ok().lines().count() > site.shown(&[]).len());
+    assert!(site.audit(&["show", "--decision", "deny"]).ok().contains("/usr/b"));
+}

@@ -69,6 +69,15 @@ impl Site {
         Ran::of(self.hexward().arg("audit").args(args), "")
     }
 
+    /// Plays Claude Code with no shell prefix, in the session `s`.
+    pub fn claude(&self, event: &str, tool: &str, input: &Value) {
+        let payload = json!({
+            "hook_event_name": event, "session_id": "s", "cwd": "{W}", "permission_mode": "default",
+            "tool_name": tool, "tool_input": input, "tool_response": {},
+        });
+        Ran::of(self.hexward().args(["hook", "claude"]), self.fill(&payload.to_string())).ok();
+    }
+
     pub fn shown(&self, args: &[&str]) -> Vec<Value> {
         json_lines(&self.audit(&[&["show", "--json"], args].concat()).ok())
     }

@@ -40,7 +40,7 @@ fn a_script_meets_the_same_walls_as_a_command_and_all_is_on_record() {
     let logs: Vec<_> =
         logs.filter(|log| log.extension().is_some_and(|extension| extension == "jsonl")).collect();
     let show = |log: &std::path::PathBuf| {
-        project.run(&["audit", "show", log.file_stem().unwrap().to_str().unwrap()]).ok()
+        project.run(&["audit", "show", "--all", log.file_stem().unwrap().to_str().unwrap()]).ok()
     };
     let shown: String = logs.iter().map(show).collect();
     for part in ["cat .env", "script0.py", "built-in:settings"] {

@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod batch;
+mod doctor;
 mod first_sight;
 mod format_1;
+mod modes;
 mod prompt;
 mod reading;
 mod rules;

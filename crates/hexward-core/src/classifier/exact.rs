@@ -129,7 +129,7 @@ fn doubt_about_file(
 }
 
 /// Nothing but its name is known of an MCP tool: a server's own annotations grant nothing.
-fn mcp_tool(name: &str) -> Verdict {
+pub(super) fn mcp_tool(name: &str) -> Verdict {
     let spaced: String = name
         .chars()
         .flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()))

@@ -32,3 +32,9 @@ pub(crate) fn classify(question: &Question<'_>) -> Verdict {
         .map(|judge| judge.judge(question.call, question.analysis, question.sandboxed));
     second.filter(|opinion| !opinion.is_safe()).unwrap_or(verdict)
 }
+
+/// Whether a tool's full name is that of an MCP tool, and says that it only reads.
+pub(crate) fn is_reading_mcp_tool(tool: &str) -> bool {
+    let name = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    name.is_some_and(|(_, name)| exact::mcp_tool(name).is_safe())
+}

@@ -4,6 +4,7 @@ mod approval;
 mod coverage;
 mod decision;
 mod evidence;
+mod habit;
 mod level;
 mod levels;
 mod lint;

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use hexward_audit::AuditLog;
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::classifier::SecondOpinion;
+use hexward_core::classifier::{Likeness, SecondOpinion};
 use hexward_core::permission::{Action, Decision, Evidence, HookAnswer, PermissionManager, SourceKind};
 use hexward_env::Places;
 use hexward_env::facts::HostFacts;
@@ -88,15 +88,39 @@ impl Checker {
         answers: &[HookAnswer],
         context: &SessionContext,
     ) -> Result<Decision, Error> {
-        let facts = HostFacts::for_call(self.places(), self.permissions().folders(), call, context);
         let refused = match call.is_shell() && self.parts.has_history {
             true => Refusals::of(self.places(), context.id()).read()?,
             false => Vec::new(),
         };
+        let second_opinion = self.second_opinion.as_ref().map(|endpoint| endpoint as &dyn SecondOpinion);
+        self.weigh(call, answers, &refused, second_opinion, context)
+    }
+
+    /// Decides a past call, given what had been `refused` before it. No hook and no second opinion hears of it.
+    #[doc(hidden)]
+    pub fn replay(
+        &self,
+        call: &ToolCall,
+        answers: &[HookAnswer],
+        refused: &[Likeness],
+        context: &SessionContext,
+    ) -> Result<Decision, Error> {
+        self.weigh(call, answers, refused, None, context)
+    }
+
+    fn weigh(
+        &self,
+        call: &ToolCall,
+        answers: &[HookAnswer],
+        refused: &[Likeness],
+        second_opinion: Option<&dyn SecondOpinion>,
+        context: &SessionContext,
+    ) -> Result<Decision, Error> {
+        let facts = HostFacts::for_call(self.places(), self.permissions().folders(), call, context);
         let mut evidence = Evidence::new(&facts).with_hooks(answers);
-        evidence.refused = &refused;
+        evidence.refused = refused;
         evidence.confinement = Some(self.sandbox()?);
-        evidence.second_opinion = self.second_opinion.as_ref().map(|endpoint| endpoint as &dyn SecondOpinion);
+        evidence.second_opinion = second_opinion;
         Ok(self.permissions.check_permission(call, context, &evidence))
     }
 

@@ -1,10 +1,13 @@
-//! `hexward audit`: read, verify, export, forward and prune the audit trail.
+//! `hexward audit`: read, replay, verify, export, forward and prune the audit trail.
 
+pub(super) mod calls;
 mod export;
 mod forward;
 mod list;
+pub(super) mod past;
 mod progress;
 mod prune;
+mod replay;
 mod selection;
 mod show;
 mod upkeep;
@@ -15,9 +18,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::audit::{AuditError, Finding, Trail};
+use hexward::audit::{AuditError, Filter, Finding, Trail};
 use hexward_settings::Settings;
 
+use self::calls::{Call, Calls, Entry};
+pub(super) use self::selection::moment;
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]
@@ -41,6 +46,8 @@ enum Action {
     List(list::Args),
     /// Show what was done, and who or which rule allowed it
     Show(show::Args),
+    /// Decide past calls again under the present settings, and show which would differ
+    Replay(replay::Args),
     /// Check that nobody has touched the record; exit 1 if somebody has
     Verify(verify::Args),
     /// Write one HTML page with a timeline, counts, alerts and each decision's chain
@@ -68,6 +75,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     match args.action {
         Action::List(args) => list::run(args, &site),
         Action::Show(args) => show::run(args, &site),
+        Action::Replay(args) => replay::run(args, &site),
         Action::Verify(args) => verify::run(args, &site),
         Action::Report(args) => export::report(args, &site),
         Action::Export(args) => export::run(args, &site),
@@ -103,6 +111,26 @@ impl Site {
         let settings = Settings::load(&self.places, &self.extra_settings)?;
         Ok((self.trail().with_settings(&settings)?, settings))
     }
+}
+
+/// Visits each call that the filter admits, until `visit` fails.
+pub(super) fn for_each_call(
+    trail: &Trail,
+    filter: Filter,
+    mut visit: impl FnMut(Call) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let (mut calls, mut stop) = (Calls::default(), None);
+    let mut each = |entry| match entry {
+        Entry::Call(call) => visit(call).map_err(|failure| {
+            stop = Some(failure);
+            io::Error::from(io::ErrorKind::Interrupted)
+        }),
+        Entry::Other(_) => Ok(()),
+    };
+    let skipped = trail.reader(filter).read(|record| calls.add(record, &mut each));
+    let skipped =
+        skipped.and_then(|skipped| calls.flush(&mut each).map(|()| skipped).map_err(AuditError::Output));
+    stop.map_or_else(|| name_skipped(skipped).map(drop), Err)
 }
 
 /// Names the files that were not read in full. A closed pipe is passed on as what it is, so that it ends quietly.

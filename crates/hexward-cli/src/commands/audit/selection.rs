@@ -51,7 +51,7 @@ impl Selection {
     }
 }
 
-fn moment(text: &str) -> Result<SystemTime, &'static str> {
+pub fn moment(text: &str) -> Result<SystemTime, &'static str> {
     let ago = |seconds: u64| {
         SystemTime::now().checked_sub(Duration::from_secs(u32::try_from(seconds).ok()?.into()))
     };

@@ -1,4 +1,4 @@
-//! `hexward audit show`: one line for each record.
+//! `hexward audit show`: one line for each call, or for each record.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
@@ -9,6 +9,7 @@ use hexward::audit::{Record, Trail};
 use hexward_core::text::{printable, shortened};
 use serde_json::Value;
 
+use super::calls::{Call, Calls, Entry, Incident, Reply, text};
 use super::selection::Selection;
 use super::{Site, name_skipped, to_the_second};
 use crate::failure::{Failure, tell};
@@ -20,7 +21,8 @@ const FAINT: &str = "2";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  hexward audit show --since 1h --decision deny
+  hexward audit show --since 1h           # one line for each call
+  hexward audit show --decision deny      # every refusal, also those of the sandbox
   hexward audit show --follow
   hexward audit show fix-login --verbose  # one session, with what each level said")]
 pub struct Args {
@@ -29,7 +31,10 @@ pub struct Args {
     /// Go on showing records as they are written
     #[arg(long, short)]
     follow: bool,
-    /// Show commands in full, and what each level said
+    /// Show every record, as --decision and --layer do for those that they choose
+    #[arg(long, short)]
+    all: bool,
+    /// Show every record, commands in full, and what each level said
     #[arg(long, short, conflicts_with = "json")]
     verbose: bool,
     /// The records as they are stored, one on each line
@@ -43,17 +48,25 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     let trail = if is_terminal { Trail::new(&site.places) } else { site.trail() };
     let has_colour = is_terminal && site.places.var("NO_COLOR").is_none() && !site.has_dumb_terminal();
     let mut view = View { verbose: args.verbose, has_colour, session: None, subject: String::new() };
-    let mut reader = trail.reader(args.selection.filter());
+    let mut filter = args.selection.filter();
+    let by_record =
+        args.all || args.verbose || args.json || !filter.decisions.is_empty() || !filter.layers.is_empty();
+    // Not all of a call's records name its tool.
+    let tools = if by_record { Vec::new() } else { std::mem::take(&mut filter.tools) };
+    let (mut reader, mut calls) = (trail.reader(filter), Calls::default());
     let mut out = BufWriter::new(io::stdout().lock());
     loop {
         let began = Instant::now();
         let skipped = reader.read(|record| {
             if args.json {
                 writeln!(out, "{}", printable(record.json()))
-            } else {
+            } else if by_record {
                 view.write(record, &mut out)
+            } else {
+                calls.add(record, |entry| view.write_entry(&entry, &tools, &mut out))
             }
         });
+        calls.flush(|entry| view.write_entry(&entry, &tools, &mut out))?;
         out.flush()?;
         let status = name_skipped(skipped)?;
         if !args.follow {
@@ -74,7 +87,20 @@ struct View {
 }
 
 impl View {
-    fn write(&mut self, record: &Record, out: &mut impl Write) -> io::Result<()> {
+    fn write_entry(&mut self, entry: &Entry, tools: &[String], out: &mut impl Write) -> io::Result<()> {
+        let (record, grounds) = match entry {
+            Entry::Call(call) => (&call.decision, course_of(call)),
+            Entry::Other(record) => (record, record.grounds()),
+        };
+        let is_wanted = |wanted: &String| record.tool().is_some_and(|tool| tool.eq_ignore_ascii_case(wanted));
+        if tools.is_empty() || tools.iter().any(is_wanted) {
+            self.write_line(record, &grounds, out)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn write_line(&mut self, record: &Record, grounds: &str, out: &mut impl Write) -> io::Result<()> {
         if self.session.as_deref() != Some(record.session_id()) {
             let actor = record.actor();
             let who =
@@ -97,7 +123,7 @@ impl View {
             kind => kind,
         };
         let limit = if self.verbose || record.decision() == "alert" { usize::MAX } else { 160 };
-        let grounds = Some(record.grounds()).filter(|grounds| !grounds.is_empty());
+        let grounds = Some(grounds).filter(|grounds| !grounds.is_empty());
         // What merely accompanies a call steps back, and does not repeat it.
         let (subject, is_routine) = (record.subject(), colour == FAINT);
         let is_repeat = is_routine && !self.verbose && subject == self.subject;
@@ -110,11 +136,21 @@ impl View {
             if is_routine { self.styled(FAINT, &shown) } else { printable(&shown).into_owned() },
             grounds.map_or_else(String::new, |grounds| self.styled(
                 FAINT,
-                &format!("{}[{}]", if shown.is_empty() { "" } else { "  " }, shortened(&grounds, limit))
+                &format!(
+                    "{}[{}]",
+                    if shown.is_empty() { "" } else { "  " },
+                    shortened(grounds, limit.saturating_mul(2))
+                )
             )),
         );
         writeln!(out, "{}", line.trim_end())?;
         self.subject = subject.into_owned();
+        Ok(())
+    }
+
+    /// A record's line, with its files and levels below it.
+    fn write(&mut self, record: &Record, out: &mut impl Write) -> io::Result<()> {
+        self.write_line(record, &record.grounds(), out)?;
         let changed = record.changed_files();
         let named = if self.verbose { changed.len() } else { FILES_NAMED };
         let rest = (changed.len() > named).then(|| "and more; --verbose names them".to_owned());
@@ -141,4 +177,33 @@ impl View {
         let text = printable(text);
         if self.has_colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into_owned() }
     }
+}
+
+/// What settled the call, who answered, how it ended, and what it met on the way.
+fn course_of(call: &Call) -> String {
+    let reply = call.reply().map(|reply| match reply {
+        Reply::Person => "approved by a person",
+        Reply::Host => "let through by the host",
+        Reply::Refused => "refused by a person",
+        Reply::Nobody => "nobody to ask",
+        Reply::Silence => "has not run",
+    });
+    let incidents = call.incidents.iter().map(|Incident { first, more }| {
+        let subject = first.subject();
+        let subject = shortened(
+            if subject == "error" { text(first, "reason").unwrap_or_default() } else { &subject },
+            80,
+        );
+        let what = match first.decision() {
+            "changed" => format!("{} ({subject})", text(first, "reason").unwrap_or("changed files")),
+            "deny" => format!("refused {subject}"),
+            "hide" => format!("hid {subject}"),
+            word => format!("{word} {subject}"),
+        };
+        if *more > 0 { format!("{what} and {more} more") } else { what }
+    });
+    let exit = call.exit_code.map(|status| format!("exit {status}"));
+    let parts =
+        [call.decision.grounds()].into_iter().chain(reply.map(str::to_owned)).chain(exit).chain(incidents);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
 }

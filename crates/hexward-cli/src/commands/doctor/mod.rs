@@ -1,12 +1,15 @@
 //! `hexward doctor`: what this machine can enforce, and how to mend what it cannot.
 
+mod policy;
+
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use hexward::{Checker, Places};
 use hexward_core::text::printable;
 use hexward_env::program::HostProgram;
-use hexward_hosts::Host;
+use hexward_hosts::{Finding, Host};
 use hexward_sandbox::package_caches;
 use hexward_undo::{Config, Store};
 use serde::Serialize;
@@ -19,7 +22,7 @@ use crate::failure::Failure;
   hexward doctor
   hexward doctor --backend docker
 
-The status is 1 if commands cannot run or a host is not guarded, and otherwise 0.")]
+Each line is `ok`, `weak` (guarded in part), `off` (not guarded) or `BROKEN`. The status is 1 if one is broken.")]
 pub struct Args {
     /// Examine this back end instead of the configured one
     #[arg(long, value_name = "NAME")]
@@ -37,6 +40,8 @@ enum State {
     Ok,
     /// It works, with a weaker guarantee.
     Weak,
+    /// It guards nothing, and that may be as the user wants it.
+    Off,
     Broken,
 }
 
@@ -50,12 +55,11 @@ struct Line {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let places = Places::current()?;
-    let hosts = Host::all().flat_map(|host| host.examine(&places)).map(|finding| Line {
-        state: if finding.healthy { State::Ok } else { State::Broken },
-        subject: finding.subject.into(),
-        message: finding.message,
-        advice: finding.advice,
-    });
+    let sandbox = about_sandbox(&args);
+    // With another back end named, the faults are not those of the one that hosts use.
+    let calls_fail = args.backend.is_none() && sandbox.iter().any(|line| line.state == State::Broken);
+    let hosts =
+        Host::all().flat_map(|host| host.examine(&places)).map(|finding| about_host(finding, calls_fail));
     // It starts only when a command first connects, so nothing else would miss it until then.
     let missing_proxy = HostProgram::own("hexward-proxy", &places).err().map(|error| Line {
         state: State::Broken,
@@ -63,12 +67,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         message: error.to_string(),
         advice: None,
     });
-    let lines: Vec<Line> = about_sandbox(&args)
-        .into_iter()
-        .chain(missing_proxy)
-        .chain(about_path(&places))
-        .chain(hosts)
-        .collect();
+    let lines: Vec<Line> =
+        sandbox.into_iter().chain(missing_proxy).chain(about_path(&places)).chain(hosts).collect();
     let width = lines.iter().map(|line| line.subject.len()).max().unwrap_or_default();
     let mut out = io::stdout().lock();
     for line in &lines {
@@ -79,6 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         let state = match line.state {
             State::Ok => "ok",
             State::Weak => "weak",
+            State::Off => "off",
             State::Broken => "BROKEN",
         };
         writeln!(out, "{state:6}  {:width$}  {}", line.subject, printable(&line.message))?;
@@ -93,6 +94,20 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     })
 }
 
+fn about_host(finding: Finding, calls_fail: bool) -> Line {
+    let (state, advice) = match finding.healthy {
+        false => (State::Broken, None),
+        true if finding.is_unguarded() => (State::Off, None),
+        true if finding.lacks_sandbox() => {
+            (State::Weak, Some("A program that a command starts has all your rights."))
+        }
+        true if calls_fail => (State::Weak, Some("Its calls fail until the fault above is mended.")),
+        true => (State::Ok, None),
+    };
+    let advice = finding.advice.or(advice.map(str::to_owned));
+    Line { state, subject: finding.subject.into(), message: finding.message, advice }
+}
+
 fn about_sandbox(args: &Args) -> Vec<Line> {
     let about_settings = |state, message| Line { state, subject: "settings".into(), message, advice: None };
     let builder = args.backend.iter().fold(args.policy.builder(), |builder, name| builder.backend(name));
@@ -101,10 +116,13 @@ fn about_sandbox(args: &Args) -> Vec<Line> {
         Ok(examined) => examined,
         Err(error) => return vec![about_settings(State::Broken, error.to_string())],
     };
+    // What the kernel offers inside a sandbox guards nothing while none can be made.
+    let has_no_sandbox = checkups.iter().any(|checkup| checkup.is_fatal);
     let checkups = checkups.into_iter().map(|checkup| Line {
         state: match (checkup.is_fatal, &checkup.advice) {
             (true, _) => State::Broken,
             (false, Some(_)) => State::Weak,
+            (false, None) if has_no_sandbox => State::Off,
             (false, None) => State::Ok,
         },
         subject: checkup.subject.into(),
@@ -114,8 +132,14 @@ fn about_sandbox(args: &Args) -> Vec<Line> {
     let storage = about_storage(&checker).unwrap_or_else(|error| {
         vec![Line { state: State::Broken, subject: "undo".into(), message: error.to_string(), advice: None }]
     });
+    let mut checkups: Vec<Line> = checkups.collect();
+    let loosened = policy::loosened(&checker, &mut checkups)
+        .unwrap_or_else(|error| vec![about_settings(State::Broken, error.to_string())]);
     checkups
+        .into_iter()
         .chain(storage)
+        .chain(unwritable("audit", &checker.places().audit_dir(), "every call is refused"))
+        .chain(loosened)
         .chain(checker.notices().iter().map(|notice| about_settings(State::Weak, notice.to_string())))
         .collect()
 }
@@ -134,8 +158,9 @@ fn about_storage(checker: &Checker) -> Result<Vec<Line>, hexward::Error> {
         bytes => format!(" and copies of folders in {} MB", megabytes(bytes)),
     };
     let projects = format!("{} {}", caches.len(), if caches.len() == 1 { "project's" } else { "projects'" });
-    let undo = Line {
-        state: if config.is_enabled { State::Ok } else { State::Weak },
+    let fault = unwritable("undo", store.folder(), "no call can change a file").filter(|_| config.is_enabled);
+    let undo = fault.unwrap_or_else(|| Line {
+        state: if config.is_enabled { State::Ok } else { State::Off },
         subject: "undo".into(),
         message: format!(
             "{calls} in {} MB{copies}, {limits}, at {}",
@@ -143,14 +168,26 @@ fn about_storage(checker: &Checker) -> Result<Vec<Line>, hexward::Error> {
             store.folder().display()
         ),
         advice: (!config.is_enabled)
-            .then(|| "No call is recorded. Remove undo.enabled from the settings.".into()),
-    };
+            .then(|| "No call can be undone. Remove undo.enabled from the settings.".into()),
+    });
     let message = format!(
         "{projects} package caches in {} MB, {limits}, at {}",
         megabytes(caches.iter().sum()),
         package_caches::folder(places).display()
     );
     Ok(vec![undo, Line { state: State::Ok, subject: "caches".into(), message, advice: None }])
+}
+
+/// The fault of a folder in which hexward cannot keep what it must. It may not have been made yet.
+fn unwritable(subject: &str, folder: &Path, outcome: &str) -> Option<Line> {
+    let nearest = folder.ancestors().find(|folder| folder.exists())?;
+    let is_open = nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok();
+    (!is_open).then(|| Line {
+        state: State::Broken,
+        subject: subject.into(),
+        message: format!("{} cannot be written, so {outcome}", folder.display()),
+        advice: Some(format!("Make {} a folder that you can write.", nearest.display())),
+    })
 }
 
 /// The folders of `PATH` that are passed over although they lie outside this project.
