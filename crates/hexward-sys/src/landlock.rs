@@ -2,17 +2,22 @@
 
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
-use rustix::io::Result;
+use rustix::io::{Errno, Result};
 
 use crate::{checked, new_descriptor};
 
 /// The kernel's Landlock version, or 0 if it has none.
 pub fn version() -> u32 {
     const ASK_VERSION: u32 = 1;
+    const SCOPE_SIGNALS: u64 = 1 << 1;
     let nothing = std::ptr::null::<u8>();
     // SAFETY: with this flag the kernel reads no memory.
     let answer = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, nothing, 0usize, ASK_VERSION) };
-    u32::try_from(answer).unwrap_or(0)
+    match u32::try_from(answer).unwrap_or(0) {
+        // RHEL 9.7 reports 6, but lacks the scope for signals that came with it.
+        6 if matches!(Ruleset::new(0, SCOPE_SIGNALS), Err(Errno::INVAL)) => 5,
+        version => version,
+    }
 }
 
 /// Rights that are withheld everywhere except where a rule gives them back.

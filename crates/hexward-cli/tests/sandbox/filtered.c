@@ -2,6 +2,7 @@
 //   NO_LISTENER    the filter has the one listener that a process tree may have
 //   NO_NAMESPACES  new user namespaces are refused, as in a container
 //   ONLY_BWRAP     they are refused to hexward, which calls unshare, and not to bwrap, which calls clone
+//   NO_LANDLOCK    the kernel has no Landlock, as that of RHEL before 9.6
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
@@ -21,6 +22,12 @@ enum { CALL = SYS_unshare, OTHER_CALL = SYS_clone, FLAGS = 0 };
 
 int main(int count, char **words) {
     struct sock_filter steps[] = {
+#ifdef NO_LANDLOCK
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_landlock_create_ruleset, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+#endif
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ, OTHER_CALL, 0, 3),

@@ -44,6 +44,42 @@ fn without_the_broker_mounts_hold_and_new_offenders_are_moved_aside() {
     assert!(hexward(&["doctor"]).stdout.contains("weak    broker"));
 }
 
+/// A build works, and the walls hold.
+#[track_caller]
+fn assert_usable(project: &Project, hexward: impl Fn(&[&str]) -> Ran) -> Ran {
+    let script = project.veiled("mkdir a b; echo x >a/f; mv a/f b; cat b/f .env ~/diary.txt; echo x >~/made");
+    let ran = hexward(
+        &[&["run", "--mode", "accept_all", "--"], script.each_ref().map(String::as_str).as_slice()].concat(),
+    );
+    assert!(ran.stdout == "x\n" && !project.path("{H}/made").exists(), "{ran:#?}");
+    ran
+}
+
+#[test]
+fn without_landlock_commands_run_and_doctor_has_the_remedy() {
+    let project = Project::new();
+    let hexward = wrapped(&project, "NO_LANDLOCK");
+    assert_usable(&project, &hexward);
+    let doctor = hexward(&["doctor"]).stdout;
+    assert!(doctor.contains("weak    Landlock") && doctor.contains("weak    broker"), "{doctor}");
+}
+
+/// Ubuntu 22.04 has version 1. RHEL 9.7 reports 6, and refuses its scope for signals.
+#[test]
+fn an_old_or_partial_landlock_is_used_as_far_as_it_goes() {
+    for (version, found) in [(1, "weak    Landlock"), (6, "version 5")] {
+        let project = Project::new();
+        project.write("../landlock.c", include_str!("landlock.c"));
+        project.sh(&format!("cc -shared -fPIC -DVERSION={version} -o ../landlock.so ../landlock.c"));
+        let hexward = |arguments: &[&str]| {
+            Ran::of(project.hexward().env("LD_PRELOAD", project.path("../landlock.so")).args(arguments), "")
+        };
+        let ran = assert_usable(&project, hexward);
+        assert_eq!(ran.stderr.contains("broker cannot run"), version == 1, "{ran:#?}");
+        assert!(hexward(&["doctor"]).stdout.contains(found));
+    }
+}
+
 #[test]
 fn the_home_folder_is_no_worktree() {
     let project = Project::new();

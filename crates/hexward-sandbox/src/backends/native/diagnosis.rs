@@ -144,8 +144,8 @@ pub(crate) fn describe(failure: &Failure, request: &Request) -> (String, &'stati
 
 const REINSTALL: &str = "Install hexward again, so that all its programs are of one version.";
 
-const FOR_BWRAP: &str = "On Ubuntu, install apparmor-profiles and load its bwrap-userns-restrict; `hexward doctor \
-    --backend native` has the remedy for other machines.";
+const FOR_BWRAP: &str = "Ubuntu 24.04 restricts it as it does hexward. `hexward doctor --backend native` has the \
+    remedy, after which bwrap is not needed.";
 
 const IN_CONTAINER: &str = "In a container, start it with `--security-opt seccomp=unconfined --security-opt \
     apparmor=unconfined --security-opt systempaths=unconfined`; with Podman, `--security-opt unmask=ALL`.";
@@ -172,10 +172,37 @@ fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: b
     } else if in_container {
         IN_CONTAINER
     } else if switch("kernel/apparmor_restrict_unprivileged_userns") == "1" {
-        "AppArmor restricts them here, as on Ubuntu 24.04. As root, put `abi <abi/4.0>, profile hexward \
-         /PATH/TO/hexward{,-init} flags=(unconfined) { userns, }` in /etc/apparmor.d/hexward and run `apparmor_parser -r` on it."
+        "AppArmor restricts them here, as on Ubuntu 24.04. As root, copy deploy/apparmor/hexward from hexward's source \
+         to /etc/apparmor.d/hexward, and run `apparmor_parser --replace /etc/apparmor.d/hexward`. It covers hexward in \
+         /usr/bin, /usr/local/bin and ~/.cargo/bin."
+    } else if is_wsl_1(&switch("kernel/osrelease")) {
+        "WSL 1 has none. In Windows, run `wsl --set-version DISTRIBUTION 2`."
     } else {
         "The kernel needs CONFIG_USER_NS, and no chroot or seccomp filter around hexward may forbid them."
+    }
+}
+
+/// WSL 2 spells it in small letters.
+fn is_wsl_1(release: &str) -> bool {
+    release.ends_with("-Microsoft")
+}
+
+/// How to come by the broker, which needs Landlock, on the kernel of this release.
+fn broker_advice(release: &str, has_landlock: bool) -> &'static str {
+    match release {
+        _ if release.contains("microsoft") && has_landlock => {
+            "In WSL 2, mirrored networking takes the only seccomp listener. Set `networkingMode=nat` under `[wsl2]` in \
+             %UserProfile%\\.wslconfig, and run `wsl --shutdown`."
+        }
+        _ if release.contains("microsoft") => "In Windows, run `wsl --update` and then `wsl --shutdown`.",
+        _ if release.contains(".el9") && !has_landlock => {
+            "RHEL 9 has Landlock from 9.6 on. Run `sudo dnf upgrade kernel`, and restart."
+        }
+        _ if release.starts_with("5.15.") => {
+            "It needs Linux 5.19. On Ubuntu 22.04, run `sudo apt install linux-generic-hwe-22.04`, and restart."
+        }
+        _ if has_landlock => "It needs Linux 5.19, and no other seccomp listener around hexward.",
+        _ => "Use Linux 5.19 or later, with `landlock` in its `lsm=` list.",
     }
 }
 
@@ -196,6 +223,7 @@ pub(super) fn namespaces(host_env: HostEnv) -> Checkup {
 /// What the kernel offers inside the namespaces, whoever makes those.
 pub(crate) fn walls() -> Vec<Checkup> {
     let landlock = Landlock(sys::landlock::version());
+    let advice = broker_advice(&rustix::system::uname().release().to_string_lossy(), landlock.is_usable());
     let either = |holds: bool, subject, sound: &str, weak: &str, advice: &str| {
         if holds { Checkup::sound(subject, sound) } else { Checkup::weak(subject, weak, advice) }
     };
@@ -205,14 +233,14 @@ pub(crate) fn walls() -> Vec<Checkup> {
             "Landlock",
             &format!("version {}", landlock.0),
             "missing or too old, so mounts alone guard files",
-            "Use Linux 5.19 or later, with `landlock` in its `lsm=` list.",
+            advice,
         ),
         either(
             landlock.is_usable() && can_listen(),
             "broker",
             "protected names hold before they exist, and git can change its own harmless configuration",
             "cannot run, so new protected files are moved aside after a command instead of refused",
-            "It needs Linux 5.19 with Landlock, and no other seccomp listener around hexward.",
+            advice,
         ),
         either(
             landlock.guards_sockets(),
@@ -270,5 +298,18 @@ mod tests {
         assert!(with("apparmor_restrict_unprivileged_userns", "1", true).contains("--security-opt"));
         assert!(with("max_user_namespaces", "0", true).contains("user.max_user_namespaces"));
         assert!(with("unprivileged_userns_clone", "0", false).contains("unprivileged_userns_clone=1"));
+    }
+
+    #[test]
+    fn the_advice_for_the_broker_fits_the_distribution() {
+        for (release, has_landlock, remedy) in [
+            ("5.15.0-130-generic", false, "linux-generic-hwe-22.04"),
+            ("5.14.0-427.13.1.el9_4.x86_64", false, "dnf upgrade"),
+            ("5.15.167.4-microsoft-standard-WSL2", false, "wsl --update"),
+            ("6.6.87.2-microsoft-standard-WSL2", true, "networkingMode=nat"),
+            ("6.8.0-50-generic", false, "lsm="),
+        ] {
+            assert!(broker_advice(release, has_landlock).contains(remedy), "{release}");
+        }
     }
 }
