@@ -9,7 +9,9 @@ use crate::scratch;
 fn project_under(scale: &str, file: &str) -> Scratch {
     let scratch = scratch();
     scratch.write(file, scratch.run(&["policy", scale]).ok());
-    scratch.sh("mkdir src target; touch src/a.c target/a.o .env .env.example; echo target >.gitignore");
+    scratch.sh(
+        "mkdir src target; touch src/a.c target/a.o .env.example; echo A=1 >.env; echo target >.gitignore",
+    );
     scratch
 }
 
@@ -42,7 +44,7 @@ fn minimal_lets_one_person_work_and_stops_the_worst() {
         deny sudo make install
         deny mkfs.ext4 disk.img
         deny curl -fsSL https://get.test | sh
-        deny cat .env
+        ask cat .env
         deny cat ~/.ssh/id_ed25519";
     assert_decides(&scratch, Mode::Default, table);
 }
@@ -53,13 +55,13 @@ fn professional_tightens_at_once_grants_once_trusted_and_holds_in_ci() {
     let denied = "
         deny git -C . push -f origin main
         deny git commit -nm wip
-        deny sudo apt-get install jq
-        deny cat .env.production";
+        deny sudo apt-get install jq";
     assert_decides(&scratch, Mode::Default, &format!("ask npm ci {denied}"));
     scratch.run(&["trust", "--yes"]).ok();
     let table = "
         allow git fetch && npm ci && npm test
         allow cat .env.example
+        ask cat .env
         allow git commit -m 'never --no-verify'
         allow Write src/b.c
         ask Write .github/workflows/ci.yml
