@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hexward_core::call::SessionId;
+use hexward_core::sandbox::view::is_pattern;
 use hexward_env::Places;
 use hexward_env::facts::HostFacts;
 use hexward_env::program::HostProgram;
@@ -62,6 +63,9 @@ impl<'a> HostEnv<'a> {
     pub(crate) fn register_writable(self, options: &RunOptions) -> Result<(), SandboxError> {
         let (places, folders) = (self.places(), self.context.permissions.folders());
         let granted = self.context.config.granted.iter().filter(|(_, exposure, _)| exposure.writes_through());
+        // What a pattern matches is noted when the command is planned.
+        let granted =
+            granted.filter(|(path, ..)| !is_pattern(&path.real().to_string_lossy()) || path.real().exists());
         let standing =
             [folders.worktree()].into_iter().chain(folders.further()).chain(granted.map(|(path, ..)| path));
         let given = options.fs_policy.writable.iter();

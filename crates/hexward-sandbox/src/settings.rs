@@ -8,6 +8,7 @@ use hexward_core::analysis::{Program, Step};
 use hexward_core::facts::Facts;
 use hexward_core::path::ResolvedPath;
 use hexward_core::permission::{Action, PermissionRule, SourceKind};
+use hexward_core::sandbox::view::is_pattern;
 use hexward_core::sandbox::{Exposure, Profile, ResourceLimits};
 use hexward_core::secret_files::Kind;
 use hexward_settings::keys::Key;
@@ -87,10 +88,17 @@ impl Config {
                         section
                             .value
                             .iter()
+                            // All that is in a folder is the folder.
+                            .map(|path| {
+                                path.strip_suffix("/*")
+                                    .filter(|it| key == ALLOW_WRITE && !it.is_empty())
+                                    .unwrap_or(path)
+                            })
                             .map(|path| (resolve(&section, path), exposure.clone(), key.path)),
                     );
                     for path in section.value.iter().filter(|path| key == ALLOW_READ && names_files(path)) {
                         config.revealed.push(path_rule("Read", Action::Allow, path, &section)?);
+                        config.revealed.extend(in_every_project("Read", Action::Allow, path, &section)?);
                     }
                 }
             }
@@ -98,6 +106,7 @@ impl Config {
         for (key, tool) in [(DENY_READ, "Read"), (DENY_WRITE, "Edit")] {
             for section in settings.sections(key)? {
                 for path in &section.value {
+                    config.denies.extend(in_every_project(tool, Action::Deny, path, &section)?);
                     if key == DENY_READ && !is_pattern(path.trim_end_matches("/**")) {
                         config.hidden.push(resolve(&section, path));
                     } else {
@@ -139,8 +148,17 @@ fn first_words(pattern: &str) -> Vec<String> {
     pattern.trim_end_matches(['*', ':']).split_whitespace().map(str::to_owned).collect()
 }
 
-fn is_pattern(path: &str) -> bool {
-    path.contains(['*', '?', '['])
+/// In a file for all projects, a bare `.env` or `*.pem` is meant for theirs, not for those beside that file.
+fn in_every_project<T>(
+    tool: &str,
+    action: Action,
+    path: &str,
+    section: &Section<T>,
+) -> Result<Option<PermissionRule>, SettingsError> {
+    let name = path.trim_start_matches("./");
+    let is_general = matches!(section.source().kind(), SourceKind::User | SourceKind::Managed);
+    let is_bare = is_general && !name.contains('/') && names_files(name);
+    is_bare.then(|| path_rule(tool, action, &format!("**/{name}"), section)).transpose()
 }
 
 /// Whether the path's last name is meant for certain files, rather than for a folder or for all in one.

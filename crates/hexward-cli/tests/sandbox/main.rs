@@ -12,6 +12,7 @@ mod like_the_kernel;
 mod machines;
 mod main_job;
 mod modes;
+mod patterns;
 mod processes;
 mod terminal;
 mod toolchains;

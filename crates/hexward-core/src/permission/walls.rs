@@ -36,8 +36,16 @@ impl FileWalls {
     }
 
     /// What refuses this access to an absolute, resolved path.
+    ///
+    /// A deny such as `*.pem` spares dependency folders, or it would break every package that ships such a name.
     pub fn judge(&self, path: &Path, access: Access) -> Option<Refusal<'_>> {
-        let by_rule = self.denies.covering(path, access).map(Refusal::Rule);
+        let by_rule = self.denies.covering(path, access).and_then(|first| {
+            let others = self.denies.path_rules().filter(|rule| !rule.is_exemption() && rule.matches_path(path, access));
+            let is_spared = |rule: &PermissionRule| {
+                matches!(&rule.matcher, Matcher::Path(own) if own.pattern.floats_into_dependency(path, rule.source()))
+            };
+            [first].into_iter().chain(others).find(|rule| !is_spared(rule)).map(Refusal::Rule)
+        });
         by_rule.or_else(|| self.protection.judge(path, access).map(Refusal::Builtin))
     }
 

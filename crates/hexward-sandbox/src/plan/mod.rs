@@ -10,3 +10,4 @@ mod private_folders;
 pub(crate) mod secrets;
 pub(crate) mod survey;
 pub(crate) mod tool_files;
+mod writable;

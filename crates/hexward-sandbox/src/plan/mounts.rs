@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::Path;
 
-use hexward_core::path::Access;
 use hexward_core::sandbox::{Exposure, FsPolicy, Origin};
 use hexward_core::secret_files;
 
@@ -183,21 +182,6 @@ impl<'a> List<'a> {
     }
 }
 
-/// Whether a hidden file stays hidden when a folder above it is renamed. A rename out of a pinned folder fails as if
-/// that were another disk, so none is pinned without need.
-fn may_move_with(policy: &FsPolicy, path: &Path, finding: &Finding, folder: &Path) -> bool {
-    let Ok(below) = path.strip_prefix(folder) else { return false };
-    let elsewhere = Path::new("moved/away").join(below);
-    let top = policy.grant_over(path).map_or(folder, |(top, _)| top);
-    match finding {
-        Finding::Socket => true,
-        Finding::HiddenFile | Finding::Committed { .. } => policy
-            .barrier(&top.join(elsewhere), Access::Read)
-            .is_some_and(|obstacle| obstacle.builtin.is_none()),
-        _ => false,
-    }
-}
-
 fn nodes<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: bool) -> BTreeMap<&'a Path, Node<'a>> {
     let mut nodes: BTreeMap<_, _> =
         policy.grants().map(|(path, grant)| (path, Node::Granted(&grant.exposure))).collect();
@@ -224,9 +208,8 @@ fn nodes<'a>(policy: &'a FsPolicy, survey: &'a Survey, has_broker: bool) -> BTre
                 folder.ancestors().take_while(|outer| allowed.is_some_and(|(top, _)| outer.starts_with(top)));
             around.filter_map(|outer| survey.findings.get(outer)).any(|found| *found == Finding::ReadOnly)
         };
-        for folder in
-            above.filter(|folder| !is_read_only(folder) && !may_move_with(policy, path, finding, folder))
-        {
+        // A hidden file would lie open in a folder that was moved among the dependencies. A socket may move.
+        for folder in above.filter(|folder| !is_read_only(folder) && *finding != Finding::Socket) {
             nodes.entry(folder).or_insert(Node::Pinned);
         }
     }

@@ -17,7 +17,7 @@ use hexward_env::facts::HostFacts;
 use super::secrets::Secrets;
 use super::survey::{Repository, Survey, SurveyContext, short_hash};
 use super::tool_files::{Copier, read_plain};
-use super::{account, git_wrapper, private_folders};
+use super::{account, git_wrapper, private_folders, writable};
 use crate::context::Context;
 use crate::error::REFUSED;
 use crate::network::{CallNetwork, Content, Network};
@@ -31,6 +31,7 @@ pub(crate) fn standing_policy(context: &Context) -> FsPolicy {
     let planner = Planner::new(context);
     let hidden = context.network().map(|network| network.hidden_files()).unwrap_or_default();
     let mut policy = planner.base_policy(&Repository::of(context.places()), &hidden, true);
+    writable::foresee(&mut policy, planner.view(), context);
     policy.hide_secret_files(Arc::new(Secrets::of(context.places())));
     policy
 }
@@ -97,6 +98,7 @@ impl<'a> Planner<'a> {
             self.bare_policy(&repository, &network.hidden_files(), !options.is_only_command, &toolbox);
         if needs_tools {
             toolbox.add_standing(&mut policy);
+            writable::provide(&mut policy, view, self.context)?;
         }
         let (given, cwd) = (&options.fs_policy, ResolvedPath::already_real(permit.cwd()));
         for (paths, exposure) in [(&given.writable, Exposure::Write), (&given.readable, Exposure::Read)] {

@@ -6,6 +6,7 @@ use super::Source;
 use crate::facts::Facts;
 use crate::glob::{Case, name_matches};
 use crate::path::ResolvedPath;
+use crate::secret_files::DEPENDENCY_FOLDERS;
 
 /// The states of a match are the bits of one word.
 const MAX_SEGMENTS: usize = 62;
@@ -92,6 +93,26 @@ impl PathPattern {
             let literal = segments.iter().take_while(|segment| is_literal(segment));
             (root.join(literal.collect::<PathBuf>()), !segments.iter().all(|segment| is_literal(segment)))
         })
+    }
+
+    /// Whether the path lies in a dependency folder that the pattern reaches only by looking at any depth.
+    pub(crate) fn floats_into_dependency(&self, path: &Path, source: &Source) -> bool {
+        let projects = || source.working.iter().map(ResolvedPath::real);
+        let is_dependency = |folder: &&Path| {
+            let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+            // Outside the project, `vendor` may well be the user's own.
+            DEPENDENCY_FOLDERS.contains(&name)
+                && (matches!(name, "node_modules" | "site-packages")
+                    || projects().any(|top| folder.starts_with(top)))
+                && !projects().any(|top| top.starts_with(folder))
+        };
+        let is_meant =
+            |folder| self.matches(folder) || self.anchors().any(|(start, _)| start.starts_with(folder));
+        let names_one =
+            |segment: &String| DEPENDENCY_FOLDERS.iter().any(|name| name.eq_ignore_ascii_case(segment));
+        self.segments.iter().any(|segment| segment == ANY_DEPTH)
+            && !self.segments.iter().any(names_one)
+            && path.ancestors().skip(1).filter(is_dependency).any(|folder| !is_meant(folder))
     }
 
     /// Whether a file of this name can be the highest that matches.

@@ -1,12 +1,14 @@
 //! The allow-list that every command starts from: system, toolchains and the allowed folders.
 
 pub mod tools;
+mod writable;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 pub use self::tools::is_manifest;
+pub use self::writable::is_pattern;
 use super::files::CREDENTIALS;
 use super::{Exposure, FsPolicy, Grant, Origin, Secret};
 use crate::facts::{Entry, Facts};
@@ -27,6 +29,14 @@ const SYSTEM: &[&str] = &[
     "/run/current-system",
     "/sys/devices/system/cpu",
     "/var/lib/dpkg",
+];
+
+/// The folders that all programs share, each with the variable that moves it.
+const XDG_FOLDERS: [(&str, &str); 4] = [
+    (".cache", "XDG_CACHE_HOME"),
+    (".config", "XDG_CONFIG_HOME"),
+    (".local/share", "XDG_DATA_HOME"),
+    (".local/state", "XDG_STATE_HOME"),
 ];
 
 /// Hidden even where a granted folder holds them.
@@ -73,6 +83,12 @@ impl<'a> View<'a> {
         facts: &'a dyn Facts,
     ) -> Self {
         Self { home, variables, facts }
+    }
+
+    /// The same machine, looked at anew.
+    #[must_use]
+    pub fn seeing(self, facts: &'a dyn Facts) -> Self {
+        Self { facts, ..self }
     }
 
     /// Grants what `path` leads to, if anything is there, and lets the path as written lead there too.
@@ -145,14 +161,19 @@ impl<'a> View<'a> {
         // Making, replacing or removing a name changes its folder, so that must be there, less its other entries.
         let existing = path.ancestors().skip(1).find(|folder| self.facts.entry(folder) == Entry::Folder);
         let Some(folder) = existing.filter(|folder| folder.parent().is_some()) else { return };
-        let mut names = vec![path.strip_prefix(folder).unwrap_or(path).iter().take(1).collect::<PathBuf>()];
+        let name = path.strip_prefix(folder).unwrap_or(path).iter().take(1).collect();
+        Self::grant_names(policy, folder, vec![name], Origin::Approval);
+    }
+
+    /// Adds to the entries of a folder that can be changed.
+    fn grant_names(policy: &mut FsPolicy, folder: &Path, mut names: Vec<PathBuf>, origin: Origin) {
         if let Some((granted, Grant { exposure: Exposure::WriteOnly(earlier), .. })) =
             policy.grant_over(folder)
             && granted == folder
         {
             names.extend(earlier.iter().cloned());
         }
-        policy.grant(folder, Exposure::WriteOnly(names), Origin::Approval);
+        policy.grant(folder, Exposure::WriteOnly(names), origin);
     }
 
     /// Hides the other entries of each folder that an approval had to bring in.
@@ -219,6 +240,13 @@ impl<'a> View<'a> {
             Some(Exposure::WriteOnly(_)) => policy.judge(name, Access::Write).is_ok(),
             exposure => exposure == Some(&Exposure::Write),
         })
+    }
+
+    /// Whether the folder is, or holds, one that all programs share.
+    fn holds_shared_folder(&self, folder: &Path) -> bool {
+        let usual = XDG_FOLDERS.iter().map(|(usual, _)| self.home.real().join(usual));
+        let moved = XDG_FOLDERS.iter().filter_map(|(_, variable)| self.path_in(variable));
+        usual.chain(moved).any(|shared| self.resolved(shared).real().starts_with(folder))
     }
 
     fn is_on_path(&self, program: &str) -> bool {

@@ -4,14 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::facts::Entry;
 use crate::sandbox::scrub;
-use crate::sandbox::view::View;
-
-const XDG_FOLDERS: [(&str, &str); 4] = [
-    (".cache", "XDG_CACHE_HOME"),
-    (".config", "XDG_CONFIG_HOME"),
-    (".local/share", "XDG_DATA_HOME"),
-    (".local/state", "XDG_STATE_HOME"),
-];
+use crate::sandbox::view::{View, XDG_FOLDERS};
 
 /// The variable and the path below it, in an alternative that begins with one.
 pub(super) fn variable_in(alternative: &str) -> Option<(&str, &str)> {
@@ -70,13 +63,6 @@ impl Locator<'_> {
             }
             _ => Some(alternative.into()),
         }
-    }
-
-    /// Whether the folder is, or holds, one that all programs share.
-    pub(super) fn holds_shared_folder(&self, folder: &Path) -> bool {
-        let usual = XDG_FOLDERS.iter().map(|(usual, _)| self.view.home().real().join(usual));
-        let moved = XDG_FOLDERS.iter().filter_map(|(_, variable)| self.view.path_in(variable));
-        usual.chain(moved).any(|shared| self.view.resolved(shared).real().starts_with(folder))
     }
 
     fn exists(&self, path: &Path) -> bool {

@@ -293,7 +293,7 @@ impl<'a> Toolbox<'a> {
     fn may_show(&self, policy: &FsPolicy, folder: &ResolvedPath) -> bool {
         self.view.is_trusted(policy, folder)
             && !self.store.starts_with(folder.real())
-            && !self.locator("", "").holds_shared_folder(folder.real())
+            && !self.view.holds_shared_folder(folder.real())
     }
 
     /// Where the private content of a folder is kept: `~/.cargo/registry` in `cargo.registry`.
