@@ -205,6 +205,10 @@ impl Confinement for SandboxManager {
         self.context.config.runs_outside(step)
     }
 
+    fn saves_changes(&self) -> bool {
+        hexward_undo::Config::from_settings(&self.context.settings).is_ok_and(|undo| undo.is_enabled)
+    }
+
     fn withholds_files(&self) -> bool {
         self.context.config.withholds_files()
     }

@@ -12,8 +12,8 @@ use crate::document::Document;
 use crate::json::Part;
 use crate::keys::Key;
 use crate::keys::permissions::{
-    ADDITIONAL_DIRECTORIES, ALLOW, ASK, CLASSIFIED_MCP, DEFAULT_MODE, DENY, DISABLE_BYPASS, READ_ONLY_MCP,
-    Rule, RuleObject,
+    ADDITIONAL_DIRECTORIES, ALLOW, ASK, CLASSIFIED_MCP, DEFAULT_MODE, DENY, DISABLE_BYPASS, PLANS_DIRECTORY,
+    READ_ONLY_MCP, Rule, RuleObject,
 };
 use crate::location::Dialect;
 use crate::{Notice, NoticeKind, Settings, SettingsError, json, managed, protection};
@@ -29,7 +29,7 @@ impl Settings {
     ) -> Result<(PermissionManager, Vec<Notice>), SettingsError> {
         let facts = HostFacts::at_a_glance(&self.places);
         let mut notices = self.notices.clone();
-        let options = self.options(&mut notices)?;
+        let options = self.options(&facts, &mut notices)?;
         let folders = self.allowed_folders(session, &facts)?;
         let mut policy = PermissionManager::new(folders, protection::of(self, &facts), options);
         let context = SessionContext::new(SessionId::unnamed(), self.places.worktree());
@@ -70,13 +70,18 @@ impl Settings {
         Ok(folders)
     }
 
-    fn options(&self, notices: &mut Vec<Notice>) -> Result<Options, SettingsError> {
+    fn options(&self, facts: &dyn Facts, notices: &mut Vec<Notice>) -> Result<Options, SettingsError> {
         let mut options = Options::default();
         options.read_only_mcp = self.values(READ_ONLY_MCP)?.flatten().collect();
         options.classified_mcp = self.values(CLASSIFIED_MCP)?.flatten().collect();
         options.bypass_disabled = self.values(DISABLE_BYPASS)?.any(|switch| switch.is_on());
         options.classifier_disabled = managed::allows_managed_rules_only(&self.documents);
         options.tools = crate::tools::tools(self)?;
+        let worktree = self.folders.worktree();
+        let plan_folders = self.values(PLANS_DIRECTORY)?.map(|folder| worktree.join(folder, facts));
+        options.plan_folders = plan_folders
+            .filter(|folder| folder.real().starts_with(worktree.real()) && folder.real() != worktree.real())
+            .collect();
         options.default_mode = self.default_mode(notices)?;
         Ok(options)
     }

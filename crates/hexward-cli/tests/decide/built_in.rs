@@ -1,5 +1,7 @@
 //! The built-in denies that commands raise, in the mode that allows everything else.
 
+use serde_json::json;
+
 use crate::project::Project;
 
 #[test]
@@ -183,6 +185,7 @@ fn asking_git_runs_nothing_that_the_repository_names() {
         echo '* filter=spy diff=spy' > .gitattributes; echo out > .gitignore; echo changed > a
         for key in core.fsmonitor core.pager filter.spy.clean diff.spy.textconv diff.external; do git config $key {H}/spy; done"#,
     );
+    project.scratch.user_settings(&json!({"undo": {"enabled": false}}));
     let project = project
         .sandboxed(true)
         .expect("ask rm a\n ask rm src/a.rs\n allow rm -r out\n allow git merge plain\n allow git unknown");

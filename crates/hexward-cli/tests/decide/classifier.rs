@@ -1,5 +1,7 @@
 //! What is approved in the sandbox with no rule at all.
 
+use serde_json::json;
+
 use crate::project::Project;
 
 fn project() -> Project {
@@ -33,8 +35,10 @@ fn ordinary_work_passes() {
 }
 
 #[test]
-fn deleting_passes_only_where_no_work_is_lost() {
-    project().expect(
+fn without_undo_deleting_passes_only_where_no_work_is_lost() {
+    let project = project();
+    project.scratch.user_settings(&json!({"undo": {"enabled": false}}));
+    project.expect(
         r#"
         allow rm src/saved.rs try.py src/debug_x.rs
         allow rm -rf target node_modules /tmp/work
@@ -42,6 +46,14 @@ fn deleting_passes_only_where_no_work_is_lost() {
         allow rm src/*.pyc
         allow find . -name '*.pyc' -delete
         allow mkdir stage && cp try.py stage && rm -r stage
+        allow find . -type d -empty -delete
+        allow find . -name __pycache__ -exec rm -rf {} +
+        allow git rm -f src/saved.rs
+        ask   git rm -f src/edited.rs
+        ask   git rm '*.rs'
+        ask   git checkout -- src/edited.rs
+        ask   find . -type d ! -empty -exec rm -r {} +
+        ask   find . -type d -empty -o -name '*.rs' -delete
         ask   rm src/edited.rs
         ask   rm src/new.rs
         ask   rm .env
@@ -60,6 +72,60 @@ fn deleting_passes_only_where_no_work_is_lost() {
         ask   truncate -s 0 src/edited.rs
         ask   rsync -a --delete target/ src/
         "#,
+    );
+}
+
+#[test]
+fn removing_what_is_not_there_loses_nothing() {
+    project().expect(
+        "
+        allow rm -rf old-site src/generated *.egg-info
+        allow rm -r .venv web/obj/Release tmp/run-1
+        allow rm -rf packages/*/dist
+        ask   rm -r old-site
+        ask   rm -rf docs/old/site
+        ask   rm -rf s*
+        ask   rm -rf ../old-site
+        ask   git stash pop && rm -rf old-site
+        ask   mv src/new.rs old-site && rm -rf old-site
+        ",
+    );
+}
+
+#[test]
+fn a_word_counts_as_a_subcommand_only_in_that_place() {
+    project().expect(
+        "
+        allow dotnet run -- add
+        allow gradle test --tests publish
+        allow turbo run build --filter deploy
+        allow prisma migrate dev --name reset
+        allow poetry show publish
+        allow acme test deploy
+        allow git reset -q .notes
+        ask   gradle test publish
+        ask   gradle publishToMavenLocal publish
+        ask   dotnet nuget push a.nupkg
+        ask   serverless deploy --stage local
+        ask   netlify deploy --dir build
+        ask   rustup toolchain install list
+        ask   gem pus a.gem
+        ",
+    );
+}
+
+#[test]
+fn looking_at_terminals_and_evaluating_nix_pass() {
+    project().expect(
+        r"
+        allow tmux capture-pane -p -t work
+        allow nix flake check
+        ask   tmux ls -F '#(make)'
+        ask   tmux ls \; kill-server
+        ask   tmux send-keys make Enter
+        ask   nix run nixpkgs#hello
+        ask   nix profile install nixpkgs#hello
+        ",
     );
 }
 

@@ -52,6 +52,7 @@ pub(crate) struct Filter {
     pub(crate) excluded_folders: Vec<String>,
     pub(crate) max_depth: Option<usize>,
     pub(crate) only_folders: bool,
+    pub(crate) only_empty: bool,
     pub(crate) skips_hidden: bool,
     pub(crate) skips_ignored: bool,
     pub(crate) follows_links: bool,

@@ -15,6 +15,7 @@ pub(crate) use files::{Filter, Reached};
 pub use model::{Analysis, Arg, Effect, Finding, Nature, Program, Reach, Step};
 pub(crate) use model::{ArgKind, Launcher, Scene, Upstream};
 pub use programs::Tools;
+pub(crate) use programs::full_subcommand;
 pub(crate) use shell::HOLE;
 
 /// Finds every step of a shell command, at any depth.

@@ -24,6 +24,10 @@ pub(crate) struct Scene<'a> {
     pub(crate) tools: &'a Tools,
     /// Whether this very call will run in the sandbox.
     pub(crate) sandboxed: bool,
+    /// Whether undo will save the files that this very call changes.
+    pub(crate) has_undo: bool,
+    /// Whether a deny or ask rule names this program.
+    pub(crate) is_restricted: &'a dyn Fn(&str) -> bool,
 }
 
 /// Everything that a call does, as far as it can be known before it runs.
@@ -66,6 +70,14 @@ pub struct Step {
     pub caution: Option<String>,
     /// It is `hexward undo`, which only a person's yes carries out.
     pub requests_undo: bool,
+    /// It would destroy work, but undo saves the files, or they are not there. Only a deny rule still minds.
+    pub(crate) spares_work: bool,
+    /// The commands among its arguments that it may start, for all that is known.
+    pub(crate) possible: Vec<Step>,
+    /// The further names by which deny and ask rules reach its program, as `python3` for `python3.12`.
+    pub(crate) other_names: Vec<String>,
+    /// Where the arguments begin that belong to a script or command which it starts.
+    pub(crate) handed_on: Option<usize>,
     pub(crate) program_word: Arg,
     /// Its flags one by one, each followed by a space: `-r -f ` for `-rf`.
     pub(crate) flags: String,
@@ -330,6 +342,11 @@ impl Step {
 
     pub(super) fn forbid(&mut self, deny: BuiltinDeny, what: impl Into<String>) {
         self.forbidden.get_or_insert_with(|| (deny, what.into()));
+    }
+
+    /// The names by which deny and ask rules reach its program.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.program.base_name().into_iter().chain(self.other_names.iter().map(String::as_str))
     }
 
     /// Whether the step has the effect.

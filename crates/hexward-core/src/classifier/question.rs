@@ -40,6 +40,11 @@ pub trait Confinement {
     /// Whether settings list the step to run outside the sandbox. Such a call always asks.
     fn runs_outside(&self, step: &Step) -> bool;
 
+    /// Whether undo saves the files that a command changes.
+    fn saves_changes(&self) -> bool {
+        false
+    }
+
     /// Whether the sandbox's settings take any path away.
     fn withholds_files(&self) -> bool {
         false

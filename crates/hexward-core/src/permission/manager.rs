@@ -13,7 +13,7 @@ use crate::analysis::Tools;
 use crate::builtin::{BuiltinDeny, Protection};
 use crate::call::{SessionContext, ToolCall};
 use crate::facts::Facts;
-use crate::path::Folders;
+use crate::path::{Folders, ResolvedPath};
 
 /// The settings of a policy that are not rules.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Options {
     pub read_only_mcp: Vec<String>,
     /// MCP tools or servers that the classifier may approve.
     pub classified_mcp: Vec<String>,
+    /// Further folders in which a host keeps its plans, so that plan mode lets it write them.
+    pub plan_folders: Vec<ResolvedPath>,
     /// The programs that are known, with those that settings describe.
     pub tools: Tools,
 }
@@ -68,7 +70,8 @@ impl PermissionManager {
         session: &SessionContext,
         evidence: &Evidence<'_>,
     ) -> Decision {
-        levels::decide(self.request(call, session, evidence.facts), self.mode_for(session), evidence)
+        let request = Request::new(call, session, self, evidence.facts, evidence.confinement);
+        levels::decide(request, self.mode_for(session), evidence)
     }
 
     pub(crate) fn tools(&self) -> &Tools {
@@ -82,7 +85,7 @@ impl PermissionManager {
         session: &SessionContext,
         facts: &'a dyn Facts,
     ) -> Request<'a> {
-        Request::new(call, session, self, facts)
+        Request::new(call, session, self, facts, None)
     }
 
     /// Puts a rule of a settings file in force, at the level of its list.
@@ -177,6 +180,10 @@ impl PermissionManager {
 
     pub(crate) fn has_classifier(&self) -> bool {
         !self.options.classifier_disabled
+    }
+
+    pub(crate) fn plan_folders(&self) -> &[ResolvedPath] {
+        &self.options.plan_folders
     }
 
     pub(crate) fn is_read_only_mcp(&self, tool: &str) -> bool {

@@ -65,12 +65,12 @@ pub(super) fn approximate(
     let commands = analyze(command, scene).steps.into_iter();
     let commands = commands.filter(|step| matches!(step.program, Program::Named(_)));
     // Each keeps what a deny can match, and nothing that would need an approval of its own.
-    let commands =
-        commands.map(|Step { text, program, program_word, args, flags, findings, forbidden, .. }| {
-            let named =
-                Step { text, program, program_word, args, flags, findings, forbidden, ..Step::default() };
-            Step { nature: Nature::Reads, ..named }
-        });
+    let commands = commands.map(
+        |Step { text, program, program_word, other_names, args, flags, findings, forbidden, .. }| {
+            let named = Step { text, program, program_word, other_names, args, flags, ..Step::default() };
+            Step { nature: Nature::Reads, findings, forbidden, ..named }
+        },
+    );
     Analysis { steps: std::iter::once(whole).chain(commands).collect(), ..Analysis::default() }
 }
 

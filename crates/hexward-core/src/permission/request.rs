@@ -11,6 +11,7 @@ use crate::analysis::{
 };
 use crate::call::tool::{ToolKind, main_field};
 use crate::call::{SessionContext, ToolCall};
+use crate::classifier::Confinement;
 use crate::facts::{Entry, Facts};
 use crate::path::{Access, ResolvedPath};
 
@@ -34,11 +35,20 @@ impl<'a> Request<'a> {
         session: &SessionContext,
         policy: &'a PermissionManager,
         facts: &'a dyn Facts,
+        confinement: Option<&dyn Confinement>,
     ) -> Self {
         let mut kind = ToolKind::of(call.tool_name());
         let sandboxed = session.sandboxed() && kind == ToolKind::Shell;
         let cwd = ResolvedPath::already_real(policy.folders().worktree().real()).join(session.cwd(), facts);
-        let scene = &Scene { cwd: &cwd, folders: policy.folders(), facts, tools: policy.tools(), sandboxed };
+        let scene = &Scene {
+            cwd: &cwd,
+            folders: policy.folders(),
+            facts,
+            tools: policy.tools(),
+            sandboxed,
+            has_undo: sandboxed && confinement.is_some_and(Confinement::saves_changes),
+            is_restricted: &|program| policy.denies.names(program) || policy.asks.names(program),
+        };
         let other_command = other_shells::command_of(call, kind);
         let mut analysis = match (kind, call.field("command"), &other_command) {
             (ToolKind::Shell, Some(command), _) => analyze(command, scene),

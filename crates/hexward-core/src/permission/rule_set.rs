@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use super::Action;
 use super::rule::{Matcher, PermissionRule, Scope, plain_operand};
-use crate::analysis::{Nature, Program, Step};
+use crate::analysis::{Program, Step, full_subcommand};
 use crate::path::{Access, ResolvedPath};
 
 /// Up to this many rules for one program are simply tried in turn.
@@ -69,24 +69,22 @@ impl RuleSet {
     }
 
     /// The rules that could match the step, the most specific first.
-    pub(crate) fn for_step(&self, step: &Step) -> impl Iterator<Item = &PermissionRule> {
+    pub(crate) fn for_step<'a>(&'a self, step: &Step) -> impl Iterator<Item = &'a PermissionRule> + use<'a> {
         let named = step.program.base_name().and_then(|name| self.by_program.get_key_value(name));
         let narrowed =
             named.filter(|(_, rules)| rules.len() > FEW).and_then(|(name, _)| self.by_arguments(name, step));
         let all = named.filter(|_| narrowed.is_none()).map_or(&[][..], |(_, rules)| rules);
         let any = self.rules.iter().take(if step.program == Program::Hidden { usize::MAX } else { 0 });
-        let narrowed = narrowed.into_iter().flatten().filter_map(|index| self.rules.get(index));
+        let mut further = narrowed.unwrap_or_default();
+        further.extend(step.other_names.iter().filter_map(|name| self.by_program.get(name)).flatten());
+        let further = further.into_iter().filter_map(|index| self.rules.get(index));
         let general = if step.program == Program::None { &self.others } else { &self.for_commands };
-        self.at(all).chain(narrowed).chain(self.at(general)).chain(any)
+        self.at(all).chain(further).chain(self.at(general)).chain(any)
     }
 
-    /// A rule for a command of two words that stand among the arguments of an unknown program, which may start it.
-    pub(crate) fn among_arguments(&self, step: &Step) -> Option<&PermissionRule> {
-        let is_unknown = !step.is_described && step.nature == Nature::Runs;
-        let pairs = step.args.iter().zip(step.args.iter().skip(1)).take(if is_unknown { FEW } else { 0 });
-        pairs.filter_map(|(program, next)| Some((self.by_program.get(&program.text)?, next))).find_map(|(rules, next)| {
-            self.at(rules).find(|rule| matches!(&rule.matcher, Matcher::Command(pattern) if pattern.keyword() == Some(&next.text)))
-        })
+    /// Whether some rule is about this program.
+    pub(crate) fn names(&self, program: &str) -> bool {
+        self.by_program.contains_key(program)
     }
 
     /// The program's rules whose keyword is among the arguments. `None` if an argument may be any word.
@@ -94,10 +92,13 @@ impl RuleSet {
         step.args.iter().all(|arg| arg.shape.is_none()).then_some(())?;
         let index = self.by_keyword.get_or_init(|| {
             let crowded = self.by_program.iter().filter(|(_, rules)| rules.len() > FEW);
-            crowded.map(|(name, rules)| (name.clone(), self.by_keyword_among(rules))).collect()
+            crowded.map(|(name, rules)| (name.clone(), self.by_keyword_among(name, rules))).collect()
         });
         let words = step.args.iter().filter_map(|arg| plain_operand(&arg.text).rsplit('/').next());
-        let words: BTreeSet<&str> = words.chain([""]).collect();
+        // `rake db:*` has the keyword `db`.
+        let words =
+            words.flat_map(|word| word.match_indices(':').filter_map(|(at, _)| word.get(..at)).chain([word]));
+        let words: BTreeSet<&str> = words.map(|word| full_subcommand(program, word)).chain([""]).collect();
         let rules = index.get(program)?;
         let mut found: Vec<usize> =
             words.into_iter().filter_map(|word| rules.get(word)).flatten().copied().collect();
@@ -105,11 +106,12 @@ impl RuleSet {
         Some(found)
     }
 
-    fn by_keyword_among(&self, indexes: &[usize]) -> HashMap<String, Vec<usize>> {
+    fn by_keyword_among(&self, program: &str, indexes: &[usize]) -> HashMap<String, Vec<usize>> {
         let mut by_keyword: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, rule) in indexes.iter().zip(self.at(indexes)) {
             if let Matcher::Command(pattern) = &rule.matcher {
-                by_keyword.entry(pattern.keyword().unwrap_or_default().to_owned()).or_default().push(*index);
+                let keyword = full_subcommand(program, pattern.keyword().unwrap_or_default());
+                by_keyword.entry(keyword.to_owned()).or_default().push(*index);
             }
         }
         by_keyword

@@ -28,6 +28,8 @@ keys! {
     READ_ONLY_MCP: Vec<String> = Key::new("permissions.readOnlyMcpTools", Role::Grant);
     /// MCP tools or servers that the classifier may approve.
     CLASSIFIED_MCP: Vec<String> = Key::new("permissions.classifiedMcpTools", Role::Grant);
+    /// The folder in the project where Claude Code keeps its plans. Plan mode lets it write them there.
+    PLANS_DIRECTORY: String = Key::new("plansDirectory", Role::Grant).also_claude();
     /// In managed settings: only their allow rules count, and the classifier approves nothing.
     MANAGED_RULES_ONLY: bool = Key::new("allowManagedPermissionRulesOnly", Role::Restriction).also_claude();
 }

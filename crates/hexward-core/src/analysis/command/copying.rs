@@ -92,14 +92,16 @@ impl Walker<'_> {
         let places = destination.and_then(|place| self.paths(place)).unwrap_or_default();
         // What goes to the session's own /tmp ends with the session.
         let is_lost = places.iter().any(|place| self.is_scratch(place)) && self.exists(file);
-        self.disk.files_removed += 1;
+        self.count_removal(file);
         // git can undo its own move of a folder.
         let is_folder = |path: &ResolvedPath| self.disk.entry(path.real()) == Entry::Folder;
         let is_tree = step.program.base_name() != Some("git")
             && self.paths(file).is_some_and(|paths| paths.iter().any(is_folder));
         if is_lost || is_tree || file.is_hidden() || file.pattern().is_some() || self.removes_many() {
             let moved = step.files.get(first..).unwrap_or_default();
-            if !moved.iter().all(|each| self.is_expendable(each, file)) {
+            let mut at_stake = moved.iter().filter(|each| !self.is_expendable(each, file)).peekable();
+            step.spares_work |= at_stake.peek().is_some();
+            if !at_stake.all(|each| self.is_saved_by_undo(each)) {
                 step.find(
                     Effect::DestroysWork,
                     "moves work away in bulk, unseen, or to a place that does not last",

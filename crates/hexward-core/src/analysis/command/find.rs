@@ -20,7 +20,6 @@ const WITHOUT_VALUE: &[&str] = &[
     "-noleaf",
     "-daystart",
     "-follow",
-    "-empty",
     "-readable",
     "-writable",
     "-executable",
@@ -319,6 +318,10 @@ impl Expression<'_> {
                 if negated && known.is_some_and(|path| path.ends_with("/*") && leave_out(path, filter)) =>
             {
                 1
+            }
+            "-empty" => {
+                (filter.only_empty, filter.is_rough) = (filter.only_empty || !negated, true);
+                0
             }
             "-mindepth" if known == Some("1") => 1,
             _ if WITH_VALUE.contains(&primary) || primary.starts_with("-newer") => {

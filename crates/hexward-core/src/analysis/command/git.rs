@@ -13,9 +13,16 @@ use crate::facts::{Arrival, Entry, Facts};
 use crate::glob::Case;
 use crate::path::{Access, ResolvedPath};
 
+/// With these, `git log` or `git diff` shows or searches the content of the files that it is given.
+const CONTENT_FLAGS: &str = "-p -u -U -c -m -W -L -S -G -I --patch --unified --cc --patch-with-stat --binary --check \
+    --word-diff --word-diff-regex --color-words --function-context --diff-merges --remerge-diff --ignore-matching-lines";
+/// With these alone, `git diff` and `git show` give names and counts.
+const SUMMARY_FLAGS: &str = "-s --no-patch --stat --numstat --shortstat --dirstat --summary --compact-summary --name-only --name-status --raw --quiet";
+
 impl Walker<'_> {
     pub(super) fn git(&mut self, call: &mut Call<'_>) {
         self.repository(call.step);
+        self.disk.has_run_git |= call.step.nature == Nature::Runs;
         if call.read.has(Trait::GitCheckout) {
             self.checkout(call);
         } else if call.read.has(Trait::GitReset) {
@@ -34,16 +41,18 @@ impl Walker<'_> {
                 Arrival::Merge,
             );
         }
+        let access = if gives_only_names(call) { Access::List } else { Access::Read };
         let mut uses = std::mem::take(&mut call.read.uses);
         for each in &mut uses {
             let is_path = call.read.dashes.is_some_and(|dashes| each.at > dashes);
             match each.role {
                 Role::GitConfig => self.setting_for_one_call(call, each.at, &each.value, each.flag),
-                Role::Revision => self.revision(call.step, &each.value, is_path),
+                Role::Revision => self.revision(call.step, &each.value, is_path, access),
                 Role::LineRange => self.revision(
                     call.step,
                     &each.value.after(each.value.text().rfind(':').map_or(0, |at| at + 1)),
                     false,
+                    Access::Read,
                 ),
                 Role::GitSearch => {
                     each.role = if is_path || self.exists(&each.value) { Role::Search } else { Role::Text }
@@ -55,6 +64,20 @@ impl Walker<'_> {
             }
         }
         call.read.uses = uses;
+        // `--staged` takes the consequences back, but with `--worktree` these still discard unnamed changes.
+        if call.read.has_flag(&["-W", "--worktree"])
+            && call.read.has_flag(&["-p", "--patch", "--pathspec-from-file"])
+        {
+            call.step.find(Effect::DestroysWork, "overwrites uncommitted changes to files");
+        }
+        // Git expands a quoted wildcard itself, at any depth.
+        if call
+            .read
+            .values(Role::Delete)
+            .any(|file| file.pattern().is_none() && file.text().contains(['*', '?']))
+        {
+            call.step.find(Effect::DestroysWork, "deletes files in bulk");
+        }
         if let Some(source) = call.read.values(Role::RestoreSource).next() {
             self.restore_from(call.step, source, &call.read.values(Role::Restore).collect::<Vec<_>>());
         }
@@ -84,7 +107,7 @@ impl Walker<'_> {
     }
 
     /// A word that names a revision, a file, or a file in a revision.
-    fn revision(&mut self, step: &mut Step, word: &Value, is_path: bool) {
+    fn revision(&mut self, step: &mut Step, word: &Value, is_path: bool, access: Access) {
         let text = word.text();
         match text.split_once(':').filter(|(revision, _)| !is_path && !revision.contains('{')) {
             _ if text.starts_with(":(") || text.starts_with(":!") || text.starts_with(":^") => {}
@@ -107,13 +130,11 @@ impl Walker<'_> {
                 self.use_files(
                     step,
                     &Value::literal("."),
-                    Access::Read,
+                    access,
                     Some(&Arc::new(Filter { names, skips_ignored: true, ..Filter::default() })),
                 );
             }
-            None if is_path || word.is_hidden() || self.exists(word) => {
-                self.use_file(step, word, Access::Read)
-            }
+            None if is_path || word.is_hidden() || self.exists(word) => self.use_file(step, word, access),
             None => {}
         }
     }
@@ -140,10 +161,7 @@ impl Walker<'_> {
             Some(revision) => self.restore_from(call.step, revision, &paths),
             None => {}
         }
-        for path in paths {
-            self.use_file(call.step, path, Access::Write);
-            call.step.find(Effect::DestroysWork, "overwrites uncommitted changes to files");
-        }
+        paths.into_iter().for_each(|path| self.overwrite(call.step, path));
     }
 
     fn reset(&mut self, call: &mut Call<'_>) {
@@ -322,6 +340,16 @@ impl Walker<'_> {
     }
 }
 
+fn gives_only_names(call: &Call<'_>) -> bool {
+    let has = |flags: &str| flags.split(' ').any(|flag| call.read.flags.contains(&flag));
+    let by_itself = match call.read.name.as_str() {
+        "git log" | "git whatchanged" | "git shortlog" | "git rev-list" => true,
+        "git diff" | "git show" | "git diff-tree" | "git diff-index" | "git diff-files" => false,
+        _ => return false,
+    };
+    (by_itself || has(SUMMARY_FLAGS)) && !has(CONTENT_FLAGS) && !call.read.has_unknown_flag
+}
+
 /// Whether a word that names no file now would rather name a file than a branch.
 fn looks_like_file(word: &Value) -> bool {
     let text = word.text();
@@ -330,6 +358,8 @@ fn looks_like_file(word: &Value) -> bool {
         || word.pattern().is_some()
         || text.contains('*')
         || text.ends_with('/')
+        // No part of a branch's name starts with a dot.
+        || text.split('/').any(|part| part.starts_with('.') && !part.starts_with("..."))
         || ending.is_some_and(|ending| {
             ending != "x"
                 && ending.starts_with(char::is_alphabetic)

@@ -7,9 +7,6 @@ use crate::analysis::{ArgKind, Effect, Launcher, Nature, Reach, Step};
 use crate::facts::{Entry, Facts};
 use crate::path::Access;
 
-/// Beyond this many, the words that `xargs` reads count as unknown.
-const MOST_FED_WORDS: usize = 64;
-
 impl Walker<'_> {
     /// Adds the steps that the program starts. `None` if its outcome is its own.
     pub(super) fn started_commands(&mut self, call: &mut Call<'_>, in_shell: bool) -> Option<Outcome> {
@@ -19,6 +16,10 @@ impl Walker<'_> {
         }
         if call.read.has(Trait::Hexward) {
             return self.hexward(call);
+        }
+        if call.read.has(Trait::Parallel) {
+            self.parallel(call);
+            return Some(call.input.transformed().into());
         }
         if let Some(subcommand) = call.read.name.strip_prefix("git-") {
             // git keeps a program of this name for each of its subcommands.
@@ -44,7 +45,10 @@ impl Walker<'_> {
         if keeps_shell {
             return Some(self.start(call, &argv, Some(at), true));
         }
-        let output = self.apart(|walker| walker.wrapped(call, role, at, &argv)).output;
+        let commands = if call.read.has(Trait::Feeds) { self.fed_commands(call, &argv) } else { vec![argv] };
+        let output = commands.iter().fold(Stream::Nothing, |output, argv| {
+            output.and(self.apart(|walker| walker.wrapped(call, role, at, argv)).output)
+        });
         Some(output.into())
     }
 
@@ -57,11 +61,15 @@ impl Walker<'_> {
         }
         match role {
             Role::Joined | Role::Split => self.new_shell(call, &joined(argv), None),
+            // Some runners hand a lone word to a shell, as in `yarn exec 'make test'`.
+            _ if call.read.has(Trait::Runner) && matches!(argv, [only] if only.text().contains(' ')) => {
+                self.new_shell(call, &joined(argv), None)
+            }
             _ => self.start(call, argv, Some(at), false),
         }
     }
 
-    /// The words of the started command, with what the program feeds it.
+    /// The words of the started command.
     #[inline(never)]
     fn started_words(&mut self, call: &mut Call<'_>, role: Role, at: usize) -> Option<Vec<Value>> {
         let first = call.read.values(role).next().filter(|_| role != Role::RemoteCommand)?;
@@ -75,32 +83,6 @@ impl Walker<'_> {
                 .map_or_else(|| program.clone(), |name| program.with_text(name));
         }
         self.spend(argv.iter().map(|word| word.text().len() + 16).sum());
-        if !call.read.has(Trait::Feeds) {
-            return Some(argv);
-        }
-        let fed = match call.read.values(Role::Read).next() {
-            Some(list) => self.content_of(list),
-            None if call.read.has(Trait::PrintsNames) => self.names_printed(call),
-            None => call.input.clone(),
-        };
-        let listed =
-            argv.iter().position(|word| word.text() == ":::").map(|at| argv.split_off(at).split_off(1));
-        let items = listed.unwrap_or_else(|| fed_words(&fed));
-        let placeholder = call.read.values(Role::Placeholder).next().map(Value::text);
-        let is_implied = call.read.name != "xargs" || call.read.has_flag(&["-i", "--replace"]);
-        match placeholder
-            .or(is_implied.then_some("{}"))
-            .filter(|mark| argv.iter().any(|word| word.text().contains(mark)))
-        {
-            Some(mark) => {
-                let item = match items.as_slice() {
-                    [only] => only.clone().with_splitting(false),
-                    _ => Value::unknown(),
-                };
-                argv = argv.iter().map(|word| word.replaced(mark, &item)).collect();
-            }
-            None => argv.extend(items.into_iter().filter(|_| placeholder.is_none())),
-        }
         Some(argv)
     }
 
@@ -112,7 +94,9 @@ impl Walker<'_> {
         word: Option<usize>,
         in_shell: bool,
     ) -> Outcome {
-        let is_runner = call.read.has(Trait::Runner) || call.read.values(Role::Module).next().is_some();
+        let is_runner = call.read.has(Trait::Runner)
+            || call.read.has(Trait::Interpreter)
+            || call.read.values(Role::Module).next().is_some();
         let input = if call.read.has(Trait::Feeds) { &Stream::Nothing } else { call.input };
         let assignments = call.read.values(Role::Variable).map(Value::shown).collect();
         let outer = self.launcher.replace(Launcher { step: call.index, word, is_runner });
@@ -215,6 +199,9 @@ impl Walker<'_> {
             self.use_file(call.step, file, Access::Read);
             self.run_file(call, file, Some(is_shell));
         }
+        if let Some(outcome) = self.known_script(call) {
+            return Some(outcome);
+        }
         if is_source && in_shell {
             self.state.forget_variables();
         }
@@ -239,6 +226,17 @@ impl Walker<'_> {
         }
         call.input = &Stream::Nothing;
         Some(self.new_shell(call, &code, None))
+    }
+
+    /// `python manage.py flush` does what `./manage.py flush` does.
+    fn known_script(&mut self, call: &Call<'_>) -> Option<Outcome> {
+        let script = call.read.uses.iter().find(|each| each.role == Role::Run && each.flag.is_none())?;
+        let name = script.value.known()?.rsplit('/').next()?;
+        let tools = self.scene.tools;
+        let is_known =
+            tools.is_script(name) || script.value.text().contains(".bin/") && tools.is_usual_dependency(name);
+        let argv = call.args.get(script.at..).filter(|_| is_known && call.read.has(Trait::Interpreter))?;
+        Some(self.apart(|walker| walker.start(call, argv, Some(script.at), false)).output.into())
     }
 
     /// Follows a file that is run, if this command has written it. `is_shell` is `None` where its first line decides.
@@ -292,14 +290,4 @@ fn keep_code(step: &mut Step, code: &Value) {
     let script = step.inline_script.get_or_insert_default();
     script.push_str(if script.is_empty() { "" } else { "\n" });
     script.push_str(&code.text().replace(HOLE, "…"));
-}
-
-/// The arguments that `xargs` makes of its input.
-fn fed_words(input: &Stream) -> Vec<Value> {
-    let plain = input.text().filter(|text| !text.contains([HOLE, '"', '\'', '\\']));
-    let words = plain
-        .map(|text| text.split_whitespace().take(MOST_FED_WORDS + 1).map(Value::literal).collect::<Vec<_>>());
-    words
-        .filter(|words| words.len() <= MOST_FED_WORDS)
-        .unwrap_or_else(|| vec![input.item().with_splitting(true)])
 }

@@ -2,9 +2,11 @@
 
 mod awk;
 mod copying;
+mod feeding;
 mod find;
 mod git;
 mod globs;
+mod guessing;
 mod hexward;
 mod launch;
 mod network;
@@ -20,7 +22,7 @@ mod words;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::programs::{Invocation, Role, Trait};
+use super::programs::{Invocation, Role, Trait, other_names};
 use super::shell::{Found, Outcome, Stream, Value, Walker};
 use super::{ArgKind, Effect, Filter, Nature, Step, Target};
 use crate::path::Access;
@@ -68,6 +70,9 @@ impl Walker<'_> {
         step.is_described = name.is_some();
         let mut read = Invocation::read(self.scene.tools, name.unwrap_or(base), args);
         step.nature = read.nature;
+        step.other_names = other_names(base, name);
+        // A flag that is not known may have a value, which would pass for the script or the command.
+        step.handed_on = read.handed_on.filter(|_| !read.has_unknown_flag);
         step.flags = std::mem::take(&mut read.other_flags);
         step.flags.extend(read.flags.iter().flat_map(|flag| [*flag, " "]));
         step.args.iter_mut().zip(&read.kinds).for_each(|(arg, kind)| arg.kind = *kind);
@@ -82,6 +87,7 @@ impl Walker<'_> {
         self.own_doings(&mut call, in_shell);
         let mut outcome =
             self.started_commands(&mut call, in_shell).unwrap_or_else(|| self.output(&call).into());
+        self.guess_commands(&mut call);
         if let Some(folders) = folders {
             self.state.folders = folders;
         }
@@ -163,6 +169,7 @@ impl Walker<'_> {
             {
                 return Stream::Token;
             }
+            "git rev-list" if read.has(Trait::PrintsToken) => return Stream::Token,
             "cat" | "tee" if read.flags.is_empty() && !matches!(source, Stream::Nothing) => return source,
             _ => {}
         }

@@ -52,6 +52,7 @@ impl Walker<'_> {
             self.apply_patch(call.step, call.input);
         }
         self.copies(call);
+        self.temporary_file(call);
         let is_unknown_bulk =
             |file: &FileUse| file.access.changes() && matches!(file.target, Target::Hidden(_));
         if self.launcher.is_some() && call.step.files.iter().any(is_unknown_bulk) {
@@ -90,9 +91,8 @@ impl Walker<'_> {
                 }
                 self.use_file(step, file, Access::List);
             }
-            Role::Write | Role::Append | Role::Tree | Role::Restore => {
-                self.use_file(step, file, Access::Write)
-            }
+            Role::Write | Role::Append | Role::Tree => self.use_file(step, file, Access::Write),
+            Role::Restore => self.overwrite(step, file),
             Role::Touch => {
                 // Only metadata changes, so passing a protected file is no certain harm.
                 let passing = below.map(|_| Arc::new(Filter { is_rough: true, ..Filter::default() }));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{Call, secrets};
+use crate::analysis::programs::Role;
 use crate::analysis::shell::{HOLE, Origin, Stream, Value, Walker};
 use crate::analysis::{Effect, FileUse, Filter, Nature, Step, Target};
 use crate::builtin::BuiltinDeny;
@@ -231,6 +232,21 @@ impl Walker<'_> {
         for path in self.paths(file).into_iter().flatten().filter(|_| !is_free(file)) {
             let before = self.disk.written.remove(path.real()).filter(|old| matches!(old, Stream::Download));
             self.disk.written.insert(path.real().to_path_buf(), before.unwrap_or_else(|| content.clone()));
+        }
+    }
+
+    /// Adds the file that `mktemp` makes from a template. One directly in `/tmp` is new, and nobody else's.
+    pub(super) fn temporary_file(&mut self, call: &mut Call<'_>) {
+        let Some(template) = call.read.values(Role::Template).next() else { return };
+        let is_in_tmp = call.read.has_flag(&["-t", "--tmpdir"]).then(|| Value::literal("/tmp"));
+        let mut file = Value::default();
+        if let Some(folder) = call.read.values(Role::Tree).next().or(is_in_tmp.as_ref()) {
+            file.push(folder);
+            file.push_text("/");
+        }
+        file.push(template);
+        if file.text().strip_prefix("/tmp/").is_none_or(|name| name.contains('/')) {
+            self.use_file(call.step, &file, Access::Write);
         }
     }
 

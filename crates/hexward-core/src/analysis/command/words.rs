@@ -1,7 +1,7 @@
 //! Arguments that are neither files nor hosts: small scripts, modes, task names, process numbers.
 
 use super::sed::Doings;
-use super::{Call, awk, sed, sql};
+use super::{Call, awk, sed};
 use crate::analysis::programs::{Role, Trait};
 use crate::analysis::shell::{HOLE, Origin, Value, Walker, is_secret_name};
 use crate::analysis::{ArgKind, Effect, Nature};
@@ -12,6 +12,10 @@ const TELLING_WORDS: &[(&[&str], Effect)] = &[
     (&["deploy", "publish", "release", "push", "upload", "ship"], Effect::Publishes),
     (&["destroy", "nuke", "purge", "wipe", "drop"], Effect::DestroysWork),
 ];
+/// A name with a word of each of these two lists, such as `db:reset`, empties a database.
+const DATABASE_WORDS: &[&str] = &["db", "database", "migrate", "migration", "migrations", "schema", "prisma"];
+const EMPTYING_WORDS: &[&str] =
+    &["reset", "fresh", "refresh", "flush", "truncate", "clean", "clear", "recreate"];
 /// Words in such a name that say that it only prepares or checks.
 const HARMLESS_WORDS: &[&str] =
     &["build", "test", "check", "lint", "dry", "notes", "preview", "verify", "help", "local"];
@@ -19,7 +23,7 @@ const HARMLESS_WORDS: &[&str] =
 impl Walker<'_> {
     pub(super) fn words(&mut self, call: &mut Call<'_>, in_shell: bool) {
         if call.read.has(Trait::TakesSql) {
-            sql::statements(call);
+            self.statements(call);
         }
         self.small_script(call);
         if !call.step.is_described && looks_like_wrapper(call.args) {
@@ -73,7 +77,11 @@ impl Walker<'_> {
                     }
                 }
                 Role::Maybe if !call.step.is_described && number < 2 && !text.contains(['/', '.', ' ']) => {
-                    judge_name(call, text)
+                    // What follows `test` only names what is tested.
+                    if !matches!(uses.first().map(|first| first.value.text()), Some("test" | "help" | "lint"))
+                    {
+                        judge_name(call, text)
+                    }
                 }
                 _ => {}
             }
@@ -130,13 +138,13 @@ fn looks_like_wrapper(args: &[Value]) -> bool {
 
 fn judge_name(call: &mut Call<'_>, name: &str) {
     let words = || name.split([':', '-', '_']);
-    let effect = TELLING_WORDS.iter().find(|(telling, _)| words().any(|word| telling.contains(&word)));
-    let is_harmless = || {
-        words().any(|word| HARMLESS_WORDS.contains(&word))
-            || call.args.iter().any(|arg| matches!(arg.text(), "--help" | "--dry-run"))
-    };
-    if let Some((_, effect)) = effect.filter(|_| !name.contains(['/', '.', '=']) && !is_harmless()) {
-        call.step.find(*effect, format!("runs `{name}`, whose name says what it does"));
+    let has = |list: &[&str]| words().any(|word| list.contains(&word));
+    let effect = TELLING_WORDS.iter().find(|(telling, _)| has(telling)).map(|(_, effect)| *effect);
+    let effect = effect.or((has(DATABASE_WORDS) && has(EMPTYING_WORDS)).then_some(Effect::DestroysWork));
+    let is_harmless =
+        || has(HARMLESS_WORDS) || call.args.iter().any(|arg| matches!(arg.text(), "--help" | "--dry-run"));
+    if let Some(effect) = effect.filter(|_| !name.contains(['/', '.', '=']) && !is_harmless()) {
+        call.step.find(effect, format!("runs `{name}`, whose name says what it does"));
     }
 }
 

@@ -1,5 +1,6 @@
 //! One entry of a table: what a program or subcommand does, and how its flags change that.
 
+use super::condition::Condition;
 use super::vocabulary::{Role, Trait, Traits};
 use crate::analysis::Nature;
 
@@ -49,16 +50,6 @@ pub(super) struct Flag {
 pub(super) struct Clause {
     pub(super) conditions: Vec<Condition>,
     pub(super) meaning: Meaning,
-}
-
-/// What sets a clause off, besides flags.
-#[derive(Clone, Debug)]
-pub(super) enum Condition {
-    Always,
-    NoOperands,
-    AtLeast(usize),
-    /// An operand that matches, with `*` for anything.
-    Word(String),
 }
 
 impl Entry {
@@ -209,19 +200,6 @@ impl Operands {
             _ => position,
         };
         self.roles.get(index).copied()
-    }
-}
-
-impl Condition {
-    fn parse(word: &str) -> Result<Self, String> {
-        Ok(match (word, word.strip_prefix('@')) {
-            (_, Some(operand)) => Self::Word(operand.to_owned()),
-            ("always", _) => Self::Always,
-            ("no-operands", _) => Self::NoOperands,
-            ("any-operand", _) => Self::AtLeast(1),
-            ("two-operands", _) => Self::AtLeast(2),
-            _ => return Err(format!("{word:?} is no condition; write a flag, or @{word} for an operand")),
-        })
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::Tools;
-use super::entry::{Condition, Entry, Flag, Meaning, Operands};
+use super::condition::{Condition, Subject};
+use super::entry::{Entry, Flag, Meaning, Operands};
 use super::vocabulary::{Role, Trait, Traits};
+use super::{Tools, full_subcommand};
 use crate::analysis::shell::Value;
 use crate::analysis::{ArgKind, Nature};
-use crate::glob::stars_match;
+
+/// How far ahead the `--` before a command is looked for.
+const MOST_BEFORE_DASHES: usize = 32;
 
 /// What the tables make of one command.
 #[derive(Debug)]
@@ -27,6 +30,8 @@ pub(crate) struct Invocation<'a> {
     pub(crate) operands: Vec<usize>,
     /// Where `--` stands.
     pub(crate) dashes: Option<usize>,
+    /// Where the arguments begin that belong to a script or command which it starts.
+    pub(crate) handed_on: Option<usize>,
     pub(crate) hosts: Vec<&'a str>,
     pub(crate) package_manager: Option<&'a str>,
     /// A subcommand may follow the name, but the next word is none that is known.
@@ -68,6 +73,7 @@ impl<'a> Invocation<'a> {
                 other_flags: String::new(),
                 operands: Vec::new(),
                 dashes: None,
+                handed_on: None,
                 hosts: Vec::new(),
                 package_manager: None,
                 lacks_subcommand: false,
@@ -85,6 +91,14 @@ impl<'a> Invocation<'a> {
 
     pub(crate) fn has_flag(&self, names: &[&str]) -> bool {
         self.flags.iter().any(|flag| names.contains(flag))
+    }
+
+    /// The value that one of these flags was given last.
+    pub(crate) fn value_of(&self, flags: &[&str]) -> Option<&Value> {
+        self.uses
+            .iter()
+            .rfind(|each| each.flag.is_some_and(|flag| flags.contains(&flag)))
+            .map(|each| &*each.value)
     }
 
     pub(crate) fn values(&self, role: Role) -> impl Iterator<Item = &Value> {
@@ -108,16 +122,17 @@ impl<'a> Level<'a> {
     }
 
     /// The meanings of the clauses that flags set off, or for whose conditions `holds` is true.
-    fn meanings(self, holds: impl Fn(&Condition) -> bool) -> impl Iterator<Item = &'a Meaning> {
+    fn meanings(self, holds: impl Fn(&Condition, &Meaning) -> bool) -> impl Iterator<Item = &'a Meaning> {
         let clauses = self.entry.into_iter().flat_map(|entry| entry.clauses.iter().enumerate());
         clauses.filter_map(move |(n, clause)| {
-            let applies = self.set_off >> n & 1 == 1 || clause.conditions.iter().any(&holds);
+            let applies = self.set_off >> n & 1 == 1
+                || clause.conditions.iter().any(|condition| holds(condition, &clause.meaning));
             (applies && !(clause.meaning.resets && self.negated >> n & 1 == 1)).then_some(&clause.meaning)
         })
     }
 
     fn operands(self) -> Option<&'a Operands> {
-        let changed = self.meanings(|_| false).filter_map(|meaning| meaning.operands.as_ref()).last();
+        let changed = self.meanings(|_, _| false).filter_map(|meaning| meaning.operands.as_ref()).last();
         changed.or(self.entry?.meaning.operands.as_ref())
     }
 }
@@ -198,12 +213,22 @@ impl<'a> Reader<'a> {
         let position = self.found.operands.len();
         let role = self.current.operands().and_then(|operands| operands.role(position, usize::MAX));
         if let Some(role) = role.filter(|role| role.takes_the_rest()) {
-            return self.take_the_rest(role, at);
+            let mut later = self.args.iter().skip(at).take(MOST_BEFORE_DASHES);
+            return match may_be_value
+                && self.current.is(Trait::AfterDashes)
+                && later.any(|arg| arg.text() == "--")
+            {
+                true => self.mark(at, ArgKind::MaybeValue),
+                false => self.take_the_rest(role, at),
+            };
         }
         if may_be_value {
             self.mark(at, ArgKind::MaybeValue);
         }
-        self.flags_ended |= self.current.is(Trait::Stops);
+        if self.current.is(Trait::Stops) {
+            self.flags_ended = true;
+            self.found.handed_on.get_or_insert(at + 1);
+        }
         self.found.operands.push(at);
     }
 
@@ -214,13 +239,15 @@ impl<'a> Reader<'a> {
         name.push(' ');
         self.found.lacks_subcommand = self.tools.continues(name);
         if self.found.lacks_subcommand && !word.text().contains(' ') {
-            name.push_str(word.text());
-            let entry = self.tools.entry(name);
-            if entry.is_some() || self.tools.continues(&format!("{name} ")) {
-                self.above.push(self.current);
-                self.current = Level { entry, ..Level::default() };
-                self.found.lacks_subcommand = false;
-                return true;
+            for spelling in [full_subcommand(name.trim_end(), word.text()), word.text()] {
+                name.truncate(length + 1);
+                name.push_str(spelling);
+                if self.tools.names(name) {
+                    self.above.push(self.current);
+                    self.current = Level { entry: self.tools.entry(name), ..Level::default() };
+                    self.found.lacks_subcommand = false;
+                    return true;
+                }
             }
         }
         name.truncate(length);
@@ -231,7 +258,13 @@ impl<'a> Reader<'a> {
         if let Some(first) = self.args.get(at) {
             self.found.uses.push(Use { role, value: Cow::Borrowed(first), at, flag: None });
         }
+        self.hand_on(at);
+    }
+
+    /// Leaves the arguments from `at` on to the command that the program starts.
+    fn hand_on(&mut self, at: usize) {
         self.found.kinds.iter_mut().skip(at).for_each(|kind| *kind = ArgKind::Passed);
+        self.found.handed_on.get_or_insert(at);
         self.next = self.args.len();
     }
 
@@ -329,8 +362,7 @@ impl<'a> Reader<'a> {
             };
             self.found.uses.push(Use { role, value, at, flag: Some(&flag.name) });
             if role.takes_the_rest() {
-                self.found.kinds.iter_mut().skip(self.next).for_each(|kind| *kind = ArgKind::Passed);
-                self.next = self.args.len();
+                self.hand_on(self.next);
             }
         }
     }
@@ -353,12 +385,16 @@ impl<'a> Reader<'a> {
         let has_command = found.uses.iter().any(|each| each.role.takes_the_rest());
         let operands = std::mem::take(&mut found.operands);
         let words = || operands.iter().filter_map(|at| args.get(*at));
-        let holds = |condition: &Condition| match condition {
-            Condition::Always => true,
-            Condition::NoOperands => operands.is_empty() && !has_command,
-            Condition::AtLeast(count) => operands.len() >= *count,
-            Condition::Word(pattern) => words().any(|word| stars_match(pattern, word.text())),
+        let operand_words =
+            |at: &usize| Some((args.get(*at)?.text(), found.kinds.get(*at)? != &ArgKind::MaybeValue));
+        let has_clauses = current.entry.is_some_and(|entry| !entry.clauses.is_empty());
+        let subject = Subject {
+            name: if has_clauses { found.name.clone() } else { String::new() },
+            operands: operands.iter().filter(|_| has_clauses).filter_map(operand_words).collect(),
+            args,
+            has_command,
         };
+        let holds = |condition: &Condition, meaning: &Meaning| subject.meets(condition, meaning.resets);
         let mut roles = None;
         for meaning in current.entry.map(|entry| &entry.meaning).into_iter().chain(current.meanings(holds)) {
             if meaning.resets {
@@ -380,7 +416,7 @@ impl<'a> Reader<'a> {
         }
         for parent in &above {
             found.traits =
-                parent.meanings(|_| false).fold(found.traits, |all, meaning| all.with(meaning.adds));
+                parent.meanings(|_, _| false).fold(found.traits, |all, meaning| all.with(meaning.adds));
             if parent.is(Trait::Git) {
                 found.traits.add(Trait::Git);
             }

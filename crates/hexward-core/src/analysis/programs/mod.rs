@@ -1,5 +1,7 @@
 //! What is known of programs: the tables beside this file, and the tools that settings describe.
 
+mod aliases;
+mod condition;
 mod entry;
 mod invocation;
 mod vocabulary;
@@ -7,6 +9,7 @@ mod vocabulary;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+pub(crate) use aliases::{full_subcommand, other_names};
 use entry::Entry;
 pub(crate) use invocation::{Invocation, Use};
 pub(crate) use vocabulary::{Role, Trait};
@@ -53,6 +56,21 @@ impl Tools {
     /// Whether projects usually have this tool among their dependencies, so that `npx` need not download it.
     pub(crate) fn is_usual_dependency(&self, name: &str) -> bool {
         self.entry(name).is_some_and(|entry| entry.meaning.adds.has(Trait::Dependency))
+    }
+
+    /// Whether this is a framework's script, such as `manage.py`, which an interpreter usually starts.
+    pub(crate) fn is_script(&self, name: &str) -> bool {
+        self.entry(name).is_some_and(|entry| entry.meaning.adds.has(Trait::Script))
+    }
+
+    /// Whether the two words are a known program and one of its subcommands.
+    pub(crate) fn has_subcommand(&self, program: &str, word: &str) -> bool {
+        self.known_as(program).is_some_and(|program| self.names(&format!("{program} {word}")))
+    }
+
+    /// Whether an entry has this name, or one that goes on from it.
+    fn names(&self, name: &str) -> bool {
+        self.entry(name).is_some() || self.continues(&format!("{name} "))
     }
 
     /// Whether some entry's name starts with `start`, which ends in a space.

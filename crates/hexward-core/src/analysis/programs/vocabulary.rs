@@ -63,6 +63,14 @@ vocabulary! {
         Runner = "runner",
         /// It adds names to the command that it starts.
         Feeds = "feeds",
+        /// Any of its arguments may be a command that it starts.
+        StartsAny = "starts-any",
+        /// In place of a subcommand it takes the name of one of the project's dependencies.
+        RunsDependencies = "runs-dependencies",
+        /// Its arguments and its input may hold an editor's commands, of which `!` starts a shell.
+        Editor = "editor",
+        /// It is a script, and does the same when an interpreter starts it.
+        Script = "script",
         /// It downloads the command that it starts, unless the project has it.
         Fetches = "fetches",
         /// Projects usually have it among their dependencies.
@@ -106,6 +114,7 @@ vocabulary! {
 
         // Programs with a language of their own.
         Find = "find",
+        Parallel = "parallel",
         Git = "git",
         GitConfig = "git-config",
         GitCheckout = "git-checkout",
@@ -135,6 +144,8 @@ vocabulary! {
         Erase = "erase",
         Touch = "touch",
         Make = "make",
+        /// The pattern for the name of a temporary file.
+        Template = "template",
         /// A folder that it writes into.
         Tree = "tree",
         /// A folder that it clears.

@@ -51,9 +51,11 @@ pub(crate) struct Walker<'a> {
     control: flow::Control,
     /// The secret variable that the words of the current command expand.
     secret: Option<String>,
+    is_on_trial: bool,
 }
 
 /// The file system, with what the command has done to it so far.
+#[derive(Clone)]
 pub(crate) struct Disk<'a> {
     pub(crate) facts: &'a dyn Facts,
     pub(crate) links: HashMap<PathBuf, PathBuf>,
@@ -63,6 +65,8 @@ pub(crate) struct Disk<'a> {
     pub(crate) files_removed: usize,
     /// Whether it has moved anything, so that a new folder may hold old work.
     pub(crate) has_moved: bool,
+    /// Whether git has run in a way that may bring files into the working tree.
+    pub(crate) has_run_git: bool,
     pub(crate) git_questions_left: std::cell::Cell<usize>,
     /// How many more names globs may look at.
     pub(crate) listing_left: std::cell::Cell<usize>,
@@ -103,6 +107,7 @@ impl<'a> Walker<'a> {
                 written: HashMap::new(),
                 files_removed: 0,
                 has_moved: false,
+                has_run_git: false,
                 git_questions_left: GIT_QUESTIONS.into(),
                 listing_left: (100_000 + size).into(),
             },
@@ -115,6 +120,7 @@ impl<'a> Walker<'a> {
             unreadable: None,
             control: flow::Control::default(),
             secret: None,
+            is_on_trial: false,
         }
     }
 
@@ -158,6 +164,22 @@ impl<'a> Walker<'a> {
         let result = walk(self);
         (self.state, self.control.jumps) = (state, jumps);
         result
+    }
+
+    /// The steps of something that may not be a command at all. They leave no trace on the walk.
+    pub(crate) fn on_trial(&mut self, walk: impl FnOnce(&mut Self) -> Outcome) -> Vec<Step> {
+        self.spend(64 * (self.disk.links.len() + self.disk.folders_made.len() + self.disk.written.len()));
+        let (disk, first, launcher) = (self.disk.clone(), self.steps.len(), self.launcher.take());
+        self.is_on_trial = true;
+        self.apart(|walker| walker.deeper(walk));
+        let Disk { git_questions_left, listing_left, .. } = std::mem::replace(&mut self.disk, disk);
+        (self.disk.git_questions_left, self.disk.listing_left) = (git_questions_left, listing_left);
+        (self.is_on_trial, self.launcher) = (false, launcher);
+        self.steps.split_off(first)
+    }
+
+    pub(crate) fn is_on_trial(&self) -> bool {
+        self.is_on_trial
     }
 
     /// Counts work, and tells whether there is room for it.

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::{Case, quoted};
 use crate::analysis::{Effect, Nature, Program, Step};
 use crate::call::tool::ToolKind;
+use crate::path::ResolvedPath;
 use crate::permission::request::Request;
 use crate::permission::{Action, ChainStep, Level, Mode};
 
@@ -44,10 +45,10 @@ pub(super) fn edits_plan_file(request: &Request<'_>) -> bool {
                 || (path.starts_with(top.join(".gemini/tmp"))
                     && path.parent().is_some_and(|folder| folder.ends_with("plans")))
         };
+        let mut moved = request.policy.plan_folders().iter().flat_map(ResolvedPath::spellings);
         path.extension().is_some_and(|ending| ending == "md")
-            && [folders.home(), folders.worktree()]
-                .iter()
-                .any(|top| is_hosts(top.real()) || is_hosts(top.written()))
+            && ([folders.home(), folders.worktree()].iter().flat_map(|top| top.spellings()).any(is_hosts)
+                || moved.any(|folder| path.parent() == Some(folder)))
     };
     request.kind == ToolKind::Edit
         && request.files().flat_map(|file| file.roots()).all(|path| path.spellings().all(is_plan))

@@ -1,7 +1,7 @@
 //! Levels 1 and 2: deny rules and ask rules, and what stands beside them.
 
 use super::{Case, Judge, Notes, builtin, hooks, plan, quoted, withheld};
-use crate::analysis::{FileUse, Program, Reached, Target};
+use crate::analysis::{FileUse, Program, Reached, Step, Target};
 use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
 use crate::path::ResolvedPath;
@@ -114,13 +114,26 @@ fn hidden_command<'a>(rules: &'a RuleSet, request: &Request<'_>) -> Option<Hit<'
         let is_partly_hidden =
             step.program == Program::Hidden || step.args.iter().any(|arg| arg.shape.is_some());
         let might = |rule: &&PermissionRule| rule.restricts_step(step) == Match::Maybe;
-        let rule = is_partly_hidden
-            .then(|| rules.for_step(step).find(might))
-            .flatten()
-            .or_else(|| rules.among_arguments(step))?;
+        let Some(rule) = is_partly_hidden.then(|| rules.for_step(step).find(might)).flatten() else {
+            return possible_command(rules, step);
+        };
         Some(Hit {
             rule,
             what: format!("What {} runs cannot be known beforehand", quoted(&step.text)),
+            likeness: None,
+        })
+    })
+}
+
+/// A command among the step's arguments that a rule covers.
+fn possible_command<'a>(rules: &'a RuleSet, step: &Step) -> Option<Hit<'a>> {
+    step.possible.iter().find_map(|inner| {
+        let by_file = || inner.files.iter().find_map(|file| rules.restricting(file.named()?, file.access));
+        let rule =
+            rules.for_step(inner).find(|rule| rule.restricts_step(inner) == Match::Yes).or_else(by_file)?;
+        Some(Hit {
+            rule,
+            what: format!("{} may start {}", quoted(&step.text), quoted(&inner.text)),
             likeness: None,
         })
     })

@@ -16,8 +16,26 @@ const PARAMETERS: &[&str] = &[
 ];
 
 /// Tool names that people write in the wrong case.
-const COMMON_TOOLS: &[&str] =
-    &["Bash", "Read", "Edit", "Write", "Grep", "Glob", "WebFetch", "WebSearch", "Agent", "Skill", "Effect"];
+const COMMON_TOOLS: &[&str] = &[
+    "Bash",
+    "Read",
+    "Edit",
+    "Write",
+    "Grep",
+    "Glob",
+    "WebFetch",
+    "WebSearch",
+    "Agent",
+    "Skill",
+    "Effect",
+    "Task",
+    "MultiEdit",
+    "NotebookEdit",
+    "NotebookRead",
+    "PowerShell",
+    "Monitor",
+    "SlashCommand",
+];
 
 /// A deny or ask rule is `generous`. The error says what is wrong and what to write.
 pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Matcher, String> {
@@ -48,6 +66,9 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
         None => return tool().map(Matcher::Tool),
         Some(specifier) => specifier,
     };
+    if let Some((_, problem)) = mistyped(name, specifier) {
+        return Err(problem.to_owned());
+    }
     if let Some((field, value)) = parameter(name, specifier) {
         if !generous {
             return Err("only deny and ask rules can name a parameter".to_owned());
@@ -69,6 +90,25 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
             None => Err(format!("`{name}` takes no specifier; write `{name}` alone")),
         },
     }
+}
+
+/// For a specifier that would match nothing as it stands: what it plainly means, and what is wrong.
+fn mistyped<'a>(tool: &str, specifier: &'a str) -> Option<(&'a str, &'static str)> {
+    let is_path = is_file_tool(ToolKind::of(tool));
+    let after_field = main_field(tool).and_then(|field| specifier.strip_prefix(field)?.strip_prefix(':'));
+    let quoted = ['"', '\''].into_iter().find_map(|mark| {
+        let inside = specifier.strip_prefix(mark)?.strip_suffix(mark)?;
+        (!inside.contains(mark) && (is_path || inside.contains(' ') && !inside.starts_with('/')))
+            .then_some(inside)
+    });
+    // `Bash(command:*)` is about the program of that name.
+    if let Some(value) = after_field.filter(|value| *value != "*") {
+        return Some((value.trim(), "the name of the field does not belong in it"));
+    }
+    if let Some(path) = specifier.strip_suffix(":*").filter(|_| is_path) {
+        return Some((path.trim(), "`:*` ends a command, not a path"));
+    }
+    quoted.map(|inside| (inside, "the quotes around its specifier would count as part of it"))
 }
 
 /// What comes along with text that was copied from a web page or a terminal.
@@ -129,7 +169,8 @@ pub(super) fn likely_meaning(pattern: &str) -> String {
         || rest.rsplit_once(')').map_or(rest, |(inside, _)| inside).to_owned(),
         |start| format!("{start}:*"),
     );
-    match (*name, rest.trim()) {
+    let plain = std::iter::successors(Some(rest.trim()), |text| Some(mistyped(name, text)?.0)).last();
+    match (*name, plain.unwrap_or_default()) {
         (_, "" | "*") => (*name).to_owned(),
         ("WebFetch", address) => {
             let address = address.trim_start_matches("domain:").trim();

@@ -67,7 +67,9 @@ impl PermissionRule {
         let name = call.tool_name();
         match &self.matcher {
             Matcher::Tool(tool) => tool.matches(name),
-            Matcher::Field { tool, field, value } => tool.matches(name) && field_matches(call, field, value),
+            Matcher::Field { tool, field, value } => {
+                tool.matches(name) && field_matches(call, field, value, self.action)
+            }
             Matcher::Regex { tool, regex } if tool.matches(name) => match self.scope() {
                 Scope::Process | Scope::Path => false,
                 _ => match main_field(name).and_then(|field| call.field(field)) {
@@ -85,6 +87,9 @@ impl PermissionRule {
             Matcher::Regex { .. } if step.program == Program::None => Match::No,
             Matcher::Command(pattern) => pattern.restricts(step),
             Matcher::Effect(effect) if step.has(*effect) => Match::Yes,
+            Matcher::Effect(Effect::DestroysWork) if step.spares_work && self.action == Action::Deny => {
+                Match::Yes
+            }
             Matcher::Effect(_) if hidden => Match::Maybe,
             Matcher::Regex { regex, .. } if self.scope() == Scope::Process => {
                 let bare = step
@@ -160,17 +165,28 @@ impl PermissionRule {
 }
 
 /// `name *` and `name:*` also match the name alone.
-fn field_matches(call: &ToolCall, field: &str, pattern: &str) -> bool {
-    let mut text = match call.tool_input().get(field) {
+fn field_matches(call: &ToolCall, field: &str, pattern: &str, action: Action) -> bool {
+    let text = match call.tool_input().get(field) {
         Some(Value::String(text)) => text.clone(),
         Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
         _ => return false,
     };
-    let mut pattern = pattern.to_owned();
-    if call.tool_name() == "PowerShell" {
-        (text, pattern) = (text.to_lowercase(), pattern.to_lowercase());
+    let matches = |pattern: &str, text: &str| {
+        let start = pattern.strip_suffix(" *").or_else(|| pattern.strip_suffix(":*"));
+        stars_match(pattern, text)
+            || start.is_some_and(|start| stars_match(start, text) || stars_match(&format!("{start} *"), text))
+    };
+    if (call.tool_name(), field) != ("PowerShell", "command") {
+        return matches(pattern, &text);
     }
-    let start = pattern.strip_suffix(" *").or_else(|| pattern.strip_suffix(":*"));
-    stars_match(&pattern, &text)
-        || start.is_some_and(|start| stars_match(start, &text) || stars_match(&format!("{start} *"), &text))
+    let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
+    let mut commands = text.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}', '>']);
+    match action {
+        // A wildcard stands for arguments, and not for what follows the command.
+        Action::Allow => pattern == text || commands.nth(1).is_none() && matches(&pattern, &text),
+        Action::Ask | Action::Deny => {
+            let spaced = |command: &str| command.split_whitespace().collect::<Vec<_>>().join(" ");
+            matches(&pattern, &text) || commands.any(|command| matches(&pattern, &spaced(command)))
+        }
+    }
 }

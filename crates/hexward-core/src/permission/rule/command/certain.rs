@@ -24,7 +24,8 @@ pub(super) fn allows(text: &str, shape: &Shape, step: &Step) -> bool {
         return false;
     }
     let args = || std::iter::once(&step.program_word).chain(&step.args);
-    let pattern = joined(std::iter::once(program).chain(&shape.words).map(String::as_str), GAP);
+    let words = || std::iter::once(program).chain(&shape.words).map(String::as_str);
+    let pattern = joined(words(), GAP);
     let by_words = |with_tilde: bool, options: usize| {
         let mut command = String::new();
         for arg in args().take(1).chain(args().skip(1 + options)) {
@@ -37,6 +38,11 @@ pub(super) fn allows(text: &str, shape: &Shape, step: &Step) -> bool {
         }
         command.pop();
         matches(&pattern, &command, GAP)
+    };
+    let by_paths = || {
+        let values =
+            args().map(value_of).map(|value| if value.contains(GAP) { "\0" } else { without_dot(value) });
+        matches(&joined(words().map(without_dot), GAP), &joined(values, GAP), GAP)
     };
     let by_spelling = || {
         let command = joined(args().map(|arg| arg.source.as_str()), ' ');
@@ -58,20 +64,34 @@ pub(super) fn allows(text: &str, shape: &Shape, step: &Step) -> bool {
     by_words(false, 0)
         || options.is_some_and(|options| by_words(false, options))
         || pattern.contains('~') && by_words(true, 0)
+        || pattern.contains('/') && by_paths()
         || shape.is_spelling && by_spelling()
+}
+
+/// `./bin/lint` is `bin/lint`, but `./lint` is not the `lint` on the `PATH`.
+fn without_dot(word: &str) -> &str {
+    let is_path = |rest: &&str| {
+        rest.split_once('/').is_some_and(|(top, _)| {
+            !top.is_empty() && !top.contains(['*', '~', ':', '\0']) && !top.starts_with('-')
+        })
+    };
+    word.strip_prefix("./").filter(is_path).unwrap_or(word)
 }
 
 /// Settles most misses without building any text.
 fn is_plainly_other(program: &str, shape: &Shape, step: &Step) -> bool {
     let name = step.program_word.text.as_str();
     let is_absent = |word: &String| {
-        !word.bytes().any(|byte| matches!(byte, b'*' | b'~')) && step.args.iter().all(|arg| arg.text != *word)
+        !word.bytes().any(|byte| matches!(byte, b'*' | b'~'))
+            && step.args.iter().all(|arg| without_dot(&arg.text) != without_dot(word))
     };
     // A wildcard for a folder's programs does not reach out of that folder.
     name.contains("../") && !program.contains("../")
-        || program
-            .strip_suffix('*')
-            .is_some_and(|start| !start.contains(['*', '~', '$']) && !name.starts_with(start))
+        || program.strip_suffix('*').is_some_and(|start| {
+            !start.contains(['*', '~', '$'])
+                && !name.starts_with(start)
+                && !without_dot(name).starts_with(without_dot(start))
+        })
         || !shape.is_spelling && shape.words.first().is_some_and(is_absent)
 }
 

@@ -2,7 +2,7 @@
 
 use super::certain::matches;
 use super::words::Shape;
-use crate::analysis::{Arg, ArgKind, HOLE, Program, Step};
+use crate::analysis::{Arg, ArgKind, HOLE, Program, Step, full_subcommand};
 use crate::glob::{Case, name_matches, stars_match};
 use crate::permission::rule::Match;
 
@@ -25,7 +25,14 @@ const SYNONYMS: &[(&[&str], &[&str])] = &[
     (&["node"], &["-e", "--eval"]),
 ];
 
-pub(super) fn restricts(shape: &Shape, step: &Step) -> Match {
+/// Programs that take any unambiguous start of a long flag.
+const TAKE_FLAG_STARTS: &[&str] = &[
+    "git", "npm", "pip", "curl", "wget", "rm", "cp", "mv", "chmod", "chown", "sed", "tar", "grep", "make",
+    "sudo",
+];
+
+/// `has_colon` says that the pattern's last word may go on after a colon.
+pub(super) fn restricts(shape: &Shape, has_colon: bool, step: &Step) -> Match {
     if step.program == Program::Hidden {
         return Match::Maybe;
     }
@@ -39,6 +46,7 @@ pub(super) fn restricts(shape: &Shape, step: &Step) -> Match {
         return (by_assignment || program.is_none() && is_redirected(shape, step)).into();
     };
     let program = if program.contains('*') { program } else { program.rsplit('/').next().unwrap_or(program) };
+    let name = step.names().find(|name| *name == program).unwrap_or(name);
     if !program.contains('*') && program != name {
         return Match::No;
     }
@@ -46,7 +54,7 @@ pub(super) fn restricts(shape: &Shape, step: &Step) -> Match {
         return Match::Yes;
     }
     if stars_match(program, name) && !program.starts_with('*') {
-        by_words(shape, name, step)
+        by_words(shape, has_colon, name, step)
     } else {
         Match::No
     }
@@ -90,30 +98,44 @@ fn by_text(program: &str, shape: &Shape, name: &str, step: &Step) -> bool {
         ArgKind::Data | ArgKind::Passed => program.starts_with('*'),
         _ => false,
     };
-    let text = |start: &str, skipped: usize| {
-        step.args
-            .iter()
-            .skip(skipped)
-            .fold(start.to_owned(), |text, arg| text + " " + if is_blank(arg) { "\0" } else { &arg.text })
+    let text = |start: &str, skipped: usize, with_tilde: bool| {
+        step.args.iter().skip(skipped).fold(start.to_owned(), |text, arg| match in_home(arg) {
+            _ if is_blank(arg) => text + " \0",
+            Some(short) if with_tilde => text + " " + &short,
+            _ => text + " " + &arg.text,
+        })
     };
     let options = step.args.iter().position(|arg| arg.kind == ArgKind::Subcommand).unwrap_or(0);
-    [(name, 0), (name, options), (&step.program_word.text, 0)]
-        .iter()
-        .any(|(start, skipped)| matches(&pattern, &text(start, *skipped), ' '))
+    [(name, 0), (name, options), (&step.program_word.text, 0)].iter().any(|(start, skipped)| {
+        matches(&pattern, &text(start, *skipped, false), ' ')
+            || pattern.contains('~') && matches(&pattern, &text(start, *skipped, true), ' ')
+    })
+}
+
+/// The argument with `~` for the home folder, if it starts there.
+fn in_home(arg: &Arg) -> Option<String> {
+    arg.text
+        .get(arg.home_length..)
+        .filter(|_| arg.home_length > 0 && arg.known)
+        .map(|rest| format!("~{rest}"))
 }
 
 /// Compares flags in any order, and the other words in theirs.
-fn by_words(shape: &Shape, name: &str, step: &Step) -> Match {
+fn by_words(shape: &Shape, has_colon: bool, name: &str, step: &Step) -> Match {
     let is_open = shape.words.iter().any(|word| word == "*")
         || shape.words.last().or(shape.program.as_ref()).is_some_and(|last| last.ends_with('*'));
     let mut certainty = Match::Yes;
     let mut positional = Vec::new();
     let mut words = shape.words.iter().peekable();
-    let mut after_star = false;
+    let (mut after_star, mut values) = (false, 0);
+    let subcommands = step.args.iter().filter(|arg| arg.kind == ArgKind::Subcommand).count();
     while let Some(word) = words.next() {
         if word.len() > 1 && word.starts_with('-') {
-            certainty = certainty.min(has_flag(word, name, step));
-            words.next_if(|value| has_value(word, value, name, step));
+            // The `-i` of `env -i` is env's own, but the `-f` of `sudo rm -f` is that of the command inside.
+            let is_own = !after_star && positional.len() + values <= subcommands;
+            let args = step.handed_on.filter(|_| is_own).and_then(|end| step.args.get(..end));
+            certainty = certainty.min(has_flag(word, name, step, args.unwrap_or(&step.args)));
+            values += usize::from(words.next_if(|value| has_value(word, value, name, step)).is_some());
         } else if word == "*" {
             after_star = true;
         } else if after_star {
@@ -122,7 +144,19 @@ fn by_words(shape: &Shape, name: &str, step: &Step) -> Match {
             positional.push(word.as_str());
         }
     }
-    if certainty == Match::No { certainty } else { certainty.min(in_order(&positional, is_open, step)) }
+    if certainty == Match::No {
+        return certainty;
+    }
+    let is_meant = |position: usize, word: &str, arg: &Arg| {
+        let is_alias = position == 0 && full_subcommand(name, word) == full_subcommand(name, &arg.text);
+        let goes_on = has_colon
+            && position + 1 == positional.len()
+            && arg.text.strip_prefix(word).is_some_and(|rest| rest.starts_with(':'));
+        let is_operand =
+            matches!(arg.kind, ArgKind::Subcommand | ArgKind::Operand | ArgKind::MaybeValue | ArgKind::File);
+        if is_operand && (is_alias || goes_on) { Match::Yes } else { is_word(word, arg) }
+    };
+    certainty.min(in_order(&positional, is_open, step, &is_meant))
 }
 
 /// The flag, and the others that mean the same to this command.
@@ -147,13 +181,25 @@ fn is_flag(arg: &Arg) -> bool {
             && arg.text.starts_with('-')
 }
 
-fn has_flag(wanted: &str, name: &str, step: &Step) -> Match {
-    let flags = || step.args.iter().filter(|arg| is_flag(arg));
+/// Whether the argument is a start of the flag, and no flag of its own as `--force` is beside `--force-with-lease`.
+fn abbreviates(arg: &Arg, flag: &str, name: &str, step: &Step) -> bool {
+    let given = arg.text.split('=').next().unwrap_or_default();
+    let Some((start, rest)) = given.strip_prefix("--").zip(flag.strip_prefix(given)) else { return false };
+    TAKE_FLAG_STARTS.contains(&name)
+        && start.len() > 1
+        && (!rest.starts_with('-') || start.contains('-'))
+        && step.flags.split(' ').all(|known| known != given)
+}
+
+/// Whether the flag is among `args`, which are the step's arguments or the first of them.
+fn has_flag(wanted: &str, name: &str, step: &Step, args: &[Arg]) -> Match {
+    let flags = || args.iter().filter(|arg| is_flag(arg));
     let is_given = |flag: &str| {
         spellings(flag, name, step).any(|flag| {
             let in_passed_cluster = |arg: &Arg| arg.kind == ArgKind::Passed && !arg.text.starts_with("--") && flag.len() == 2 && arg.text.contains(flag.trim_start_matches('-'));
             step.flags.split(' ').any(|given| given == flag)
                 || flags().any(|arg| stars_match(flag, &arg.text) || arg.text.split('=').next() == Some(flag) || in_passed_cluster(arg))
+                || flags().any(|arg| abbreviates(arg, flag, name, step))
                 // `+branch` forces a push, and `:branch` deletes.
                 || name == "git" && step.args.iter().any(|arg| arg.kind == ArgKind::Subcommand && arg.text == "push")
                     && [("--force", '+'), ("--delete", ':')].iter().any(|(same, sign)| flag == *same && step.args.iter().any(|arg| arg.text.starts_with(*sign)))
@@ -170,7 +216,7 @@ fn has_flag(wanted: &str, name: &str, step: &Step) -> Match {
         || letters.is_some_and(|letters| letters.chars().all(|letter| is_given(&format!("-{letter}"))))
     {
         Match::Yes
-    } else if step.args.iter().any(|arg| {
+    } else if args.iter().any(|arg| {
         arg.may_be_flag && (arg.splits || !matches!(arg.kind, ArgKind::Value | ArgKind::Message))
             || is_flag(arg) && !arg.known && !arg.text.contains('=')
     }) {
@@ -200,7 +246,12 @@ fn has_value(flag: &str, wanted: &str, name: &str, step: &Step) -> bool {
 }
 
 /// Whether the words stand in order among the arguments, with nothing but options or other files between.
-fn in_order(words: &[&str], is_open: bool, step: &Step) -> Match {
+fn in_order(
+    words: &[&str],
+    is_open: bool,
+    step: &Step,
+    is_meant: &dyn Fn(usize, &str, &Arg) -> Match,
+) -> Match {
     let names_files =
         is_open || words.len() > step.args.iter().filter(|arg| arg.kind == ArgKind::Subcommand).count();
     // How surely each number of the words has been matched so far.
@@ -210,6 +261,8 @@ fn in_order(words: &[&str], is_open: bool, step: &Step) -> Match {
         let may_be_skipped = match arg.kind {
             ArgKind::Value | ArgKind::MaybeValue | ArgKind::Message => Match::Yes,
             ArgKind::File if names_files => Match::Yes,
+            // `docker image push` is `docker push`.
+            ArgKind::Subcommand if matches!(arg.text.as_str(), "image" | "container") => Match::Yes,
             _ if arg.splits || arg.may_be_flag => Match::Maybe,
             _ => Match::No,
         };
@@ -219,7 +272,7 @@ fn in_order(words: &[&str], is_open: bool, step: &Step) -> Match {
             let stays = if is_open && count == words.len() { before } else { before.min(may_be_skipped) };
             *slot = stays.max(carried);
             let from = if arg.splits { before.max(carried) } else { before };
-            carried = words.get(count).map_or(Match::No, |word| from.min(is_word(word, arg)));
+            carried = words.get(count).map_or(Match::No, |word| from.min(is_meant(count, word, arg)));
         }
     }
     reached.last().copied().unwrap_or(Match::No)
@@ -229,11 +282,7 @@ fn is_word(word: &str, arg: &Arg) -> Match {
     if matches!(arg.kind, ArgKind::Value | ArgKind::Message) && !arg.splits {
         return Match::No;
     }
-    let in_home = arg
-        .text
-        .get(arg.home_length..)
-        .filter(|_| arg.home_length > 0 && arg.known)
-        .map(|rest| format!("~{rest}"));
+    let in_home = in_home(arg);
     let started = arg.text.rsplit('/').next().filter(|_| arg.kind == ArgKind::Passed);
     let mut spellings = [Some(arg.text.as_str()), in_home.as_deref(), started].into_iter().flatten();
     if spellings.any(|text| stars_match(word, text) || stars_match(plain_operand(word), plain_operand(text)))

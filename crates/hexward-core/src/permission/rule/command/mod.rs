@@ -80,6 +80,8 @@ const DOES_DAMAGE: &[&str] = &[
 pub(crate) struct CommandPattern {
     /// The specifier, with a final `:*` written as ` *`.
     text: String,
+    /// It was written with `:*`, so that as a deny or ask, `rake db:*` covers `rake db:drop` too.
+    has_colon: bool,
     /// Most rules never meet their program, so their words are split only when one does.
     shape: OnceLock<Box<Shape>>,
 }
@@ -87,9 +89,17 @@ pub(crate) struct CommandPattern {
 impl CommandPattern {
     /// The error says why no command can match, and what to write. Only a `generous` pattern may hold a pipe.
     pub(crate) fn parse(specifier: &str, generous: bool) -> Result<Self, String> {
-        let mut text = specifier
-            .strip_suffix(":*")
-            .map_or_else(|| specifier.trim().to_owned(), |start| [start.trim(), " *"].concat());
+        let start = specifier.strip_suffix(":*").or(specifier.strip_suffix(": *").filter(|_| generous));
+        let mut text =
+            start.map_or_else(|| specifier.trim().to_owned(), |start| [start.trim(), " *"].concat());
+        let mut has_colon = start.is_some();
+        if generous && text.contains(":* ") {
+            let ends_word = |word: &&str| word.ends_with(char::is_alphanumeric);
+            let spelled =
+                |word: &str| word.strip_suffix(":*").filter(ends_word).map(|word| [word, " *"].concat());
+            let words = text.split(' ').map(|word| spelled(word).unwrap_or_else(|| word.to_owned()));
+            (text, has_colon) = (words.collect::<Vec<_>>().join(" "), true);
+        }
         if text.contains('\\') {
             // Claude Code escapes these when it saves a rule.
             text = text
@@ -101,7 +111,7 @@ impl CommandPattern {
         if text.starts_with(" *") && !generous {
             return Err("nothing stands before `:*`; name a command".to_owned());
         }
-        let pattern = Self { text, shape: OnceLock::new() };
+        let pattern = Self { text, has_colon, shape: OnceLock::new() };
         if pattern.has_operators()
             && (pattern.shape().is_list || !generous && !pattern.shape().upstream.is_empty())
         {
@@ -149,7 +159,7 @@ impl CommandPattern {
 
     /// The generous match of a deny or ask rule.
     pub(crate) fn restricts(&self, step: &Step) -> Match {
-        generous::restricts(self.shape(), step)
+        generous::restricts(self.shape(), self.has_colon, step)
     }
 
     /// The certain match of an allow rule.
