@@ -154,6 +154,6 @@ pub(crate) fn inside(supervisor: &Channel) -> io::Result<()> {
     let outside = Channel::from(io::stdout().as_fd().try_clone_to_owned()?);
     outside.send(&true, &[namespaces::own("net")?.as_fd(), namespaces::own("mnt")?.as_fd()])?;
     outside.receive::<bool>().ok_or_else(|| io::Error::other("the sandbox was not completed"))?;
-    first_process::run(supervisor, mounts::locate(CWD, c"/").map_err(Step::Root.failed()));
+    first_process::run(supervisor, mounts::locate(CWD, c"/").map_err(Step::Root.failed()), false);
     Ok(())
 }

@@ -13,11 +13,13 @@ mod bubblewrap;
 mod command;
 mod cover;
 mod first_process;
+mod keeper;
 mod mounts;
 mod namespaces;
 mod native;
 mod network;
 mod setup;
+mod shim;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -36,6 +38,12 @@ pub fn main() -> ExitCode {
         [] => start().and_then(|supervisor| serve(&supervisor)),
         [flag] if flag == bubblewrap::INSIDE_FLAG => {
             start().and_then(|supervisor| bubblewrap::inside(&supervisor))
+        }
+        [flag, program, arguments @ ..] if flag == hexward_protocol::shim::FLAG => {
+            match shim::run(program, arguments) {
+                Ok(status) => return status,
+                Err(error) => Err(io::Error::other(format!("{}: {error}", program.display()))),
+            }
         }
         [flag] if flag == "--version" => writeln!(io::stdout(), "hexward-init {}", env!("CARGO_PKG_VERSION")),
         _ => Err(not_for_people()),

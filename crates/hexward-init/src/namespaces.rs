@@ -27,6 +27,11 @@ pub(crate) fn join_network_alone(network: &OwnedFd) -> Result<()> {
     join(network, LinkNameSpaceType::Network)
 }
 
+/// Only this process's later children are in it.
+pub(crate) fn join_processes(processes: &OwnedFd) -> Result<()> {
+    join(processes, LinkNameSpaceType::ProcessID)
+}
+
 pub(crate) fn join_mounts(mounts: &OwnedFd) -> Result<()> {
     join(mounts, LinkNameSpaceType::Mount)
 }

@@ -14,7 +14,7 @@ use rustix::process::PidfdFlags;
 use rustix::thread::UnshareFlags;
 
 use crate::setup::{self, ControlGroups};
-use crate::{first_process, mounts, namespaces, network};
+use crate::{first_process, keeper, mounts, namespaces, network};
 
 pub(crate) fn launch(supervisor: &Channel, mut setup: Setup, mut descriptors: Incoming) -> Result<(), Fault> {
     let groups = ControlGroups::of(&setup, &mut descriptors)?;
@@ -23,16 +23,21 @@ pub(crate) fn launch(supervisor: &Channel, mut setup: Setup, mut descriptors: In
     if is_new {
         enter_user_namespace()?;
     }
+    let mut namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
+    match setup.processes {
+        Some(processes) => keeper::prepare(processes, &mut descriptors).map_err(Step::Namespaces.failed())?,
+        None => namespaces |= UnshareFlags::NEWPID,
+    }
+    let is_shared = setup.processes.is_some();
     let (to_copy, from_original) = Channel::pair().map_err(Step::Init.failed())?;
     let mut to_copy = Some(to_copy);
     let first = || {
         // These must close when the original ends.
         drop((to_copy.take(), listeners.take()));
-        first_process::run(supervisor, build(supervisor, &setup.mounts, from_original));
+        first_process::run(supervisor, build(supervisor, &setup.mounts, from_original, is_shared), is_shared);
         groups.remove();
         0
     };
-    let namespaces = UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
     process::clone_as_sibling(namespaces, first).map_err(Step::Namespaces.failed())?;
     // From here on the copy reports every fault, since the supervisor waits for it.
     if let Some(to_copy) = to_copy {
@@ -63,9 +68,14 @@ fn set_up_network(is_new: bool, listeners: Option<(ListenerSpec, OwnedFd)>) -> R
 }
 
 /// The first process's steps, in namespaces that have just been made. Returns the new root.
-fn build(supervisor: &Channel, entries: &[Entry], from_original: Channel) -> Result<OwnedFd, Fault> {
+fn build(
+    supervisor: &Channel,
+    entries: &[Entry],
+    from_original: Channel,
+    is_shared: bool,
+) -> Result<OwnedFd, Fault> {
     // First, so that the supervisor can wait for this process whatever fails later.
-    report_start(supervisor).map_err(Step::Init.failed())?;
+    report_start(supervisor, is_shared).map_err(Step::Init.failed())?;
     let root = mounts::empty_root().map_err(Step::Root.failed())?;
     mounts::fill(root.as_fd(), entries)?;
     // After the mounts, because the host's tree is out of reach afterwards.
@@ -82,9 +92,14 @@ fn join_network(from_original: &Channel) -> Result<(), Fault> {
     namespaces::join_network_alone(&namespace).map_err(Step::Network.failed())
 }
 
-fn report_start(supervisor: &Channel) -> io::Result<()> {
+fn report_start(supervisor: &Channel, is_shared: bool) -> io::Result<()> {
     // The host's /proc knows this process by its id outside.
     let outer_id = fs::read_link("/proc/self")?.to_string_lossy().parse().map_err(io::Error::other)?;
     let pidfd = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty())?;
-    supervisor.send(&Report::Started(outer_id), &[pidfd.as_fd()])
+    let mut sent = vec![pidfd];
+    if is_shared {
+        // Later, a command could keep this process from answering.
+        sent.extend([namespaces::own("pid")?, namespaces::own("mnt")?]);
+    }
+    supervisor.send(&Report::Started(outer_id), &sent.iter().map(AsFd::as_fd).collect::<Vec<_>>())
 }

@@ -1,7 +1,7 @@
 //! Makes a command's sockets in its network namespace, and hands them out of it.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 
 use hexward_protocol::address::OWN_ADDRESS;
@@ -13,6 +13,8 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType, ipproto, sockopt
 
 use crate::namespaces;
 
+/// Only there so that programs take the sandbox to have IPv6, and try `::1` for `localhost`.
+const OWN_IPV6_ADDRESS: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1);
 const RESET_AND_ACK: u32 = 0x14;
 /// The longest IP header, and a TCP header without options.
 const HEADERS: u32 = 80;
@@ -41,7 +43,9 @@ pub(crate) fn open_listeners(
     if is_new_namespace {
         let loopback = Loopback::open()?;
         loopback.set_up()?;
-        loopback.add_address(OWN_ADDRESS, 32)?;
+        loopback.add_address(OWN_ADDRESS.into(), 32)?;
+        // The kernel may have no IPv6.
+        let _ = loopback.add_address(OWN_IPV6_ADDRESS.into(), 128);
         loopback.take_all_addresses()?;
     }
     let mut made = vec![namespaces::own("user")?, namespaces::own("net")?];
@@ -52,12 +56,25 @@ pub(crate) fn open_listeners(
     let resolver = net::socket_with(AddressFamily::INET, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?;
     net::bind(&resolver, &SocketAddr::from((spec.own_address, 53)))?;
     made.push(resolver);
-    let direct = spec.direct.iter().take(MAX_DIRECT_LISTENERS);
-    // If a server of the session has the port, it keeps it.
-    made.extend(
-        direct.flat_map(|address| listener((address.ip().to_canonical(), address.port()).into(), true)),
-    );
+    made.extend(direct_listeners(spec));
     unix::send(supervisor.as_fd(), &[has_watcher.into()], &made.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+}
+
+/// If a server of the session has a port, it keeps it: at both of `localhost`'s addresses, if it has one.
+fn direct_listeners(spec: &ListenerSpec) -> impl Iterator<Item = OwnedFd> {
+    let addresses =
+        spec.direct.iter().take(MAX_DIRECT_LISTENERS).map(|at| (at.ip().to_canonical(), at.port()));
+    let tried: Vec<_> =
+        addresses.map(SocketAddr::from).map(|address| (address, listener(address, true))).collect();
+    let is_taken =
+        |made: &io::Result<_>| made.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse);
+    let taken: Vec<u16> = tried
+        .iter()
+        .filter(|(at, made)| at.ip().is_loopback() && is_taken(made))
+        .map(|(at, _)| at.port())
+        .collect();
+    let is_free = move |at: &SocketAddr| !(at.ip().is_loopback() && taken.contains(&at.port()));
+    tried.into_iter().filter(move |(at, _)| is_free(at)).flat_map(|(_, made)| made)
 }
 
 /// Sees the connections that found nobody listening.

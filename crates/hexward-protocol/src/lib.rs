@@ -12,6 +12,8 @@ pub mod init;
 #[cfg(feature = "proxy")]
 pub mod proxy;
 #[cfg(target_os = "linux")]
+pub mod shim;
+#[cfg(target_os = "linux")]
 pub mod unix;
 #[cfg(target_os = "linux")]
 pub mod vm;

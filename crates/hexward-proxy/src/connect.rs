@@ -82,10 +82,14 @@ impl Caller {
 
     async fn resolve(&self, endpoint: &Endpoint) -> io::Result<Vec<SocketAddr>> {
         let (host, port) = (endpoint.host(), endpoint.port());
+        let [ipv4, ipv6]: [IpAddr; 2] = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
         let addresses: Vec<IpAddr> = match (self.call.terms.hosts.get(host), host.domain()) {
+            // A client tries `localhost`'s other address only if one refuses, and a listener here never does.
+            (_, None) if host.address() == Some(ipv4) => vec![ipv4, ipv6],
+            (_, None) if host.address() == Some(ipv6) => vec![ipv6, ipv4],
             (_, None) => host.address().into_iter().collect(),
             (Some(addresses), _) => addresses.clone(),
-            (None, Some("localhost")) => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            (None, Some("localhost")) => vec![ipv4, ipv6],
             (None, Some(name)) => tokio::net::lookup_host((name, port)).await?.map(|at| at.ip()).collect(),
         };
         Ok(addresses.into_iter().map(|address| SocketAddr::new(address.to_canonical(), port)).collect())

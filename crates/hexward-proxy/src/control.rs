@@ -45,7 +45,7 @@ pub(crate) async fn serve(session: Arc<Session>, stream: UnixStream) {
 }
 
 async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> {
-    expose::open(call).await;
+    expose::open_configured(call).await;
     if let Some(relay) = &call.terms.ssh_agent {
         ssh_agent::offer(call, relay)?;
     }
@@ -61,6 +61,10 @@ async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> 
             }
             Order::Refused(address) => dns::explain_refused(call, address).await,
             Order::Answer { endpoint, allowed } => call.answered(endpoint, allowed),
+            Order::Expose(port, outer) => {
+                let fault = expose::change(call, port, outer).await.err();
+                call.report(Report::Exposed(fault.map(|fault| fault.to_string()))).await;
+            }
             Order::Finish => {
                 call.drain().await;
                 return Ok(());

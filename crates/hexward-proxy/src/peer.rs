@@ -3,13 +3,12 @@
 //! A session's commands share a loopback, so any of them can connect to another's listener. A grant is for one
 //! command, and therefore the kernel is asked: which socket is the other end, and whose processes hold it.
 
-use std::fs;
 use std::os::fd::AsFd;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hexward_sys::netlink::inode_of_connection;
+use hexward_sys::process::{descendants, sockets_of};
 use tokio::net::TcpStream;
 
 use crate::call::{Call, Caller};
@@ -26,7 +25,9 @@ pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller
         return Caller { call: listening, is_owner: true };
     }
     if let Some(inode) = listening.namespace.get().and_then(|namespace| peer_inode(namespace, client)) {
-        let socket = format!("socket:[{inode}]");
+        let holds = |ancestor| {
+            descendants(ancestor).into_iter().flat_map(sockets_of).any(|own| own == u64::from(inode))
+        };
         for (attempt, pause) in PAUSES.into_iter().enumerate() {
             let calls = listening.session.calls();
             if attempt > 2 && calls.iter().all(|call| call.namespace.get().is_some()) {
@@ -35,8 +36,7 @@ pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller
             if pause > 0 {
                 tokio::time::sleep(Duration::from_millis(pause)).await;
             }
-            let owns =
-                |call: &Arc<Call>| call.namespace.get().is_some_and(|at| holds(at.pid, Path::new(&socket)));
+            let owns = |call: &Arc<Call>| call.namespace.get().is_some_and(|at| holds(at.pid));
             if let Some(call) = calls.into_iter().find(owns) {
                 return Caller { call, is_owner: true };
             }
@@ -48,21 +48,4 @@ pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller
 fn peer_inode(namespace: &Namespace, client: &TcpStream) -> Option<u32> {
     let diagnostics = namespace.diagnostics().ok()?;
     inode_of_connection(diagnostics.as_fd(), client.peer_addr().ok()?, client.local_addr().ok()?)
-}
-
-/// Whether the process or one of its descendants has the socket open.
-fn holds(ancestor: u32, socket: &Path) -> bool {
-    let entries =
-        |folder: String| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut pending = vec![ancestor];
-    while let Some(pid) = pending.pop() {
-        if entries(format!("/proc/{pid}/fd")).any(|link| fs::read_link(link).is_ok_and(|to| to == socket)) {
-            return true;
-        }
-        for task in entries(format!("/proc/{pid}/task")) {
-            let children = fs::read_to_string(task.join("children")).unwrap_or_default();
-            pending.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
-        }
-    }
-    false
 }

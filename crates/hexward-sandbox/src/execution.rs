@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
@@ -16,6 +17,9 @@ pub(crate) trait Control: Send + Sync {
 
     /// Signals every process in the sandbox.
     fn signal_all(&self, signal: Signal);
+
+    /// Runs a program in the sandbox that can look at other commands' processes too. It answers on the socket.
+    fn run_beside(&self, _program: String, _arguments: Vec<String>, _answers: BorrowedFd<'_>) {}
 
     /// Whether the signals of this process's terminal reach the command by themselves.
     fn hears_terminal(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::thread::{Builder, JoinHandle};
 
@@ -24,6 +25,8 @@ impl IdleInit {
         // From its first instruction on, a Ctrl-C that is meant for the command must not end it.
         let _blocked = Signals::ALL.block();
         let mut command = program.command();
+        // The session's commands see this name, and `pkill -f` must not find a folder in it.
+        command.arg0(PROGRAM);
         let child =
             command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self(Some((child, channel))))

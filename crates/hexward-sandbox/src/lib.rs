@@ -29,6 +29,8 @@ mod init_process;
 #[cfg(target_os = "linux")]
 mod job;
 mod manager;
+#[cfg(target_os = "linux")]
+mod members;
 pub mod network;
 mod options;
 pub mod package_caches;
@@ -40,6 +42,8 @@ mod recorder;
 #[cfg(target_os = "linux")]
 mod report;
 mod settings;
+#[cfg(target_os = "linux")]
+mod shims;
 #[cfg(target_os = "linux")]
 mod supervise;
 #[cfg(target_os = "linux")]

@@ -1,7 +1,7 @@
 //! Setting a loopback up, and asking about TCP sockets. The `netlink-packet` crates write and read the messages.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use netlink_packet_core::{
@@ -38,12 +38,13 @@ impl Loopback {
         self.change(RouteNetlinkMessage::SetLink(link))
     }
 
-    /// Gives it a further address. With only 127.0.0.1, the C library takes the machine to have no IPv4.
-    pub fn add_address(&self, address: Ipv4Addr, prefix_length: u8) -> io::Result<()> {
+    /// Gives it a further address. With only 127.0.0.1 or ::1, the C library takes the machine to lack that family.
+    pub fn add_address(&self, address: IpAddr, prefix_length: u8) -> io::Result<()> {
         let mut message = AddressMessage::default();
         message.header.index = INDEX_OF_LOOPBACK;
-        (message.header.family, message.header.prefix_len) = (AddressFamily::Inet, prefix_length);
-        message.attributes.push(AddressAttribute::Local(address.into()));
+        message.header.family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
+        message.header.prefix_len = prefix_length;
+        message.attributes.push(AddressAttribute::Local(address));
         self.change(RouteNetlinkMessage::NewAddress(message))
     }
 

@@ -66,7 +66,7 @@ pub fn fork_alone(child: impl FnOnce() -> i32) -> Result<Pid> {
     }
 }
 
-/// Closes every descriptor above 2. Only for the start of a program, when nothing in it owns one.
+/// Closes every descriptor above 2. Only for the start of a program, or for a copy that uses none again.
 pub fn close_inherited() -> Result<()> {
     // SAFETY: see above; no owner is left with a stale number.
     checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) }).map(drop)
@@ -85,6 +85,30 @@ pub fn read_memory(process: Pid, address: u64, buffer: &mut [u8]) -> Result<usiz
     // SAFETY: the kernel writes only into `buffer`, and checks the other process's address itself.
     let copied = unsafe { libc::process_vm_readv(process.as_raw_pid(), &here, 1, &there, 1, 0) };
     checked(copied as i64).map(|copied| copied as usize)
+}
+
+/// The processes below one, parents first. While some exit, others can be missed.
+pub fn descendants(ancestor: u32) -> Vec<u32> {
+    let mut found = vec![ancestor];
+    for next in 0.. {
+        let Some(parent) = found.get(next) else { break };
+        for task in entries(format!("/proc/{parent}/task")) {
+            let children = std::fs::read_to_string(task.join("children")).unwrap_or_default();
+            found.extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
+        }
+    }
+    found.split_off(1)
+}
+
+/// The inodes of the sockets that a process has open.
+pub fn sockets_of(process: u32) -> impl Iterator<Item = u64> {
+    entries(format!("/proc/{process}/fd")).filter_map(|link| {
+        std::fs::read_link(link).ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+    })
+}
+
+fn entries(folder: String) -> impl Iterator<Item = std::path::PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// A null-terminated array of strings, as `execve` takes them.

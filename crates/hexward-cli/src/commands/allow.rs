@@ -44,6 +44,7 @@ fn pattern(text: &str) -> Result<HostPattern, HostError> {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let places = Places::current()?;
+    require_outside(&places, "allow")?;
     let allowed = AllowedHosts::of(&places);
     let mut out = io::stdout().lock();
     if args.project_hosts {
@@ -75,6 +76,15 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// An agent's request is carried out only if it is the whole call.
+pub fn require_outside(places: &Places, verb: &str) -> Result<(), Failure> {
+    places.var("HEXWARD_SANDBOX").map_or(Ok(()), |_| {
+        Err(Failure::new(format!(
+            "`hexward {verb}` has no effect in the sandbox. Run it as a call by itself, so that a person is asked."
+        )))
+    })
 }
 
 fn scope(global: bool) -> &'static str {

@@ -9,6 +9,7 @@ mod completions;
 mod doctor;
 #[cfg(test)]
 mod examples;
+mod expose;
 mod hook;
 mod hooks;
 mod init;
@@ -60,6 +61,8 @@ enum Command {
     Trust(trust::Args),
     /// Let sandboxed commands reach a host
     Allow(allow::Args),
+    /// Open the port of a server in the sandbox, for your browser
+    Expose(expose::Args),
     /// Answer an ask that an agent could not put to you
     Approve(approve::Args),
     /// Write a starter policy for this project
@@ -125,6 +128,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Hooks(args) => hooks::run(args),
         Command::Trust(args) => trust::run(args),
         Command::Allow(args) => allow::run(args),
+        Command::Expose(args) => expose::run(args),
         Command::Approve(args) => approve::run(args),
         Command::Init(args) => init::run(args),
         Command::Policy(args) => print(args.text()),

@@ -104,7 +104,6 @@ fn changing_an_entry_point_asks_in_every_mode() {
 fn operator_commands_are_for_people() {
     Project::new().mode("bypass_permissions").expect(
         r#"
-        deny0 hexward allow host.test
         deny0 sudo /usr/local/bin/hexward uninstall claude
         deny0 sh -c 'hexward audit prune'
         deny0 ./target/debug/hexward install claude

@@ -4,9 +4,12 @@
 
 mod allow_list;
 mod credentials;
+mod errands;
 mod fixture;
 mod grants;
+mod jobs;
 mod library;
 mod prompt;
 mod services;
 mod session;
+mod signing;

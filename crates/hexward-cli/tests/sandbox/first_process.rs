@@ -93,7 +93,9 @@ fn an_embedding_programs_memory_is_not_in_the_first_process() {
     // Other tests have sandboxes in this process too.
     let is_inside =
         |pid| fs::read_link(format!("/proc/{pid}/ns/pid")).is_ok_and(|to| to == Path::new(&namespace));
-    let is_ours = |pid: &u32| is_first_process(*pid) && descendants(*pid).into_iter().any(is_inside);
+    let is_init =
+        |pid| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "hexward-init\n");
+    let is_ours = |pid: &u32| is_init(*pid) && descendants(*pid).into_iter().any(is_inside);
     assert_knows_nothing(descendants(std::process::id()).into_iter().find(is_ours).unwrap());
     execution.wait_with_output().unwrap();
 }

@@ -68,8 +68,10 @@ pub struct Step {
     pub is_described: bool,
     /// Why the sandbox alone does not make it safe, as in "works through a daemon".
     pub caution: Option<String>,
-    /// It is `hexward undo`, which only a person's yes carries out.
-    pub requests_undo: bool,
+    /// It makes git commits or tags, so the call may have those signed with the user's key.
+    pub signs: bool,
+    /// It asks this of hexward.
+    pub errand: Option<Errand>,
     /// It would destroy work, but undo saves the files, or they are not there. Only a deny rule still minds.
     pub(crate) spares_work: bool,
     /// The commands among its arguments that it may start, for all that is known.
@@ -87,6 +89,30 @@ pub struct Step {
     pub(crate) steering: Vec<String>,
     pub(crate) launcher: Option<Launcher>,
     pub(crate) upstream: Option<Arc<Upstream>>,
+}
+
+/// A command of hexward's that an agent may ask for, and that only a person's yes carries out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// `hexward undo`.
+    Undo,
+    /// `hexward allow`.
+    Allow,
+    /// `hexward expose`.
+    Expose,
+}
+
+impl Errand {
+    pub(super) const ALL: [Self; 3] = [Self::Undo, Self::Allow, Self::Expose];
+
+    /// Its subcommand.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Undo => "undo",
+            Self::Allow => "allow",
+            Self::Expose => "expose",
+        }
+    }
 }
 
 /// The step that starts another.

@@ -195,7 +195,8 @@ const HARMLESS: &[(&str, &str, Values)] = &[
     ("tag", "forcesignannotated gpgsign sort", Any),
     ("transfer", "fsckobjects unpacklimit", Any),
     ("url.*", "insteadof pushinsteadof", Any),
-    ("user", "*", Any),
+    // Not `signingkey`, which chooses among the keys outside.
+    ("user", "email name useconfigonly username", Any),
     ("versionsort", "suffix", Any),
     ("worktree", "guessremote userelativepaths", Any),
 ];

@@ -7,6 +7,7 @@ mod guarantee;
 mod limits;
 mod plain;
 pub mod scrub;
+pub mod signing;
 pub mod view;
 
 use std::collections::BTreeMap;

@@ -15,5 +15,5 @@ pub(super) fn set_up() {
 pub(crate) fn take_all_addresses() -> io::Result<()> {
     let loopback = Loopback::open()?;
     // gVisor takes no routes, but holds all of a loopback's subnet to be local.
-    loopback.add_address(OWN_ADDRESS, if loopback.take_all_addresses().is_ok() { 32 } else { 0 })
+    loopback.add_address(OWN_ADDRESS.into(), if loopback.take_all_addresses().is_ok() { 32 } else { 0 })
 }

@@ -20,7 +20,7 @@ pub use self::fault::{Fault, Step};
 use self::mounts::Entry;
 
 /// Raised when a message changes, since a library and the installed program are upgraded apart.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Where a sandbox that bwrap has made shows the program.
 pub const PATH_IN_BWRAP: &str = "/.sandbox/init";
@@ -54,12 +54,23 @@ pub enum Request {
 pub struct Setup {
     /// The session's user and network namespaces, if another of its commands keeps them.
     pub joined: Option<[Slot; 2]>,
+    /// The session's process namespace, unless the command is to have its own. Only for [`Request::Native`].
+    pub processes: Option<Processes>,
     /// The sockets to open, and the socket over which they are handed out.
     pub listeners: Option<(ListenerSpec, Slot)>,
     /// What to do in the root.
     pub mounts: Vec<Entry>,
     /// Control groups to remove at the end, each as its parent and its name. The supervisor may have been killed.
     pub control_groups: Vec<(Slot, CString)>,
+}
+
+/// The way into the process namespace that a session's commands share.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Processes {
+    /// Make it. It lasts until this pipe has no writer left, or is written to.
+    Begin(Slot),
+    /// Join this one.
+    Join(Slot),
 }
 
 /// The sockets at which a command reaches the proxy.
@@ -95,7 +106,7 @@ pub enum Word {
 }
 
 /// From the supervisor, while the command runs.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Order {
     /// Signal the command.
     Signal(i32),
@@ -103,12 +114,16 @@ pub enum Order {
     SignalAll(i32),
     /// Answer with [`Report::MountNamespace`].
     SendMountNamespace,
+    /// Run this program with these arguments in the sandbox, but outside the command's Landlock domain. Comes with
+    /// the socket that takes the [`Answer`](crate::shim::Answer).
+    RunBeside(String, Vec<String>),
 }
 
 /// From `hexward-init`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    /// The id of the first process of [`Request::Native`], outside its sandbox. Comes with its pidfd.
+    /// The id of the first process of [`Request::Native`], outside its sandbox. Comes with its pidfd and, with
+    /// [`Setup::processes`], its process and mount namespaces.
     Started(u32),
     /// A step has failed.
     Failed(Fault),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::address::OWN_ADDRESS;
 
 /// Raised when a message changes, since a session can outlast an upgrade.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// As [`OWN_ADDRESS`], for a guest, which may have no addresses but the loopback's.
 pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
@@ -44,6 +44,8 @@ pub enum Order {
         /// Whether they said yes.
         allowed: bool,
     },
+    /// Open a port of the sandbox as this one of the host's loopback, or close it. [`Report::Exposed`] answers.
+    Expose(u16, Option<u16>),
     /// The command has ended.
     Finish,
 }
@@ -227,6 +229,8 @@ pub enum Report {
         /// What became of it.
         outcome: CredentialOutcome,
     },
+    /// The answer to [`Order::Expose`]: why not, if not.
+    Exposed(Option<String>),
     /// A person should decide on this endpoint.
     Ask(Endpoint),
     /// Something did not work, and the user should know.

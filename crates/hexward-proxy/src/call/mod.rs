@@ -18,6 +18,7 @@ use self::names::Names;
 pub(crate) use self::session::Session;
 use crate::client::Client;
 use crate::credentials::{Keyring, SourceContext};
+use crate::expose::Exposure;
 use crate::lock;
 use crate::namespace::Namespace;
 use crate::tasks::TaskGroup;
@@ -40,6 +41,8 @@ pub(crate) struct Call {
     pub namespace: OnceLock<Namespace>,
     /// In place of that, for a container or VM.
     pub guest: OnceLock<GuestAgent>,
+    /// What it has open on the host, by the host's port.
+    pub exposed: Mutex<HashMap<u16, Exposure>>,
     /// The session's policy, this command's grants, and what a person has allowed it since.
     policy: Mutex<Arc<NetworkPolicy>>,
     answers: watch::Sender<HashMap<Endpoint, Option<bool>>>,
@@ -62,6 +65,7 @@ impl Call {
             slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             namespace: OnceLock::new(),
             guest: OnceLock::new(),
+            exposed: Mutex::default(),
             policy: Mutex::new(Arc::new(policy)),
             answers: watch::Sender::default(),
             reports,

@@ -10,6 +10,7 @@ mod config;
 mod credential;
 mod grants;
 mod project;
+mod servers;
 
 use std::io;
 use std::path::PathBuf;
@@ -31,6 +32,7 @@ use hexward_env::Places;
 use hexward_settings::{Settings, SettingsError};
 pub use project::{ProjectHost, accept_project_hosts, note_project, project_hosts};
 use serde_json::{Value, json};
+pub use servers::Server;
 
 use crate::error::{FAILED, REFUSED, SandboxError};
 use crate::hooks::{HookEvent, Hooks};
@@ -154,7 +156,7 @@ impl Network {
     }
 
     /// Lets the hooks refuse a credential, and records the answer.
-    fn clear(&self, name: &str, hosts: &[String]) -> Result<(), NetworkError> {
+    pub(crate) fn clear(&self, name: &str, hosts: &[String]) -> Result<(), NetworkError> {
         let payload = json!({"name": name, "hosts": hosts});
         let refusal = match self.hooks.raise(HookEvent::CredentialRequest, payload, &self.session) {
             Ok(outcome) => outcome.refusal,

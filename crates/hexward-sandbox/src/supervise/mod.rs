@@ -4,11 +4,11 @@ mod filter;
 mod foreground;
 mod hints;
 mod lifecycle;
+mod request;
 mod session;
 mod start;
 mod streams;
 mod terminal;
-mod undo_request;
 mod withheld;
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -31,6 +31,7 @@ use crate::network::LiveNetwork;
 use crate::package_caches::Lease;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
+use crate::shims::Shims;
 use crate::{Execution, Exit, RunOptions, SandboxError};
 
 /// At the time limit, how long a command has between being asked to end and being killed.
@@ -69,6 +70,7 @@ struct Supervisor {
     running: Box<dyn Running>,
     control: Arc<dyn Control>,
     network: Option<LiveNetwork>,
+    _shims: Option<Shims>,
     relays: Vec<Relay>,
     reporter: Arc<Reporter>,
     /// None for a command that runs outside.

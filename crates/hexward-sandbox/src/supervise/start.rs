@@ -14,9 +14,10 @@ use rustix::process::{Pid, PidfdFlags};
 use super::foreground::{JobControl, Watcher};
 use super::hints::Hints;
 use super::lifecycle::Lifecycle;
+use super::request::Request;
 use super::streams::Streams;
 use super::withheld::Withheld;
-use super::{RunMode, Supervisor, session, undo_request};
+use super::{RunMode, Supervisor, session};
 use crate::backends::{interface, unconfined};
 use crate::context::Context;
 use crate::enforce::saving::Baselines;
@@ -29,6 +30,7 @@ use crate::plan::planner::Planner;
 use crate::plan::survey::Repository;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
+use crate::shims::Offer;
 use crate::{RunOptions, SandboxError};
 
 impl Supervisor {
@@ -42,10 +44,11 @@ impl Supervisor {
         let is_listed = permit.analysis().steps.iter().any(|step| context.config.runs_outside(step));
         let host_env = HostEnv { context, is_own_program: !matches!(run_mode, RunMode::Thread) };
         let backend = crate::backends::select(host_env)?;
-        let may_leave = is_listed || permit.analysis().lone_undo().is_some();
+        let request = Request::of(permit, context)?;
+        let may_leave = is_listed || request.is_some();
         let backend = (!may_leave || permit.approver() != Approver::Person).then_some(backend);
         let lifecycle = Lifecycle::new(context, permit, backend.map_or("outside", |backend| backend.name()))?;
-        let starter = Starter { host_env, permit, lifecycle: lifecycle.clone(), backend, is_listed };
+        let starter = Starter { host_env, permit, lifecycle: lifecycle.clone(), backend, is_listed, request };
         starter.start(options, run_mode).map_err(|error| lifecycle.record_error(error))
     }
 }
@@ -57,6 +60,7 @@ struct Starter<'a> {
     /// None for a command that runs outside.
     backend: Option<&'static dyn interface::Backend>,
     is_listed: bool,
+    request: Option<Request>,
 }
 
 impl Starter<'_> {
@@ -68,8 +72,10 @@ impl Starter<'_> {
         let Self { host_env, permit, lifecycle, .. } = self;
         let context = host_env.context;
         let (places, config) = (context.places(), &context.config);
-        let arguments = undo_request::arguments(permit, places)?
-            .map_or_else(|| planner::arguments(permit, &options, config.profile), Ok)?;
+        let arguments = match &self.request {
+            Some(request) => request.arguments.clone(),
+            None => planner::arguments(permit, &options, config.profile)?,
+        };
         lifecycle.ask_hooks()?;
         let init = self.backend.filter(|backend| backend.uses_init()).map(|_| LoadingInit::begin(host_env));
         let init = init.transpose()?;
@@ -85,7 +91,7 @@ impl Starter<'_> {
             || has_job_control.then(|| JobControl::begin(streams.has_terminal())).transpose();
         let kill_triggers = kill_triggers(context, &options, run_mode)?;
         let (mut withheld, mut recorder) = (Withheld::default(), None);
-        let mut package_caches = None;
+        let (mut package_caches, mut shims) = (None, None);
         let (running, job_control, live) = if let Some(backend) = self.backend {
             if self.is_listed {
                 reporter.warn(format!(
@@ -103,7 +109,12 @@ impl Starter<'_> {
                     can_ask: in_foreground && streams.inner[0].is_terminal() && streams.errors.is_terminal(),
                 },
             )?;
-            let (plan, survey) = planner.plan(permit, &options, &network, &call)?;
+            let (mut plan, mut survey) = planner.plan(permit, &options, &network, &call)?;
+            let has_siblings = call.namespaces().is_some() && !places.is_hosted();
+            let offer = backend
+                .uses_init()
+                .then(|| Offer::make(host_env, permit, has_siblings, &mut plan, &mut survey));
+            let offer = offer.transpose()?.flatten();
             package_caches = Some(planner.lease_package_caches(&survey.repository)?);
             host_env.register_writable(&options)?;
             withheld = Withheld::of(places, &plan);
@@ -142,14 +153,15 @@ impl Starter<'_> {
                 on_substitution: config.backend.is_none().then_some(&announce),
             };
             let running = backend.start(job)?;
+            shims = offer.map(|offer| offer.serve(reporter.clone(), running.control())).transpose()?;
             let watcher = Watcher { reporter: reporter.clone(), control: running.control() };
             let live = call.start(running.ancestor(), Arc::new(watcher))?;
             (running, job_control, Some(live))
         } else {
             lifecycle.record_start(None, &[])?;
             let mut baselines = None;
-            // An undo makes its own record.
-            if permit.analysis().lone_undo().is_none() {
+            // An undo makes its own record, and the other requests change no file.
+            if self.request.is_none() {
                 let policy = Planner::new(context).base_policy(&Repository::of(places), &[], false);
                 let begun =
                     recorder.insert(Recorder::begin(context, permit, &policy, &streams.inner, &reporter)?);
@@ -161,7 +173,7 @@ impl Starter<'_> {
             (
                 unconfined::start(
                     &arguments,
-                    permit.cwd(),
+                    self.request.as_ref().map_or(permit.cwd(), |request| &request.cwd),
                     host_env,
                     &streams.inner,
                     job_control.is_some(),
@@ -176,6 +188,7 @@ impl Starter<'_> {
             control: running.control(),
             running,
             network: live,
+            _shims: shims,
             relays: streams.relays,
             reporter,
             recorder,

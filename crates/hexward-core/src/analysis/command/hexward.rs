@@ -2,38 +2,26 @@
 
 use super::Call;
 use crate::analysis::shell::{Outcome, Value, Walker};
-use crate::analysis::{Analysis, ArgKind, Nature};
+use crate::analysis::{Analysis, ArgKind, Errand, Nature};
 use crate::builtin::BuiltinDeny;
 
 /// What only a person may do. Each changes what the agent is allowed, or what is known of it.
-const OPERATOR_COMMANDS: &[&str] = &[
-    "trust",
-    "allow",
-    "approve",
-    "wrap",
-    "install",
-    "uninstall",
-    "init",
-    "tenant",
-    "serve",
-    "mcp",
-    "hook",
-    "vm",
-];
+const OPERATOR_COMMANDS: &[&str] =
+    &["trust", "approve", "wrap", "install", "uninstall", "init", "tenant", "serve", "mcp", "hook", "vm"];
 const FLAGS_WITH_VALUE: &[&str] =
     &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen", "--accept-weaker"];
 /// The variables by which hexward finds its settings and its state.
 const PLACES: &[&str] = &["HOME=", "XDG_", "HEXWARD_", "CLAUDE_CONFIG_DIR="];
 
 impl Analysis {
-    /// The arguments after `hexward undo`, if the call is that and nothing else.
-    pub fn lone_undo(&self) -> Option<Vec<&str>> {
+    /// The errand and the arguments after its verb, if the call is that and nothing else.
+    pub fn lone_errand(&self) -> Option<(Errand, Vec<&str>)> {
         let [step] = self.steps.as_slice() else { return None };
         let (verb, rest) = step.args.split_first()?;
         let is_plain =
             step.uncertain.is_none() && step.assignments.is_empty() && rest.iter().all(|arg| arg.known);
-        (step.requests_undo && verb.text == "undo" && is_plain)
-            .then(|| rest.iter().map(|arg| arg.text.as_str()).collect())
+        let errand = step.errand.filter(|errand| verb.text == errand.verb() && is_plain)?;
+        Some((errand, rest.iter().map(|arg| arg.text.as_str()).collect()))
     }
 }
 
@@ -85,10 +73,10 @@ impl Walker<'_> {
         if own.iter().any(Value::may_be_flag) || first.is_some_and(Value::is_hidden) {
             self.hidden(&call.step.text);
         }
+        call.step.errand = Errand::ALL.into_iter().find(|errand| errand.verb() == subcommand);
         match subcommand {
             "rules" | "help" | "completions" | "schema" => call.step.nature = Nature::Reads,
             "man" if !has(&|word| word.starts_with('-')) => call.step.nature = Nature::Reads,
-            "undo" => call.step.requests_undo = true,
             "check" => call.step.args.iter_mut().skip(1).for_each(|arg| arg.kind = ArgKind::Message),
             "run" => {
                 let start = if end < call.args.len() { end + 1 } else { second?.0 };

@@ -122,6 +122,7 @@ impl Walker<'_> {
                 call.step.nature = Nature::Edits;
             }
         }
+        call.step.signs = call.read.has(Trait::Signs);
         if call.read.has(Trait::Outside) {
             call.step.caution =
                 Some("works through a daemon, a terminal or a desktop outside the sandbox".to_owned());

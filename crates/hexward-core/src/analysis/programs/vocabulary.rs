@@ -34,6 +34,8 @@ vocabulary! {
         Packages = "packages",
         GitRemote = "git-remote",
         Forge = "forge",
+        /// It makes git commits or tags, which the user may want signed.
+        Signs = "signs",
         /// It works through a daemon, a display or a terminal that the sandbox does not have.
         Outside = "outside",
 

@@ -1,7 +1,7 @@
 //! Levels 1 and 2: deny rules and ask rules, and what stands beside them.
 
 use super::{Case, Judge, Notes, builtin, hooks, plan, quoted, withheld};
-use crate::analysis::{FileUse, Program, Reached, Step, Target};
+use crate::analysis::{Errand, FileUse, Program, Reached, Step, Target};
 use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
 use crate::path::ResolvedPath;
@@ -61,7 +61,7 @@ impl Judge for AskRules {
             Some(ask(hit, reason))
         };
         let opinion = for_person
-            .or_else(|| undo_request(request))
+            .or_else(|| errand(request))
             .or_else(|| case.entry_points.opinion())
             .or_else(by_rule)
             .or_else(|| hooks::opinion(case, Level::Ask, Action::Ask, |_| true))
@@ -174,14 +174,16 @@ fn protected_file(request: &Request<'_>) -> Option<ChainStep> {
     Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(deny.rule()))
 }
 
-/// An undo changes files past every wall, so no rule or mode approves it.
-pub(super) fn undo_request(request: &Request<'_>) -> Option<ChainStep> {
-    let step = request.steps().iter().find(|step| step.requests_undo)?;
-    let reason = format!(
-        "{} takes changes to files back, which always needs a person's approval. `hexward changes` shows them.",
-        quoted(&step.text)
-    );
-    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by("built-in:undo"))
+/// These act past the sandbox's walls, so no rule or mode approves one.
+pub(super) fn errand(request: &Request<'_>) -> Option<ChainStep> {
+    let (step, errand) = request.steps().iter().find_map(|step| Some((step, step.errand?)))?;
+    let (deed, advice) = match errand {
+        Errand::Undo => ("takes changes to files back", " `hexward changes` shows them."),
+        Errand::Allow => ("changes which hosts sandboxed commands may reach from now on", ""),
+        Errand::Expose => ("opens a server in the sandbox to this machine's browser and other programs", ""),
+    };
+    let reason = format!("{} {deed}, which always needs a person's approval.{advice}", quoted(&step.text));
+    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(format!("built-in:{}", errand.verb())))
 }
 
 fn outside_sandbox(case: &Case<'_>) -> Option<ChainStep> {

@@ -41,7 +41,7 @@ impl Backend for Bubblewrap {
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let program = Program::find(job.host_env)?;
-        sandbox::start(job, self.name(), |spec| build(&program, spec))
+        sandbox::start(job, self.name(), false, |spec| build(&program, spec))
     }
 
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {

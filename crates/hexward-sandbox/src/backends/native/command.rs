@@ -29,7 +29,10 @@ impl<'a> Command<'a> {
         has_broker: bool,
         uses: &[(CString, Use)],
         enforcement: &'a Enforcement,
+        shares_processes: bool,
     ) -> Result<Self, SandboxError> {
+        // It may signal the session's other jobs, and the namespace keeps it from everything else.
+        let scopes_signals = landlock.scopes_signals() && !shares_processes;
         let variables = &job.plan.environment;
         let program = Path::new(job.arguments.first().map_or(OsStr::new(""), OsString::as_os_str));
         let search_path = variables.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
@@ -42,11 +45,11 @@ impl<'a> Command<'a> {
                 .map(|group| descriptors.add(group.members.as_fd()))
                 .collect(),
             limits: enforcement.per_process,
-            rights: rights::ruleset(landlock, uses, streams, job.all_sockets),
+            rights: rights::ruleset(landlock, uses, streams, job.all_sockets, scopes_signals),
             filter: filter::compile(Parts {
                 broker: has_broker,
                 strict: has_broker && job.plan.profile == Profile::Strict,
-                unscoped_group: job.shares_terminal && !landlock.scopes_signals(),
+                unscoped_group: job.shares_terminal && !scopes_signals,
             }),
             shares_terminal: job.shares_terminal,
             keeps_background: job.keeps_background,

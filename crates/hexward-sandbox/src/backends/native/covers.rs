@@ -10,14 +10,15 @@ use hexward_core::sandbox::git::ignore_line;
 use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle};
 use hexward_core::secret_files;
 use hexward_env::program::HostProgram;
+use hexward_protocol::init::Fault;
 use hexward_protocol::init::mounts::Entry;
-use hexward_protocol::init::{Channel, Fault, Order};
 use rustix::fs::{AtFlags, OFlags, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 use rustix::process::Signal;
 
 use super::{init, layout};
 use crate::enforce::hiding::{Exposed, Guard, checkout_around};
+use crate::execution::Control;
 use crate::plan::mounts::{Content, Mount};
 use crate::plan::survey::Finding;
 use crate::plan::tool_files::IGNORE_FILE;
@@ -68,7 +69,7 @@ pub(super) struct Coverer {
     /// The sandbox's mount namespace.
     pub(super) mounts: Option<OwnedFd>,
     pub(super) init: HostProgram,
-    pub(super) channel: Arc<Channel>,
+    pub(super) control: Arc<dyn Control>,
     pub(super) has_broker: bool,
     /// What git tracks of hidden files.
     pub(super) committed: BTreeMap<PathBuf, Finding>,
@@ -132,7 +133,7 @@ impl Guard for Coverer {
         // The host may be changing the path again.
         let failure = self.cover(exposed).or_else(|_| self.cover(exposed)).err();
         if let Some(cause) = failure.filter(|_| self.stand_ins.cover_at(exposed.path) == Ok(None)) {
-            self.channel.notify(&Order::SignalAll(Signal::KILL.as_raw()), &[]);
+            self.control.signal_all(Signal::KILL);
             self.stand_ins
                 .reporter
                 .end_for_exposure(exposed.path, &format!("it could not be covered: {cause}"));

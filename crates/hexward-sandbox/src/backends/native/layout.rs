@@ -34,7 +34,7 @@ const ROOTS_PROC_FILES: &[&str] =
 /// The steps that build a root from nothing.
 pub(super) fn whole(spec: &SandboxSpec) -> Vec<Entry> {
     let mut layout = Layout::new();
-    layout.add_kernel_folders();
+    layout.add_kernel_folders(spec.sharing.is_some());
     if let Some(terminal) = &spec.terminal {
         // Programs find their terminal's name by searching /dev.
         layout.mount(Path::new("/dev/console"), bind(text(terminal), DEVICE), false);
@@ -73,7 +73,7 @@ pub(super) fn late_cover(path: &Path, content: Content, has_broker: bool) -> Vec
 /// Only the kernel's own folders, and an empty program to find.
 pub(super) fn bare(program: &str) -> Vec<Entry> {
     let mut layout = Layout::new();
-    layout.add_kernel_folders();
+    layout.add_kernel_folders(false);
     layout.add_text(Path::new(program), b"", true);
     layout.mounts
 }
@@ -107,11 +107,16 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn add_kernel_folders(&mut self) {
+    fn add_kernel_folders(&mut self, shares_processes: bool) {
         let dev = Path::new("/dev");
         self.add_stand_ins();
-        // Read-only, because root may write /proc/sys by its mode alone. The first process is not shown.
-        self.mount(Path::new("/proc"), filesystem(c"proc", &[(c"hidepid", c"ptraceable")], READ_ONLY), true);
+        // Read-only, because root may write /proc/sys by its mode alone.
+        let shown = if shares_processes { c"off" } else { c"ptraceable" };
+        self.mount(Path::new("/proc"), filesystem(c"proc", &[(c"hidepid", shown)], READ_ONLY), true);
+        if shares_processes {
+            // The namespace's keeper has the host's mounts and network, which its folder would list.
+            self.push(Path::new("/proc/1"), hidden(true), false);
+        }
         self.hide_roots_proc_files();
         for name in DEVICES {
             self.mount(&dev.join(name), bind(text(dev.join(name)), DEVICE), false);

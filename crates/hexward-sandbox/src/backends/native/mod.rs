@@ -8,6 +8,7 @@ pub(crate) mod filter;
 pub(crate) mod init;
 pub(crate) mod layout;
 pub(crate) mod limits;
+mod processes;
 mod rights;
 pub(crate) mod sandbox;
 
@@ -34,7 +35,7 @@ impl Backend for Native {
     }
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
-        sandbox::start(job, self.name(), build)
+        sandbox::start(job, self.name(), true, build)
     }
 
     fn examine(&self, host_env: HostEnv) -> Vec<Checkup> {
@@ -46,8 +47,9 @@ impl Backend for Native {
 
 fn build(spec: &SandboxSpec) -> Result<Launched, SandboxError> {
     let (job, mut descriptors) = (spec.job, Outgoing::default());
-    let request =
-        Request::Native(init::setup(layout::whole(spec), Some(job.network), spec.groups, &mut descriptors));
+    let mut setup = init::setup(layout::whole(spec), Some(job.network), spec.groups, &mut descriptors);
+    setup.processes = spec.sharing.map(|sharing| sharing.to_message(&mut descriptors));
+    let request = Request::Native(setup);
     spec.launch(&request, &descriptors).or_else(|failure| {
         // Up to these steps nothing of the job has been used.
         let is_not_permitted =

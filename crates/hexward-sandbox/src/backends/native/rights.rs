@@ -93,6 +93,7 @@ pub(super) fn ruleset(
     uses: &[(CString, Use)],
     streams: [BorrowedFd; 3],
     all_sockets: bool,
+    scopes_signals: bool,
 ) -> Option<Rights> {
     let if_so = |condition: bool, bits: u64| if condition { bits } else { 0 };
     let withheld = FIRST_RIGHTS
@@ -117,7 +118,7 @@ pub(super) fn ruleset(
     };
     landlock.is_usable().then(|| Rights {
         withheld,
-        scopes: if_so(landlock.scopes_signals(), SCOPE_SIGNALS),
+        scopes: if_so(scopes_signals, SCOPE_SIGNALS),
         given: given.filter(|(_, bits)| *bits != 0).chain([reading]).collect(),
         streams: streams.map(|stream| as_opened(stream) & withheld),
     })

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use hexward_core::sandbox::{Exposure, Origin, Profile};
 use hexward_env::program::HostProgram;
-use hexward_protocol::init::{Channel, Order, Outgoing, Report, Request, Step};
+use hexward_protocol::init::{Order, Outgoing, Report, Request, Step};
 use hexward_sys as sys;
 use rustix::io::Errno;
 use rustix::process::Signal;
@@ -21,6 +21,7 @@ use super::covers::{Coverer, StandIns};
 use super::diagnosis;
 use super::init::{self, Failure, FirstProcess, Launched};
 use super::limits::{ControlGroup, Enforcement};
+use super::processes::Sharing;
 use super::rights::{Landlock, Usage};
 use crate::backends::interface::{Progress, Readiness, Running};
 use crate::enforce::hiding::Watch;
@@ -49,6 +50,7 @@ pub(crate) struct SandboxSpec<'a> {
     pub(crate) overlay_work: Option<&'a OverlayWork>,
     pub(crate) terminal: Option<PathBuf>,
     pub(crate) has_broker: bool,
+    pub(crate) sharing: Option<&'a Sharing>,
 }
 
 impl SandboxSpec<'_> {
@@ -60,10 +62,11 @@ impl SandboxSpec<'_> {
     }
 }
 
-/// Starts the job in the sandbox that `build` makes.
+/// Starts the job in the sandbox that `build` makes. If that `can_share`, it joins the session's processes.
 pub(crate) fn start(
     mut job: Job,
     backend: &str,
+    can_share: bool,
     build: impl FnOnce(&SandboxSpec) -> Result<Launched, SandboxError>,
 ) -> Result<Box<dyn Running>, SandboxError> {
     let init = job.host_env.sibling(init_process::PROGRAM)?;
@@ -91,23 +94,27 @@ pub(crate) fn start(
     let scaffolds = mounts.iter().filter(|mount| mount.content == Content::Scaffold);
     let scaffolds: Vec<PathBuf> = scaffolds.map(|mount| mount.path.into()).collect();
     let stand_ins = StandIns::among(&mounts, &job.plan.fs_policy);
-    let Launched { first, root, listener } = build(&SandboxSpec {
+    let sharing = if can_share { Sharing::find(&job, landlock) } else { Ok(None) };
+    let sharing = sharing.map_err(SandboxError::at("find the session's processes"))?;
+    let Launched { mut first, root, listener } = build(&SandboxSpec {
         job: &job,
         mounts,
         init: &init,
-        command: Command::new(&job, landlock, has_broker, &uses, &enforcement)?,
+        command: Command::new(&job, landlock, has_broker, &uses, &enforcement, sharing.is_some())?,
         groups: &enforcement.groups,
         overlay_work: overlay_work.as_ref(),
         terminal: job.streams.iter().filter(|_| job.shares_terminal).find_map(terminal_name),
         has_broker,
+        sharing: sharing.as_ref(),
     })?;
+    let mounts = first.share(sharing).map_err(SandboxError::at("keep the session's processes"))?;
     let own_root = root.try_clone().map_err(SandboxError::at("keep the sandbox's root"))?;
     let stand_ins = Arc::new(StandIns::new(own_root, stand_ins, job.reporter.clone()));
     let coverer = Coverer {
         stand_ins: stand_ins.clone(),
-        mounts: None,
+        mounts,
         init,
-        channel: first.channel.clone(),
+        control: first.control(),
         has_broker,
         committed: std::mem::take(&mut job.survey.committed),
         ignored: Coverer::ignored_in(&job.plan.fs_policy),
@@ -175,7 +182,10 @@ impl Sandbox {
         let is_writing = self.secrets.as_ref().is_some_and(|secrets| secrets.confirm_writes());
         let due = self.hiding.as_mut().map(|hiding| &mut hiding.due);
         if due.and_then(|due| due.take_if(|due| is_writing || *due <= Instant::now())).is_some() {
-            self.first.channel.notify(&Order::SendMountNamespace, &[]);
+            match self.hiding.as_mut().and_then(|hiding| hiding.coverer.as_mut()?.mounts.take()) {
+                Some(mounts) => self.start_watch(Some(mounts)),
+                None => self.first.channel.notify(&Order::SendMountNamespace, &[]),
+            }
         }
     }
 
@@ -184,7 +194,7 @@ impl Sandbox {
             && let Some(coverer) = coverer.take()
             && let Err(cause) = watch.start(Coverer { mounts, ..coverer })
         {
-            self.first.channel.signal_all(Signal::KILL);
+            self.first.control().signal_all(Signal::KILL);
             self.reporter
                 .insist(format!("the command was ended: its hidden files cannot be watched: {cause}"));
         }
@@ -204,7 +214,7 @@ impl Running for Sandbox {
     }
 
     fn control(&self) -> Arc<dyn Control> {
-        self.first.channel.clone()
+        self.first.control()
     }
 
     fn awaited(&self) -> ([Option<BorrowedFd<'_>>; 2], Option<Duration>) {
@@ -239,6 +249,11 @@ impl Running for Sandbox {
                 return Progress::Ended(failure.map_or(Ok(status), Err));
             }
             Some(Report::Empty) | None => {
+                if message.is_none() && self.first.end_orphans() {
+                    self.reporter.insist(
+                        "the sandbox's first process was killed, so all jobs of the session are ended".into(),
+                    );
+                }
                 self.settle();
                 // Whoever lets go of the root last takes its mounts down, and the first process has the time.
                 (self.hiding, self.broker) = (None, None);
@@ -248,15 +263,5 @@ impl Running for Sandbox {
             Some(_) => {}
         }
         Progress::Going
-    }
-}
-
-impl Control for Channel {
-    fn signal(&self, signal: Signal) {
-        self.notify(&Order::Signal(signal.as_raw()), &[]);
-    }
-
-    fn signal_all(&self, signal: Signal) {
-        self.notify(&Order::SignalAll(signal.as_raw()), &[]);
     }
 }

@@ -14,7 +14,7 @@ use hexward_protocol::proxy::{Order, Report, Terms};
 use hexward_protocol::unix;
 use hexward_protocol::unix::Inbox;
 
-use super::loopback::Lock;
+use crate::members::Lock;
 
 /// A proxy that is just exiting closes the connection; the next try starts another.
 const TRIES: usize = 5;

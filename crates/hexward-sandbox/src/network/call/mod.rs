@@ -8,6 +8,7 @@ mod listeners;
 mod loopback;
 mod refusals;
 mod reporter;
+mod servers;
 mod watch;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -27,6 +28,7 @@ use link::{Link, Origin};
 use listeners::{Reach, Sockets};
 use loopback::Loopback;
 use reporter::Reporter;
+use servers::{Notes, Servers};
 pub(crate) use watch::LiveNetwork;
 
 use super::credential::{self, CredentialHandle};
@@ -123,6 +125,8 @@ pub(crate) struct CallNetwork {
     guest: Option<GuestSockets>,
     link: Link,
     reporter: Reporter,
+    /// Where its listening sockets can be seen, and a person is near.
+    servers: Option<Servers>,
 }
 
 impl Network {
@@ -199,12 +203,15 @@ impl Network {
             is_guest.then(|| GuestSockets::new((own_address, PROXY_PORT).into(), &addresses, is_privileged));
         let guest = guest.transpose().map_err(NetworkError::at("prepare the sandbox's network"))?;
         let folder = folder.filter(|_| !is_guest);
+        let notes = Notes::of(folder.as_deref());
         let loopback = Loopback::find(folder).map_err(NetworkError::at("find the session's network"))?;
+        injected.notices.extend(loopback.namespaces().into_iter().flat_map(|_| notes.take_hints()));
         Ok(CallNetwork {
             listeners: Some(ListenerSpec { own_address, direct: addresses }),
             channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
             withheld: self.config.withheld.clone(),
-            reporter: Reporter::new(self, reachable, grants.new)?,
+            reporter: Reporter::new(self, reachable, grants.new, notes.clone())?,
+            servers: (!is_guest && !self.places.is_hosted()).then(|| Servers::new(self, notes)),
             injected,
             loopback,
             link,
@@ -218,7 +225,8 @@ impl Network {
         Ok(CallNetwork {
             channel: UnixStream::pair().map_err(NetworkError::at("prepare the sandbox's network"))?,
             withheld: self.config.withheld.clone(),
-            reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new())?,
+            reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new(), Notes::default())?,
+            servers: None,
             injected: Injected::default(),
             listeners: None,
             loopback: Loopback::default(),
@@ -273,8 +281,17 @@ impl CallNetwork {
 
     /// Takes over the sockets that `hexward-init` has made. `pid` is an ancestor of all the command's processes.
     pub(crate) fn start(self, pid: u32, console: Arc<dyn Console>) -> Result<LiveNetwork, NetworkError> {
-        let Self { injected, loopback, channel: (channel, theirs), link, reporter, transport, guest, .. } =
-            self;
+        let Self {
+            injected,
+            loopback,
+            channel: (channel, theirs),
+            link,
+            reporter,
+            transport,
+            guest,
+            servers,
+            ..
+        } = self;
         if transport == Transport::Absent {
             return Ok(LiveNetwork::default());
         }
@@ -288,7 +305,7 @@ impl CallNetwork {
             };
             let mut reporter = reporter.with_console(console);
             injected.notices.iter().for_each(|notice| reporter.tell(notice));
-            LiveNetwork::start(pid, sockets, membership, link, reporter)
+            LiveNetwork::start(pid, sockets, membership, link, reporter, servers)
         };
         starting().map_err(NetworkError::at("connect the sandbox's network"))
     }

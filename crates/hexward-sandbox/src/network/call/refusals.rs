@@ -24,11 +24,21 @@ pub(super) fn refused(watcher: &OwnedFd) -> Vec<SocketAddr> {
 
 /// The ports on which the host has a server.
 pub(super) fn host_ports() -> Vec<u16> {
-    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
-        [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
+    listening("self").into_iter().flatten().map(|(port, _)| port).collect()
+}
+
+/// The port and inode of each listening socket in the network of a process, named as in `/proc`.
+pub(super) fn listening(process: &str) -> std::io::Result<Vec<(u16, u64)>> {
+    let socket = |line: &str| match line.split_whitespace().collect::<Vec<_>>().as_slice() {
+        [_, local, _, LISTENING, _, _, _, _, _, inode, ..] => {
+            u16::from_str_radix(local.rsplit(':').next()?, 16).ok().zip(inode.parse().ok())
+        }
         _ => None,
     };
-    let tables =
-        ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
-    tables.iter().flat_map(|table| table.lines()).filter_map(port).collect()
+    let table = |name| std::fs::read_to_string(format!("/proc/{process}/net/{name}"));
+    Ok([table("tcp")?, table("tcp6").unwrap_or_default()]
+        .iter()
+        .flat_map(|table| table.lines())
+        .filter_map(socket)
+        .collect())
 }

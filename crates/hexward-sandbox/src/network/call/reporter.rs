@@ -13,6 +13,7 @@ use hexward_protocol::proxy::{CredentialOutcome, NetworkOutcome, OWN_ADDRESS, Re
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::servers::Notes;
 use super::{Console, refusals};
 use crate::network::{AllowedHosts, Network, NetworkError, record};
 
@@ -28,6 +29,7 @@ pub(super) struct Reporter {
     /// Named by the call, but not granted because they are new to the project.
     new_hosts: Vec<Endpoint>,
     exposed: Vec<u16>,
+    notes: Notes,
     managed_only: bool,
 }
 
@@ -38,6 +40,7 @@ pub(super) struct ConsoleReporter {
     told: HashSet<String>,
     /// One alert for a credential and command; the log has every request.
     alerted: HashSet<String>,
+    exposed_here: Vec<u16>,
     host_ports: Option<(Instant, Vec<u16>)>,
 }
 
@@ -46,10 +49,11 @@ impl Reporter {
         network: &Network,
         policy: NetworkPolicy,
         new_hosts: Vec<Endpoint>,
+        notes: Notes,
     ) -> Result<Self, NetworkError> {
         let (audit, allowed) = (network.log()?.clone(), AllowedHosts::of(&network.places));
         let (exposed, managed_only) = (network.config.expose.clone(), network.config.managed_only);
-        Ok(Self { audit, allowed, policy, new_hosts, exposed, managed_only })
+        Ok(Self { audit, allowed, policy, new_hosts, exposed, notes, managed_only })
     }
 
     pub fn with_console(self, console: Arc<dyn Console>) -> ConsoleReporter {
@@ -58,6 +62,7 @@ impl Reporter {
             console,
             told: HashSet::new(),
             alerted: HashSet::new(),
+            exposed_here: Vec::new(),
             host_ports: None,
         }
     }
@@ -142,7 +147,7 @@ impl ConsoleReporter {
                 self.reporter.record(false, context, &())?;
                 Some(reason)
             }
-            Report::Ready { .. } | Report::Ask(_) | Report::Finished { .. } => None,
+            Report::Ready { .. } | Report::Exposed(_) | Report::Ask(_) | Report::Finished { .. } => None,
         };
         reason.iter().for_each(|reason| self.tell(reason));
         Ok(())
@@ -165,7 +170,12 @@ impl ConsoleReporter {
         let outcome = NetworkOutcome::of(self.reporter.policy.judge(&endpoint), None);
         let outcome = if outcome.is_refusal() { outcome } else { NetworkOutcome::ProxyOnly };
         // An exposed port's server on the host is hexward itself.
-        if !(is_own && self.reporter.exposed.contains(&address.port())) {
+        let (Reporter { exposed, notes, .. }, port) = (&self.reporter, address.port());
+        if !(is_own
+            && (exposed.contains(&port)
+                || notes.exposed_as(port) == Some(port)
+                || self.exposed_here.contains(&port)))
+        {
             self.report(Report::Network {
                 via: "direct".into(),
                 destination: endpoint.to_string(),
@@ -173,6 +183,14 @@ impl ConsoleReporter {
             })?;
         }
         Ok(true)
+    }
+
+    /// Records that a port is about to be opened as the host's port `outer`, or closed.
+    pub fn expose(&mut self, port: u16, outer: Option<u16>) -> io::Result<()> {
+        self.exposed_here.extend(outer);
+        let outcome = if outer.is_some() { "exposed" } else { "closed" };
+        let context = json!({"kind": "network", "outcome": outcome, "approver": "person", "port": port, "exposed_as": outer});
+        self.reporter.record(true, context, &())
     }
 
     pub fn ask(&mut self, endpoint: &Endpoint) -> io::Result<bool> {

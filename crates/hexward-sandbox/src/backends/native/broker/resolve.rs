@@ -128,6 +128,7 @@ impl Tree {
         let place = self.at(path.into())?;
         Ok(match place.kind().ok_or(Errno::NOENT)? {
             FileType::Symlink if path.starts_with("/proc") => {
+                self.require_own_process(path)?;
                 Step::Handle(rustix::fs::openat(&place.folder, place.name(), HANDLE, Mode::empty())?)
             }
             FileType::Symlink => {
@@ -136,6 +137,14 @@ impl Tree {
             }
             kind => Step::Plain(kind),
         })
+    }
+
+    /// The session's other commands show in `/proc` too. The kernel keeps the caller from their files, but not the broker.
+    fn require_own_process(&self, entry: &Path) -> rustix::io::Result<()> {
+        let process = self.open(&entry.iter().take(3).collect::<PathBuf>(), OFlags::PATH)?;
+        let (its, own) =
+            (rustix::fs::statat(&process, "root", AtFlags::empty())?, rustix::fs::fstat(&self.root)?);
+        if (its.st_dev, its.st_ino) == (own.st_dev, own.st_ino) { Ok(()) } else { Err(Errno::ACCESS) }
     }
 
     /// Where an open file is now. From a removed folder, the pending `..` still lead upwards.
