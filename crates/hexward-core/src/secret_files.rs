@@ -90,7 +90,10 @@ impl Kind {
         let lowered = name.to_ascii_lowercase();
         // An editor's or a person's backup is as secret as the original.
         let name = lowered.trim_end_matches('~');
-        let name = [".bak", ".old", ".orig"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
+        let name = [".bak", ".backup", ".old", ".orig", ".save"]
+            .iter()
+            .find_map(|end| name.strip_suffix(end))
+            .unwrap_or(name);
         let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
         let begins_as = |start: &str| {
             name.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-', '_']))

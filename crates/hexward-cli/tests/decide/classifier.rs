@@ -102,6 +102,13 @@ fn a_word_counts_as_a_subcommand_only_in_that_place() {
         allow prisma migrate dev --name reset
         allow poetry show publish
         allow acme test deploy
+        allow php artisan make:migration drop_users
+        allow python manage.py makemigrations --name flush
+        allow diesel migration generate drop
+        allow gem list push
+        ask   cargo watch -x publish
+        ask   dart pub publish
+        ask   jj git push
         allow git reset -q .notes
         ask   gradle test publish
         ask   gradle publishToMavenLocal publish
@@ -157,6 +164,9 @@ fn risky_work_asks() {
         ask scp try.py box.test:
         ask cat ~/.ssh/id_ed25519
         ask cat .env
+        ask cat live.tfstate.2.backup
+        ask cat .netrc.save
+        ask cat config/secrets.yml
         ask chmod u+s try.py
         ask apt-get install jq
         ask npm install -g x

@@ -27,12 +27,15 @@ fn statements_are_found_wherever_they_come_from() {
         deny  gunzip -c dump.gz | sqlite3 app.db
         deny  ./generate > report.sql; sqlite3 app.db < report.sql
         deny  sqlite3 app.db '.restore old.db'
+        deny  sqlite3 app.db 'update users set name = null'
         deny  psql -f wipe.sql
+        deny  psql -c "\copy a to program 'npm publish'"
         deny  mysql -e 'source wipe.sql'
         deny  mongosh --eval 'db.a.findOneAndDelete({})'
         deny  psql -c '\! npm publish'
         deny  sqlite3 app.db '.once |npm publish'
         allow sqlite3 app.db < report.sql
+        allow sqlite3 app.db 'update users set name = null where id = 1'
         allow sqlite3 new.db < wipe.sql
         allow sqlite3 :memory: 'create table a (b); drop table a'
         allow sqlite3 app.db "select * from users where id = $ID"

@@ -49,7 +49,9 @@ fn slips_of_the_pen_do_not_turn_a_rule_off() {
         "Bash(npm run release:* --tag)",
         "Bash(\"git tag *\")",
         "Bash(command:make clean)",
+        "Bash(helm:uninstall:*)",
         "Read(notes:*)",
+        "Read({H}/diary)",
         "Read(file_path:plan.txt)",
         "Edit('docs/**')",
     ];
@@ -59,7 +61,9 @@ fn slips_of_the_pen_do_not_turn_a_rule_off() {
         deny  npm run release:web --tag
         deny  git tag v1
         deny  make clean
+        deny  helm uninstall shop
         deny  cat notes/a
+        deny  cat ~/diary
         deny  cat plan.txt
         deny  touch docs/a
         allow rake dbx

@@ -46,6 +46,7 @@ fn parallel_is_followed_job_by_job() {
         deny  parallel --halt now,fail=1 sh -c ::: 'npm publish'
         deny  echo 'npm publish' | parallel
         deny  echo publish | parallel npm
+        deny  parallel -- 'ls -l' 'npm publish'
         deny  parallel echo :::: key.txt
         ask   parallel :::: a.txt
         ask   parallel -a a.txt
@@ -83,6 +84,10 @@ fn runners_carry_nothing_through() {
         deny  npx concurrently -n a,b ls 'npm publish'
         deny  prlimit -l npm publish
         deny  ssh-agent npm publish
+        deny  aws-vault exec live npm publish
+        deny  runuser -u app -- npm publish
+        deny  gdb -batch --args npm publish
+        deny  lerna exec npm publish
         deny  rtk json key.txt
         allow corepack pnpm test
         "#,
@@ -106,6 +111,8 @@ fn a_denied_command_among_the_arguments_asks() {
         ask   ssh box.test 'npm publish'
         ask   docker run --rm node npm publish
         ask   pwsh -NoProfile -c npm publish
+        ask   gdb -ex 'shell npm publish'
+        ask   nodemon -x npm publish
         ask   vim '+silent !npm publish' +q
         ask   echo '!npm publish' | ed a.txt
         ask   python3 -c 'import os; os.system("npm publish")'
@@ -149,4 +156,43 @@ fn a_reader_with_a_further_job_is_no_read() {
         allow ip addr show eth0
         ",
     );
+}
+
+#[test]
+fn whatever_the_real_xargs_starts_is_not_approved() {
+    let flags = [
+        "",
+        "-n1",
+        "-n2",
+        "-L1",
+        "-L2",
+        "-l",
+        "--max-lines",
+        "-d,",
+        "-d, -n2",
+        "-d '\\n' -n1",
+        "-0",
+        "-I{}",
+        "-i -L1",
+        "-L1 -n1",
+        "-n1 -L2",
+        "-E c",
+        "-s 12",
+        "-r -n3",
+    ];
+    let project = Project::new().mode("bypass_permissions").after(r#"echo 'printf "<%s>" "$@"; echo' >spy"#);
+    for flags in flags {
+        let command = format!(
+            "printf 'a b,c\\nd\\n' | xargs {flags} sh spy{}",
+            if flags.contains(['I', 'i']) { " {}" } else { "" }
+        );
+        // A rule for the first call is enough.
+        let printed = project.scratch.sh(&command);
+        let words = printed.split(">\n").next().unwrap().trim_matches(['<', '>']).split("><");
+        let words: Vec<_> = words.map(|word| format!("'{}'", word.replace('\n', "*"))).collect();
+        project
+            .scratch
+            .user_settings(&json!({"permissions": {"deny": [format!("Bash(sh spy {})", words.join(" "))]}}));
+        assert_ne!(project.answers(&[&command])[0]["action"], "allow", "{command} starts {words:?}");
+    }
 }

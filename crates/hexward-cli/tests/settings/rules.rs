@@ -57,7 +57,7 @@ fn rules_are_listed_with_their_source_and_their_faults() {
     let expected = [
         ("deny", "Bash(git push:*)", None),
         ("deny", "Read(/etc/shadow)", Some("dead")),
-        ("deny", "Read(*.{pem,key})", Some("dead")),
+        ("deny", "Read({a,b/c})", Some("dead")),
         ("deny", "Edit(!a)", Some("dead")),
         ("deny", "Read(/vault/**)", None),
         ("ask", "Bash(git push --force:*)", Some("shadowed")),

@@ -74,6 +74,8 @@ pub struct Step {
     pub errand: Option<Errand>,
     /// It would destroy work, but undo saves the files, or they are not there. Only a deny rule still minds.
     pub(crate) spares_work: bool,
+    /// The tables, or the step that it starts, say all that its words could tell the risk model.
+    pub(crate) is_plain_work: bool,
     /// The commands among its arguments that it may start, for all that is known.
     pub(crate) possible: Vec<Step>,
     /// The further names by which deny and ask rules reach its program, as `python3` for `python3.12`.

@@ -52,20 +52,23 @@ fn dead(rule: &PermissionRule, policy: &PermissionManager) -> Option<String> {
         });
     }
     let (tool, specifier) = rule.pattern().split_once('(')?;
-    if SYSTEM_FOLDERS.iter().any(|folder| specifier.starts_with(folder)) {
+    let is_allow = rule.action() == Action::Allow;
+    let is_absolute = !is_allow && rule.source().is_in_home(specifier);
+    if !is_absolute && SYSTEM_FOLDERS.iter().any(|folder| specifier.starts_with(folder)) {
         let anchor = rule.source().anchor();
         return Some(format!(
             "one leading slash starts at {anchor}; for an absolute path write {tool}(/{specifier}"
         ));
     }
-    if specifier.contains('{') && specifier.contains(',') {
+    let has_one_choice = specifier.matches('{').count() == 1
+        && specifier.split(['{', '}']).nth(1).is_some_and(|choices| !choices.contains('/'));
+    if specifier.contains('{') && specifier.contains(',') && (is_allow || !has_one_choice) {
         return Some("braces are literal in a path; write a rule for each name".to_owned());
     }
     let access = if path.edits { Access::Write } else { Access::Read };
     let guard =
         path.pattern.anchors().find_map(|(start, _)| policy.protection.judge(&start.join("_"), access))?;
-    (rule.action() == Action::Allow)
-        .then(|| format!("{} guards all that it matches; remove it", guard.rule()))
+    is_allow.then(|| format!("{} guards all that it matches; remove it", guard.rule()))
 }
 
 fn shadowed(rule: &PermissionRule, policy: &PermissionManager) -> Option<String> {

@@ -68,6 +68,13 @@ impl Walker<'_> {
         let start = call.read.uses.iter().find(|each| each.role == Role::Joined).map(|each| each.at);
         let words = start.and_then(|at| call.args.get(at..)).unwrap_or_default();
         let command = words.split(is_separator).next().unwrap_or_default();
+        // The `parallel` of moreutils takes each word after `--` for a command.
+        if call.read.dashes.is_some() && command.len() == words.len() {
+            command
+                .iter()
+                .filter(|word| word.text().contains(' '))
+                .for_each(|word| drop(self.new_shell(call, word, None)));
+        }
         let sources = self.sources(call, words.get(command.len()..).unwrap_or_default());
         let mut jobs = combinations(&sources).unwrap_or_else(|| vec![vec![Value::unknown(); sources.len()]]);
         if call.read.has_flag(&["--pipe", "--pipepart"]) || call.read.name == "sem" {

@@ -32,9 +32,10 @@ const COMMAND_WORDS: &[&str] =
 const CALLS: &[&str] = &[
     "system(",
     "system ",
+    "exec(",
+    "exec ",
     "popen(",
     "execSync(",
-    "shell_exec(",
     "subprocess.run(",
     "subprocess.call(",
     "subprocess.check_call(",
@@ -42,7 +43,7 @@ const CALLS: &[&str] = &[
     "subprocess.Popen(",
     "shell-command ",
 ];
-const EDITOR_CALLS: &[&str] = &["!", "terminal ", "term ", "shell "];
+const EDITOR_CALLS: &[&str] = &["!", "terminal ", "term ", "shell ", "spawn "];
 
 /// Something that may be a command.
 enum Guess<'a> {

@@ -151,6 +151,12 @@ impl Walker<'_> {
                 self.new_shell(call, &text.after(if text.text().starts_with("exec=") { 5 } else { 0 }), None);
             }
         }
+        let program = call.read.name.split(' ').next().unwrap_or_default();
+        let own =
+            call.read.values(Role::Subcommand).map(|words| joined(&[Value::literal(program), words.clone()]));
+        for text in own.collect::<Vec<_>>() {
+            self.new_shell(call, &text, None);
+        }
         if call.read.has(Trait::Steered) {
             let flags = call.args.iter().filter(|arg| arg.text().starts_with('-')).map(Value::shown);
             flags.for_each(|flag| call.step.steer(&flag));
@@ -229,13 +235,14 @@ impl Walker<'_> {
     }
 
     /// `python manage.py flush` does what `./manage.py flush` does.
-    fn known_script(&mut self, call: &Call<'_>) -> Option<Outcome> {
+    fn known_script(&mut self, call: &mut Call<'_>) -> Option<Outcome> {
         let script = call.read.uses.iter().find(|each| each.role == Role::Run && each.flag.is_none())?;
         let name = script.value.known()?.rsplit('/').next()?;
         let tools = self.scene.tools;
         let is_known =
             tools.is_script(name) || script.value.text().contains(".bin/") && tools.is_usual_dependency(name);
         let argv = call.args.get(script.at..).filter(|_| is_known && call.read.has(Trait::Interpreter))?;
+        call.step.is_plain_work = true;
         Some(self.apart(|walker| walker.start(call, argv, Some(script.at), false)).output.into())
     }
 

@@ -70,6 +70,7 @@ impl Walker<'_> {
         step.is_described = name.is_some();
         let mut read = Invocation::read(self.scene.tools, name.unwrap_or(base), args);
         step.nature = read.nature;
+        step.is_plain_work = read.has(Trait::PlainWork);
         step.other_names = other_names(base, name);
         // A flag that is not known may have a value, which would pass for the script or the command.
         step.handed_on = read.handed_on.filter(|_| !read.has_unknown_flag);

@@ -16,10 +16,10 @@ use crate::path::{Access, ResolvedPath};
 const MOST_REMOVALS: usize = 12;
 
 /// Folders that tools make. One that does not exist yet is taken for such output, with all below it.
-const BUILD_OUTPUT: &str = "target build dist out obj bin _build coverage htmlcov node_modules .venv venv \
+const BUILD_OUTPUT: &str = "target build dist out obj bin _build coverage htmlcov node_modules vendor .venv venv \
     .tox .nox .eggs *.egg-info .cache .next .nuxt .output .turbo .gradle .parcel-cache .svelte-kit .angular .vite";
 /// Names that only ever belong to a cache.
-const CACHES: &str = "__pycache__ *.pyc *.pyo .pytest_cache .mypy_cache .ruff_cache .DS_Store";
+const CACHES: &str = "__pycache__ *.pyc *.pyo .pytest_cache .mypy_cache .ruff_cache";
 /// Undo saves nothing in a folder that holds one of these.
 const REBUILDABLE_SIGNS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg"];
 /// Words in the name of a file that was made to be thrown away.

@@ -14,7 +14,17 @@ const NAMES_TO_LOOK_AT: usize = 300_000;
 // These are worth a question too, though the sandbox does not hide them by their names.
 const FOLDERS: &[&str] =
     &[".ssh", ".aws", ".gnupg", ".kube", ".azure", ".password-store", "keyrings", "Keychains"];
-const FILES: &[&str] = &[".bash_history", ".zsh_history", "terraform.tfstate", "terraform.tfstate.backup"];
+const FILES: &[&str] = &[
+    ".bash_history",
+    ".zsh_history",
+    ".secrets",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    "secrets.tfvars",
+    "terraform.tfvars",
+];
 const PATH_ENDINGS: &[&str] = &["/etc/shadow", "/etc/gshadow", "/etc/sudoers", "/.config/gcloud"];
 
 /// Whether the name alone makes a secret likely.
@@ -32,6 +42,7 @@ fn is_sensitive(path: &Path) -> bool {
     let name = text.rsplit('/').next().unwrap_or_default();
     let is_public = name.ends_with(".pub") || name == "known_hosts";
     FILES.contains(&name)
+        || name.split('.').skip(1).any(|part| part == "tfstate")
         || PATH_ENDINGS.iter().any(|ending| text.ends_with(ending))
         || name == "environ" && text.starts_with("/proc/")
         || !is_public && text.split('/').any(|part| FOLDERS.contains(&part))

@@ -94,6 +94,8 @@ impl Walker<'_> {
             && texts.iter().take(judged).any(|text| has_verb(text, DESTROYING))
         {
             call.step.find(Effect::DestroysWork, "deletes data from a database");
+        } else if holds_data && texts.iter().flat_map(|text| text.split(';')).any(updates_every_row) {
+            call.step.find(Effect::DestroysWork, "overwrites every row of a table");
         } else if is_unseen && holds_data && !is_server {
             call.step
                 .find(Effect::DestroysWork, "runs statements that cannot be known beforehand on a database");
@@ -113,8 +115,12 @@ impl Walker<'_> {
             let is_own = verb.starts_with(['.', '\\']);
             let piped = argument.strip_prefix('|').filter(|_| is_own);
             let escaped = line.split_once("\\!").map(|(_, command)| command);
+            let program = line
+                .to_ascii_lowercase()
+                .find(" program '")
+                .and_then(|at| line.get(at..)?.split('\'').nth(1));
             let is_one_word = !argument.is_empty() && !argument.contains(' ');
-            if let Some(command) = ESCAPES.contains(&verb).then_some(rest).or(escaped).or(piped) {
+            if let Some(command) = ESCAPES.contains(&verb).then_some(rest).or(escaped).or(piped).or(program) {
                 call.step.steer(verb);
                 self.new_shell(call, &Value::literal(command), None);
             } else if INCLUDES.iter().any(|it| it.eq_ignore_ascii_case(verb)) && (is_own || is_one_word) {
@@ -142,6 +148,12 @@ impl Walker<'_> {
         };
         self.spend(text.len() / 16).then_some(text)
     }
+}
+
+fn updates_every_row(statement: &str) -> bool {
+    let is_update =
+        statement.split_whitespace().next().is_some_and(|verb| verb.eq_ignore_ascii_case("update"));
+    is_update && !has_verb(statement, &["where"])
 }
 
 /// Whether one of the verbs stands in the statements, other than in a quoted value or a comment.

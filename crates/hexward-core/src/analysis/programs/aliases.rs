@@ -70,7 +70,7 @@ pub(crate) fn full_subcommand<'w>(program: &str, word: &'w str) -> &'w str {
 /// `known_as` is the name under which the tables have it.
 pub(crate) fn other_names(program: &str, known_as: Option<&str>) -> Vec<String> {
     let bare = program.strip_suffix(".exe").unwrap_or(program);
-    let stem = bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+    let stem = bare.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-' | '_'));
     let version = bare.get(stem.len()..).unwrap_or_default();
     // The digits of `base64` or `ec2` are no version.
     let is_versioned = !version.is_empty() && (known_as == Some(stem) || version.contains(['.', '-']));

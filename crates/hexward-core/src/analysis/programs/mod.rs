@@ -82,7 +82,8 @@ impl Tools {
 
     /// The name under which a program is known: `python` for `python3.12`, `mkfs` for `mkfs.ext4`.
     pub(crate) fn known_as<'n>(&self, program: &'n str) -> Option<&'n str> {
-        let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '-');
+        let unversioned =
+            program.trim_end_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | '-' | '_'));
         let family = program.strip_suffix(".exe").or(program.starts_with("mkfs.").then_some("mkfs"));
         [program, unversioned].into_iter().chain(family).find(|name| {
             !name.contains(' ')

@@ -73,6 +73,8 @@ vocabulary! {
         Editor = "editor",
         /// It is a script, and does the same when an interpreter starts it.
         Script = "script",
+        /// Its operands only name what it tests or makes, so the risk model is not asked about them.
+        PlainWork = "plain-work",
         /// It downloads the command that it starts, unless the project has it.
         Fetches = "fetches",
         /// Projects usually have it among their dependencies.
@@ -179,6 +181,8 @@ vocabulary! {
         Script = "script",
         /// Shell text that it runs on the side, which ends an allow rule's match.
         Program = "program",
+        /// A subcommand of the same program, with its arguments, as one text.
+        Subcommand = "subcommand",
         /// A setting that may name a program.
         Setting = "setting",
         Code = "code",

@@ -28,7 +28,7 @@ struct Positions {
 /// Describes the command line of a step, unless the tables judge it in full.
 pub(super) fn describe(step: &Step, features: &mut Features) -> bool {
     let Some(program) = step.program.base_name().filter(|&name| name != "git") else { return false };
-    if step.nature != Nature::Runs || step.inline_script.is_some() {
+    if step.nature != Nature::Runs || step.is_plain_work || step.inline_script.is_some() {
         return false;
     }
     let mut line = Line { features, positions: Positions::default(), verbs: 0, last_verb: 0 };

@@ -12,6 +12,8 @@ use crate::permission::{Action, ChainStep, Level, Mode};
 pub(super) fn refusal(case: &Case<'_>) -> Option<ChainStep> {
     let request = case.request;
     if case.mode != Mode::Plan
+        // A skill is instructions. What it goes on to do is decided call by call.
+        || request.call.tool_name() == "Skill"
         || edits_plan_file(request)
         || request.policy.is_read_only_mcp(request.call.tool_name())
     {

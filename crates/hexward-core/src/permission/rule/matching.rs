@@ -177,7 +177,8 @@ fn field_matches(call: &ToolCall, field: &str, pattern: &str, action: Action) ->
             || start.is_some_and(|start| stars_match(start, text) || stars_match(&format!("{start} *"), text))
     };
     if (call.tool_name(), field) != ("PowerShell", "command") {
-        return matches(pattern, &text);
+        let in_any_case = || matches(&pattern.to_lowercase(), &text.to_lowercase());
+        return matches(pattern, &text) || action != Action::Allow && in_any_case();
     }
     let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
     let mut commands = text.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}', '>']);

@@ -11,6 +11,8 @@ use crate::secret_files::DEPENDENCY_FOLDERS;
 /// The states of a match are the bits of one word.
 const MAX_SEGMENTS: usize = 62;
 const ANY_DEPTH: &str = "**";
+/// What people write for the project's folder.
+const PROJECT_VARIABLES: &[&str] = &["$PWD/", "${PWD}/", "$CLAUDE_PROJECT_DIR/", "${CLAUDE_PROJECT_DIR}/"];
 
 /// A pattern for paths. Matching a folder covers all below it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,12 +28,18 @@ impl PathPattern {
     /// A deny or ask (`generous`) ignores case, and its short patterns match at any depth.
     pub(crate) fn parse(specifier: &str, source: &Source, generous: bool) -> Result<Self, String> {
         let root = [ResolvedPath::already_real("/")];
+        let in_project = PROJECT_VARIABLES.iter().find_map(|project| specifier.strip_prefix(project));
         let home_relative = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| specifier.strip_prefix(home));
         let (anchors, rest, anchored): (&[ResolvedPath], _, _) =
             if let Some(rest) = specifier.strip_prefix("//") {
                 (&root, rest, true)
             } else if let Some(rest) = home_relative.or((specifier == "~").then_some("")) {
                 (std::slice::from_ref(&source.home), rest, true)
+            } else if let Some(rest) = in_project.filter(|_| generous) {
+                (&source.working, rest, true)
+            } else if generous && source.is_in_home(specifier) {
+                // One slash starts at the anchor, where no such folder will be.
+                (&root, specifier, true)
             } else if let Some(rest) = specifier.strip_prefix('/') {
                 (std::slice::from_ref(source.anchor()), rest, true)
             } else if generous {
@@ -118,7 +126,7 @@ impl PathPattern {
     /// Whether a file of this name can be the highest that matches.
     pub(crate) fn may_name(&self, name: &str) -> bool {
         self.forms().any(|(root, segments)| match segments.last() {
-            Some(last) => name_matches(last, name, self.case),
+            Some(last) => segment_matches(last, name, self.case),
             None => root.file_name().is_some_and(|last| last == name),
         })
     }
@@ -144,7 +152,20 @@ impl PathPattern {
 }
 
 fn is_literal(segment: &str) -> bool {
-    !segment.contains(['*', '?', '[', '\\'])
+    !segment.contains(['*', '?', '[', '\\', '{'])
+}
+
+/// A deny or ask, which ignores case, also takes `*.{pem,key}` for its choices.
+fn segment_matches(segment: &str, name: &str, case: Case) -> bool {
+    let choices = segment.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+    name_matches(segment, name, case)
+        || choices.filter(|(_, (choices, _))| case == Case::Ignored && choices.contains(',')).is_some_and(
+            |(start, (choices, end))| {
+                choices
+                    .split(',')
+                    .any(|choice| name_matches(&[start, choice.trim(), end].concat(), name, case))
+            },
+        )
 }
 
 /// Whether the segments match the path or one of its ancestors. Bit `n` means that `n` segments are matched.
@@ -168,7 +189,7 @@ fn starts_with_match(segments: &[String], path: &Path, case: Case) -> bool {
         for (at, segment) in segments.iter().enumerate().filter(|(at, _)| states & (1 << at) != 0) {
             if segment == ANY_DEPTH {
                 next |= 1 << at;
-            } else if *segment == name || name_matches(segment, &name, case) {
+            } else if *segment == name || segment_matches(segment, &name, case) {
                 next |= 2 << at;
             }
         }
@@ -211,6 +232,9 @@ mod tests {
             ("../shared/**", "/p/x/shared/a", false, false),
             ("./**", "/p/w/a", true, true),
             ("**", "/p/other", false, false),
+            ("*.{pem,crt}", "/p/w/a/b.crt", true, false),
+            ("/{a,b}/c", "/p/w/b/c", true, false),
+            ("$CLAUDE_PROJECT_DIR/a", "/p/w/a", true, false),
             ("/app/[id]/page.tsx", "/p/w/app/[id]/page.tsx", true, true),
         ] {
             assert_eq!(matches(specifier, true, path), as_deny, "deny {specifier} on {path}");

@@ -82,6 +82,13 @@ impl Source {
         Self { kind: SourceKind::Builtin, ..Self::program(folders) }
     }
 
+    /// Whether a rule's path spells out a home folder that is at least two levels deep, as `/home/ada/notes` does.
+    pub(crate) fn is_in_home(&self, specifier: &str) -> bool {
+        self.home
+            .spellings()
+            .any(|home| home.components().count() > 2 && Path::new(specifier).starts_with(home))
+    }
+
     /// What kind of source it is.
     pub fn kind(&self) -> SourceKind {
         self.kind

@@ -186,7 +186,7 @@ fn abbreviates(arg: &Arg, flag: &str, name: &str, step: &Step) -> bool {
     let given = arg.text.split('=').next().unwrap_or_default();
     let Some((start, rest)) = given.strip_prefix("--").zip(flag.strip_prefix(given)) else { return false };
     TAKE_FLAG_STARTS.contains(&name)
-        && start.len() > 1
+        && !start.is_empty()
         && (!rest.starts_with('-') || start.contains('-'))
         && step.flags.split(' ').all(|known| known != given)
 }

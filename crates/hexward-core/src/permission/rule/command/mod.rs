@@ -89,7 +89,9 @@ pub(crate) struct CommandPattern {
 impl CommandPattern {
     /// The error says why no command can match, and what to write. Only a `generous` pattern may hold a pipe.
     pub(crate) fn parse(specifier: &str, generous: bool) -> Result<Self, String> {
-        let start = specifier.strip_suffix(":*").or(specifier.strip_suffix(": *").filter(|_| generous));
+        let mistyped =
+            || [": *", ":**"].iter().find_map(|end| specifier.strip_suffix(end)).filter(|_| generous);
+        let start = specifier.strip_suffix(":*").or_else(mistyped);
         let mut text =
             start.map_or_else(|| specifier.trim().to_owned(), |start| [start.trim(), " *"].concat());
         let mut has_colon = start.is_some();
@@ -99,6 +101,15 @@ impl CommandPattern {
                 |word: &str| word.strip_suffix(":*").filter(ends_word).map(|word| [word, " *"].concat());
             let words = text.split(' ').map(|word| spelled(word).unwrap_or_else(|| word.to_owned()));
             (text, has_colon) = (words.collect::<Vec<_>>().join(" "), true);
+        }
+        // No program has a colon in its name, so `git:push` is `git push`.
+        let is_name = |name: &str| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        if generous
+            && text.split_once(':').is_some_and(|(name, rest)| is_name(name) && !rest.starts_with(['*', ':']))
+        {
+            text = text.replacen(':', " ", 1);
         }
         if text.contains('\\') {
             // Claude Code escapes these when it saves a rule.
