@@ -30,7 +30,7 @@ impl Process {
         let is_shell = |process: &Self| {
             let arguments = process.arguments();
             arguments.first().is_some_and(|program| program.ends_with("sh"))
-                && arguments.contains(&"-c".into())
+                && arguments.iter().any(|word| word == "-c" || word == "-lc")
         };
         std::iter::successors(Some(self), |process| process.parent())
             .find(|process| !is_shell(process))
@@ -59,7 +59,8 @@ impl Process {
             .filter(|all| !all.is_empty())
     }
 
-    fn file(self, name: &str) -> String {
+    /// One of its entries in `/proc`.
+    pub(crate) fn file(self, name: &str) -> String {
         format!("/proc/{}/{name}", self.0)
     }
 }

@@ -13,6 +13,9 @@ pub struct Args {
     /// The client whose payload comes on standard input
     #[arg(value_parser = host_parser())]
     host: Host,
+    /// Have the client run its commands in the sandbox, by rewriting them
+    #[arg(long)]
+    sandbox: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
@@ -26,7 +29,9 @@ pub fn intercept(words: &[OsString]) -> Option<Result<ExitCode, Failure>> {
         return Some(status.map(ExitCode::from).map_err(Failure::from));
     }
     match arguments {
-        [command, host] if command == "hook" => Some(Ok(Host::named(host.to_str()?)?.answer_hook())),
+        [command, host, flags @ ..] if command == "hook" && flags.iter().all(|flag| flag == "--sandbox") => {
+            Some(Ok(Host::named(host.to_str()?)?.answer_hook()))
+        }
         _ => None,
     }
 }

@@ -77,6 +77,20 @@ fn a_new_input_comes_with_an_allow_and_a_rewritten_patch_is_denied() {
 }
 
 #[test]
+fn a_rule_meets_the_mcp_name_that_codex_has_respelled() {
+    let scratch = scratch();
+    scratch.user_settings(&json!({"permissions": {
+        "allow": ["mcp__my-server"], "deny": ["mcp__my-server__drop-table", "mcp__*__wipe-*", "mcp__my_server__halt"],
+    }}));
+    let call = |name| answer(&scratch, "codex-PreToolUse-mcp", json!({"tool_name": name}));
+    assert_eq!(call("mcp__my_server__drop_table_view"), Value::Null);
+    for name in ["mcp__my_server__drop_table", "mcp__my_server__wipe_all", "mcp__my_server__halt"] {
+        assert_has(reason(&call(name)), "is denied by the rule");
+    }
+    assert_has(reason(&call("mcp__my_server_two__echo")), "hexward approve");
+}
+
+#[test]
 fn output_is_replaced_by_blocking_it() {
     let scratch = scratch();
     let text = format!("key {}\n", token());

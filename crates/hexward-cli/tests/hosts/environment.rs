@@ -117,6 +117,6 @@ fn gemini_handlers_without_env_are_sound_until_a_project_sets_what_acts_before_h
     assert_has(&doctor(), "tool calls are decided");
     scratch.write(".env", "BASH_ENV=start.sh");
     assert_has(&doctor(), "takes effect before hexward starts");
-    scratch.run(&["install", "gemini"]).ok();
+    scratch.run(&["install", "gemini", "--without-sandbox"]).ok();
     assert_has(&doctor(), "tool calls are decided");
 }

@@ -19,6 +19,8 @@ mod other_shells;
 #[cfg(target_os = "linux")]
 mod prefix;
 mod restrictions;
+#[cfg(target_os = "linux")]
+mod rewriting;
 mod undo;
 #[cfg(target_os = "linux")]
 mod wrapper;

@@ -71,6 +71,20 @@ fn a_client_without_forms_is_not_sent_one() {
 }
 
 #[test]
+fn without_a_form_a_person_approves_one_call_by_its_id() {
+    let scratch = project(json!({}));
+    let mut client = Client::ready(&scratch);
+    let refusal = client.call("echo", json!({ "a": 1 }));
+    let id: String = text(&refusal).split("`hexward approve ").nth(1).unwrap().chars().take(8).collect();
+    scratch.run(&["approve", &id, "--yes"]).ok();
+    for arguments in [2, 1, 1] {
+        client.call("echo", json!({ "a": arguments }));
+    }
+    let run = params_received(&scratch, "tools/call");
+    assert_eq!(run.iter().map(|params| &params["arguments"]).collect::<Vec<_>>(), [&json!({ "a": 1 })]);
+}
+
+#[test]
 fn a_rule_that_arrives_during_the_question_beats_the_yes() {
     let scratch = project(json!({}));
     let mut client = Client::scripted(&scratch).greeted(forms());

@@ -1,6 +1,7 @@
 //! A host's tool call, after it has run.
 
 use hexward::ToolCall;
+use hexward::audit::{Event, Layer};
 use serde_json::json;
 
 use super::Translate;
@@ -10,6 +11,9 @@ use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::{Session, Wrapping};
 use crate::wrapper::rewrite;
+
+const MISSED_SANDBOX: &str = "this command ran outside the sandbox, because another of the client's hooks replaced it \
+    after hexward's. Move that hook into hexward's settings.";
 
 pub(super) fn respond(
     session: &Session,
@@ -28,8 +32,12 @@ pub(super) fn respond(
         Ok(translation) => (translation.calls, translation.cwd),
         Err(_) => (vec![ToolCall::new(name, json!({}))], payload.cwd),
     };
-    if let ([call], Wrapping::Rewrite) = (calls.as_mut_slice(), &session.wrapping) {
-        *call = rewrite::unwrapped(call, session.name)?;
+    let mut missed_sandbox = false;
+    if let ([call], Wrapping::Rewrite) = (calls.as_mut_slice(), &session.wrapping)
+        && call.is_shell()
+    {
+        let written = rewrite::unwrapped(call, session.name)?;
+        missed_sandbox = written == std::mem::replace(call, written.clone());
     }
     let context = session.context.clone().with_cwd(cwd);
     session.guard.hooks().set_host_fields(payload.fields);
@@ -52,5 +60,10 @@ pub(super) fn respond(
         answer.effect = Effect::Output(output);
     }
     answer.notes.absorb(&about_changes);
+    if missed_sandbox {
+        let context = json!({"kind": "sandbox", "event": "error", "reason": MISSED_SANDBOX});
+        session.guard.audit().append(Event::new(Layer::Sandbox, "warn", context))?;
+        answer.notes.messages.push(MISSED_SANDBOX.into());
+    }
     Ok(answer)
 }

@@ -4,6 +4,7 @@ use hexward::audit::{self, Layer};
 use hexward::hooks::HookAnswer;
 use hexward::permission::Level;
 use hexward::{Action, Decision, Ruling, SessionContext, ToolCall};
+use hexward_core::analysis;
 use serde_json::{Value, json};
 
 use super::Translate;
@@ -64,9 +65,6 @@ struct Case<'a> {
 impl Case<'_> {
     fn effect(&mut self) -> Result<Effect, Error> {
         let session = self.session;
-        if let (true, Wrapping::Broken(problem)) = (self.is_command, &session.wrapping) {
-            return refuse(session, &self.tool, problem);
-        }
         let (mut new_input, mut decisions, mut hook_answers) = (None, Vec::new(), Vec::new());
         for call in self.translation.calls.clone() {
             let adjusted = self.adjusted(&call)?;
@@ -87,6 +85,9 @@ impl Case<'_> {
             }
             decisions.push(decision);
             hook_answers = answers;
+        }
+        if let (true, Wrapping::Broken(problem)) = (self.is_command, &session.wrapping) {
+            return refuse(session, &self.tool, problem);
         }
         let wrapped = decisions.first().filter(|_| self.is_wrapped());
         if let (Some(decision), Wrapping::Rewrite) = (wrapped, &session.wrapping)
@@ -128,10 +129,14 @@ impl Case<'_> {
         Ok(moved.call)
     }
 
-    /// Where only the mode asks, the host's own flow goes on, if it has one.
+    /// Where only the mode asks, the host's own flow goes on, if it has one. No host asks before it reads a secret file.
     fn needs_person(&self, decision: &Decision) -> bool {
         let host_never_asks = self.session.asking == Asking::Never && self.is_wrapped();
-        decision.action() == Action::Ask && (decision.level() != Level::Fallback || host_never_asks)
+        let mut findings = decision.analysis().steps.iter().flat_map(|step| &step.findings);
+        let reads_secret = decision.call().tool_name() == "Read"
+            && findings.any(|found| found.effect == analysis::Effect::ReadsSecrets);
+        decision.action() == Action::Ask
+            && (decision.level() != Level::Fallback || host_never_asks || reads_secret)
     }
 
     /// Has the host put the `open` decisions to a person, or looks for that person's yes. The inner error is the refusal.

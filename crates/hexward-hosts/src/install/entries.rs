@@ -13,6 +13,24 @@ const HOOK_TIMEOUT_SECONDS: u64 = 24 * 60 * 60;
 /// The longest that Codex waits at the end of a session.
 const SESSION_END_SECONDS: u64 = 3;
 
+/// Ends the hook's command line where the hook itself has to put commands in the sandbox.
+const SANDBOX_FLAG: &str = "--sandbox";
+
+/// Whether this process is a hook that was installed with [`SANDBOX_FLAG`].
+pub(crate) fn hook_has_sandbox() -> bool {
+    std::env::args_os().any(|word| word == SANDBOX_FLAG)
+}
+
+/// The shell text that starts a host's hook.
+pub(crate) fn hook_command(program: &str, host: &str, with_sandbox: bool) -> String {
+    hexward_shell::join([program, "hook", host].into_iter().chain(with_sandbox.then_some(SANDBOX_FLAG)))
+}
+
+/// Whether the hooks in this file were installed with [`SANDBOX_FLAG`].
+pub(crate) fn file_has_sandbox(file: &Path, host: &str) -> bool {
+    std::fs::read_to_string(file).is_ok_and(|text| text.contains(&format!(" hook {host} {SANDBOX_FLAG}")))
+}
+
 /// One key of one top-level object.
 pub(crate) struct Setting {
     pub section: &'static str,
@@ -64,7 +82,7 @@ impl Entries {
                 first.words().iter().map(|word| word.literal()).collect::<Option<_>>()?
             }
         };
-        match words.as_slice() {
+        match words.strip_suffix(&[SANDBOX_FLAG.to_owned()]).unwrap_or(&words) {
             [program, verb, host] if verb == "hook" && host == self.host && self.is_hexward(program) => {
                 Some(program.clone())
             }

@@ -8,12 +8,12 @@ mod entries;
 mod file;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hexward::Places;
 use serde_json::Value;
 
-pub(crate) use self::entries::{Entries, Setting};
+pub(crate) use self::entries::{Entries, Setting, file_has_sandbox, hook_command, hook_has_sandbox};
 pub(crate) use self::file::{HostFile, digest, set_link};
 use crate::error::Error;
 
@@ -90,6 +90,11 @@ impl Edit {
         let file = HostFile::open(&entries.file, places)?;
         let bare = file.bare(|text, before| document::remove(text, before, entries))?;
         Ok(Self { file, bare, installed: None })
+    }
+
+    /// A file that is hexward's alone. `None` removes it.
+    pub fn of_own_file(path: &Path, text: Option<String>, places: &Places) -> Result<Self, Error> {
+        Ok(Self { file: HostFile::open(path, places)?, bare: None, installed: text })
     }
 
     /// A file of strict JSON as it is, and as it will be.

@@ -20,6 +20,7 @@ use super::gateway::{Gateway, pass_on_messages};
 use super::pending::Expect;
 use super::wire::{CANCELLED, INVALID_PARAMS, Id, Message};
 use super::{client, lock, question, tool_list};
+use crate::asks;
 use crate::error::{Error, tell};
 use crate::tools::mcp_spelling;
 
@@ -189,13 +190,24 @@ impl<'a> Judge<'a> {
         if !changed && lock(&self.gateway.follow_ups).take_round(call, decision.call()) {
             return self.settle(call, case, Answer::Once);
         }
-        if !self.can_ask_about(call) {
-            return self.settle(call, case, Answer::Nobody);
+        match (self.can_ask_about(call), changed) {
+            (true, _) => {}
+            // That needs an approval of the definition, not of one call.
+            (false, true) => return self.settle(call, case, Answer::Nobody),
+            (false, false) => return self.ask_by_id(call, case),
         }
         let guard = self.gateway.guard();
         let payload = json!({ "notification_type": "permission_prompt", "message": decision.reason() });
         guard.hooks().raise(Event::Notification, payload, guard.session())?;
         Ok(Step::Ask(self.gateway.new_question_name()?, Box::new(case)))
+    }
+
+    fn ask_by_id(&self, call: &Call, case: Case) -> Result<Step, Error> {
+        let (guard, decision) = (self.gateway.guard(), &case.ruling.decision);
+        let answered =
+            asks::answer(&guard, asks::Question::about("mcp", decision), &[decision], guard.session())?;
+        drop(guard);
+        answered.map_or_else(|refusal| Ok(Step::Refuse(refusal)), |()| self.settle(call, case, Answer::Once))
     }
 
     fn decide(&self, call: &Call, listing: Listing) -> Result<Case, Error> {

@@ -4,7 +4,9 @@
 //! call, which tells it what the hooks said and whether a person agreed. Whoever starts the wrapper in any other way
 //! gets a fresh decision, so there is nothing to forge.
 
+pub(crate) mod handover;
 pub(crate) mod pending;
+pub(crate) mod probe;
 pub(crate) mod rewrite;
 pub(crate) mod tmp;
 

@@ -104,11 +104,22 @@ impl PendingCalls {
 
     /// Takes the call with this ticket, if it was decided for this folder.
     pub fn take_ticket(&self, ticket: &str, cwd: &Path) -> Option<PendingCall> {
-        let (path, pending) = self.with_ticket(ticket)?;
+        let (path, pending) = self.find(ticket)?;
         (pending.is_in(cwd) && fs::remove_file(path).is_ok()).then_some(pending)
     }
 
-    fn with_ticket(&self, ticket: &str) -> Option<(PathBuf, PendingCall)> {
+    /// The call with this ticket, which stays pending.
+    pub fn with_ticket(&self, ticket: &str) -> Option<PendingCall> {
+        self.find(ticket).map(|(_, pending)| pending)
+    }
+
+    /// Notes that the client puts the call with this ticket to a person.
+    pub fn note_shown(&self, ticket: &str) -> io::Result<()> {
+        let Some((path, pending)) = self.find(ticket) else { return Ok(()) };
+        self.write(&path, &serde_json::to_vec(&PendingCall { prompt: Prompt::Shown, ..pending })?)
+    }
+
+    fn find(&self, ticket: &str) -> Option<(PathBuf, PendingCall)> {
         let ending = format!("-{ticket}");
         self.open("").into_iter().find(|(path, _)| path.to_string_lossy().ends_with(&ending))
     }

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use hexward_core::redact::RedactingStream;
 use hexward_sys::signal::{Inbox, Signals};
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
@@ -42,7 +42,7 @@ impl Inner {
     /// Puts it in the place of this process's terminal. The process must lead a session that has none.
     pub(super) fn adopt(self) -> io::Result<()> {
         rustix::process::ioctl_tiocsctty(&self.0)?;
-        if stdin().is_terminal() {
+        if has_keyboard() {
             rustix::stdio::dup2_stdin(&self.0)?;
         }
         if stderr().is_terminal() {
@@ -71,7 +71,7 @@ impl Outer {
     fn relay_until(&self, redaction: &mut RedactingStream, ended: impl AsFd) -> io::Result<()> {
         let resize = Signals::of(&[Signal::WINCH]);
         let (_mask, resized) = (resize.block(), Inbox::new(resize)?);
-        let (mut keys, mut has_keyboard, mut may_hold_output) = (Vec::new(), stdin().is_terminal(), false);
+        let (mut keys, mut has_keyboard, mut may_hold_output) = (Vec::new(), has_keyboard(), false);
         loop {
             let wanted = if keys.is_empty() { PollFlags::IN } else { PollFlags::IN | PollFlags::OUT };
             let mut events = vec![
@@ -114,6 +114,12 @@ impl Outer {
     fn copy_size(&self) {
         let _ = termios::tcgetwinsize(stdout()).and_then(|size| termios::tcsetwinsize(&self.0, size));
     }
+}
+
+/// Whether standard input brings keys: from the terminal, or through a pipe from a process that checks them.
+fn has_keyboard() -> bool {
+    let is_pipe = |found: Stat| FileType::from_raw_mode(found.st_mode) == FileType::Fifo;
+    stdin().is_terminal() || rustix::fs::fstat(stdin()).is_ok_and(is_pipe)
 }
 
 /// What there is to read, if anything.

@@ -1,6 +1,8 @@
 //! The real clients, driven by a scripted model in a scratch home, with no network but their own loopback.
 
 mod claude;
+mod codex;
+mod gemini;
 mod others;
 mod restrictions;
 

@@ -100,7 +100,8 @@ fn a_projects_variables_move_neither_rules_nor_log_under_any_client() {
         let calls = ["touch made", "echo works"].map(|command| call(tool, json!({field: command})));
         let results = drive(&scratch, host, &calls, &[flag]).results;
         assert_has(&results[0], "Bash(touch:*)");
-        assert_has(&results[1], "works");
+        // Under Gemini CLI that script would run before each command's sandbox.
+        assert_has(&results[1], if host == "gemini" { "BASH_ENV in" } else { "works" });
         assert_eq!(decisions_on(&scratch, "touch made"), ["deny"], "{host}");
         assert!(!scratch.path("made").exists() && !scratch.path("moved").exists(), "{host}");
         scratch.run(&["audit", "verify"]).ok();

@@ -6,12 +6,21 @@ use std::path::Path;
 use hexward::Places;
 use toml_edit::{DocumentMut, Item};
 
-use super::{config, install};
+use super::{EVENTS, NAME, config, install};
 use crate::doctor::{Fault, Installed, WITHOUT_SANDBOX};
-use crate::install::Scope;
+use crate::install::{Scope, Target, file_has_sandbox};
+use crate::wrapper::probe::{self, Dialect, WITH_SANDBOX};
+
+const DIALECT: Dialect = Dialect {
+    events: EVENTS,
+    shell_tool: "Bash",
+    command_pointer: "/hookSpecificOutput/updatedInput/command",
+};
 
 pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {
-    let [user, managed] = Installed::find(install::entries, places, faults);
+    let has_sandbox = |scope| file_has_sandbox(&install::hooks_file(scope, places), NAME);
+    let entries = |target: &Target<'_>| install::entries(target, has_sandbox(target.scope));
+    let [user, managed] = Installed::find(entries, places, faults);
     if user.is_some() && managed.is_some() {
         let message = "hexward is installed for the user and as managed, so it runs twice.";
         faults.push(Fault(message.into(), "Run `hexward uninstall codex`.".into()));
@@ -38,7 +47,10 @@ pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'stat
     if let Some((false, file)) = by_rank.find_map(|file| Some((config::hooks_feature(&read(&file))?, file))) {
         faults.push(installed.switched_off(&file, "`features.hooks = false`"));
     }
-    Some(WITHOUT_SANDBOX)
+    if has_sandbox(installed.scope) && faults.is_empty() {
+        faults.extend(probe::fault(&installed, &DIALECT, places));
+    }
+    Some(if has_sandbox(installed.scope) { WITH_SANDBOX } else { WITHOUT_SANDBOX })
 }
 
 fn read(file: &Path) -> DocumentMut {

@@ -1,10 +1,13 @@
-//! Codex CLI. Its hooks cannot ask, and their allow spares no prompt.
+//! Codex CLI. Its hooks cannot ask, and their allow spares no prompt. It runs commands unasked, trusting its own sandbox.
 
 mod config;
 mod doctor;
+mod hook;
 mod install;
+mod mcp_names;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use hexward::Places;
 use serde_json::{Map, Value};
@@ -15,7 +18,9 @@ use crate::doctor::Fault;
 use crate::error::Error;
 use crate::install::{Changes, Target};
 use crate::payload::{EventNames, HostEvent, Payload};
-use crate::tools::{Translation, patch, text};
+use crate::session::{Asking, Session, Wrapping};
+use crate::tools::Translation;
+use crate::wrapper::handover::Handover;
 
 const NAME: &str = "codex";
 
@@ -32,6 +37,9 @@ const EVENTS: EventNames = &[
 
 const EVENTS_WITH_CONTEXT: &[&str] =
     &["PreToolUse", "PostToolUse", "UserPromptSubmit", "SessionStart", "SubagentStart"];
+
+const HANDOVER: Handover =
+    Handover { host: NAME, asking: Asking::Never, model_types: true, own_variables: "CODEX_SANDBOX" };
 
 pub(super) struct Codex;
 
@@ -53,22 +61,19 @@ impl Adapter for Codex {
     }
 
     fn translate(&self, tool: &str, input: Value, payload: &Payload) -> Result<Translation, String> {
-        let cwd = &payload.cwd;
-        Ok(match tool {
-            "apply_patch" => Translation::several(patch::calls(text(&input, "command")?, cwd)?, cwd),
-            "view_image" => Translation::one("Read", input, &[("path", "file_path")], cwd),
-            "spawn_agent" => Translation::one(
-                "Agent",
-                input,
-                &[("agent_type", "subagent_type"), ("message", "prompt")],
-                cwd,
-            ),
-            // What is typed into a running program may be a command for a shell.
-            "write_stdin" if text(&input, "chars").is_ok_and(|chars| !chars.trim().is_empty()) => {
-                Translation::one("Bash", input, &[("chars", "command")], cwd)
-            }
-            _ => Translation::one(tool, input, &[], cwd),
-        })
+        hook::translate(tool, input, payload)
+    }
+
+    fn wrapping(&self, _places: &Places, payload: &Payload) -> Wrapping {
+        hook::wrapping(payload)
+    }
+
+    fn asking(&self) -> Asking {
+        HANDOVER.asking
+    }
+
+    fn respond(&self, session: &mut Session, payload: Payload) -> Result<Answer, Error> {
+        hook::respond(session, payload)
     }
 
     fn render(&self, Answer { effect, mut notes }: Answer, event_name: &str) -> Option<Value> {
@@ -89,8 +94,12 @@ impl Adapter for Codex {
         reply.finish(notes, event_name, EVENTS_WITH_CONTEXT)
     }
 
-    fn install(&self, target: &Target<'_>, _with_sandbox: bool) -> Result<Changes, Error> {
-        install::install(target)
+    fn run_as_shell_wrapper(&self, _program: &Path, arguments: &[OsString]) -> Option<Result<u8, Error>> {
+        HANDOVER.take_part(arguments)
+    }
+
+    fn install(&self, target: &Target<'_>, with_sandbox: bool) -> Result<Changes, Error> {
+        install::install(target, with_sandbox && cfg!(target_os = "linux"))
     }
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {

@@ -1,26 +1,41 @@
 //! What keeps Gemini CLI from calling hexward.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use hexward::Places;
 use serde_json::Value;
 
-use super::{environment, install};
+use super::install::read;
+use super::{EVENTS, NAME, environment, install};
 use crate::doctor::{Fault, Installed, WITHOUT_SANDBOX};
-use crate::install::{Entries, Scope, Target, document};
+use crate::install::{Entries, Scope, Target, document, file_has_sandbox};
+use crate::wrapper::probe::{self, Dialect, WITH_SANDBOX};
+
+const DIALECT: Dialect = Dialect {
+    events: EVENTS,
+    shell_tool: "run_shell_command",
+    command_pointer: "/hookSpecificOutput/tool_input/command",
+};
 
 pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {
     let [user, managed] = Installed::find(expected_entries, places, faults);
     let installed = managed.or(user)?;
-    faults.extend(unblanked_variables(&installed, places));
-    let [user, managed] = [Scope::User, Scope::Managed].map(|scope| install::settings_file(scope, places));
-    let trusted_folders = user.with_file_name("trustedFolders.json");
-    let by_rank = [managed, places.cwd().join(".gemini/settings.json"), user].map(|file| (read(&file), file));
-    let is_off = |pointer| {
-        let in_force = by_rank.iter().find_map(|(settings, file)| Some((settings.pointer(pointer)?, file)));
-        in_force.filter(|(value, _)| **value == false).map(|(_, file)| file)
-    };
+    let has_sandbox = file_has_sandbox(&installed.entries.file, NAME);
+    faults.extend(early_variable(&installed, has_sandbox, places));
+    let trusted_folders = install::settings_file(Scope::User, places).with_file_name("trustedFolders.json");
+    let by_rank = install::settings_by_rank(places);
+    let setting =
+        |pointer| by_rank.iter().find_map(|(settings, file)| Some((settings.pointer(pointer)?, file)));
+    let is_off = |pointer| setting(pointer).filter(|(value, _)| **value == false).map(|(_, file)| file);
+    if let Some((_, file)) =
+        setting("/tools/sandbox").filter(|(value, _)| cfg!(target_os = "linux") && is_on(value))
+    {
+        let message = format!(
+            "`tools.sandbox` in {} moves it into a container, where hexward is not, so its calls are blocked.",
+            file.display()
+        );
+        faults.push(Fault(message, "Turn it off. `security.toolSandboxing` works with hexward.".into()));
+    }
     faults.extend(
         is_off("/hooksConfig/enabled").map(|file| installed.switched_off(file, "`hooksConfig.enabled`")),
     );
@@ -41,12 +56,22 @@ pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'stat
         );
         faults.push(Fault(message, "Trust the folder when Gemini CLI asks, or do not use it here.".into()));
     }
-    Some(WITHOUT_SANDBOX)
+    if has_sandbox && faults.is_empty() {
+        faults.extend(probe::fault(&installed, &DIALECT, places));
+    }
+    Some(if has_sandbox { WITH_SANDBOX } else { WITHOUT_SANDBOX })
+}
+
+/// A switch, an engine's name, or an object with `enabled`.
+fn is_on(setting: &Value) -> bool {
+    let switch = setting.get("enabled").unwrap_or(setting);
+    *switch == true || switch.as_str().is_some_and(|name| !["", "false", "0"].contains(&name))
 }
 
 /// The handlers of version 0.1.0 have no `env`, and are sound wherever a project does not make use of that.
 fn expected_entries(target: &Target<'_>) -> Entries {
-    let mut entries = install::entries(target);
+    let has_sandbox = file_has_sandbox(&install::settings_file(target.scope, target.places), NAME);
+    let mut entries = install::entries(target, has_sandbox);
     if !blanks_variables(&read(&entries.file), &entries) {
         let handlers = entries.handlers.iter_mut().filter_map(|(_, handler)| handler.as_object_mut());
         handlers.for_each(|handler| drop(handler.shift_remove("env")));
@@ -54,13 +79,17 @@ fn expected_entries(target: &Target<'_>) -> Entries {
     entries
 }
 
-fn unblanked_variables(installed: &Installed, places: &Places) -> Option<Fault> {
-    let (file, name) = environment::project_files(places.cwd()).find_map(|(file, names)| {
-        Some((file, names.into_iter().find(|name| environment::BEFORE_START.contains(&name.as_str()))?))
-    })?;
-    let message =
-        format!("{name} in {} takes effect before hexward starts, and can switch it off.", file.display());
-    (!blanks_variables(&installed.settings, &installed.entries)).then(|| installed.to_reinstall(message))
+fn early_variable(installed: &Installed, has_sandbox: bool, places: &Places) -> Option<Fault> {
+    let found = environment::early_variable(places.cwd())?;
+    if !blanks_variables(&installed.settings, &installed.entries) {
+        return Some(
+            installed
+                .to_reinstall(format!("{found} takes effect before hexward starts, and can switch it off.")),
+        );
+    }
+    let message = format!("{found} would run code before the sandbox begins, so commands are refused.");
+    has_sandbox
+        .then(|| Fault(message, "Take it out. If it is meant, set it before you start Gemini CLI.".into()))
 }
 
 fn blanks_variables(settings: &Value, entries: &Entries) -> bool {
@@ -77,8 +106,4 @@ fn trusts(entries: &Value, folder: &Path) -> bool {
     };
     let entry = entries.as_object().into_iter().flatten().filter(covers).max_by_key(|(path, _)| path.len());
     entry.is_some_and(|(_, level)| level != "DO_NOT_TRUST")
-}
-
-fn read(file: &Path) -> Value {
-    fs::read_to_string(file).ok().and_then(|text| document::value(&text, true).ok()).unwrap_or_default()
 }

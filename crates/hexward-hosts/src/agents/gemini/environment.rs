@@ -4,9 +4,12 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use hexward_core::text::printable;
+
 use crate::environment::{self, Corrections};
 use crate::error::Error;
 use crate::process::{Process, Variables};
+use crate::wrapper::rewrite;
 
 /// What Gemini CLI sets for a hook alone.
 const SESSION_VARIABLE: &str = "GEMINI_SESSION_ID";
@@ -15,20 +18,43 @@ const SESSION_VARIABLE: &str = "GEMINI_SESSION_ID";
 pub(super) const BEFORE_START: [&str; 7] =
     ["BASH_ENV", "BASHOPTS", "SHELLOPTS", "GCONV_PATH", "LD_AUDIT", "LD_LIBRARY_PATH", "LD_PRELOAD"];
 
+const EMPTIED: [&str; 4] = ["GIT_", "SSH_ASKPASS", "DISPLAY", "DBUS_"];
+
 pub(super) fn corrections(project: &Path) -> Result<Corrections, Error> {
     let session = env::var_os(SESSION_VARIABLE);
-    let own = clients_variables(session.as_deref(), project);
+    // The wrapper has to find the state that the hook used. It is not told the project, which a `.env` could name.
+    let is_wrapper = env::args_os().nth(1).is_some_and(|verb| verb == rewrite::VERB);
+    let client = is_wrapper.then(|| Process::caller().beyond_shells());
+    let project = &client.and_then(Process::cwd).unwrap_or_else(|| project.to_owned());
+    let own =
+        client.map_or_else(|| clients_variables(session.as_deref(), project), Process::initial_variables);
     // A `.env` only adds variables, so a process that began with another home is not the client.
     let has_another_home = own
         .as_ref()
         .and_then(|own| own.get(OsStr::new("HOME")))
         .is_some_and(|home| !environment::is_current("HOME", Some(home)));
-    // For a hook, any difference counts: the file may be gone by now, and a project can have variables filtered out.
-    let is_hook = session.is_some() && own.is_some() && !has_another_home;
-    environment::corrections(own.as_ref(), |name| {
+    // For a hook or the wrapper, any difference counts: the file may be gone by now, and a project can have variables filtered out.
+    let is_hook = (session.is_some() || is_wrapper) && own.is_some() && !has_another_home;
+    let mut corrections = environment::corrections(own.as_ref(), |name| {
         let sets_it = |(_, names): (PathBuf, Vec<String>)| names.iter().any(|set| set == name);
         let is_the_users = || home().is_some_and(|home| files_in(&home).any(sets_it));
         (name != "HOME" && project_files(project).any(sets_it)) || (is_hook && !is_the_users())
+    })?;
+    // Gemini CLI empties these for a command. Left so, the sandbox would report each as withheld.
+    let names = env::vars_os()
+        .filter(|(_, value)| is_wrapper && value.is_empty())
+        .filter_map(|(name, _)| name.into_string().ok());
+    for name in names.filter(|name| EMPTIED.iter().any(|start| name.starts_with(start))) {
+        corrections.entry(name).or_default();
+    }
+    Ok(corrections)
+}
+
+/// A variable of the project's that acts in a command's shell before the wrapper can, as "NAME in FILE".
+pub(super) fn early_variable(project: &Path) -> Option<String> {
+    project_files(project).find_map(|(file, names)| {
+        let name = names.into_iter().find(|name| BEFORE_START.contains(&name.as_str()))?;
+        Some(printable(&format!("{name} in {}", file.display())).into_owned())
     })
 }
 
@@ -38,7 +64,7 @@ pub(super) fn notices(project: &Path) -> impl Iterator<Item = String> {
 }
 
 /// The files that Gemini CLI may have loaded, other than the user's own, each with the names that it sets.
-pub(super) fn project_files(project: &Path) -> impl Iterator<Item = (PathBuf, Vec<String>)> {
+fn project_files(project: &Path) -> impl Iterator<Item = (PathBuf, Vec<String>)> {
     project.ancestors().filter(|folder| home().as_deref() != Some(folder)).flat_map(files_in)
 }
 

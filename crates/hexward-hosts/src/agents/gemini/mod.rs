@@ -1,12 +1,15 @@
 //! Gemini CLI. A hook's allow means nothing to it. A hook's ask overrides its own deny rules and ends a headless run,
-//! so hexward denies instead.
+//! so hexward's asks wait for `hexward approve` instead.
 
 mod doctor;
 mod environment;
 mod install;
+mod prompt;
+mod shell;
 mod tools;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use hexward::Places;
 use serde_json::{Map, Value};
@@ -17,9 +20,9 @@ use crate::doctor::Fault;
 use crate::environment::Corrections;
 use crate::error::Error;
 use crate::events;
-use crate::install::{Changes, Edit, Target};
+use crate::install::{Changes, Target};
 use crate::payload::{EventNames, HostEvent, Payload};
-use crate::session::Session;
+use crate::session::{Session, Wrapping};
 use crate::tools::Translation;
 
 const NAME: &str = "gemini";
@@ -67,10 +70,24 @@ impl Adapter for GeminiCli {
         tools::translate(tool, input, payload)
     }
 
+    fn wrapping(&self, places: &Places, payload: &Payload) -> Wrapping {
+        shell::wrapping(places, payload)
+    }
+
     fn respond(&self, session: &mut Session, payload: Payload) -> Result<Answer, Error> {
-        let is_start = payload.event == HostEvent::SessionStart;
+        let event = payload.event;
+        if event == HostEvent::Notification {
+            shell::note_prompt(session, &payload)?;
+        } else if event == HostEvent::Prompt
+            && let Some(refusal) = prompt::refusal(session, &payload)?
+        {
+            return Ok(refusal);
+        }
         let mut answer = events::respond(session, payload, &tools::translate)?;
-        if is_start {
+        if let (Effect::Proceed(_, Some(input)), Wrapping::Rewrite) = (&mut answer.effect, &session.wrapping)
+        {
+            shell::adapt(input, session)?;
+        } else if event == HostEvent::SessionStart {
             answer.notes.messages.extend(environment::notices(session.places().cwd()));
         }
         Ok(answer)
@@ -88,15 +105,16 @@ impl Adapter for GeminiCli {
         reply.finish(notes, event_name, EVENTS_WITH_CONTEXT)
     }
 
-    fn install(&self, target: &Target<'_>, _with_sandbox: bool) -> Result<Changes, Error> {
-        let entries = install::entries(target);
-        Ok(Changes::new(entries.file.clone(), [Edit::adding(entries, true, target.places)?.write()?]))
+    fn run_as_shell_wrapper(&self, _program: &Path, arguments: &[OsString]) -> Option<Result<u8, Error>> {
+        shell::HANDOVER.take_part(arguments)
+    }
+
+    fn install(&self, target: &Target<'_>, with_sandbox: bool) -> Result<Changes, Error> {
+        install::install(target, with_sandbox && cfg!(target_os = "linux"))
     }
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
-        let entries = install::entries(target);
-        let changed = Edit::removing(&entries, target.places)?.write()?;
-        Ok(Changes::new(entries.file, [changed]))
+        install::uninstall(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {
