@@ -174,6 +174,8 @@ fn whatever_the_real_xargs_starts_is_not_approved() {
         "-0",
         "-I{}",
         "-i -L1",
+        "-n1 -I{}",
+        "-I{} -n2",
         "-L1 -n1",
         "-n1 -L2",
         "-E c",

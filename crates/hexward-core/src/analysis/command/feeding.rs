@@ -12,6 +12,8 @@ const MOST_ITEMS: usize = 64;
 
 /// With these, it cannot be told which items `xargs` hands to one command.
 const XARGS_REGROUPING: &[&str] = &["-E", "-e", "--eof", "-s", "--max-chars", "-J"];
+/// These exclude each other.
+const XARGS_MODES: &[&str] = &["-I", "-i", "--replace", "-n", "--max-args", "-L", "-l", "--max-lines"];
 /// With these, `parallel` joins or cuts its items.
 const PARALLEL_REGROUPING: &[&str] = &[
     "-X",
@@ -59,7 +61,18 @@ impl Walker<'_> {
             }
             _ => argv.iter().cloned().chain(batch).collect(),
         };
-        batches.into_iter().map(command).collect()
+        // In GNU xargs, a later count turns the placeholder off again.
+        let last_mode = read.flags.iter().rfind(|flag| XARGS_MODES.contains(flag));
+        let is_cancelled = mark.is_some()
+            && match last_mode.copied() {
+                Some("-n" | "--max-args") => {
+                    read.value_of(&["-n", "--max-args"]).is_some_and(|it| it.text() != "1")
+                }
+                other => matches!(other, Some("-L" | "-l" | "--max-lines")),
+            };
+        let unreplaced =
+            is_cancelled.then(|| argv.iter().cloned().chain([fed.item().with_splitting(true)]).collect());
+        batches.into_iter().map(command).chain(unreplaced).collect()
     }
 
     /// GNU parallel: one job for each combination of items. With no command, the items are the commands.
@@ -157,7 +170,7 @@ fn xargs_batches<'t>(read: &Invocation<'_>, input: &'t Stream, replaces: bool) -
         (None, None, false) => Some(vec![items]),
         (Some(most), None, false) => Some(items.chunks(most).map(<[_]>::to_vec).collect()),
         (None, Some(most), false) => Some(rows.chunks(most).map(<[_]>::concat).collect()),
-        (None, None, true) => Some(rows),
+        (None | Some(1), None, true) => Some(rows),
         _ => None,
     }
 }
