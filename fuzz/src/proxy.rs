@@ -87,6 +87,7 @@ pub fn check_credentials(bytes: &[u8]) {
         hosts: vec![HostPattern::parse("example.com").expect("it is a pattern")],
         plaintext: false,
         body: false,
+        for_reads: None,
         source: Source::Value(VALUE.into()),
     }]);
     let mut reply = String::from_utf8_lossy(bytes).replace(STAND_IN, VALUE).into_bytes();

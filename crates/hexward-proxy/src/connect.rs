@@ -32,14 +32,14 @@ impl Caller {
 
     /// A program that ignores `NO_PROXY` still means the session's own servers by `localhost`.
     async fn own_loopback(&self, endpoint: &Endpoint, via: &str) -> Option<TcpStream> {
-        let listed = self.call.policy().judge(endpoint).is_allowed();
+        let listed = !NetworkOutcome::of(self.call.policy().judge(endpoint), None).is_refusal();
         if via == "direct" || listed || !endpoint.host().is_loopback() {
             return None;
         }
         self.call.namespace.get()?.connect(endpoint.port()).await.ok()
     }
 
-    fn policy(&self) -> Arc<NetworkPolicy> {
+    pub fn policy(&self) -> Arc<NetworkPolicy> {
         if self.is_owner { self.call.policy() } else { Arc::new(self.call.terms.policy.clone()) }
     }
 

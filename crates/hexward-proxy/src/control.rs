@@ -49,9 +49,9 @@ async fn handle_orders(call: &Arc<Call>, orders: &mut Orders) -> io::Result<()> 
     if let Some(relay) = &call.terms.ssh_agent {
         ssh_agent::offer(call, relay)?;
     }
-    let authority = match call.terms.credentials.is_empty() {
+    let authority = match call.terms.credentials.is_empty() && call.terms.authority.is_none() {
         true => None,
-        false => Some(call.session.authority().await?.certificate().to_owned()),
+        false => Some(call.authority().await?.certificate().to_owned()),
     };
     call.report(Report::Ready { authority }).await;
     loop {

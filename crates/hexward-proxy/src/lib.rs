@@ -6,8 +6,8 @@
 //! This crate is a part of hexward and promises nothing: any release may change it.
 //!
 //! `listener` accepts a connection, and `peer` finds the command that made it. `protocols` reads where it should go,
-//! `connect` judges and connects that, and `protocols` then carries it: untouched, or as HTTP where a stand-in may
-//! have to be swapped for a value from `credentials`.
+//! `connect` judges and connects that, and `protocols` then carries it: untouched, or as HTTP where requests
+//! must be judged or a stand-in may have to be swapped for a value from `credentials`.
 //!
 //! Beside [`main`], the steps that interpret a sandbox's bytes are public. None needs a socket, and `fuzz/` drives each.
 

@@ -19,7 +19,10 @@ const PAUSES: [u64; 6] = [0, 1, 10, 50, 200, 1000];
 
 pub(crate) async fn identify(listening: Arc<Call>, client: &TcpStream) -> Caller {
     let terms = &listening.terms;
-    let privileged = terms.can_ask || !terms.credentials.is_empty() || !terms.grants.allowed().is_empty();
+    let privileged = terms.can_ask
+        || !terms.credentials.is_empty()
+        || !terms.ssh_fetches.is_empty()
+        || !terms.grants.allowed().is_empty();
     // Alone, or with nothing that another command lacks and no address that it shares with one.
     if !terms.shared || (!privileged && terms.policy.listed_addresses().is_empty()) {
         return Caller { call: listening, is_owner: true };

@@ -64,7 +64,8 @@ pub use hexward_core::sandbox::{Guarantee, ResourceLimits};
 pub use hooks::{HookEvent, HookModule, HookReply, Hooks, MAX_ANSWER_BYTES};
 pub use manager::{CommandValidation, PathValidation, SandboxManager};
 pub use network::{
-    AllowedHost, AllowedHosts, CredentialHandle, ProjectHost, accept_project_hosts, project_hosts,
+    AllowedHost, AllowedHosts, CredentialHandle, ProjectHost, ProjectReads, accept_project_hosts,
+    project_hosts, project_reads,
 };
 pub use options::{RunOptions, Stream};
 pub use policies::{FsPolicy, NetworkPolicy};

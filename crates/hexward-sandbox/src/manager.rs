@@ -201,6 +201,11 @@ impl Confinement for SandboxManager {
             .is_some_and(|network| network.grants_reach(reach))
     }
 
+    fn grants_read(&self, step: &Step, call: &hexward_core::analysis::Analysis) -> bool {
+        let network = self.standing_network.get_or_init(|| self.context.network().ok());
+        network.as_ref().is_some_and(|network| network.grants_read(step, call))
+    }
+
     fn runs_outside(&self, step: &Step) -> bool {
         self.context.config.runs_outside(step)
     }

@@ -5,9 +5,10 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use hexward::Places;
+use hexward_core::net::RequestRule;
 use hexward_core::text::printable;
 use hexward_env::files::Draft;
-use hexward_sandbox::{ProjectHost, project_hosts};
+use hexward_sandbox::{ProjectReads, project_reads};
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -35,8 +36,10 @@ const STARTER: &str = r#"// hexward's policy for this project. `deny` and `ask` 
   },
   "sandbox": {
     "network": {
-      // Any sandboxed command can reach these, and so send data to them. Take one out, and
-      // only an approved command that needs it gets it.
+      // Sandboxed commands can send these requests unasked, and no others: nothing here lets
+      // them push or publish. A `login` goes only to a call that does nothing but read.
+      "allowedRequests": [REQUESTS],
+      // Any sandboxed command can send these hosts anything.
       "allowedDomains": [HOSTS]
     }
   }
@@ -57,8 +60,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let places = Places::current()?;
-    let hosts = project_hosts(&hexward_settings::Settings::load(&places, &[])?);
-    let policy = STARTER.replace("HOSTS", &entries(&hosts));
+    let reads = project_reads(&hexward_settings::Settings::load(&places, &[])?);
+    let policy = starter(&reads)?;
     let mut out = io::stdout().lock();
     if args.print {
         out.write_all(policy.as_bytes())?;
@@ -78,23 +81,40 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             _ => Failure::new(format!("cannot write {shown}: {error}")),
         })?;
     writeln!(out, "Wrote {shown}: risky commands ask.")?;
-    for host in &hosts {
-        writeln!(out, "  lists {} ({})", host.pattern(), printable(host.origin()))?;
+    for (rule, purpose) in &reads.rules {
+        writeln!(out, "  lists {}: {}", rule.host, printable(purpose))?;
+    }
+    for (host, why) in &reads.unlisted {
+        writeln!(out, "  leaves out {host}: {}", printable(why))?;
     }
     writeln!(out, "Read it, then run `hexward trust`.")?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The inside of the list, each host with where it was learnt.
-fn entries(hosts: &[ProjectHost]) -> String {
-    let entry = |(position, host): (usize, &ProjectHost)| {
-        let comma = if position + 1 < hosts.len() { "," } else { "" };
-        format!(
-            "\n        {}{comma} // {}",
-            Value::from(host.pattern().to_string()),
-            printable(host.origin())
-        )
-    };
-    let entries: String = hosts.iter().enumerate().map(entry).collect();
-    if entries.is_empty() { entries } else { entries + "\n      " }
+fn starter(reads: &ProjectReads) -> io::Result<String> {
+    let rules =
+        reads.rules.iter().map(|(rule, purpose)| entry(rule, purpose)).collect::<io::Result<Vec<_>>>()?;
+    let hosts = reads
+        .unlisted
+        .iter()
+        .map(|(host, why)| format!("// {}, {}", Value::from(host.to_string()), comment(why)));
+    let (start, end) = STARTER.split_once("HOSTS").unwrap_or_default();
+    Ok(start.replace("REQUESTS", &indented(&rules.join(",\n")))
+        + &indented(&hosts.collect::<Vec<_>>().join("\n"))
+        + end)
+}
+
+fn entry(rule: &RequestRule, purpose: &str) -> io::Result<String> {
+    Ok(format!("{}\n{}", comment(purpose), serde_json::to_string_pretty(rule)?))
+}
+
+/// A remote's name or a file's must not end the comment.
+fn comment(text: &str) -> String {
+    format!("// {}", printable(text).replace(['\n', '\u{2028}', '\u{2029}'], " "))
+}
+
+/// The inside of a list.
+fn indented(text: &str) -> String {
+    let lines: String = text.lines().map(|line| format!("\n        {line}")).collect();
+    if lines.is_empty() { lines } else { lines + "\n      " }
 }

@@ -12,8 +12,8 @@ fn the_starter_policy_fits_the_project_and_does_what_it_says() {
     scratch.write(".npmrc", "registry=https://registry.test:8443/\n");
     hexward_testkit::Ran::of(scratch.hexward().arg("init").current_dir(scratch.path("sub")), "").ok();
     let policy = scratch.read(".hexward/settings.json");
-    assert_has(&policy, "\"forge.test\", // the git remote origin");
-    assert_has(&policy, "\"registry.test:8443\" //");
+    assert_has(&policy, "git-fetch /me/app.git");
+    assert_has(&policy, "\"host\": \"registry.test:8443\"");
     assert!(!policy.contains("hunter2"));
 
     assert_eq!(scratch.run(&["trust", "--yes"]).stderr, "");

@@ -115,7 +115,7 @@ fn a_yes_to_localhost_leaves_the_port_to_the_calls_own_server() {
 }
 
 /// A registry with one crate, and a project that depends on it.
-fn with_crate(world: &mut World, server: &Server) {
+pub fn with_crate(world: &mut World, server: &Server) {
     let cargo = std::path::Path::new(env!("CARGO")).parent().unwrap();
     world.set_var("PATH", format!("{}:/usr/bin:/bin", cargo.display()));
     let package =

@@ -10,6 +10,8 @@ mod grants;
 mod jobs;
 mod library;
 mod prompt;
+mod reads;
+mod requests;
 mod services;
 mod session;
 mod signing;

@@ -1,7 +1,8 @@
-"""server.py FOLDER TOKEN [PEM]: a web and git server on loopback. Prints its port, and ends with its input."""
+"""server.py FOLDER TOKEN [PEM]: a web server, git remote and forge on loopback. Prints its port, and ends with its input."""
 
 import base64
 import gzip
+import io
 import json
 import os
 import ssl
@@ -9,11 +10,22 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 FOLDER, TOKEN = sys.argv[1:3]
 LOGIN = "Basic " + base64.b64encode(f"me:{TOKEN}".encode()).decode()
 RELEASED = threading.Event()
+DATE = "2020-01-01T00:00:00Z"
+CHECK = {"__typename": "CheckRun", "name": "build", "status": "COMPLETED", "conclusion": "SUCCESS"}
+COMMIT = {"commit": {"statusCheckRollup": {"contexts": {"nodes": [CHECK]}}}}
+# By the names of gh's queries.
+GRAPHQL = {
+    b"PullRequestByNumber": {"repository": {"pullRequest": {"id": "PR_1", "number": 1, "title": "Mend it"}}},
+    b"PullRequestStatusChecks": {"node": {"statusCheckRollup": {"nodes": [COMMIT]}}},
+    b"RepositoryMetaForDiscussions": {"repository": {"hasDiscussionsEnabled": True}},
+    b"UserCurrent": {"viewer": {"login": "me"}},
+}
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -26,10 +38,22 @@ class Handler(SimpleHTTPRequestHandler):
         header = self.headers.get("Authorization", "")
         known = header in (f"Bearer {TOKEN}", f"token {TOKEN}", LOGIN) or self.path.endswith(f"key={TOKEN}")
         route = self.path.split("?")[0]
-        if ".git/" in route and known:
+        if ".git/" in route and (known or route.startswith("/public.git/")):
             self.git(body)
         elif ".git/" in route:
             self.answer(b"", 401, {"WWW-Authenticate": 'Basic realm="git"'})
+        elif route.startswith(("/api/v3/", "/api/graphql")) and route != "/api/v3/user":
+            self.github(route, body)
+        elif route.startswith("/api/v4/"):
+            self.gitlab(route)
+        elif route == "/redirect":
+            self.answer(b"", 302, {"Location": self.path.partition("?")[2]})
+        elif route == "/logs.zip":
+            with zipfile.ZipFile(archive := io.BytesIO(), "w") as logs:
+                logs.writestr("0_build.txt", "the log\n")
+            self.answer(archive.getvalue())
+        elif route.endswith("/advisories/bulk"):
+            self.answer_json({})
         elif route.startswith("/files/"):
             super().do_GET()
         elif route == "/echo":
@@ -48,7 +72,7 @@ class Handler(SimpleHTTPRequestHandler):
         else:
             self.answer(b"authorized\n" if known else b"anonymous\n")
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def do_CONNECT(self) -> None:
         """Plays a proxy that wants a login, and then the server behind it."""
@@ -69,6 +93,31 @@ class Handler(SimpleHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def answer_json(self, value: object, headers: dict[str, str] | None = None) -> None:
+        self.answer(json.dumps(value).encode(), 200, {"Content-Type": "application/json", **(headers or {})})
+
+    def github(self, route: str, body: bytes) -> None:
+        """As GitHub does, it keeps logs on another host and links to further pages by the repository's number."""
+        api = f"https://{self.headers['Host']}/api/v3"
+        done = {"id": 7, "name": "build", "status": "completed", "conclusion": "success", "workflow_id": 1}
+        if route == "/api/graphql":
+            self.answer_json({"data": next((data for name, data in GRAPHQL.items() if name in body), {})})
+        elif route.endswith("/logs"):
+            self.answer(b"", 302, {"Location": f"https://other.test:{self.server.server_port}/logs.zip?signed=1"})
+        elif route.endswith("/comments") and "page=2" in self.path:
+            self.answer_json([{"id": 2}])
+        elif route.endswith("/comments"):
+            self.answer_json([{"id": 1}], {"Link": f'<{api}/repositories/9/pulls/1/comments?page=2>; rel="next"'})
+        else:
+            jobs = {"jobs": [done], "jobs_url": f"{api}/repos/me/a/actions/runs/7/jobs"}
+            self.answer_json({**done, **jobs, "installed_version": "3.19.0"})
+
+    def gitlab(self, route: str) -> None:
+        thing = {"id": 77, "iid": 1, "project_id": 77, "title": "Mend it", "status": "failed", "author": {}}
+        thing |= {"created_at": DATE, "references": {}, "path_with_namespace": "me/a"}
+        thing["http_url_to_repo"] = f"https://{self.headers['Host']}/me/a.git"
+        self.answer_json([] if route.endswith("/discussions") else [thing] if route.endswith("s") else thing)
+
     def drip(self, text: bytes) -> None:
         """One line; then, only once the client has shown that it got it, the text a byte at a time."""
         self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
@@ -86,6 +135,7 @@ class Handler(SimpleHTTPRequestHandler):
             "REQUEST_METHOD": self.command,
             "PATH_INFO": path,
             "QUERY_STRING": query,
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }
         done = subprocess.run(

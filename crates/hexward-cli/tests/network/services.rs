@@ -8,8 +8,9 @@ use hexward_testkit::{Ran, tools_dir, wait_until};
 use serde_json::json;
 
 use crate::credentials::{CURL, bind, bound_over_https};
-use crate::fixture::{Running, TOKEN, World, assert_refused, free_port};
+use crate::fixture::{Running, Server, TOKEN, World, assert_refused, free_port};
 use crate::grants::assert_pushed;
+use crate::reads::{init, unasked};
 
 #[test]
 #[ignore = "needs node; run scripts/test-services"]
@@ -26,10 +27,8 @@ fn node_authenticates_though_its_fetch_ignores_the_proxy_variables() {
     assert!(world.logged("network", "allowed").iter().any(|record| record["via"] == "direct"));
 }
 
-#[test]
-#[ignore = "needs npm; run scripts/test-services"]
-fn an_approved_npm_install_reaches_the_users_registry() {
-    let mut world = World::new();
+/// The user's registry, with the package `leaf`.
+pub fn with_npm_package(world: &mut World) -> Server {
     let server = world.https();
     let site = format!("https://{}/files", server.at("127.0.0.1"));
     let version =
@@ -43,6 +42,14 @@ fn an_approved_npm_install_reaches_the_users_registry() {
         "{H}/.npmrc",
         format!("registry={site}/\nfetch-retries=0\naudit=false\nupdate-notifier=false\n"),
     );
+    server
+}
+
+#[test]
+#[ignore = "needs npm; run scripts/test-services"]
+fn an_approved_npm_install_reaches_the_users_registry() {
+    let mut world = World::new();
+    let _server = with_npm_package(&mut world);
     world.inside("npm install leaf").ok();
     assert!(world.path("node_modules/leaf/package.json").exists());
 }
@@ -89,34 +96,68 @@ fn a_value_comes_from_vault() {
 const SSHD: &str = r#"mount --bind "$1/passwd" /etc/passwd && exec unshare --map-user=1000 --map-group=1000 "$2" -i -f /dev/null \
     -h "$1/host-key" -o "AuthorizedKeysFile $1/key.pub" -o "StrictModes no""#;
 
-#[test]
-#[ignore = "needs OpenSSH; run scripts/test-services"]
-fn an_approved_push_logs_in_through_the_ssh_agent_which_it_cannot_change() {
-    let mut world = World::new();
+/// An empty remote behind an alias for sshd, and the user's agent with its key. Returns the agent and sshd's port.
+fn with_ssh_remote(world: &mut World) -> (Running, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let socket = world.root.join("agent");
     world.set_var("SSH_AUTH_SOCK", &socket);
-    let _agent = Running::start(world.command("ssh-agent").arg("-Da").arg(&socket));
+    let (agent, _) = Running::start(world.command("ssh-agent").arg("-Da").arg(&socket));
     world.write(
         "../served/passwd",
         format!("root:x:0:0::/:/bin/sh\ngit:x:1000:1000::{}/served:/bin/sh\n", world.root.display()),
     );
-    world.write("{H}/.ssh/config", format!("Host work\n HostName api.test\n Port {port}\n User git\n"));
+    world.write("{H}/.ssh/config", format!("Host work\n HostName api.test\n Port {port}\n User git\n UserKnownHostsFile {}/.ssh/known_hosts\n", world.home.display()));
     world.sh(&format!(
         r#"git commit -qm one --allow-empty; git remote add origin work:a.git; cd ../served; git init -q --bare a.git
         ssh-keygen -qt ed25519 -N '' -f host-key; ssh-keygen -qt ed25519 -N '' -f key; ssh-add -q key; cp key.pub {{W}}
         echo "[api.test]:{port} $(cat host-key.pub)" >{{H}}/.ssh/known_hosts"#
     ));
-    world.list(&[format!("127.0.0.1:{port}")]);
     let mut sshd = world.command("unshare");
     sshd.args(["-rm", "sh", "-c", SSHD, "sh"])
         .arg(world.root.join("served"))
         .arg(tools_dir().join("openssh/bin/sshd"));
     std::thread::spawn(move || {
-        let client = OwnedFd::from(listener.accept().unwrap().0);
-        sshd.stdin(client.try_clone().unwrap()).stdout(client).status()
+        for client in listener.incoming() {
+            let client = OwnedFd::from(client.unwrap());
+            let _ = sshd.stdin(client.try_clone().unwrap()).stdout(client).status();
+            // It would keep the connection open.
+            sshd.stdin(Stdio::null()).stdout(Stdio::null());
+        }
     });
+    (agent, port)
+}
+
+#[test]
+#[ignore = "needs OpenSSH; run scripts/test-services"]
+fn a_fetch_over_ssh_needs_no_prompt_and_cannot_push() {
+    let mut world = World::new();
+    let (_agent, port) = with_ssh_remote(&mut world);
+    // The user's own ssh connects, and knows nothing of `sandbox.network.hosts`.
+    world.sh("sed -i s/api.test/127.0.0.1/ {H}/.ssh/*; git push -q ../served/a.git main; git clone -q --bare . ../served/b.git");
+    world.sh("git clone -q -b main ../served/a.git ../c; cd ../c; seq 99999 >n; git add n; git commit -qm two; git push -q");
+    init(&world);
+    let script = "git fetch -q && git log -1 --format=%s origin/main && git ls-remote origin main | wc -l; echo ${SSH_AUTH_SOCK-none}";
+    assert_eq!(unasked(&world, script).ok(), "two\n1\nnone\n");
+
+    // Git's own configuration is the one way to change what such a call asks for.
+    for command in ["git-receive-pack", "git-upload-pack b.git; true"] {
+        world.sh(&format!("git config remote.origin.uploadpack '{command}'"));
+        assert_refused(&unasked(&world, "git fetch"), "SSH login was not sent");
+    }
+    world.sh("git config --unset remote.origin.uploadpack");
+    world.write("task.sh", format!("git push ssh://git@127.0.0.1:{port}/a.git main:new"));
+    assert_refused(&unasked(&world, "bash task.sh"), "cannot be checked");
+    world.sh("ssh-add -qD");
+    assert_refused(&unasked(&world, "git fetch"), "Permission denied");
+}
+
+#[test]
+#[ignore = "needs OpenSSH; run scripts/test-services"]
+fn an_approved_push_logs_in_through_the_ssh_agent_which_it_cannot_change() {
+    let mut world = World::new();
+    let (_agent, port) = with_ssh_remote(&mut world);
+    world.list(&[format!("127.0.0.1:{port}")]);
 
     let sign = "ssh-keygen -Y sign -n git -f key.pub <key.pub >/dev/null";
     world.sh(sign);

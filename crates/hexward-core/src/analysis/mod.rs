@@ -7,6 +7,7 @@ mod command;
 mod files;
 mod model;
 mod programs;
+mod remote;
 mod shell;
 
 pub(crate) use command::secrets::{find_named_secret, find_reached_secrets};
@@ -16,6 +17,7 @@ pub use model::{Analysis, Arg, Effect, Errand, Finding, Nature, Program, Reach, 
 pub(crate) use model::{ArgKind, Launcher, Scene, Upstream};
 pub use programs::Tools;
 pub(crate) use programs::full_subcommand;
+pub use remote::RemoteRead;
 pub(crate) use shell::HOLE;
 
 /// Finds every step of a shell command, at any depth.

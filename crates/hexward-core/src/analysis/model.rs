@@ -58,6 +58,8 @@ pub struct Step {
     pub files: Vec<FileUse>,
     /// What it needs of the network.
     pub reaches: Vec<Reach>,
+    /// What it takes from there, if it only takes.
+    pub remote_read: Option<super::RemoteRead>,
     /// Its effects.
     pub findings: Vec<Finding>,
     /// Program text that it hands to an interpreter other than a shell.

@@ -170,6 +170,7 @@ const HARMLESS: &[(&str, &str, Values)] = &[
     ("receive", "denydeletes denynonfastforwards fsckobjects", Any),
     ("receive", "denycurrentbranch", OneOf(&["refuse", "warn", "ignore", "true", "false"])),
     ("remote", "pushdefault", Url),
+    ("remote.*", "glab-resolved glab-resolved-base glab-resolved-head", Any),
     (
         "remote.*",
         "fetch followremotehead gh-resolved mirror partialclonefilter promisor prune prunetags push",

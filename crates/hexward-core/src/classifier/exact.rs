@@ -1,7 +1,7 @@
 //! The verdict that follows from what a command does.
 
 use super::{Class, Confinement, Question, Verdict};
-use crate::analysis::{Effect, FileUse, Nature, Program, Step, Target};
+use crate::analysis::{Effect, FileUse, Nature, Program, RemoteRead, Step, Target};
 use crate::facts::Entry;
 use crate::path::Access;
 use crate::secret_files::Kind;
@@ -74,8 +74,15 @@ fn doubt_about_step(
     let is_granted = |reach| confinement.is_some_and(|sandbox| sandbox.grants_reach(reach));
     let why = if step.program == Program::Hidden {
         "runs something that cannot be known beforehand"
-    } else if !step.reaches.iter().all(is_granted) {
-        "needs the network"
+    } else if !step.reaches.iter().all(is_granted)
+        && !confinement.is_some_and(|sandbox| sandbox.grants_read(step, question.analysis))
+    {
+        match step.remote_read {
+            Some(RemoteRead::Forge(_)) if !question.analysis.only_reads() => {
+                "needs the network and your login, which a call that does more than read never gets unasked"
+            }
+            _ => "needs the network",
+        }
     } else if let Some(why) = &step.caution {
         why
     } else if question.sandboxed {

@@ -37,6 +37,11 @@ pub trait Confinement {
     /// Whether a command can reach this.
     fn grants_reach(&self, reach: &Reach) -> bool;
 
+    /// Whether settings list the very requests that the step makes, and lend this call any login that they need.
+    fn grants_read(&self, _step: &Step, _call: &Analysis) -> bool {
+        false
+    }
+
     /// Whether settings list the step to run outside the sandbox. Such a call always asks.
     fn runs_outside(&self, step: &Step) -> bool;
 

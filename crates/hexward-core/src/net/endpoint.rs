@@ -167,6 +167,11 @@ impl Endpoint {
     pub fn port(&self) -> u16 {
         self.port
     }
+
+    /// As in an `https` URL, which leaves out port 443.
+    pub fn authority(&self) -> String {
+        if self.port == 443 { self.host.to_string() } else { self.to_string() }
+    }
 }
 
 impl From<std::net::SocketAddr> for Endpoint {
@@ -222,4 +227,4 @@ macro_rules! text_form {
     )*};
 }
 
-text_form!(HostName, Endpoint, super::HostPattern);
+text_form!(HostName, Endpoint, super::HostPattern, super::RequestPattern);

@@ -2,11 +2,18 @@
 
 mod address;
 mod endpoint;
+mod forge;
+mod graphql;
+mod path;
 mod pattern;
 mod policy;
+mod request;
+mod search;
 #[cfg(test)]
 mod tests;
 
 pub use endpoint::{Endpoint, HostError, HostName};
+pub use forge::{Forge, ForgeRead};
 pub use pattern::HostPattern;
 pub use policy::{NetworkPolicy, NetworkRule, NetworkVerdict};
+pub use request::{KnownIds, Login, Mismatch, Request, RequestPattern, RequestRule};

@@ -58,6 +58,11 @@ impl HostPattern {
         Ok(Self { hosts: Hosts::parse(hosts)?, ports })
     }
 
+    /// The endpoint as a person would list it: without its port, if that is 443.
+    pub fn brief(endpoint: Endpoint) -> Self {
+        if endpoint.port() == 443 { endpoint.host().clone().into() } else { endpoint.into() }
+    }
+
     /// Whether the host is covered, on whatever port.
     pub(crate) fn covers_host(&self, host: &HostName) -> bool {
         match &self.hosts {
@@ -76,6 +81,11 @@ impl HostPattern {
     /// The narrow reading, for allows: no port means 80 and 443.
     pub fn opens(&self, endpoint: &Endpoint) -> bool {
         self.covers(endpoint) && (self.ports != Ports::Unstated || WEB_PORTS.contains(&endpoint.port()))
+    }
+
+    /// As [`Self::opens`], but a lone `*` leaves out what is not public.
+    pub fn lists(&self, endpoint: &Endpoint) -> bool {
+        self.opens(endpoint) && !(self.is_catch_all() && endpoint.host().is_inward())
     }
 
     /// Whether listing this may open an address that is not public.

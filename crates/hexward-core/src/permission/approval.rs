@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::request::Request;
-use crate::analysis::Reach;
+use crate::analysis::{Reach, Step};
 use crate::path::Access;
 
 /// Who or what let a call through.
@@ -54,10 +54,14 @@ pub struct Needs {
     pub reaches: Vec<Reach>,
     /// Files and folders, resolved.
     pub paths: Vec<(PathBuf, Access)>,
+    /// Those of `reaches` for which no allow rule speaks. The classifier approves these only as far as the sandbox
+    /// grants them already, so its approval adds nothing to them.
+    #[serde(skip)]
+    pub unruled: Vec<Reach>,
 }
 
 impl Needs {
-    pub(super) fn of(request: &Request<'_>) -> Self {
+    pub(super) fn of(request: &Request<'_>, open_steps: &[&Step]) -> Self {
         // An approval is read by a person, so more than this is never granted.
         const MOST: usize = 64;
         let mut needs = Self::default();
@@ -66,6 +70,13 @@ impl Needs {
                 needs.reaches.push(reach.clone());
             }
         }
+        let count = |reach: &Reach, steps: &mut dyn Iterator<Item = &Step>| {
+            steps.filter(|step| step.reaches.contains(reach)).count()
+        };
+        let is_unruled = |reach: &&Reach| {
+            count(reach, &mut open_steps.iter().copied()) == count(reach, &mut request.steps().iter())
+        };
+        needs.unruled = needs.reaches.iter().filter(is_unruled).cloned().collect();
         for file in request.files().filter(|_| !request.policy.folders().is_fenced()) {
             for path in file.roots().filter(|path| !request.holds(path)) {
                 let need = (path.real().to_path_buf(), file.access);

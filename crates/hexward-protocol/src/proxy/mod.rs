@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
+use hexward_core::net::{Endpoint, HostName, HostPattern, Login, NetworkPolicy};
 pub use outcome::{CredentialOutcome, NetworkOutcome};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,9 @@ pub use crate::address::OWN_ADDRESS;
 
 /// Raised when a message changes, since a session can outlast an upgrade.
 pub const VERSION: u32 = 3;
+
+/// What the script that stands in for `ssh` asks the proxy to connect it to. It is no host's name.
+pub const SSH_FETCH: &str = "git-fetch.invalid:22";
 
 /// As [`OWN_ADDRESS`], for a guest, which may have no addresses but the loopback's.
 pub const GUEST_NAMES: Ipv4Addr = Ipv4Addr::new(127, 18, 0, 1);
@@ -113,6 +116,10 @@ pub struct Terms {
     pub credentials: Vec<Binding>,
     /// Where to offer the user's SSH agent.
     pub ssh_agent: Option<AgentRelay>,
+    /// The SSH remotes that it may fetch from.
+    pub ssh_fetches: Vec<SshFetch>,
+    /// The file that keeps the certificate authority, if the command must trust that before the proxy runs.
+    pub authority: Option<PathBuf>,
     /// Files of certificates that the user trusts besides the system's.
     pub roots: Vec<PathBuf>,
     /// The user's environment, for the sources of credentials.
@@ -152,6 +159,8 @@ pub struct Binding {
     pub plaintext: bool,
     /// Whether it is swapped in request bodies too.
     pub body: bool,
+    /// If set, it is swapped only in requests that a rule lists with this login.
+    pub for_reads: Option<Login>,
     /// Where the value comes from.
     pub source: Source,
 }
@@ -178,6 +187,21 @@ pub enum Source {
     },
     /// The token that `gh` would use for this host.
     Forge(String),
+    /// The token that `glab` would use for this host.
+    Gitlab(String),
+}
+
+/// A fetch over SSH, which the proxy makes on a command's behalf.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SshFetch {
+    /// Where it leads.
+    pub endpoint: Endpoint,
+    /// `[user@]host`, as git hands it to `ssh`.
+    pub login: String,
+    /// What git asks `ssh` to run.
+    pub command: String,
+    /// For `ssh`: the port and the user's configuration.
+    pub options: Vec<String>,
 }
 
 /// A field of a secret in Vault's KV v2 engine.
@@ -208,7 +232,7 @@ pub struct AgentRelay {
 pub enum Report {
     /// The answer to [`Order::Open`].
     Ready {
-        /// The session's authority as PEM, if the command has stand-ins.
+        /// The session's authority as PEM, if TLS may be opened.
         authority: Option<String>,
     },
     /// A look-up or connection was decided.

@@ -39,13 +39,29 @@ pub enum NetworkOutcome {
     },
     /// It is listed only by a range or `:*`, where nothing waits for a direct connection.
     ProxyOnly,
+    /// It is listed for certain requests, and this is none of them.
+    UnlistedRequest {
+        /// Its method and path.
+        request: String,
+        /// What is wrong with it, beyond that.
+        why: Option<String>,
+        /// The rule that lists the others.
+        matched_rule: String,
+    },
+    /// It is listed for certain requests, and the connection carries something other than HTTP.
+    Opaque {
+        /// The rule that lists those.
+        matched_rule: String,
+    },
+    /// A git remote turned a fetch away, because the call was lent no login.
+    LoginWanted,
 }
 
 impl NetworkOutcome {
     /// The outcome that a verdict leads to; `address` is what was judged, if a name was resolved.
     pub fn of(verdict: NetworkVerdict<'_>, address: Option<SocketAddr>) -> Self {
         match (verdict, address) {
-            (NetworkVerdict::Allowed(rule), _) => {
+            (NetworkVerdict::Allowed(rule) | NetworkVerdict::Limited(rule), _) => {
                 Self::Allowed { matched_rule: rule.to_string(), address: address.map(|at| at.ip()) }
             }
             (NetworkVerdict::Denied(rule), _) => Self::Denied { matched_rule: rule.to_string() },
@@ -83,12 +99,34 @@ impl NetworkOutcome {
                  A person can run `hexward allow {address}`.",
                 address.ip()
             )),
+            Self::UnlistedRequest { request, why, matched_rule } => format!(
+                "the sandbox refused `{request}` to {destination}: {}. The host is listed only for certain requests, \
+                 by {matched_rule}. {}",
+                why.as_deref().unwrap_or("it is not listed"),
+                beyond_requests(destination)
+            ),
+            Self::Opaque { matched_rule } => refused(format!(
+                "the connection does not speak HTTP/1.1, so it cannot be checked. The host is listed only for certain \
+                 requests, by {matched_rule}. {}",
+                beyond_requests(destination)
+            )),
+            Self::LoginWanted => format!(
+                "{destination} wants a login, and sandbox.network.allowedRequests lends yours only to a call that does \
+                 nothing but read. Run `git fetch` in a call of its own. From now on, a call that fetches and does more asks."
+            ),
             Self::ProxyOnly => refused(format!(
                 "it is listed only by a range or `:*`, which need a program that uses the proxy variables. \
                  A person can run `hexward allow {destination}`."
             )),
         })
     }
+}
+
+fn beyond_requests(destination: &str) -> String {
+    format!(
+        "Run the command in a call of its own, so that a person can approve it. \
+         Or a person can list the request, or run `hexward allow {destination}`."
+    )
 }
 
 /// What became of a stand-in.
@@ -103,6 +141,8 @@ pub enum CredentialOutcome {
     Plaintext,
     /// It is for git, and was sent in another request, as it was.
     OutOfScope,
+    /// It is lent for listed reads, and was sent in another request, as it was.
+    NotARead,
     /// Its source gave no value.
     Unavailable {
         /// Why not.
@@ -121,6 +161,9 @@ impl CredentialOutcome {
             }
             Self::OutOfScope => {
                 "it serves only git's own requests for the approved remote, and a push only if that was approved"
+            }
+            Self::NotARead => {
+                "this call has it only for the requests in sandbox.network.allowedRequests. A person can approve more"
             }
             Self::Unavailable { error } => error,
         };

@@ -6,12 +6,13 @@ mod session;
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::io;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hexward_core::net::{Endpoint, NetworkPolicy};
+use hexward_core::net::{Endpoint, KnownIds, NetworkPolicy, RequestRule};
 use hexward_protocol::proxy::{CredentialOutcome, NetworkOutcome, Report, Terms};
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{OnceCell, Semaphore, mpsc, watch};
 
 pub(crate) use self::guest_agent::GuestAgent;
 use self::names::Names;
@@ -22,12 +23,14 @@ use crate::expose::Exposure;
 use crate::lock;
 use crate::namespace::Namespace;
 use crate::tasks::TaskGroup;
-use crate::tls::Trust;
+use crate::tls::{Authority, Trust};
 
 /// A command that asks about more hosts than this is not one that a person is following.
 const MAX_QUESTIONS: usize = 32;
 /// Their buffers lie outside the command's own memory limit. Further connections wait.
 const MAX_CONNECTIONS: usize = 1024;
+/// Each redirect that is followed adds one.
+const MAX_REQUEST_RULES: usize = 4096;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Call {
@@ -35,7 +38,9 @@ pub(crate) struct Call {
     pub terms: Terms,
     pub keyring: Keyring,
     pub names: Names,
+    pub known_ids: Mutex<KnownIds>,
     pub client: Client,
+    stored_authority: OnceCell<Authority>,
     pub slots: Arc<Semaphore>,
     /// Known once the sandbox exists.
     pub namespace: OnceLock<Namespace>,
@@ -61,6 +66,8 @@ impl Call {
             session,
             keyring: Keyring::new(&terms.credentials),
             names: Names::default(),
+            known_ids: Mutex::default(),
+            stored_authority: OnceCell::new(),
             client: Client::new(Trust::new(terms.roots.clone()), tasks.clone()),
             slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             namespace: OnceLock::new(),
@@ -77,6 +84,21 @@ impl Call {
 
     pub fn policy(&self) -> Arc<NetworkPolicy> {
         lock(&self.policy).clone()
+    }
+
+    /// The certificate authority that this command trusts.
+    pub async fn authority(&self) -> io::Result<&Authority> {
+        match &self.terms.authority {
+            Some(file) => self.stored_authority.get_or_try_init(async || Authority::stored(file)).await,
+            None => self.session.authority().await,
+        }
+    }
+
+    pub fn allow_redirect(&self, rule: RequestRule, from: &Endpoint) {
+        let mut policy = lock(&self.policy);
+        if policy.request_rules().count() < MAX_REQUEST_RULES {
+            Arc::make_mut(&mut policy).allow_requests(rule, format!("a redirect from {from}"));
+        }
     }
 
     pub fn source_context(&self) -> SourceContext<'_> {

@@ -12,7 +12,7 @@ use hexward_core::net::Endpoint;
 use hexward_protocol::proxy::{Binding, Source};
 pub use scrub::Scrubber;
 pub use source::Secret;
-pub(crate) use source::SourceContext;
+pub(crate) use source::{SourceContext, host_command};
 use tokio::sync::OnceCell;
 
 use crate::lock;
@@ -49,6 +49,10 @@ impl Keyring {
 
     pub(crate) fn binds(&self, endpoint: &Endpoint) -> bool {
         self.credentials.iter().any(|credential| credential.is_bound_to(endpoint))
+    }
+
+    pub(crate) fn lends_for_reads(&self, endpoint: &Endpoint) -> bool {
+        self.credentials.iter().any(|it| it.binding.for_reads.is_some() && it.is_bound_to(endpoint))
     }
 
     /// What takes the values out of this host's replies.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use hexward_core::redact::REDACTED;
 use http_body_util::BodyExt;
 use hyper::HeaderMap;
-use hyper::body::{Frame, Incoming};
+use hyper::body::Frame;
 use hyper::header::HeaderValue;
 use memchr::memmem;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -41,7 +41,7 @@ impl Scrubber {
         }
     }
 
-    pub(crate) fn body(self, body: Incoming) -> Body {
+    pub(crate) fn body(self, body: Body) -> Body {
         Scrubbed { scrubber: self, body: Some(body), trailers: None }.boxed()
     }
 
@@ -98,7 +98,7 @@ impl Scrubber {
 
 struct Scrubbed {
     scrubber: Scrubber,
-    body: Option<Incoming>,
+    body: Option<Body>,
     trailers: Option<HeaderMap>,
 }
 

@@ -46,7 +46,11 @@ pub(super) async fn fetch(context: SourceContext<'_>, source: &Source) -> Result
                 vault::read(context, secret).await.map_err(|error| format!("Vault: {error}"))?
             }
             Source::Git { url, git_dir, .. } => return git_login(context, url, git_dir.as_deref()).await,
-            Source::Forge(host) => forge_token(context, host).await?,
+            // Each client knows which of the user's variables and stored logins is meant for which host.
+            Source::Forge(host) => forge_token(context, host, "gh", &["auth", "token", "--hostname"]).await?,
+            Source::Gitlab(host) => {
+                forge_token(context, host, "glab", &["config", "get", "token", "--host"]).await?
+            }
         };
         match value.trim() {
             "" => Err("its source is empty".to_owned()),
@@ -79,13 +83,19 @@ async fn git_login(context: SourceContext<'_>, url: &str, git_dir: Option<&Path>
     Ok(Secret { user: field("username="), value: field("password=").ok_or_else(missing)? })
 }
 
-async fn forge_token(context: SourceContext<'_>, host: &str) -> Result<String, String> {
-    // `gh` knows which of the user's variables and stored logins is meant for which host.
-    match run(context, &["gh", "auth", "token", "--hostname", host], None, "").await {
-        Ok(token) => Ok(token),
-        Err(_) => match git_login(context, &format!("https://{host}"), None).await {
+async fn forge_token(
+    context: SourceContext<'_>,
+    host: &str,
+    client: &str,
+    asking: &[&str],
+) -> Result<String, String> {
+    match run(context, &[&[client], asking, &[host]].concat(), None, "").await {
+        Ok(token) if !token.trim().is_empty() => Ok(token),
+        _ => match git_login(context, &format!("https://{host}"), None).await {
             Ok(login) => Ok(login.value),
-            Err(_) => Err(format!("gh has no token for {host}; a person can run `gh auth login`")),
+            Err(_) => {
+                Err(format!("{client} has no token for {host}; a person can run `{client} auth login`"))
+            }
         },
     }
 }
@@ -101,32 +111,34 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// What the program prints. It starts in the home folder: in the worktree, git might take files that the agent
-/// wrote for a repository, and run the helper that they name.
+/// One of the user's programs, with pipes for its input and output. It starts in the home folder: in the worktree,
+/// git might take files that the agent wrote for a repository, and run the helper that they name.
+pub(crate) fn host_command(terms: &Terms, program: &str) -> std::io::Result<Command> {
+    let environment = &terms.environment;
+    let hexward_protocol::proxy::WritableFolders { granted, register } = terms.writable.clone();
+    let writable = hexward_env::WritableFolders::from_parts(granted, register);
+    let program =
+        HostProgram::search(program.as_ref(), environment.get("PATH").map(AsRef::as_ref), &writable)?;
+    let mut command = Command::from(program.command());
+    command.current_dir(environment.get("HOME").map_or("/", String::as_str)).envs(environment);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    Ok(command)
+}
+
+/// What the program prints.
 async fn run(
     context: SourceContext<'_>,
     argv: &[&str],
     git_dir: Option<&Path>,
     input: &str,
 ) -> Result<String, String> {
-    let environment = &context.terms.environment;
-    let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
     let running = async {
         let (program, arguments) = argv.split_first().ok_or(std::io::ErrorKind::InvalidInput)?;
-        let path = environment.get("PATH").map(AsRef::as_ref);
-        let hexward_protocol::proxy::WritableFolders { granted, register } = context.terms.writable.clone();
-        let writable = hexward_env::WritableFolders::from_parts(granted, register);
-        let program = HostProgram::search(program.as_ref(), path, &writable)?;
-        let mut child = Command::from(program.command())
+        let mut child = host_command(context.terms, program)?
             .args(arguments)
-            .current_dir(home)
-            .envs(environment)
             .envs(git_dir.map(|folder| ("GIT_DIR", folder)))
             .env("GIT_TERMINAL_PROMPT", "0")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
             .stderr(Stdio::null())
-            .process_group(0)
             .spawn()?;
         let mut group = ProcessGroup(child.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)));
         let mut output = String::new();

@@ -6,7 +6,8 @@ pub(crate) mod socks;
 use std::io;
 use std::pin::Pin;
 
-use hexward_core::net::Endpoint;
+use hexward_core::net::{Endpoint, NetworkVerdict};
+use hexward_protocol::proxy::NetworkOutcome;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::call::Caller;
@@ -25,10 +26,10 @@ pub(crate) async fn serve_proxy(caller: Caller, client: impl Stream) -> io::Resu
     }
 }
 
-/// Passes bytes on untouched, unless a stand-in may be among them.
+/// Passes bytes on untouched, unless their requests must be judged or a stand-in may be among them.
 ///
-/// TLS is opened only towards a host that a credential is bound to. Plain HTTP is read towards any host, to
-/// notice a stand-in that goes astray. Boxed, because HTTP can lead back here through `CONNECT`.
+/// TLS is opened only towards a host that is listed for certain requests, or that a credential is bound to. Plain HTTP
+/// is read towards any host, to notice a stand-in that goes astray. Boxed, because HTTP can lead back here through `CONNECT`.
 pub(crate) fn carry(
     caller: Caller,
     endpoint: Endpoint,
@@ -36,7 +37,12 @@ pub(crate) fn carry(
     upstream: Connection,
 ) -> Pin<Box<dyn Future<Output = io::Result<()>> + Send>> {
     Box::pin(async move {
-        let Some(keyring) = caller.keyring() else { return tunnel(client, upstream).await };
+        let limit = match caller.policy().judge(&endpoint) {
+            NetworkVerdict::Limited(rule) => Some(rule.to_string()),
+            _ if caller.keyring().is_none() => return tunnel(client, upstream).await,
+            _ => None,
+        };
+        let is_opened = limit.is_some() || caller.keyring().is_some_and(|keyring| keyring.binds(&endpoint));
         let mut client = BufReader::new(client);
         let mut upstream = Box::new(BufReader::new(upstream));
         let opening = tokio::select! {
@@ -44,8 +50,8 @@ pub(crate) fn carry(
             // In SSH and many databases the server speaks first.
             _ = upstream.fill_buf() => &[],
         };
-        if opening.first() == Some(&TLS_HANDSHAKE) && keyring.binds(&endpoint) {
-            let acceptor = caller.call.session.authority().await?.acceptor(endpoint.host())?;
+        if opening.first() == Some(&TLS_HANDSHAKE) && is_opened {
+            let acceptor = caller.call.authority().await?.acceptor(endpoint.host())?;
             let client = match acceptor.accept(client).await {
                 Ok(client) => client,
                 Err(error) => return report_failed_handshake(&caller, &endpoint, error).await,
@@ -53,6 +59,15 @@ pub(crate) fn carry(
             http::serve_target(caller, client, Target { endpoint, tls: true }, upstream).await
         } else if looks_like_http(opening) {
             http::serve_target(caller, client, Target { endpoint, tls: false }, upstream).await
+        } else if let Some(matched_rule) = limit {
+            // A client that only tried the port has sent nothing that could be refused.
+            if !opening.is_empty() || !upstream.buffer().is_empty() {
+                caller
+                    .call
+                    .report_network("request", &endpoint, NetworkOutcome::Opaque { matched_rule })
+                    .await;
+            }
+            Ok(())
         } else {
             tunnel(client, upstream).await
         }
@@ -66,7 +81,7 @@ fn looks_like_http(opening: &[u8]) -> bool {
 
 async fn report_failed_handshake(caller: &Caller, endpoint: &Endpoint, error: io::Error) -> io::Result<()> {
     let advice = format!(
-        "a program broke off TLS to {endpoint} ({error}). hexward opens that traffic to add a credential, \
+        "a program broke off TLS to {endpoint} ({error}). hexward opens that traffic to check its requests or add a credential, \
          so the program must speak HTTP/1.1 and trust the file that SSL_CERT_FILE names."
     );
     caller.call.report(hexward_protocol::proxy::Report::Trouble(advice)).await;

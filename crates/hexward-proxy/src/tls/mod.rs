@@ -1,4 +1,4 @@
-//! Both ends of a TLS connection that is opened to swap a stand-in.
+//! Both ends of a TLS connection that is opened to judge its requests or to swap a stand-in.
 
 mod authority;
 mod trust;

@@ -211,7 +211,7 @@ impl Entry {
         let (name, hosts, plaintext, body) =
             (self.name.clone(), self.hosts.clone(), self.plaintext, self.body);
         Ok(found.map(|(source, delivery)| CredentialHandle {
-            binding: Binding { name, stand_in, hosts, plaintext, body, source },
+            binding: Binding { name, stand_in, hosts, plaintext, body, for_reads: None, source },
             delivery,
         }))
     }

@@ -5,7 +5,7 @@
 
 use hexward_audit::Permit;
 use hexward_core::analysis::{Effect, Reach};
-use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::net::{Endpoint, HostName, Login, NetworkPolicy};
 use hexward_core::permission::Approver;
 use hexward_env::Places;
 
@@ -18,17 +18,31 @@ pub(super) struct Grants {
     pub remotes: Vec<Remote>,
     /// Whether those logins serve a push as well as a fetch.
     pub may_push: bool,
-    /// The service for which `gh`'s token is brokered, and its hosts.
+    /// The service for which a token is brokered, and its hosts.
     pub forge: Vec<Endpoint>,
+    /// The programs whose token that is.
+    pub clients: Vec<Login>,
     /// What the call names but was not granted, as it is new to the project.
     pub new: Vec<Endpoint>,
 }
 
 impl Grants {
-    /// `host_ports` lists the ports on which the host has a server.
-    pub fn of(permit: &Permit, places: &Places, host_ports: fn() -> Vec<u16>) -> Self {
+    /// `listed` is what every command can reach. `host_ports` lists the ports on which the host has a server.
+    pub fn of(
+        permit: &Permit,
+        places: &Places,
+        listed: &NetworkPolicy,
+        host_ports: fn() -> Vec<u16>,
+    ) -> Self {
         let mut grants = Self::default();
-        let reaches = &permit.needs().reaches;
+        // The classifier found these within what settings list. Where that is less than the whole host, it stays so.
+        let is_left_as_listed = |reach: &Reach| {
+            permit.approver() == Approver::Classifier
+                && permit.needs().unruled.contains(reach)
+                && !is_listed_whole(places, listed, reach)
+        };
+        let reaches: Vec<_> =
+            permit.needs().reaches.iter().filter(|reach| !is_left_as_listed(reach)).collect();
         if reaches.is_empty() {
             return grants;
         }
@@ -72,6 +86,9 @@ impl Grants {
                 }
                 Reach::Forge => {
                     grants.forge = forge(places, remotes.iter().find(|remote| trusted(remote)), by_person);
+                    let steps = permit.analysis().steps.iter().filter(|step| step.reaches.contains(reach));
+                    let client = |name| if name == Some("glab") { Login::Glab } else { Login::Gh };
+                    grants.clients = steps.map(|step| client(step.program.base_name())).collect();
                     for endpoint in grants.forge.clone() {
                         grants.add(true, &endpoint, why("the repository's service"));
                     }
@@ -102,8 +119,17 @@ impl Grants {
     }
 }
 
+/// Whether the policy lets anything through to every host that a reach stands for.
+pub(super) fn is_listed_whole(places: &Places, policy: &NetworkPolicy, reach: &Reach) -> bool {
+    if policy.allowed().is_empty() {
+        return false;
+    }
+    let endpoints = endpoints(places, reach);
+    !endpoints.is_empty() && endpoints.iter().all(|endpoint| policy.judge(endpoint).is_allowed())
+}
+
 /// Every endpoint that a reach stands for, as far as files tell.
-pub(super) fn endpoints(places: &Places, reach: &Reach) -> Vec<Endpoint> {
+fn endpoints(places: &Places, reach: &Reach) -> Vec<Endpoint> {
     let remotes = || project::remotes(places, places.cwd()).into_iter();
     match reach {
         Reach::Host { host, port } => super::endpoint(host, *port).into_iter().collect(),
@@ -132,8 +158,7 @@ fn remotes_spelled_out(permit: &Permit, places: &Places, endpoint: Option<Endpoi
 /// The service behind a remote, and the hosts beside it on which `gh` finds its API.
 fn forge(places: &Places, remote: Option<&Remote>, by_person: bool) -> Vec<Endpoint> {
     let service = match remote {
-        Some(remote) if remote.url.starts_with("https://") => Some(remote.endpoint.clone()),
-        Some(remote) => Some(Endpoint::new(remote.endpoint.host().clone(), 443)),
+        Some(remote) => Some(remote.site()),
         None if by_person => signed_in_host(places).map(|host| Endpoint::new(host, 443)),
         None => None,
     };

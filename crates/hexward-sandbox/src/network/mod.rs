@@ -10,6 +10,7 @@ mod config;
 mod credential;
 mod grants;
 mod project;
+mod reads;
 mod servers;
 
 use std::io;
@@ -25,12 +26,14 @@ use credential::Entry;
 use hexward_audit::{AuditError, AuditLog, Event, Layer};
 use hexward_core::analysis::Reach;
 use hexward_core::call::SessionContext;
-use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::net::{Endpoint, HostName, Login, NetworkPolicy};
 use hexward_core::permission::PermissionManager;
 use hexward_core::redact::Redactor;
 use hexward_env::Places;
 use hexward_settings::{Settings, SettingsError};
-pub use project::{ProjectHost, accept_project_hosts, note_project, project_hosts};
+pub use project::{
+    ProjectHost, ProjectReads, accept_project_hosts, note_project, project_hosts, project_reads,
+};
 use serde_json::{Value, json};
 pub use servers::Server;
 
@@ -91,7 +94,8 @@ impl Network {
         audit: Option<AuditLog>,
         hooks: Arc<dyn Hooks>,
     ) -> Result<Self, NetworkError> {
-        let config = Config::read(settings, permissions)?;
+        let mut config = Config::read(settings, permissions)?;
+        reads::configure(settings, &mut config)?;
         Ok(Self { places: settings.places().clone(), session, audit, hooks, config })
     }
 
@@ -118,11 +122,21 @@ impl Network {
     /// Whether every command can reach this, without an approval.
     pub(crate) fn grants_reach(&self, reach: &Reach) -> bool {
         let Ok(policy) = self.policy() else { return false };
-        if policy.allowed().is_empty() {
-            return false;
+        match reach {
+            Reach::Packages(manager) if policy.request_rules().next().is_some() => {
+                self.grants_downloads(&policy, manager)
+            }
+            _ => grants::is_listed_whole(&self.places, &policy, reach),
         }
-        let endpoints = grants::endpoints(&self.places, reach);
-        !endpoints.is_empty() && endpoints.iter().all(|endpoint| policy.judge(endpoint).is_allowed())
+    }
+
+    /// Settings that name a client's token have the say on it.
+    fn names_token_of(&self, client: Login) -> bool {
+        let names: &[&str] = match client {
+            Login::Glab => &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"],
+            _ => &["GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_TOKEN"],
+        };
+        self.config.withheld.iter().any(|name| names.contains(&name.as_str()))
     }
 
     /// A stand-in for a configured credential, good for one command.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroU16;
 
-use hexward_core::net::{HostName, HostPattern};
+use hexward_core::net::{HostName, HostPattern, RequestRule};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -13,6 +13,8 @@ use super::key::{Key, Role, keys};
 keys! {
     /// Hosts that commands may reach, as in `*.example.com` or `localhost:5432`. Without a port, 80 and 443.
     ALLOWED_DOMAINS: Vec<String> = Key::new("sandbox.network.allowedDomains", Role::Grant).also_claude();
+    /// Hosts that commands may reach with certain requests only, such as reading one repository.
+    ALLOWED_REQUESTS: Vec<RequestRule> = Key::new("sandbox.network.allowedRequests", Role::Grant);
     /// Hosts that no allow, grant or prompt opens.
     DENIED_DOMAINS: Vec<HostPattern> =
         Key::new("sandbox.network.deniedDomains", Role::Restriction).also_claude();

@@ -4,6 +4,7 @@ mod awk;
 mod copying;
 mod feeding;
 mod find;
+mod forge;
 mod git;
 mod globs;
 mod guessing;
@@ -110,7 +111,7 @@ impl Walker<'_> {
             self.git(call);
         }
         if call.read.has(Trait::GhApi) {
-            network::forge_request(call);
+            forge::api(call);
         }
         self.words(call, in_shell);
         self.operands(call);

@@ -3,7 +3,7 @@
 use super::Call;
 use crate::analysis::programs::{Invocation, Role, Trait};
 use crate::analysis::shell::{HOLE, Stream, Value, Walker};
-use crate::analysis::{Effect, Nature, Reach};
+use crate::analysis::{Effect, Nature, Reach, RemoteRead};
 use crate::net::Endpoint;
 use crate::path::Access;
 
@@ -108,6 +108,33 @@ impl Walker<'_> {
         if read.has(Trait::Downloads) {
             read.values(Role::Write).for_each(|file| self.note_written(file, Stream::Download));
         }
+        if !call.step.reaches.is_empty() && !sends {
+            call.step.remote_read = self.remote_read(call);
+        }
+    }
+
+    fn remote_read(&self, call: &Call<'_>) -> Option<RemoteRead> {
+        let read = &call.read;
+        match read.name.as_str() {
+            "git fetch" | "git pull" | "git clone" | "git ls-remote" | "git remote show"
+            | "git remote update" | "git remote prune" => {
+                let mut named = read.values(Role::Remote);
+                let from = match (named.next(), named.next()) {
+                    (Some(only), None) if !read.has_flag(&["--multiple"]) => Some(only.known()?.to_owned()),
+                    _ => None,
+                };
+                let writes_tree = matches!(read.name.as_str(), "git pull" | "git clone");
+                Some(RemoteRead::Fetch { from, does_more: writes_tree || read.has_unknown_flag })
+            }
+            "curl" | "wget"
+                if !read.has_unknown_flag && read.values(Role::Method).all(|it| it.text() == "GET") =>
+            {
+                let urls =
+                    read.values(Role::Url).map(|url| (!url.is_hidden()).then(|| url.text().to_owned()));
+                urls.collect::<Option<Vec<_>>>().filter(|urls| !urls.is_empty()).map(RemoteRead::Get)
+            }
+            _ => self.forge_read(call).map(|read| RemoteRead::Forge(read.into())),
+        }
     }
 
     fn url(&mut self, call: &mut Call<'_>, url: &Value) {
@@ -176,33 +203,4 @@ pub(super) fn remote_path(file: &Value, read: &Invocation<'_>) -> Option<Reach> 
     } else {
         Reach::to(login.rsplit('@').next()?, port.unwrap_or(SSH_PORT))
     })
-}
-
-/// `gh api` posts as soon as it has a field, unless it is told a method or sends a GraphQL query.
-pub(super) fn forge_request(call: &mut Call<'_>) {
-    let read = &call.read;
-    let value_of = |flags: &'static [&str]| {
-        read.uses
-            .iter()
-            .filter(move |each| each.flag.is_some_and(|flag| flags.contains(&flag)))
-            .map(|each| &*each.value)
-    };
-    let mut fields = value_of(&["-f", "-F", "--field", "--raw-field", "--input"]);
-    let is_query = |field: &Value| {
-        field
-            .text()
-            .strip_prefix("query=")
-            .is_none_or(|query| !query.contains("mutation") && !query.starts_with(['@', HOLE]))
-    };
-    let sends = match value_of(&["-X", "--method"]).next_back() {
-        _ if call.operand(0).is_some_and(|endpoint| endpoint.text() == "graphql") => {
-            read.has_flag(&["--input"]) || !fields.all(is_query)
-        }
-        Some(method) => !method.text().eq_ignore_ascii_case("GET"),
-        None => fields.next().is_some(),
-    };
-    if sends {
-        call.step.nature = Nature::Runs;
-        call.step.find(Effect::Publishes, "changes something on the forge");
-    }
 }

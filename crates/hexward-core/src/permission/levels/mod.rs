@@ -92,7 +92,7 @@ pub(super) fn decide(request: Request<'_>, mode: Mode, evidence: &Evidence<'_>) 
             }
         }
     }
-    let mut needs = Needs::of(&request);
+    let mut needs = Needs::of(&request, &case.coverage.open_steps);
     needs.paths.retain(|need| !case.entry_points.paths.contains(need));
     needs.paths.extend(case.entry_points.paths);
     let subject = Subject {

@@ -14,26 +14,29 @@ use hyper::{Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::TokioIo;
 
 use super::upstream::Upstream;
-use super::{Body, Rejection, Target, swap};
+use super::{Body, Rejection, Target, listed, replies, swap};
 use crate::credentials::Scrubber;
 use crate::stream;
 
 pub(super) async fn forward(
     upstream: &Upstream,
     target: &Target,
-    mut request: Request<Incoming>,
+    request: Request<Incoming>,
 ) -> Result<Response<Body>, Rejection> {
     let caller = &upstream.caller;
-    let client_upgrade = request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
     let mut request = request.map(BodyExt::boxed);
     *request.uri_mut() = request.uri().path_and_query().cloned().map_or_else(Uri::default, Uri::from);
     request.headers_mut().remove(PROXY_AUTHORIZATION);
     request.headers_mut().remove("proxy-connection");
 
+    let rule = listed::judge(caller, target, &mut request).await?;
+    let client_upgrade = request.headers().contains_key(UPGRADE).then(|| hyper::upgrade::on(&mut request));
+    let path = request.uri().path().to_owned();
     swap::report_misdirected(caller, target, &mut request).await?;
     // First the connection, so that no value is fetched for a server that is refused or is not who it claims.
     let mut sender = upstream.take(target).await?;
-    let carries_value = swap::swap(caller, target, &mut request).await?;
+    let carries_value =
+        swap::swap(caller, target, rule.as_ref().and_then(|rule| rule.login), &mut request).await?;
     let scrubber = caller.keyring().and_then(|keyring| keyring.scrubber(&target.endpoint));
     if scrubber.is_some() {
         ask_for_readable_reply(request.headers_mut());
@@ -59,7 +62,12 @@ pub(super) async fn forward(
     if response.version() == Version::HTTP_10 && !response.headers().contains_key(CONNECTION) {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    let Some(scrubber) = scrubber else { return Ok(response.map(BodyExt::boxed)) };
+    let mut response = response.map(BodyExt::boxed);
+    replies::follow_redirect(caller, target, &response);
+    if let Some(rule) = &rule {
+        replies::follow(caller, target, rule, &path, &mut response).await?;
+    }
+    let Some(scrubber) = scrubber else { return Ok(response) };
     response.extensions_mut().remove::<ReasonPhrase>();
     scrubber.headers(response.headers_mut());
     Ok(response.map(|body| scrubber.body(body)))

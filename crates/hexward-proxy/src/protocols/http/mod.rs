@@ -1,6 +1,9 @@
 //! HTTP from the sandbox: proxy requests, `CONNECT`, and requests inside an opened connection.
 
 mod forward;
+mod listed;
+mod replies;
+mod ssh_fetch;
 pub(crate) mod swap;
 mod upstream;
 
@@ -9,7 +12,7 @@ use std::io;
 use std::sync::Arc;
 
 use hexward_core::net::Endpoint;
-use hexward_protocol::proxy::NetworkOutcome;
+use hexward_protocol::proxy::{NetworkOutcome, SSH_FETCH};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
 use hyper::server::conn::http1;
@@ -53,6 +56,9 @@ pub(crate) async fn serve_proxy(caller: Caller, client: impl Stream) -> io::Resu
         let upstream = upstream.clone();
         async move {
             match request.method() {
+                &Method::CONNECT if request.uri().authority().is_some_and(|asked| asked == SSH_FETCH) => {
+                    ssh_fetch::serve(upstream.caller.clone(), request).await
+                }
                 &Method::CONNECT => connect(upstream.caller.clone(), request).await,
                 _ => forward_absolute(&upstream, request).await,
             }

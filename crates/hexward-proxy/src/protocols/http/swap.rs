@@ -5,11 +5,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use hexward_core::net::{Endpoint, HostName};
+use hexward_core::net::{Endpoint, HostName, Login};
 use hexward_protocol::proxy::{Binding, CredentialOutcome, Source};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::http::uri::Authority;
 use hyper::{Request, StatusCode, Uri};
 
@@ -24,9 +24,12 @@ const GIT_PUSH: &str = "/git-receive-pack";
 const GIT_REQUESTS: [&str; 3] = ["/info/refs", "/git-upload-pack", GIT_PUSH];
 
 /// Swaps the stand-ins that belong to this target, and says whether there were any.
+///
+/// `listed_with` is the login that goes with this request, if a rule lists it.
 pub(crate) async fn swap(
     caller: &Caller,
     target: &Target,
+    listed_with: Option<Login>,
     request: &mut Request<Body>,
 ) -> Result<bool, Rejection> {
     let Some(keyring) = caller.keyring() else { return Ok(false) };
@@ -42,9 +45,12 @@ pub(crate) async fn swap(
             continue;
         }
         let destination = target.endpoint.to_string();
-        if let Some(objection) = objection(credential, target, request) {
+        if let Some(objection) = objection(credential, target, listed_with, request) {
             caller.call.report_credential(name, destination, objection).await;
             continue;
+        }
+        if matches!(credential.binding.source, Source::Gitlab(_)) {
+            as_bearer(request, stand_in);
         }
         let put =
             keyring.secret(credential, caller.call.source_context()).await.map_err(String::clone).and_then(
@@ -102,9 +108,17 @@ fn is_its_site(credential: &Credential, target: &Target, request: &Request<Body>
     credential.is_bound_to(&target.endpoint) && request.headers().get_all(HOST).iter().all(is_bound)
 }
 
-fn objection(credential: &Credential, target: &Target, request: &Request<Body>) -> Option<CredentialOutcome> {
+fn objection(
+    credential: &Credential,
+    target: &Target,
+    listed_with: Option<Login>,
+    request: &Request<Body>,
+) -> Option<CredentialOutcome> {
     if !target.tls && !credential.binding.plaintext {
         return Some(CredentialOutcome::Plaintext);
+    }
+    if credential.binding.for_reads.is_some_and(|login| listed_with != Some(login)) {
+        return Some(CredentialOutcome::NotARead);
     }
     match &credential.binding.source {
         Source::Git { may_push: false, .. } if request.uri().path().ends_with(GIT_PUSH) => {
@@ -114,6 +128,15 @@ fn objection(credential: &Credential, target: &Target, request: &Request<Body>) 
             Some(CredentialOutcome::OutOfScope)
         }
         _ => None,
+    }
+}
+
+/// `glab` takes a token from a variable for a personal one. The user's may be OAuth's, and GitLab takes both this way.
+fn as_bearer(request: &mut Request<Body>, stand_in: &str) {
+    if let Ok(bearer) = format!("Bearer {stand_in}").try_into()
+        && request.headers_mut().remove("private-token").is_some()
+    {
+        request.headers_mut().insert(AUTHORIZATION, bearer);
     }
 }
 

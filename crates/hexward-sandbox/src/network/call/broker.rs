@@ -1,8 +1,8 @@
-//! Lends credentials to one command: those that settings name, and the user's logins for git and `gh`.
+//! Lends credentials to one command: those that settings name, and the user's logins for git, `gh` and `glab`.
 
 use std::path::PathBuf;
 
-use hexward_core::net::{Endpoint, NetworkPolicy};
+use hexward_core::net::{Endpoint, Login, NetworkPolicy};
 use hexward_env::files;
 use hexward_protocol::proxy::{AgentRelay, Binding, Source, Terms};
 
@@ -11,6 +11,23 @@ use crate::network::credential::{CredentialHandle, Delivery};
 use crate::network::grants::Grants;
 use crate::network::project::Remote;
 use crate::network::{Network, NetworkError, credential};
+
+/// What a login is lent for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// The requests that settings list with it.
+    ListedReads,
+    /// What an approval grants. A push only if the call was approved as one that publishes.
+    Approved { may_push: bool },
+}
+
+/// Their updates and telemetry would only be refused.
+const QUIET_CLIENTS: [(&str, &str); 4] = [
+    ("GH_NO_UPDATE_NOTIFIER", "1"),
+    ("GH_TELEMETRY", "false"),
+    ("GLAB_CHECK_UPDATE", "false"),
+    ("GLAB_SEND_TELEMETRY", "false"),
+];
 
 impl Network {
     pub(super) fn inject_configured(
@@ -51,22 +68,24 @@ impl Network {
     ) -> Result<(), NetworkError> {
         let remotes = grants.remotes.iter().filter(|remote| reachable.judge(&remote.endpoint).is_allowed());
         let (by_ssh, others): (Vec<_>, Vec<_>) = remotes.partition(|remote| remote.ssh.is_some());
-        self.inject_git_passwords(&others, grants.may_push, terms, injected)?;
+        let scope = Scope::Approved { may_push: grants.may_push };
+        self.inject_git_passwords(&others, scope, terms, injected)?;
         if !by_ssh.is_empty() {
             self.inject_ssh_agent(&by_ssh, terms, injected)?;
         }
-        self.inject_forge_token(&grants.forge, terms, injected)
+        let mut clients =
+            [Login::Gh, Login::Glab].into_iter().filter(|client| grants.clients.contains(client));
+        clients.try_for_each(|client| self.inject_forge_token(client, &grants.forge, scope, terms, injected))
     }
 
     /// Git asks a helper only when a server wants a login. This one answers with a stand-in.
-    fn inject_git_passwords(
+    pub(super) fn inject_git_passwords(
         &self,
         remotes: &[&Remote],
-        may_push: bool,
+        scope: Scope,
         terms: &mut Terms,
         injected: &mut Injected,
     ) -> Result<(), NetworkError> {
-        let mut config = Vec::new();
         for remote in remotes {
             let Ok(mut url) = url::Url::parse(&remote.url) else { continue };
             if !matches!(url.scheme(), "http" | "https")
@@ -78,10 +97,11 @@ impl Network {
             let source = Source::Git {
                 url: remote.url.clone(),
                 git_dir: self.places.git_dirs().map(|(own, _)| own),
-                may_push,
+                may_push: scope == Scope::Approved { may_push: true },
             };
             let mut binding =
                 binding(format!("git login for {url}"), std::slice::from_ref(&remote.endpoint), source)?;
+            binding.for_reads = (scope == Scope::ListedReads).then_some(Login::Git);
             // The remote's own URL says that its password travels in the clear.
             binding.plaintext = url.scheme() == "http";
             if self.is_cleared(&binding.name, &[remote.endpoint.to_string()], injected)? {
@@ -89,16 +109,10 @@ impl Network {
                 let helper =
                     format!("!f() {{ echo username=hexward; echo password={}; }}; f", binding.stand_in);
                 // An empty value drops the helpers before it, which could not run here.
-                config.extend([(key.clone(), String::new()), (key, helper)]);
+                injected.git_config(&key, "");
+                injected.git_config(&key, &helper);
                 terms.credentials.push(binding);
             }
-        }
-        if !config.is_empty() {
-            injected.set("GIT_CONFIG_COUNT", config.len().to_string());
-        }
-        for (index, (key, value)) in config.into_iter().enumerate() {
-            injected.set(format!("GIT_CONFIG_KEY_{index}"), key);
-            injected.set(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         Ok(())
     }
@@ -136,32 +150,42 @@ impl Network {
         Ok(())
     }
 
-    fn inject_forge_token(
+    /// The first of `forge` is the service's site.
+    pub(super) fn inject_forge_token(
         &self,
+        client: Login,
         forge: &[Endpoint],
+        scope: Scope,
         terms: &mut Terms,
         injected: &mut Injected,
     ) -> Result<(), NetworkError> {
-        const VARIABLES: [&str; 2] = ["GH_TOKEN", "GH_ENTERPRISE_TOKEN"];
-        let Some(service) = forge.first() else { return Ok(()) };
-        let host = if service.port() == 443 { service.host().to_string() } else { service.to_string() };
-        injected.set("GH_HOST", &host);
-        // Settings that name the token have the say on it.
-        let is_token = |name: &String| VARIABLES.contains(&name.as_str()) || name == "GITHUB_TOKEN";
-        if self.config.withheld.iter().any(is_token) {
+        let Some(host) = forge.first().map(Endpoint::authority) else { return Ok(()) };
+        let (program, host_variable, variables, source): (_, _, &[&str], _) = match client {
+            Login::Glab => ("glab", "GITLAB_HOST", &["GITLAB_TOKEN"], Source::Gitlab(host.clone())),
+            _ => ("gh", "GH_HOST", &["GH_TOKEN", "GH_ENTERPRISE_TOKEN"], Source::Forge(host.clone())),
+        };
+        injected.set(host_variable, &host);
+        QUIET_CLIENTS.into_iter().for_each(|(name, value)| injected.set(name, value));
+        if client == Login::Glab {
+            // It does not start without a folder to write, and no earlier command may have filled that.
+            injected
+                .set("GLAB_CONFIG_DIR", format!("/tmp/.glab-{}", hex::encode(credential::random::<8>()?)));
+        }
+        if self.names_token_of(client) {
             return Ok(());
         }
-        let binding = binding(format!("gh login for {host}"), forge, Source::Forge(host))?;
+        let mut binding = binding(format!("{program} login for {host}"), forge, source)?;
+        binding.for_reads = (scope == Scope::ListedReads).then_some(client);
         let hosts: Vec<_> = forge.iter().map(ToString::to_string).collect();
         if self.is_cleared(&binding.name, &hosts, injected)? {
-            VARIABLES.into_iter().for_each(|name| injected.set(name, &binding.stand_in));
+            variables.iter().for_each(|name| injected.set(*name, &binding.stand_in));
             terms.credentials.push(binding);
         }
         Ok(())
     }
 
     /// A hook's refusal leaves the command without the credential, and it is told so.
-    fn is_cleared(
+    pub(super) fn is_cleared(
         &self,
         name: &str,
         hosts: &[String],
@@ -179,5 +203,13 @@ impl Network {
 
 fn binding(name: String, hosts: &[Endpoint], source: Source) -> Result<Binding, NetworkError> {
     let hosts = hosts.iter().cloned().map(Into::into).collect();
-    Ok(Binding { name, stand_in: credential::stand_in()?, hosts, plaintext: false, body: false, source })
+    Ok(Binding {
+        name,
+        stand_in: credential::stand_in()?,
+        hosts,
+        plaintext: false,
+        body: false,
+        for_reads: None,
+        source,
+    })
 }

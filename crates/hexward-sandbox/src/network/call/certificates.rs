@@ -54,15 +54,23 @@ pub(super) fn users_own(places: &Places) -> Vec<PathBuf> {
     files
 }
 
-/// One bundle of the system's roots, the user's, and the session's authority.
+/// Where the proxy keeps the authority with which it opens TLS to hosts that are listed for certain requests.
+pub(super) fn authority_file(places: &Places) -> PathBuf {
+    crate::network::allowed::folder(places).join("authority-1.pem")
+}
+
+/// The certificates in a file, if it has any, and not the private key that it may hold as well.
+pub(super) fn read(file: &Path) -> Option<String> {
+    let text = files::read_text(file)?;
+    let bodies = text.split(BEGIN).skip(1).filter_map(|rest| rest.split_once(END));
+    Some(bodies.flat_map(|(body, _)| [BEGIN, body, END, "\n"]).collect::<String>())
+        .filter(|all| !all.is_empty())
+}
+
+/// One bundle of the system's roots, the user's, and the proxy's authority.
 pub(super) fn provide(users_own: &[PathBuf], authority: Option<&str>, injected: &mut Injected) {
     let mut bundle = authority.unwrap_or_default().to_owned();
-    for text in users_own.iter().filter_map(|file| files::read_text(file)) {
-        // Certificates only: such a file may hold a private key as well.
-        for (body, _) in text.split(BEGIN).skip(1).filter_map(|rest| rest.split_once(END)) {
-            bundle.extend([BEGIN, body, END, "\n"]);
-        }
-    }
+    bundle.extend(users_own.iter().filter_map(|file| read(file)));
     bundle.extend(SYSTEM_BUNDLES.iter().find_map(|file| files::read_text(Path::new(file))));
     let path = format!("{OWN_FOLDER}/certificates.pem");
     VARIABLES.into_iter().for_each(|name| injected.set(name, &path));

@@ -6,6 +6,7 @@ mod guest;
 mod link;
 mod listeners;
 mod loopback;
+mod read_logins;
 mod refusals;
 mod reporter;
 mod servers;
@@ -86,11 +87,21 @@ struct Injected {
     files: Vec<ExtraFile>,
     /// To be said on its standard error when it starts.
     notices: Vec<String>,
+    git_settings: usize,
 }
 
 impl Injected {
     fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
         self.env.push((name.into(), value.into()));
+    }
+
+    /// A setting of git's that outranks its files.
+    fn git_config(&mut self, key: &str, value: &str) {
+        self.set(format!("GIT_CONFIG_KEY_{}", self.git_settings), key);
+        self.set(format!("GIT_CONFIG_VALUE_{}", self.git_settings), value);
+        self.git_settings += 1;
+        self.env.retain(|(name, _)| name != "GIT_CONFIG_COUNT");
+        self.set("GIT_CONFIG_COUNT", self.git_settings.to_string());
     }
 
     fn write(&mut self, path: impl Into<PathBuf>, content: impl Into<Vec<u8>>) {
@@ -136,14 +147,15 @@ impl Network {
             return self.prepare_none(options);
         }
         let is_guest = options.transport == Transport::Guest;
-        let mut grants = Grants::of(permit, &self.places, refusals::host_ports);
+        let policy = self.policy()?;
+        let mut grants = Grants::of(permit, &self.places, &policy, refusals::host_ports);
         grants
             .policy
             .retain_allowed(|pattern| !self.config.managed_only && config::may_grant(&self.places, pattern));
         let mut terms = Terms {
             version: hexward_protocol::proxy::VERSION,
             shared: options.shared,
-            policy: self.policy()?,
+            policy,
             grants: grants.policy.clone(),
             hosts: self.config.hosts.clone(),
             parent: self.config.parent.clone(),
@@ -164,11 +176,14 @@ impl Network {
         self.inject_configured(options.credentials, &mut terms, &mut injected)?;
         let configured = terms.credentials.len();
         self.inject_logins(&grants, &reachable, &mut terms, &mut injected)?;
+        let logins = self.read_logins(permit.cwd(), permit.analysis());
+        self.inject_read_logins(logins, &grants, &mut terms, &mut injected)?;
         let is_privileged = has_handles
             || terms.credentials.len() > configured
             || terms.ssh_agent.is_some()
+            || !terms.ssh_fetches.is_empty()
             || !terms.grants.allowed().is_empty();
-        if !terms.credentials.is_empty() {
+        if !terms.credentials.is_empty() || !terms.ssh_fetches.is_empty() {
             let variables = host_variables(&self.places).into_iter();
             terms.environment = variables
                 .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
@@ -178,13 +193,17 @@ impl Network {
         }
 
         let addresses = direct_addresses(&reachable);
-        let is_open = terms.can_ask || !reachable.allowed().is_empty();
+        terms.authority =
+            reachable.request_rules().next().map(|_| certificates::authority_file(&self.places));
+        let stored_authority = terms.authority.as_deref().and_then(certificates::read);
+        let is_open = terms.can_ask || !reachable.allowed().is_empty() || terms.authority.is_some();
         let roots = if is_open { certificates::users_own(&self.places) } else { Vec::new() };
         terms.roots.clone_from(&roots);
         // These must be in place before the command starts. Commands that share an address must all be
         // known to the host process, which tells their connections apart.
         let at_once = !terms.credentials.is_empty()
             || terms.ssh_agent.is_some()
+            || (terms.authority.is_some() && stored_authority.is_none())
             || !terms.expose.is_empty()
             || (options.shared && !is_guest && !addresses.is_empty());
         let folder = options.shared.then(|| self.places.session_dir(self.session.id()));
@@ -193,7 +212,7 @@ impl Network {
             true => {
                 link.open(&mut injected.notices).map_err(NetworkError::at("start the sandbox's proxy"))?
             }
-            false => None,
+            false => stored_authority,
         };
         if authority.is_some() || !roots.is_empty() {
             certificates::provide(&roots, authority.as_deref(), &mut injected);

@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 use hexward_audit::{Alert, AlertKind, AuditLog};
 use hexward_core::net::{Endpoint, NetworkPolicy};
 use hexward_core::text::printable;
+use hexward_env::Places;
 use hexward_protocol::proxy::{CredentialOutcome, NetworkOutcome, OWN_ADDRESS, Report};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::servers::Notes;
 use super::{Console, refusals};
-use crate::network::{AllowedHosts, Network, NetworkError, record};
+use crate::network::{AllowedHosts, Network, NetworkError, project, record};
 
 /// After this many different lines, the rest is only in the log.
 const MAX_LINES: usize = 20;
@@ -24,7 +25,7 @@ const PORTS_KEPT: Duration = Duration::from_secs(1);
 
 pub(super) struct Reporter {
     audit: AuditLog,
-    allowed: AllowedHosts,
+    places: Places,
     policy: NetworkPolicy,
     /// Named by the call, but not granted because they are new to the project.
     new_hosts: Vec<Endpoint>,
@@ -51,9 +52,9 @@ impl Reporter {
         new_hosts: Vec<Endpoint>,
         notes: Notes,
     ) -> Result<Self, NetworkError> {
-        let (audit, allowed) = (network.log()?.clone(), AllowedHosts::of(&network.places));
+        let (audit, places) = (network.log()?.clone(), network.places.clone());
         let (exposed, managed_only) = (network.config.expose.clone(), network.config.managed_only);
-        Ok(Self { audit, allowed, policy, new_hosts, exposed, notes, managed_only })
+        Ok(Self { audit, places, policy, new_hosts, exposed, notes, managed_only })
     }
 
     pub fn with_console(self, console: Arc<dyn Console>) -> ConsoleReporter {
@@ -124,6 +125,9 @@ impl ConsoleReporter {
                 let context = json!({"kind": "network", "via": via, "reason": reason});
                 let context = with_destination(context, &destination);
                 self.reporter.record(!outcome.is_refusal(), context, &outcome)?;
+                if let (NetworkOutcome::LoginWanted, Ok(remote)) = (outcome, Endpoint::parse(&destination)) {
+                    project::note_login_wanted(&self.reporter.places, &remote)?;
+                }
                 reason
             }
             Report::Credential { name, destination, outcome } => {
@@ -204,7 +208,9 @@ impl ConsoleReporter {
         let context = json!({"kind": "network", "outcome": "asked", "approver": "person", "always": always});
         let context = with_destination(context, &endpoint.to_string());
         self.reporter.record(allowed, context, &())?;
-        if always && let Err(error) = self.reporter.allowed.add(endpoint.clone().into(), false) {
+        if always
+            && let Err(error) = AllowedHosts::of(&self.reporter.places).add(endpoint.clone().into(), false)
+        {
             self.tell(&error.to_string());
         }
         Ok(allowed)

@@ -5,6 +5,7 @@
 mod own;
 pub(super) mod packages;
 mod remotes;
+mod starter;
 
 use std::path::PathBuf;
 
@@ -12,9 +13,10 @@ use hexward_core::net::{Endpoint, HostPattern};
 use hexward_env::Places;
 use hexward_env::program::{HostProgram, host_variables, printed_by};
 use hexward_settings::Settings;
-pub(super) use own::Own;
+pub(super) use own::{Own, note_login_wanted, wants_login};
 pub use own::{accept_project_hosts, note_project};
 pub(super) use remotes::{Remote, remotes};
+pub use starter::{ProjectReads, project_reads};
 
 /// A host that a project fetches from or pushes to.
 #[derive(Clone, Debug)]
@@ -24,6 +26,11 @@ pub struct ProjectHost {
     manager: Option<&'static str>,
     /// Learnt from a file that an agent can write.
     pub(super) in_project: bool,
+    is_http: bool,
+    /// Packages come from git repositories on it.
+    serves_git: bool,
+    /// The path of the registry on it, unless it only serves files.
+    registry_path: Option<String>,
 }
 
 impl ProjectHost {
@@ -34,10 +41,7 @@ impl ProjectHost {
 
     /// How `allowedDomains` would list it.
     pub fn pattern(&self) -> HostPattern {
-        match self.endpoint.port() {
-            443 => self.endpoint.host().clone().into(),
-            _ => self.endpoint.clone().into(),
-        }
+        HostPattern::brief(self.endpoint.clone())
     }
 
     /// Where it was learnt: a file, a variable, a program or a git remote.
@@ -58,6 +62,9 @@ pub fn project_hosts(settings: &Settings) -> Vec<ProjectHost> {
     let places = settings.places();
     let remotes = remotes(places, places.cwd()).into_iter().map(|remote| ProjectHost {
         origin: format!("the git remote {}", remote.name),
+        is_http: remote.is_http(),
+        serves_git: true,
+        registry_path: None,
         endpoint: remote.endpoint,
         manager: None,
         in_project: true,
@@ -70,8 +77,17 @@ pub fn project_hosts(settings: &Settings) -> Vec<ProjectHost> {
 }
 
 fn distinct(hosts: impl IntoIterator<Item = ProjectHost>) -> Vec<ProjectHost> {
-    let mut seen = std::collections::BTreeSet::new();
-    hosts.into_iter().filter(|host| seen.insert(host.endpoint.clone())).collect()
+    let mut kept: Vec<ProjectHost> = Vec::new();
+    for host in hosts {
+        match kept.iter_mut().find(|first| first.endpoint == host.endpoint) {
+            Some(first) => {
+                first.serves_git |= host.serves_git;
+                first.registry_path = first.registry_path.take().or(host.registry_path);
+            }
+            None => kept.push(host),
+        }
+    }
+    kept
 }
 
 /// The folder by which a project is known. Linked worktrees share their repository's.

@@ -83,6 +83,21 @@ pub fn accept_project_hosts(settings: &Settings) -> Result<(), NetworkError> {
     Own::as_of_now(places).write(&file(places, &root(places)))
 }
 
+/// Notes that a git remote has turned away a fetch without a login.
+pub(crate) fn note_login_wanted(places: &Places, remote: &Endpoint) -> std::io::Result<()> {
+    files::replace(&login_note(places, remote), b"")
+}
+
+/// Whether a fetch without a login would plainly fail.
+pub(crate) fn wants_login(places: &Places, remote: &Endpoint) -> bool {
+    login_note(places, remote).exists()
+}
+
+fn login_note(places: &Places, remote: &Endpoint) -> PathBuf {
+    let subject = [root(places).as_os_str().as_encoded_bytes(), remote.to_string().as_bytes()].join(&0);
+    allowed::folder(places).join(format!("wants-login-{FORMAT}-{}", digest(&subject)))
+}
+
 fn file(places: &Places, root: &Path) -> PathBuf {
     allowed::folder(places).join(format!("project-{}.json", digest(root.as_os_str().as_encoded_bytes())))
 }

@@ -122,6 +122,11 @@ pub(super) fn in_project(places: &Places) -> impl Iterator<Item = ProjectHost> {
     MANAGERS.iter().flat_map(|manager| manager.in_project(places, places.cwd()))
 }
 
+/// The manager whose hosts this one shares.
+pub(crate) fn family(name: &str) -> Option<&'static str> {
+    MANAGERS.iter().find(|manager| manager.names.contains(&name)).map(Manager::name)
+}
+
 /// The hosts that a manager uses when it is started in `cwd`. With `may_ask`, it may be run to tell its default.
 pub(crate) fn hosts(places: &Places, cwd: &Path, name: &str, may_ask: bool) -> Vec<ProjectHost> {
     let Some(manager) = MANAGERS.iter().find(|manager| manager.names.contains(&name)) else {
@@ -185,23 +190,55 @@ impl Manager {
     }
 
     fn found(&self, text: &str, origin: &str, in_project: bool) -> Vec<ProjectHost> {
-        let words = text.split(|c: char| c.is_whitespace() || "\"'<>=,|".contains(c));
-        let mut sites: Vec<_> = words.filter_map(|word| word.split_once("://")).collect();
-        sites.iter_mut().for_each(|(_, rest)| *rest = rest.split('/').next().unwrap_or_default());
-        sites.dedup();
-        let endpoints = sites
-            .iter()
-            .filter_map(|(scheme, host_env)| Endpoint::from_url(&format!("{scheme}://{host_env}")));
+        let words =
+            text.split(|c: char| c.is_whitespace() || "\"'<>=,|".contains(c)).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.collect();
+        let mut sources: Vec<_> =
+            [""].iter().chain(&words).zip(&words).filter_map(|(key, word)| Source::read(key, word)).collect();
+        sources.dedup();
         // No registry is link-local, but a cloud's metadata service is.
         let is_link_local =
             |at: &Endpoint| matches!(at.host().address(), Some(IpAddr::V4(at)) if at.is_link_local());
-        let host = |endpoint| ProjectHost {
-            endpoint,
-            origin: origin.into(),
-            manager: Some(self.name()),
-            in_project,
+        let host = |Source { scheme, site, is_git, registry_path }| {
+            Some(ProjectHost {
+                endpoint: Endpoint::from_url(&format!("{scheme}://{site}"))
+                    .filter(|at| !is_link_local(at))?,
+                origin: origin.into(),
+                manager: Some(self.name()),
+                in_project,
+                is_http: matches!(scheme.rsplit('+').next(), Some("http" | "https")),
+                serves_git: is_git,
+                registry_path: registry_path.map(Into::into),
+            })
         };
-        distinct(endpoints.filter(|at| !is_link_local(at)).map(host))
+        distinct(sources.into_iter().filter_map(host))
+    }
+}
+
+/// A URL that packages come from, less what differs from one package to the next.
+#[derive(PartialEq)]
+struct Source<'a> {
+    scheme: &'a str,
+    site: &'a str,
+    is_git: bool,
+    registry_path: Option<&'a str>,
+}
+
+impl<'a> Source<'a> {
+    /// `key` is the word before it.
+    fn read(key: &str, url: &'a str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://")?;
+        let (site, path) = rest.split_at_checked(rest.find('/').unwrap_or(rest.len()))?;
+        let path = path.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/');
+        let is_git = key == "git" || scheme.starts_with("git+") || path.ends_with(".git");
+        // npm's tarballs are at `REGISTRY/[@SCOPE/]NAME/-/FILE`.
+        let registry_path = match path.split_once("/-/") {
+            Some((package, _)) => {
+                package.split_once("/@").or_else(|| package.rsplit_once('/')).map(|(path, _)| path)
+            }
+            None => Some(path).filter(|_| key.is_empty() || key.to_lowercase().contains("registry")),
+        };
+        Some(Self { scheme, site, is_git, registry_path })
     }
 }
 
