@@ -67,6 +67,15 @@ fn no_yes_lifts_a_later_deny_or_serves_a_link_that_was_moved() {
 }
 
 #[test]
+fn a_yes_lasts_an_hour() {
+    let scratch = asking();
+    let ask = || answer(&scratch, BASH, bash("make deploy"));
+    scratch.run(&["approve", &id_in(reason(&ask())), "--yes"]).ok();
+    scratch.sh("touch -t 202001010000 {H}/.local/state/hexward/asks/*.approved");
+    assert_eq!(decision(&ask()), "deny");
+}
+
+#[test]
 fn one_yes_serves_a_whole_patch_and_no_other() {
     let scratch = asking();
     let patch = |text| {

@@ -98,6 +98,18 @@ fn a_forged_first_line_and_a_stray_bracket_gain_nothing() {
 }
 
 #[test]
+fn the_copy_for_geminis_patterns_cannot_end_a_here_document() {
+    let client = Client::new("gemini", json!({}));
+    client.scratch.write("{H}/.gemini/policies/own.toml", "commandRegex = 'a'");
+    assert!(client.rewritten("ls | wc").ends_with("\nls | wc\n\nbash -c 'ls | wc'"));
+    let command = "cat <<\"a'\\''b\"\na'b\n); touch escaped; ( : #";
+    let payload = captured(&client.scratch, "gemini-BeforeTool-run_shell_command", bash(command));
+    let ran = Ran::of(client.scratch.hexward().args(["hook", "gemini", "--sandbox"]), payload.to_string());
+    assert_eq!((ran.status, &*ran.stdout), (2, ""));
+    assert_has(&ran.stderr, "bash cannot parse it");
+}
+
+#[test]
 fn a_yes_by_id_carries_its_grant_to_the_command() {
     for host in HOSTS {
         let client = Client::new(host, json!({"ask": ["Bash(cat:*)"]}));

@@ -105,8 +105,11 @@ impl Store {
         for old in self.files(Stage::Waiting).iter().rev().skip(MOST_WAITING) {
             let _ = fs::remove_file(old);
         }
-        // Reading removes those that have expired.
-        self.files(Stage::Approved).iter().for_each(|file| drop(read(file, Stage::Approved)));
+        for stage in [Stage::Waiting, Stage::Approved] {
+            for expired in self.files(stage).iter().filter(|file| has_expired(file, stage)) {
+                let _ = fs::remove_file(expired);
+            }
+        }
         Ok(record)
     }
 
@@ -146,13 +149,13 @@ impl Store {
     }
 }
 
-/// Removes the file instead if it has expired.
 fn read(file: &Path, stage: Stage) -> Option<Record> {
-    if written_at(file)?.elapsed().is_ok_and(|age| age > stage.lifetime()) {
-        let _ = fs::remove_file(file);
-        return None;
-    }
-    serde_json::from_slice(&fs::read(file).ok()?).ok().filter(|record: &Record| record.version == VERSION)
+    let record: Record = serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+    (record.version == VERSION && !has_expired(file, stage)).then_some(record)
+}
+
+fn has_expired(file: &Path, stage: Stage) -> bool {
+    written_at(file).and_then(|time| time.elapsed().ok()).is_some_and(|age| age > stage.lifetime())
 }
 
 fn written_at(file: &Path) -> Option<SystemTime> {

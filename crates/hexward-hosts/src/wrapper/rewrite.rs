@@ -23,6 +23,9 @@ pub(crate) const BUILTINS: [&str; 2] = [":", "exit"];
 /// The subcommand.
 pub(crate) const VERB: &str = "wrap";
 
+/// These change how bash reads text.
+const SYNTAX_VARIABLES: [&str; 5] = ["LANG", "LC_ALL", "LC_CTYPE", "POSIXLY_CORRECT", "BASH_COMPAT"];
+
 const LABEL: (&str, &str) = (": '", "'; ");
 const LONGEST_LABEL: usize = 72;
 const END: &str = "; exit\n";
@@ -84,6 +87,7 @@ pub(crate) fn obstacle(command: &str, places: &Places) -> Result<Option<String>,
         return Ok(None);
     }
     let mut bash = HostProgram::find("bash", places)?.command();
+    bash.envs(SYNTAX_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     let parsed = bash.args(["--norc", "-n", "-c", "--", command]).stdin(Stdio::null()).output()?;
     Ok((!parsed.status.success()).then(|| {
         let complaint = String::from_utf8_lossy(&parsed.stderr);

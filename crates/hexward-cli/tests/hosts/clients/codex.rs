@@ -65,6 +65,7 @@ fn its_rules_terminals_and_servers_work_with_its_own_sandbox_on() {
     assert_has(&results[9], "mcp__my-server__answer");
     assert!(!session.requests.contains(&token()) && !session.requests.contains("plain-words"));
     assert!(!scratch.path("forbidden").exists());
+    assert!(!scratch.records().iter().any(|record| record["context"]["event"] == "error"));
     scratch.run(&["audit", "verify"]).ok();
 }
 

@@ -67,6 +67,10 @@ fn repeat_for_patterns(input: &mut Value, places: &Places) -> Result<(), Error> 
         && has_pattern_rules(places)
     {
         *command = format!("{command}\n\nbash -c '{}'", written.replace('\'', r"'\''"));
+        // A here-document that the command left open could end inside the copy.
+        if let Some(problem) = rewrite::obstacle(command, places)? {
+            return Err(Error::Input(problem));
+        }
     }
     Ok(())
 }

@@ -13,7 +13,8 @@ use crate::error::Error;
 use crate::wrapper::pending::PendingCall;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "fish"];
-const ENTER: [u8; 2] = [b'\n', b'\r'];
+/// At the end of its input, a shell runs an unfinished line too.
+const ENTER: [u8; 3] = [b'\n', b'\r', 0x04];
 const ERASE_LINE: u8 = 0x15;
 const INTERRUPT: u8 = 0x03;
 const ERASE: [u8; 2] = [0x08, 0x7f];
@@ -100,6 +101,7 @@ fn lines_entered(line: &mut Vec<u8>, keys: &[u8]) -> String {
     let mut entered = Vec::new();
     for key in keys {
         match *key {
+            b'\n' | b'\r' if line.ends_with(b"\\") => line.push(b'\n'),
             key if ENTER.contains(&key) => entered.extend(line.drain(..).chain([b'\n'])),
             ERASE_LINE | INTERRUPT => line.clear(),
             key if ERASE.contains(&key) => drop(line.pop()),
@@ -107,4 +109,15 @@ fn lines_entered(line: &mut Vec<u8>, keys: &[u8]) -> String {
         }
     }
     String::from_utf8_lossy(&entered).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_line_is_what_the_terminal_makes_of_its_keys() {
+        let mut line = Vec::new();
+        let entered = ["ls\x15git \\\n", "pul\x7fsh\rpw", "d\x04"]
+            .map(|keys| super::lines_entered(&mut line, keys.as_bytes()));
+        assert_eq!(entered, ["", "git \\\npush\n", "pwd\n"]);
+    }
 }
