@@ -102,6 +102,8 @@ impl Supervisor {
             self.recorder.iter().for_each(|recorder| recorder.finish_part());
             self.reporter.sum_up();
             on_end(self.lifecycle.record_end(ended, lost));
+            // A host may wait for the end of standard error, and so for every background job.
+            self.reporter.close();
             while self.follow().is_some() {}
             self.finish();
         } else {
