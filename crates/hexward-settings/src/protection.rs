@@ -19,6 +19,11 @@ const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
     ("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "", BuiltinDeny::HostSettings),
     ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "", BuiltinDeny::HostSettings),
     ("GEMINI_CLI_TRUSTED_FOLDERS_PATH", "", BuiltinDeny::HostSettings),
+    ("XDG_CONFIG_HOME", "opencode", BuiltinDeny::HostSettings),
+    ("XDG_DATA_HOME", "opencode/auth.json", BuiltinDeny::HostCredentials),
+    ("XDG_DATA_HOME", "opencode/mcp-auth.json", BuiltinDeny::HostCredentials),
+    ("OPENCODE_CONFIG", "", BuiltinDeny::HostSettings),
+    ("OPENCODE_CONFIG_DIR", "", BuiltinDeny::HostSettings),
     ("BASH_ENV", "", BuiltinDeny::ShellStartup),
     ("ZDOTDIR", ".zshrc", BuiltinDeny::ShellStartup),
     ("ZDOTDIR", ".zshenv", BuiltinDeny::ShellStartup),
@@ -73,7 +78,10 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
         (worktree.join(".claude"), ".claude"),
         (worktree.join(".hexward"), ".hexward"),
     ];
-    for (folder, name) in agent_folders.into_iter().chain(git_dirs.map(|(_, common)| (common, ".git"))) {
+    let copilot = places.var("COPILOT_HOME").map(|folder| (PathBuf::from(folder), ".copilot"));
+    for (folder, name) in
+        agent_folders.into_iter().chain(copilot).chain(git_dirs.map(|(_, common)| (common, ".git")))
+    {
         protection.add_stand_in(&resolved(&folder), name);
     }
     protection

@@ -31,8 +31,51 @@ const OTHER_HOSTS: &[(&str, &[&str], &[&str])] = &[
         &["oauth_creds.json", "mcp-oauth-tokens.json", ".env"],
     ),
     (".cursor", &["hooks.json", "hooks", "mcp.json", "cli.json", "cli-config.json"], &[]),
-    (".opencode", &["plugin", "plugins", "opencode.json", "opencode.jsonc"], &[]),
+    (
+        ".copilot",
+        &[
+            "settings.json",
+            "hooks",
+            "agents",
+            "extensions",
+            "installed-plugins",
+            "pkg",
+            "mcp-config.json",
+            "lsp-config.json",
+            "permissions-config.json",
+        ],
+        // Without a keychain, the login's token is in `config.json`.
+        &["config.json", "mcp-oauth-config", "mcp-secrets"],
+    ),
+    (GITHUB, &["hooks", "copilot", "agents", "extensions", "mcp.json", "lsp.json"], &[]),
+    (
+        ".opencode",
+        &[
+            "opencode.json",
+            "opencode.jsonc",
+            "tui.json",
+            "tui.jsonc",
+            "plugin",
+            "plugins",
+            "tool",
+            "tools",
+            "agent",
+            "agents",
+            "mode",
+            "modes",
+            "command",
+            "commands",
+            // It installs these packages at every start.
+            "package.json",
+            "package-lock.json",
+            ".npmrc",
+        ],
+        &[],
+    ),
 ];
+
+/// It holds Copilot CLI's files. But nearly every source tree has one, and those must stay free to move and to go.
+pub(super) const GITHUB: &str = ".github";
 
 const HOST_FILES: &[&str] = &[".mcp.json", "opencode.json", "opencode.jsonc"];
 
@@ -84,7 +127,7 @@ fn in_agent_folder(below: &[&str], access: Access) -> Option<BuiltinDeny> {
 fn in_host_folder(folder: &str, below: &[&str], access: Access) -> Option<BuiltinDeny> {
     let (_, settings, credentials) = OTHER_HOSTS.iter().find(|(name, ..)| *name == folder)?;
     match below.first() {
-        None => (access != Access::MakeFolder).then_some(BuiltinDeny::HostSettings),
+        None => (access != Access::MakeFolder && folder != GITHUB).then_some(BuiltinDeny::HostSettings),
         Some(name) if credentials.contains(name) => Some(BuiltinDeny::HostCredentials),
         Some(name) => settings.contains(name).then_some(BuiltinDeny::HostSettings),
     }

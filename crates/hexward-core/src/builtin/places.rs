@@ -33,6 +33,10 @@ const IN_HOME: &[(BuiltinDeny, &[&str])] = &[
     ),
     (BuiltinDeny::GitUserConfig, &[".gitconfig", ".config/git/config"]),
     (BuiltinDeny::HostSettings, &[".claude.json", ".config/opencode"]),
+    (
+        BuiltinDeny::HostCredentials,
+        &[".local/share/opencode/auth.json", ".local/share/opencode/mcp-auth.json"],
+    ),
     (BuiltinDeny::EntryPoint, &[".config/husky"]),
 ];
 
@@ -50,7 +54,7 @@ const IN_SYSTEM: &[(BuiltinDeny, &[&str])] = &[
         ],
     ),
     (BuiltinDeny::GitUserConfig, &["/etc/gitconfig"]),
-    (BuiltinDeny::HostSettings, &["/etc/codex", "/etc/gemini-cli"]),
+    (BuiltinDeny::HostSettings, &["/etc/codex", "/etc/gemini-cli", "/etc/github-copilot", "/etc/opencode"]),
 ];
 
 /// Which paths the built-in denies guard. Places can be added, never taken away.
@@ -140,8 +144,17 @@ impl Protection {
         })
     }
 
+    /// A link in its place would lead Copilot CLI to hooks under another name.
+    fn is_projects_github_folder(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(names::GITHUB))
+            && self.project.iter().any(|top| path.parent() == Some(top))
+    }
+
     /// As [`judge`](Self::judge), without the entry points.
     pub(crate) fn denies(&self, path: &Path, access: Access) -> Option<BuiltinDeny> {
+        if access == Access::Write && self.is_projects_github_folder(path) {
+            return Some(BuiltinDeny::HostSettings);
+        }
         let refuses = |deny: &BuiltinDeny| match access {
             _ if *deny == BuiltinDeny::EntryPoint => false,
             Access::List => *deny == BuiltinDeny::State,
@@ -195,6 +208,17 @@ mod tests {
             ("/h/.codex/auth.json", Read, Some(HostCredentials)),
             ("/h/.codex/worktrees/x/a.rs", Write, None),
             ("/w/.gemini/settings.json", Write, Some(HostSettings)),
+            ("/h/.copilot/hooks/hexward.json", Remove, Some(HostSettings)),
+            ("/h/.copilot/config.json", Read, Some(HostCredentials)),
+            ("/h/.copilot/session-state/a/plan.md", Write, None),
+            ("/w/.github/copilot/settings.json", Write, Some(HostSettings)),
+            ("/w/.github/workflows/ci.yml", Write, None),
+            ("/w/third-party/.github", Write, None),
+            ("/vendor/app/.github", Write, Some(HostSettings)),
+            ("/vendor/app/.github", Remove, None),
+            ("/w/.opencode/tools/a.ts", Write, Some(HostSettings)),
+            ("/w/.opencode/plans/a.md", Write, None),
+            ("/h/.local/share/opencode/auth.json", Read, Some(HostCredentials)),
             ("/w/sub/.mcp.json", Write, Some(HostSettings)),
             ("/w/config/settings.json", Write, None),
             ("/w/.git/hooks/pre-push", Write, Some(GitHooks)),

@@ -28,6 +28,8 @@ const BOOKKEEPING: &[&str] = &[
     "XDG_*", "SESSION_MANAGER", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "GPG_TTY", "TMUX", "TMUX_*", "STY", "ZELLIJ*",
     "*_SESSION_ID", "WT_SESSION", "VSCODE_*", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "JOURNAL_STREAM",
     "NODE_CHANNEL_*", "HEXWARD_*", "CLAUDE_*", "PYTHONPYCACHEPREFIX",
+    // Whole settings, with the keys of the models in them.
+    "OPENCODE_*_CONTENT",
 ];
 
 /// `name` is in upper case, here and below.

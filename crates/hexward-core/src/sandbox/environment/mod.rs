@@ -142,7 +142,7 @@ mod tests {
             A=x7Kq92LmZp41Vb8Nc3RwT5 B=3f786850e387550fdab836ed7e6dc881 C=https://chat.test/T1/x7Kq92LmZp41Vb8Nc3RwT5 \
             SSH_AUTH_SOCK=/s DISPLAY=:0 DBUS_SESSION_BUS_ADDRESS=x DOCKER_HOST=tcp://d:2375 https_proxy=http://p:3128 \
             NO_PROXY=a npm_config_proxy=http://p DAEMON=unix:///run/d GIT_ASKPASS=/a XDG_RUNTIME_DIR=/run MAIL_CACHE=/c BUNDLE_GEMS__R__TEST=abc \
-            BASH_ENV=/e BASH_FUNC_ls%%=x LD_PRELOAD=/l GIT_CONFIG_COUNT=1 D=ghp",
+            OPENCODE_CONFIG_CONTENT={} BASH_ENV=/e BASH_FUNC_ls%%=x LD_PRELOAD=/l GIT_CONFIG_COUNT=1 D=ghp",
             "_aaaaaaaaaaaaaaaaaaaaaaaa CI_TOKEN=a1b2c3d4e5 COPY=is-a1b2c3d4e5"
         );
         assert_eq!(passing(withheld, &[]), [""; 0]);
