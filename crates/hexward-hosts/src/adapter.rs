@@ -24,6 +24,11 @@ pub(crate) trait Adapter: Sync {
     /// Its name in messages.
     fn title(&self) -> &'static str;
 
+    /// Where it keeps the user's settings, which shows that the user has it.
+    fn user_folder(&self, places: &Places) -> PathBuf {
+        places.home().join(format!(".{}", self.name()))
+    }
+
     /// The folder in which the session began, if the hook can tell without the payload. The payload's `cwd` is the
     /// last resort: the agent chooses it, and would choose the project's rules with it.
     fn project(&self) -> Option<PathBuf>;

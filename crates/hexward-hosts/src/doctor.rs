@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::install::{Entries, Scope, Target, document, own_program};
 
+pub(crate) const WITH_SANDBOX: &str =
+    "tool calls are decided, recorded and redacted, and commands run in the sandbox.";
+
 pub(crate) const WITHOUT_SANDBOX: &str =
     "tool calls are decided, recorded and redacted. hexward's sandbox is not around its commands.";
 
@@ -44,6 +47,25 @@ impl Finding {
 /// What is wrong, and what to do about it.
 pub(crate) struct Fault(pub String, pub String);
 
+impl Fault {
+    /// One that another install for `host` mends.
+    pub fn mended_by_install(host: &str, scope: Scope, message: String) -> Self {
+        let managed = if scope == Scope::Managed { " --managed" } else { "" };
+        Self(message, format!("Run `hexward install {host}{managed}`."))
+    }
+
+    /// That of a setting which switches the hook off. A managed install outranks other files.
+    pub fn switched_off(host: &str, scope: Scope, file: &Path, setting: &str) -> Self {
+        let advice = match scope {
+            Scope::User => format!(
+                "Remove it, or put hexward beyond a project's reach: `sudo hexward install {host} --managed`."
+            ),
+            Scope::Managed => "Remove it.".into(),
+        };
+        Self(format!("{setting} in {} switches hexward off here.", file.display()), advice)
+    }
+}
+
 /// A host's faults or, if it has none, the `summary` of what is guarded.
 pub(crate) fn findings(
     name: &str,
@@ -60,6 +82,12 @@ pub(crate) fn findings(
     match summary {
         _ if !faults.is_empty() => {
             faults.into_iter().map(|Fault(message, advice)| finding(false, &message, Some(advice))).collect()
+        }
+        Some(WITHOUT_SANDBOX) if cfg!(target_os = "linux") => {
+            let advice = format!(
+                "A program that a command starts has all your rights. To gain the sandbox, run `hexward install {name}` again."
+            );
+            vec![finding(true, WITHOUT_SANDBOX, Some(advice))]
         }
         Some(summary) => vec![finding(true, summary, None)],
         None => {
@@ -111,24 +139,17 @@ impl Installed {
 
     /// A fault that another install mends.
     pub fn to_reinstall(&self, message: String) -> Fault {
-        let managed = if self.scope == Scope::Managed { " --managed" } else { "" };
-        Fault(message, format!("Run `hexward install {}{managed}`.", self.entries.host))
+        Fault::mended_by_install(self.entries.host, self.scope, message)
     }
 
-    /// The fault of a setting that switches the hook off. A managed install outranks other files.
+    /// The fault of a setting that switches the hook off.
     pub fn switched_off(&self, file: &Path, setting: &str) -> Fault {
-        let advice = match self.scope {
-            Scope::User => format!(
-                "Remove it, or put hexward beyond a project's reach: `sudo hexward install {} --managed`.",
-                self.entries.host
-            ),
-            Scope::Managed => "Remove it.".into(),
-        };
-        Fault(format!("{setting} in {} switches hexward off here.", file.display()), advice)
+        Fault::switched_off(self.entries.host, self.scope, file, setting)
     }
 }
 
-fn is_program(program: &str, places: &Places) -> bool {
+/// Whether that path, or that name on `PATH`, can be run.
+pub(crate) fn is_program(program: &str, places: &Places) -> bool {
     let runs = |file: &Path| {
         file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
     };

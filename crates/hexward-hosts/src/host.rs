@@ -35,6 +35,11 @@ impl Host {
         self.0.name()
     }
 
+    /// Whether its program is on `PATH`, or the user has settings for it.
+    pub fn is_present(self, places: &Places) -> bool {
+        doctor::is_program(self.name(), places) || self.0.user_folder(places).is_dir()
+    }
+
     /// Answers the hook call on standard input. Whatever goes wrong blocks the call.
     pub fn answer_hook(self) -> ExitCode {
         hook::run(self.0)

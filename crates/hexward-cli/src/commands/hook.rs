@@ -24,7 +24,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 
 /// Runs the two commands that hosts issue for every call, without the cost of the argument parser.
 pub fn intercept(words: &[OsString]) -> Option<Result<ExitCode, Failure>> {
-    let (program, arguments) = words.split_first().filter(|(_, arguments)| !arguments.is_empty())?;
+    let (program, arguments) = words.split_first()?;
     if let Some(status) = hexward_hosts::run_as_shell_wrapper(program.as_ref(), arguments) {
         return Some(status.map(ExitCode::from).map_err(Failure::from));
     }

@@ -30,8 +30,9 @@ fn every_captured_payload_is_understood() {
     let names: Vec<_> = payloads
         .map(|entry| entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned())
         .collect();
-    assert_eq!(names.len(), 50);
-    for name in names {
+    assert_eq!(names.len(), 61);
+    // That one is Copilot's call of another host's hook.
+    for name in names.into_iter().filter(|name| !name.ends_with("claude-style")) {
         let expected = match name.as_str() {
             "claude-PreToolUse-mcp" => "ask",
             "codex-PreToolUse-mcp" | "gemini-BeforeTool-mcp" => "deny",

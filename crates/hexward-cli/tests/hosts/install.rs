@@ -193,6 +193,8 @@ fn a_managed_install_goes_under_the_root_and_is_readable_by_all() {
         ("claude", "etc/claude-code/managed-settings.json", ": \"/etc/claude-code/hexward-prefix\""),
         ("codex", "etc/codex/requirements.toml", "[features]\nhooks = true"),
         ("gemini", "etc/gemini-cli/settings.json", "\"enabled\": true"),
+        ("copilot", "etc/profile.d/hexward-copilot.sh", "=/etc/github-copilot/policy.d/hexward-copilot-bash"),
+        ("opencode", "etc/opencode/opencode.json", "\"/etc/opencode/plugins/hexward.js\""),
     ] {
         let run = |verb| scratch.run(&[verb, host, "--managed", "--root", root.to_str().unwrap()]).ok();
         run("install");
@@ -202,4 +204,28 @@ fn a_managed_install_goes_under_the_root_and_is_readable_by_all() {
         run("uninstall");
         assert!(!root.join(file).parent().unwrap().exists(), "{host}");
     }
+}
+
+#[test]
+fn without_a_host_every_agent_that_is_present_is_guarded_and_a_broken_one_holds_up_no_other() {
+    let mut scratch = scratch();
+    scratch.sh("mkdir ../bin; printf '#!/bin/sh' > ../opencode; chmod +x ../opencode");
+    let path = scratch.env.insert("PATH".into(), scratch.root.join("bin").into()).unwrap();
+    assert_has(&scratch.run(&["install"]).stderr, "no agent is on PATH");
+
+    fs::rename(scratch.root.join("opencode"), scratch.root.join("bin/opencode")).unwrap();
+    scratch.write("{H}/.copilot/config.json", "{}");
+    scratch.write("{H}/.claude/settings.json", "{");
+    let ran = scratch.run(&["install"]);
+    assert_eq!(ran.status, 125);
+    assert_has(&ran.stderr, "Claude Code: cannot use");
+    assert_has(&ran.stdout, "Restart Copilot CLI and OpenCode for");
+
+    fs::remove_dir_all(scratch.path("{H}/.claude")).unwrap();
+    fs::remove_file(scratch.root.join("bin/opencode")).unwrap();
+    assert_has(&scratch.run(&["uninstall"]).ok(), "Restart Copilot CLI and OpenCode for");
+    assert_has(&scratch.run(&["uninstall"]).ok(), "nothing was changed");
+    scratch.set_var("PATH", path);
+    let left = scratch.sh("cd; find . -name .local -prune -o ! -type d -print | sort");
+    assert_eq!(left, "./.copilot/config.json\n./.gitconfig");
 }

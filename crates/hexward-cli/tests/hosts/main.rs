@@ -7,6 +7,7 @@ mod claude;
 #[cfg(target_os = "linux")]
 mod clients;
 mod codex;
+mod copilot;
 mod doctor;
 #[cfg(target_os = "linux")]
 mod environment;
@@ -15,6 +16,7 @@ mod format_1;
 mod gemini;
 mod init;
 mod install;
+mod opencode;
 mod other_shells;
 #[cfg(target_os = "linux")]
 mod prefix;

@@ -86,12 +86,14 @@ fn an_unknown_tool_with_a_command_needs_a_rule_even_in_bypass() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn where_claude_codes_bash_is_confined_its_powershell_asks_even_in_bypass() {
+fn where_claude_codes_bash_is_confined_its_powershell_is_refused_even_in_bypass() {
     let mut scratch = scratch();
     scratch.run(&["install", "claude"]).ok();
     let call = json!({"tool_name": "PowerShell", "tool_input": command("make"), "permission_mode": "bypassPermissions"});
     assert_eq!(crate::answer(&scratch, "claude-PreToolUse-Bash", call.clone()), Value::Null);
     scratch.set_var("CLAUDE_CODE_SHELL_PREFIX", scratch.path("{H}/.claude/hexward-prefix"));
-    assert_eq!(crate::decision(&crate::answer(&scratch, "claude-PreToolUse-Bash", call)), "ask");
-    assert_eq!(scratch.records().last().unwrap()["context"]["sandboxed"], false);
+    let answer = crate::answer(&scratch, "claude-PreToolUse-Bash", call);
+    assert_eq!(crate::decision(&answer), "deny");
+    crate::assert_has(crate::reason(&answer), "use Bash");
+    assert_eq!(scratch.records().last().unwrap()["decision"], "deny");
 }

@@ -5,6 +5,7 @@ use hexward::hooks::HookAnswer;
 use hexward::permission::Level;
 use hexward::{Action, Decision, Ruling, SessionContext, ToolCall};
 use hexward_core::analysis;
+use hexward_core::path::Access;
 use serde_json::{Value, json};
 
 use super::Translate;
@@ -129,14 +130,11 @@ impl Case<'_> {
         Ok(moved.call)
     }
 
-    /// Where only the mode asks, the host's own flow goes on, if it has one. No host asks before it reads a secret file.
+    /// Where only the mode asks, the host's own flow goes on, if it has one.
     fn needs_person(&self, decision: &Decision) -> bool {
         let host_never_asks = self.session.asking == Asking::Never && self.is_wrapped();
-        let mut findings = decision.analysis().steps.iter().flat_map(|step| &step.findings);
-        let reads_secret = decision.call().tool_name() == "Read"
-            && findings.any(|found| found.effect == analysis::Effect::ReadsSecrets);
         decision.action() == Action::Ask
-            && (decision.level() != Level::Fallback || host_never_asks || reads_secret)
+            && (decision.level() != Level::Fallback || host_never_asks || opens_secret(decision))
     }
 
     /// Has the host put the `open` decisions to a person, or looks for that person's yes. The inner error is the refusal.
@@ -192,8 +190,19 @@ impl Case<'_> {
     }
 }
 
+/// Whether a file tool reads or sends a secret file that it names. No host asks about that by itself.
+pub(crate) fn opens_secret(decision: &Decision) -> bool {
+    let is_secret = |found: &analysis::Finding| found.effect == analysis::Effect::ReadsSecrets;
+    let reads_a_file = |file: &analysis::FileUse| {
+        file.access == Access::Read && file.roots().any(|path| path.real().is_file())
+    };
+    let mut steps = decision.analysis().steps.iter();
+    !decision.call().is_shell()
+        && steps.any(|step| step.findings.iter().any(is_secret) && step.files.iter().any(reads_a_file))
+}
+
 /// Denies a call that cannot be put to the levels.
-fn refuse(session: &Session, tool: &str, problem: &str) -> Result<Effect, Error> {
+pub(crate) fn refuse(session: &Session, tool: &str, problem: &str) -> Result<Effect, Error> {
     let reason = format!("This call is denied, because {problem}.");
     let context = json!({"kind": "decision", "tool": tool, "cwd": session.context.cwd().to_string_lossy(), "reason": reason});
     session.guard.audit().append(audit::Event::new(Layer::Permission, "deny", context))?;

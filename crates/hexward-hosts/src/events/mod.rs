@@ -6,6 +6,7 @@ mod lifecycle;
 
 use serde_json::Value;
 
+pub(crate) use self::before_tool::{opens_secret, refuse};
 use crate::answer::Answer;
 use crate::error::Error;
 use crate::payload::{HostEvent, Payload};

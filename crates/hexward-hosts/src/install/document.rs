@@ -136,13 +136,16 @@ fn prune(top: &CstObject, name: &str, before: &Value) {
 fn parse(text: &str, allows_comments: bool) -> Result<(CstRootNode, CstObject), String> {
     let options =
         ParseOptions { allow_comments: allows_comments, allow_trailing_commas: false, ..JSON_SYNTAX };
-    let root =
-        CstRootNode::parse(text, &options).map_err(|error| format!("it is not valid JSON: {error}"))?;
+    parse_with(text, &options)
+}
+
+pub(super) fn parse_with(text: &str, options: &ParseOptions) -> Result<(CstRootNode, CstObject), String> {
+    let root = CstRootNode::parse(text, options).map_err(|error| format!("it is not valid JSON: {error}"))?;
     let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
     Ok((root, top))
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(super) fn input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),

@@ -31,6 +31,11 @@ pub(crate) fn file_has_sandbox(file: &Path, host: &str) -> bool {
     std::fs::read_to_string(file).is_ok_and(|text| text.contains(&format!(" hook {host} {SANDBOX_FLAG}")))
 }
 
+/// How long a host is told to wait for the hook.
+pub(crate) fn timeout_seconds(event: HostEvent) -> u64 {
+    if event == HostEvent::SessionEnd { SESSION_END_SECONDS } else { HOOK_TIMEOUT_SECONDS }
+}
+
 /// One key of one top-level object.
 pub(crate) struct Setting {
     pub section: &'static str,
@@ -62,9 +67,8 @@ impl Entries {
         events: EventNames,
         handler: impl Fn(HostEvent, u64) -> Value,
     ) -> Self {
-        let seconds =
-            |event| if event == HostEvent::SessionEnd { SESSION_END_SECONDS } else { HOOK_TIMEOUT_SECONDS };
-        let handlers = events.iter().map(|&(name, event)| (name, handler(event, seconds(event)))).collect();
+        let handlers =
+            events.iter().map(|&(name, event)| (name, handler(event, timeout_seconds(event)))).collect();
         Self { host, file, allows_comments: false, program: program.to_owned(), handlers, setting: None }
     }
 

@@ -6,6 +6,8 @@
 pub(crate) mod document;
 mod entries;
 mod file;
+pub(crate) mod keys;
+mod startup;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,8 +15,11 @@ use std::path::{Path, PathBuf};
 use hexward::Places;
 use serde_json::Value;
 
-pub(crate) use self::entries::{Entries, Setting, file_has_sandbox, hook_command, hook_has_sandbox};
+pub(crate) use self::entries::{
+    Entries, Setting, file_has_sandbox, hook_command, hook_has_sandbox, timeout_seconds,
+};
 pub(crate) use self::file::{HostFile, digest, set_link};
+pub(crate) use self::startup::Export;
 use crate::error::Error;
 
 /// Whose settings are meant.
@@ -55,6 +60,18 @@ pub(crate) fn own_program() -> Result<String, Error> {
     })
 }
 
+/// Whether a host that starts `link` starts the running program.
+pub(crate) fn leads_to_own_program(link: &Path) -> bool {
+    link.is_absolute()
+        && link.canonicalize().is_ok_and(|program| std::env::current_exe().is_ok_and(|own| own == program))
+}
+
+/// Where the user's programs keep their settings.
+pub(crate) fn user_config_folder(places: &Places) -> PathBuf {
+    let moved = places.var("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    moved.unwrap_or_else(|| places.home().join(".config"))
+}
+
 /// A change of one file that is ready to be written.
 pub(crate) struct Edit {
     pub file: HostFile,
@@ -87,9 +104,26 @@ impl Edit {
 
     /// Takes out what [`adding`](Self::adding) put in.
     pub fn removing(entries: &Entries, places: &Places) -> Result<Self, Error> {
-        let file = HostFile::open(&entries.file, places)?;
-        let bare = file.bare(|text, before| document::remove(text, before, entries))?;
-        Ok(Self { file, bare, installed: None })
+        Self::of(&entries.file, places, |text, before| document::remove(text, before, entries))
+    }
+
+    /// Takes hexward out of any file. `remove` is given its text, and the text from before the install.
+    pub fn of(
+        path: &Path,
+        places: &Places,
+        remove: impl FnOnce(&str, &str) -> Result<String, String>,
+    ) -> Result<Self, Error> {
+        let file = HostFile::open(path, places)?;
+        Ok(Self { bare: file.bare(remove)?, file, installed: None })
+    }
+
+    /// Puts hexward back in, unless `add` finds nothing to change in the file as it is.
+    pub fn then_adding(self, add: impl Fn(&str) -> Result<String, String>) -> Result<Self, Error> {
+        let mut text = self.file.in_context(add(self.file.text()))?;
+        if text != self.file.text() {
+            text = self.file.in_context(add(self.bare.as_deref().unwrap_or_default()))?;
+        }
+        Ok(Self { installed: Some(text), ..self })
     }
 
     /// A file that is hexward's alone. `None` removes it.

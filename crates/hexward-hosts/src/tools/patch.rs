@@ -40,6 +40,10 @@ pub(crate) fn calls(patch: &str, cwd: &Path) -> Result<Vec<ToolCall>, String> {
             FILES.iter().find_map(|&(words, kind)| Some((kind, directive.strip_prefix(words)?)))
         });
         if let Some((kind, path)) = file {
+            // JavaScript trims it from a name, and Rust does not.
+            if path.contains('\u{feff}') {
+                return Err("a file's name in the patch holds a byte order mark".into());
+            }
             changes.push(Change { kind, path, old: String::new(), new: String::new() });
             if path != path.trim_start() {
                 changes.push(Change {
@@ -114,6 +118,7 @@ mod tests {
     #[test]
     fn a_patch_that_is_not_understood_is_refused() {
         assert!(calls("*** Begin Patch\n*** End Patch", Path::new("/w")).unwrap_err().contains("no file"));
+        assert!(calls("*** Add File: \u{feff}.env", Path::new("/w")).unwrap_err().contains("byte order"));
         assert!(calls("*** Add File: a\n*** Copy to: b", Path::new("/w")).unwrap_err().contains("Copy to"));
     }
 }

@@ -35,6 +35,14 @@ pub(crate) enum Wanted<'a> {
     Ticket(&'a str),
 }
 
+impl<'a> Wanted<'a> {
+    /// A command as a shell is given it.
+    pub fn text(command: &'a OsStr) -> Result<Self, Error> {
+        let text = command.to_str().map(Self::Command);
+        text.ok_or_else(|| Error::input("the command is not UTF-8, so it cannot be checked"))
+    }
+}
+
 /// A command that is about to run, in this process's folder.
 pub(crate) struct Wrapper {
     pub guard: Guard,

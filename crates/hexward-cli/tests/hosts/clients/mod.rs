@@ -2,8 +2,12 @@
 
 mod claude;
 mod codex;
+mod conformance;
+mod copilot;
+mod dialects;
 mod gemini;
-mod others;
+mod managed;
+mod opencode;
 mod restrictions;
 
 use std::path::PathBuf;
@@ -13,6 +17,14 @@ use serde_json::{Value, json};
 
 use crate::fixture;
 
+/// For three of the clients: the shell tool, its field, and the flag with which it runs
+/// any command unasked.
+const UNASKING: [(&str, &str, &str, &str); 3] = [
+    ("claude", "Bash", "command", "--allowedTools=Bash"),
+    ("codex", "exec_command", "cmd", "--dangerously-bypass-approvals-and-sandbox"),
+    ("gemini", "run_shell_command", "command", "--yolo"),
+];
+
 /// What the model was told about each of its calls.
 struct Session {
     results: Vec<String>,
@@ -20,7 +32,8 @@ struct Session {
     requests: String,
 }
 
-/// Runs one session of `host`, in which the model makes these calls. `flags` go to the client. A script
+/// Runs one session of `host`, in which the model makes these calls. `flags` and the scratch's variables go to the
+/// client. A script
 /// `beside.sh` next to the project is started in the client's network first, and a folder `image/etc`
 /// there stands for `/etc`, to the client alone.
 #[track_caller]
@@ -48,6 +61,11 @@ fn drive(scratch: &Scratch, host: &str, calls: &[Value], flags: &[&str]) -> Sess
     if scratch.path("../beside.sh").exists() {
         driver.args(["--beside", "bash ../beside.sh"]);
     }
+    for (name, value) in scratch.env.iter().filter(|(name, _)| *name != "PATH") {
+        driver.arg(format!("--env={}={}", name.display(), value.display()));
+    }
+    // Copilot would unpack 200 MB of itself into every scratch home.
+    driver.arg(format!("--env=COPILOT_PKG_CACHE_HOME={}", tools_dir().join("clients/unpacked").display()));
     driver.arg("--path").arg(node_folder()).args(["--timeout", "300", "--"]);
     let lines = json_lines(&Ran::of(driver.args(flags.iter().map(|flag| scratch.fill(flag))), "").ok());
     let text =

@@ -83,7 +83,7 @@ fn the_rules_of_a_file_that_the_client_skips_approve_nothing() {
 #[ignore = "needs the real clients; run scripts/test-services"]
 fn a_projects_variables_move_neither_rules_nor_log_under_any_client() {
     let names = ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "HEXWARD_AUDIT_KEY_FILE"];
-    for (host, tool, field, flag) in super::others::UNASKING {
+    for (host, tool, field, flag) in super::UNASKING {
         let scratch = installed(host);
         scratch.user_settings(&json!({"permissions": {"deny": ["Bash(touch:*)"]}}));
         let lines = scratch.fill(&names.map(|name| format!("{name}=\"{{W}}/moved\"\n")).concat());

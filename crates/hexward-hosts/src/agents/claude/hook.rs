@@ -50,6 +50,14 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
     let flags = Flags::of_client(session.places().cwd());
     flags.restrict(&mut session.guard);
     let has_sandbox = prefix::is_in_force(session.places(), &payload.session_id);
+    if has_sandbox && call.tool_name() == "PowerShell" {
+        let problem =
+            "Claude Code runs its PowerShell tool outside the sandbox; use Bash, where `pwsh -Command` works";
+        return Ok(Answer {
+            effect: events::refuse(session, call.tool_name(), problem)?,
+            ..Answer::default()
+        });
+    }
     let scratchpad = payload.text("scratchpad_dir");
     let moved =
         has_sandbox.then(|| tmp::redirect(&call, &session.guard, &session.context, scratchpad)).flatten();
@@ -72,6 +80,7 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
         _ if moved.as_ref().is_some_and(|moved| moved.needs_no_prompt(&decision)) => {
             Some(Opinion::Allow("It lies in the session's own /tmp.".into()))
         }
+        Action::Ask if events::opens_secret(&decision) => Some(Opinion::Ask(decision.to_string())),
         // The client's own flow goes on.
         _ if decision.level() == Level::Fallback => None,
         Action::Allow => {

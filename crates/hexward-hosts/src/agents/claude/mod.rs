@@ -72,8 +72,8 @@ impl Adapter for ClaudeCode {
     }
 
     fn parse(&self, fields: Map<String, Value>) -> Result<Option<Payload>, String> {
-        // Cursor runs the hooks in Claude Code's settings without being that host.
-        if fields.contains_key("cursor_version") {
+        // Cursor and Copilot run the hooks in Claude Code's settings without being that host.
+        if fields.contains_key("cursor_version") || super::copilot::repeats_its_own_hook(&fields) {
             return Ok(None);
         }
         Payload::from_fields(fields, EVENTS, self.title())

@@ -16,6 +16,7 @@ use super::script::Script;
 use super::{NAME, PROJECT_VARIABLE, client, environment};
 use crate::environment::restart_with;
 use crate::error::Error;
+use crate::install::leads_to_own_program;
 use crate::process::Process;
 use crate::session::Asking;
 use crate::wrapper::{self, Wanted, Wrapper, tmp};
@@ -28,10 +29,9 @@ const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 pub(super) fn is_in_force(places: &Places, session: &SessionId) -> bool {
     let Some(link) = places.var(PREFIX_VARIABLE).map(Path::new) else { return false };
     cfg!(target_os = "linux")
-        && link.is_absolute()
         && is_prefix(link)
         && places.var(SESSION_VARIABLE).is_some_and(|name| name == session.as_str())
-        && link.canonicalize().is_ok_and(|program| std::env::current_exe().is_ok_and(|own| own == program))
+        && leads_to_own_program(link)
 }
 
 pub(super) fn run(text: &OsStr) -> Result<u8, Error> {

@@ -7,9 +7,9 @@ use hexward::Places;
 use toml_edit::{DocumentMut, Item};
 
 use super::{EVENTS, NAME, config, install};
-use crate::doctor::{Fault, Installed, WITHOUT_SANDBOX};
+use crate::doctor::{Fault, Installed, WITH_SANDBOX, WITHOUT_SANDBOX};
 use crate::install::{Scope, Target, file_has_sandbox};
-use crate::wrapper::probe::{self, Dialect, WITH_SANDBOX};
+use crate::wrapper::probe::{self, Dialect};
 
 const DIALECT: Dialect = Dialect {
     events: EVENTS,

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::install::read;
 use super::{EVENTS, NAME, environment, install};
-use crate::doctor::{Fault, Installed, WITHOUT_SANDBOX};
+use crate::doctor::{Fault, Installed, WITH_SANDBOX, WITHOUT_SANDBOX};
 use crate::install::{Entries, Scope, Target, document, file_has_sandbox};
-use crate::wrapper::probe::{self, Dialect, WITH_SANDBOX};
+use crate::wrapper::probe::{self, Dialect};
 
 const DIALECT: Dialect = Dialect {
     events: EVENTS,
