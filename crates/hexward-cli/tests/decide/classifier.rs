@@ -1,5 +1,7 @@
 //! What is approved in the sandbox with no rule at all.
 
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use crate::project::Project;
@@ -185,6 +187,20 @@ fn what_the_sandbox_does_not_grant_asks() {
     project().files("{H}/notes/a").expect(
         "ask curl host.test\n ask npm install\n ask git fetch\n ask docker ps\n ask cat ~/notes/a\n ask some-new-tool ~/notes/a\n ask touch ../x",
     );
+}
+
+#[test]
+fn loopback_is_the_sessions_own_unless_the_host_has_a_server_there() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    // No test listens on the port of tcpmux.
+    project()
+        .expect(&format!("ask curl localhost:{port}"))
+        .expect(
+            "allow curl -d a=b http://127.0.0.1:1/items\n allow nc -z ::1 1\n ask curl localhost:1 host.test",
+        )
+        .sandboxed(false)
+        .expect("ask curl localhost:1");
 }
 
 #[test]

@@ -126,8 +126,26 @@ impl Network {
             Reach::Packages(manager) if policy.request_rules().next().is_some() => {
                 self.grants_downloads(&policy, manager)
             }
-            _ => grants::is_listed_whole(&self.places, &policy, reach),
+            _ => grants::is_listed_whole(&self.places, &policy, reach) || self.stays_inside(reach),
         }
+    }
+
+    /// Whether this is a port of the session's own loopback. If the host has a server on it, the call may mean that.
+    #[cfg(target_os = "linux")]
+    fn stays_inside(&self, reach: &Reach) -> bool {
+        let Reach::Host { host, port } = reach else { return false };
+        let leads_in = |server: &Server| {
+            server.exposed_as == Some(*port) && server.session == self.session.id().as_str()
+        };
+        endpoint(host, *port).is_some_and(|endpoint| endpoint.host().is_loopback())
+            && (self.config.expose.contains(port)
+                || !call::host_ports().contains(port)
+                || Server::all(&self.places).iter().any(leads_in))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn stays_inside(&self, _: &Reach) -> bool {
+        false
     }
 
     /// Settings that name a client's token have the say on it.

@@ -28,6 +28,7 @@ use hexward_protocol::proxy::Terms;
 use link::{Link, Origin};
 use listeners::{Reach, Sockets};
 use loopback::Loopback;
+pub(super) use refusals::host_ports;
 use reporter::Reporter;
 use servers::{Notes, Servers};
 pub(crate) use watch::LiveNetwork;

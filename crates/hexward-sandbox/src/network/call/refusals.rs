@@ -23,7 +23,7 @@ pub(super) fn refused(watcher: &OwnedFd) -> Vec<SocketAddr> {
 }
 
 /// The ports on which the host has a server.
-pub(super) fn host_ports() -> Vec<u16> {
+pub(in crate::network) fn host_ports() -> Vec<u16> {
     listening("self").into_iter().flatten().map(|(port, _)| port).collect()
 }
 
