@@ -66,6 +66,28 @@ fn every_kind_of_record_verifies_and_is_exported() {
 }
 
 #[test]
+fn its_calls_are_shown_and_replayed() {
+    let site = used();
+    let shown = site.audit(&["show", "cli"]).ok();
+    assert!(
+        shown.lines().count() == 5 && shown.contains("exit 0") && shown.contains("nobody to ask"),
+        "{shown}"
+    );
+    assert!(site.audit(&["replay", "cli"]).ok().contains("4 cannot be replayed"), "its project is not here");
+
+    for session in ["cli", "host"] {
+        site.change(session, |lines| {
+            lines.iter_mut().for_each(|line| *line = line.replace("/home/me/app", &site.fill("{W}")));
+        });
+    }
+    site.user_settings(
+        &json!({"permissions": {"deny": ["Bash(id)", "Bash(true)"], "ask": ["Bash(touch asked)"]}}),
+    );
+    let replayed = site.audit(&["replay"]).ok();
+    assert!(replayed.contains("8 calls: 1 would differ, 7 would not, 0 cannot"), "{replayed}");
+}
+
+#[test]
 fn what_it_had_forwarded_is_not_sent_again() {
     let (site, server) = (used(), Server::syslog(None));
     // The file of cursors is named for the collector's address, and this collector has another port.

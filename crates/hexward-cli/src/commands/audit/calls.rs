@@ -21,7 +21,7 @@ pub struct Call {
     pub exit_code: Option<i64>,
     /// What it changed, and what the sandbox and the proxy did to it.
     pub incidents: Vec<Incident>,
-    approval: Option<Record>,
+    approval: Option<Box<Record>>,
     was_prompted: bool,
     /// By `hexward approve --no`, after it had been refused for want of a person.
     was_declined: bool,
@@ -55,7 +55,7 @@ pub enum Reply {
 impl Call {
     /// `None` unless it was asked about.
     pub fn reply(&self) -> Option<Reply> {
-        let said = |name| text(self.approval.as_ref()?, name);
+        let said = |name| text(self.approval.as_deref()?, name);
         // Claude Code puts every ask of level 2 to a person, and earlier releases did not record its prompts.
         let was_forced =
             self.decision.actor().agent() == Some("claude") && number(&self.decision, "level") == Some(2);
@@ -88,7 +88,8 @@ impl Call {
     }
 
     fn is_open(&self) -> bool {
-        !self.has_result && ![Some(&self.decision), self.approval.as_ref()].into_iter().flatten().any(is_deny)
+        !self.has_result
+            && ![Some(&self.decision), self.approval.as_deref()].into_iter().flatten().any(is_deny)
     }
 
     fn is_named_by(&self, record: &Record) -> bool {
@@ -135,7 +136,7 @@ impl Calls {
         match (record.kind(), record.decision()) {
             ("approval", _) => {
                 let call = self.about(record, |call| call.approval.is_none());
-                return call.map(|call| call.approval = Some(record.clone())).is_some();
+                return call.map(|call| call.approval = Some(record.clone().into())).is_some();
             }
             ("ask", "declined") => {
                 let call = self.latest().find(|call| call.is_named_by(record));

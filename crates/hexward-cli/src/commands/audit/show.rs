@@ -47,13 +47,14 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     let is_terminal = io::stdout().is_terminal();
     let trail = if is_terminal { Trail::new(&site.places) } else { site.trail() };
     let has_colour = is_terminal && site.places.var("NO_COLOR").is_none() && !site.has_dumb_terminal();
-    let mut view = View { verbose: args.verbose, has_colour, session: None, subject: String::new() };
     let mut filter = args.selection.filter();
     let by_record =
         args.all || args.verbose || args.json || !filter.decisions.is_empty() || !filter.layers.is_empty();
     // Not all of a call's records name its tool.
     let tools = if by_record { Vec::new() } else { std::mem::take(&mut filter.tools) };
     let (mut reader, mut calls) = (trail.reader(filter), Calls::default());
+    let mut view =
+        View { by_record, verbose: args.verbose, has_colour, session: None, subject: String::new() };
     let mut out = BufWriter::new(io::stdout().lock());
     loop {
         let began = Instant::now();
@@ -80,6 +81,7 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
 }
 
 struct View {
+    by_record: bool,
     verbose: bool,
     has_colour: bool,
     session: Option<String>,
@@ -105,7 +107,7 @@ impl View {
             let actor = record.actor();
             let who =
                 [Some(actor.user()), actor.agent()].into_iter().flatten().collect::<Vec<_>>().join(", ");
-            let gap = if self.session.is_some() { "\n" } else { "" };
+            let gap = if self.session.is_some() && self.by_record { "\n" } else { "" };
             writeln!(out, "{gap}{}", self.styled("1", &format!("session {} ({who})", record.session_id())))?;
             self.session = Some(record.session_id().to_owned());
         }
@@ -189,13 +191,13 @@ fn course_of(call: &Call) -> String {
         Reply::Silence => "has not run",
     });
     let incidents = call.incidents.iter().map(|Incident { first, more }| {
-        let subject = first.subject();
-        let subject = shortened(
-            if subject == "error" { text(first, "reason").unwrap_or_default() } else { &subject },
-            80,
-        );
+        let (subject, reason) = (first.subject(), text(first, "reason").unwrap_or_default());
+        let below_cwd =
+            text(&call.decision, "cwd").and_then(|cwd| subject.strip_prefix(cwd)?.strip_prefix('/'));
+        let is_error = text(first, "event") == Some("error");
+        let subject = shortened(if is_error { reason } else { below_cwd.unwrap_or(&subject) }, 80);
         let what = match first.decision() {
-            "changed" => format!("{} ({subject})", text(first, "reason").unwrap_or("changed files")),
+            "changed" => format!("{reason} ({subject})"),
             "deny" => format!("refused {subject}"),
             "hide" => format!("hid {subject}"),
             word => format!("{word} {subject}"),
