@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hexward_core::net::{Endpoint, HostName, NetworkPolicy};
+use hexward_core::net::{Endpoint, HostName, NetworkPolicy, Traffic};
 use hexward_protocol::proxy::NetworkOutcome;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
@@ -24,7 +24,7 @@ impl Caller {
         if let Some(stream) = self.own_loopback(endpoint, via).await {
             return Ok(Box::new(stream));
         }
-        let connected = self.judge_and_connect(endpoint).await;
+        let connected = self.judge_and_connect(endpoint, traffic_of(endpoint, via)).await;
         let (Ok((_, outcome)) | Err(outcome)) = &connected;
         self.call.report_network(via, endpoint, outcome.clone()).await;
         connected.map(|(stream, _)| stream)
@@ -46,6 +46,7 @@ impl Caller {
     async fn judge_and_connect(
         &self,
         endpoint: &Endpoint,
+        traffic: Traffic,
     ) -> Result<(Connection, NetworkOutcome), NetworkOutcome> {
         let mut by_name = NetworkOutcome::of(self.policy().judge(endpoint), None);
         if by_name == NetworkOutcome::Unlisted && self.is_owner && self.call.terms.can_ask {
@@ -58,7 +59,7 @@ impl Caller {
         let unreachable = |error: io::Error| NetworkOutcome::Unreachable { error: error.to_string() };
         let policy = self.policy();
         let judge = |at: SocketAddr| NetworkOutcome::of(policy.judge_resolved(endpoint, at.ip()), Some(at));
-        let parent = self.call.terms.parent.as_ref();
+        let parent = self.call.terms.parent.choose(endpoint, traffic);
         let resolved = match self.resolve(endpoint).await {
             // Behind a proxy, a machine often cannot resolve public names at all.
             Err(_) if parent.is_some() => Vec::new(),
@@ -72,7 +73,7 @@ impl Caller {
         let is_near = checked.iter().any(|address| HostName::from(address.ip()).is_inward());
         if let Some(proxy) = parent.filter(|_| !is_near) {
             return Ok((
-                self.call.client.tunnel_through(proxy, endpoint).await.map_err(unreachable)?,
+                self.call.client.tunnel_through(proxy, endpoint, traffic).await.map_err(unreachable)?,
                 by_name,
             ));
         }
@@ -93,6 +94,16 @@ impl Caller {
             (None, Some(name)) => tokio::net::lookup_host((name, port)).await?.map(|at| at.ip()).collect(),
         };
         Ok(addresses.into_iter().map(|address| SocketAddr::new(address.to_canonical(), port)).collect())
+    }
+}
+
+/// Off the web's ports, only a program that follows proxy variables would have used a proxy outside.
+fn traffic_of(endpoint: &Endpoint, via: &str) -> Traffic {
+    match (endpoint.port(), via) {
+        (443, _) => Traffic::Https,
+        (80, _) | (_, "http") => Traffic::Http,
+        (_, "connect") => Traffic::Https,
+        _ => Traffic::Other,
     }
 }
 

@@ -143,6 +143,50 @@ fn an_upstream_proxy_carries_what_is_listed_and_only_that() {
     assert_refused(&world.inside("curl -fsS http://far.test/"), "answered 407");
 }
 
+/// A proxy that makes no tunnel to plain HTTP. It answers with the address asked for, and the login.
+const PLAIN_PROXY: &str = "
+import http.server as h
+class Proxy(h.BaseHTTPRequestHandler):
+    def do_CONNECT(self): self.send_error(403)
+    def do_GET(self):
+        said = f'{self.path} {self.headers[\"Proxy-Authorization\"]}'
+        self.send_response(200); self.end_headers()
+        self.wfile.write(said.encode())
+    def log_message(*_): pass
+server = h.ThreadingHTTPServer(('127.0.0.1', 0), Proxy)
+print(server.server_port, flush=True)
+server.serve_forever()";
+
+#[test]
+fn the_users_proxy_variables_are_followed() {
+    let mut world = World::new();
+    let (_proxy, port) = crate::fixture::Running::start(world.command("python3").args(["-c", PLAIN_PROXY]));
+    let own = world.http();
+    world.set_var("http_proxy", format!("a:b@127.0.0.1:{port}"));
+    world.set_var("NO_PROXY", "near.test");
+    // With no address, the names could lead nowhere else.
+    let listed = ["far.test".into(), "a.near.test".into(), own.at("localhost")];
+    world.configure(
+        json!({"network": {"allowedDomains": listed, "hosts": {"far.test": [], "a.near.test": []}}}),
+    );
+    assert_eq!(world.inside("curl -fsS http://far.test/a?b").ok(), "http://far.test:80/a?b Basic YTpi");
+    assert_refused(&world.inside("curl -fsS http://a.near.test/"), "no address");
+    assert_refused(&world.inside("curl -fsS http://other.test/"), "hexward allow");
+    assert_eq!(world.inside(&format!("curl -fsS http://{}/", own.at("localhost"))).ok(), "anonymous\n");
+}
+
+#[test]
+fn hooks_follow_the_users_proxy_but_never_to_this_machine() {
+    let mut world = World::new();
+    let (proxy, own) = (world.http(), world.http());
+    world.set_var("HTTP_PROXY", format!("http://me:{TOKEN}@{}", proxy.at("127.0.0.1")));
+    let hooks = ["far.test".to_owned(), own.at("127.0.0.1")]
+        .map(|host| json!({"type": "http", "url": format!("http://{host}/hook")}));
+    world.user_settings(&json!({"hooks": {"PreToolUse": [{"hooks": hooks}]}}));
+    world.inside("true").ok();
+    assert_eq!([proxy, own].map(|server| server.requests().matches("POST /hook").count()), [1, 1]);
+}
+
 #[test]
 fn hexward_allow_is_the_remedy_and_can_be_taken_back() {
     let world = World::new();

@@ -11,9 +11,11 @@ mod request;
 mod search;
 #[cfg(test)]
 mod tests;
+mod upstream;
 
 pub use endpoint::{Endpoint, HostError, HostName};
 pub use forge::{Forge, ForgeRead};
 pub use pattern::HostPattern;
 pub use policy::{NetworkPolicy, NetworkRule, NetworkVerdict};
 pub use request::{KnownIds, Login, Mismatch, Request, RequestPattern, RequestRule};
+pub use upstream::{Traffic, UpstreamProxies, UpstreamProxy};

@@ -9,14 +9,14 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use hexward_core::net::{Endpoint, HostName, HostPattern, Login, NetworkPolicy};
+use hexward_core::net::{Endpoint, HostName, HostPattern, Login, NetworkPolicy, UpstreamProxies};
 pub use outcome::{CredentialOutcome, NetworkOutcome};
 use serde::{Deserialize, Serialize};
 
 pub use crate::address::OWN_ADDRESS;
 
 /// Raised when a message changes, since a session can outlast an upgrade.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// What the script that stands in for `ssh` asks the proxy to connect it to. It is no host's name.
 pub const SSH_FETCH: &str = "git-fetch.invalid:22";
@@ -106,8 +106,8 @@ pub struct Terms {
     pub grants: NetworkPolicy,
     /// Names that settings resolve.
     pub hosts: BTreeMap<HostName, Vec<IpAddr>>,
-    /// The proxy through which public hosts are reached.
-    pub parent: Option<ParentProxy>,
+    /// The proxies through which public hosts are reached.
+    pub parent: UpstreamProxies,
     /// Whether an unlisted host is a question for a person.
     pub can_ask: bool,
     /// Ports of the sandbox to open on the host's loopback.
@@ -135,15 +135,6 @@ pub struct WritableFolders {
     pub granted: Vec<PathBuf>,
     /// The folder that lists those of earlier sessions.
     pub register: PathBuf,
-}
-
-/// An HTTP proxy outside.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ParentProxy {
-    /// Where it listens.
-    pub endpoint: Endpoint,
-    /// `user:password`.
-    pub login: Option<String>,
 }
 
 /// A stand-in and what it stands for.

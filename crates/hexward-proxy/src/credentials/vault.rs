@@ -8,7 +8,6 @@ use http_body_util::{BodyExt, Limited};
 use hyper::header::HOST;
 use hyper::{Request, StatusCode, Uri};
 use serde_json::Value;
-use tokio::net::TcpStream;
 
 use super::percent_encoded;
 use super::source::{self, MAX_VALUE, SourceContext};
@@ -39,14 +38,10 @@ pub(super) async fn read(
         request = request.header("X-Vault-Namespace", namespace);
     }
 
-    let stream = TcpStream::connect(target.endpoint.to_string()).await;
+    let stream = context.client.connect(&target, &context.terms.parent).await;
     let stream = stream.map_err(|error| format!("{} cannot be reached: {error}", target.endpoint))?;
-    let response = context
-        .client
-        .handshake(&target, Box::new(stream))
-        .await?
-        .send_request(request.body(full_body(""))?)
-        .await?;
+    let response =
+        context.client.handshake(&target, stream).await?.send_request(request.body(full_body(""))?).await?;
     match response.status() {
         StatusCode::OK => {}
         StatusCode::NOT_FOUND => return Err(format!("there is no secret at {place}").into()),

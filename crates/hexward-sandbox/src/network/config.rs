@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use hexward_core::net::{Endpoint, HostName, HostPattern, NetworkPolicy};
+use hexward_core::net::{HostName, HostPattern, NetworkPolicy, UpstreamProxies, UpstreamProxy};
 use hexward_core::permission::{Action, PermissionManager, Source, SourceKind};
 use hexward_env::Places;
-use hexward_protocol::proxy::ParentProxy;
 use hexward_settings::keys::network::{
     ALLOWED_DOMAINS, Addresses, DENIED_DOMAINS, EXPOSE_PORTS, HOSTS, MANAGED_DOMAINS_ONLY, STRICT_ALLOWLIST,
     UPSTREAM_PROXY,
@@ -25,7 +24,7 @@ pub(super) struct Config {
     pub managed_only: bool,
     pub expose: Vec<u16>,
     pub hosts: BTreeMap<HostName, Vec<IpAddr>>,
-    pub parent: Option<ParentProxy>,
+    pub parent: UpstreamProxies,
     pub credentials: Vec<Entry>,
     /// Variables whose real values never enter.
     pub withheld: Vec<String>,
@@ -43,6 +42,7 @@ impl Config {
             managed_only,
             strict: settings.values(STRICT_ALLOWLIST)?.any(|is_on| is_on) || managed_only,
             expose: settings.values(EXPOSE_PORTS)?.flatten().map(|port| port.get()).collect(),
+            parent: hexward_env::http::users_proxies(settings.places()),
             ..Self::default()
         };
         for section in settings.sections(ALLOWED_DOMAINS)?.iter().filter(|it| may_list(it.source())) {
@@ -62,7 +62,7 @@ impl Config {
         }
         for section in settings.sections(UPSTREAM_PROXY)? {
             let advice = || section.error("", "write it as http://HOST:PORT");
-            config.parent = Some(parent_proxy(&section.value).ok_or_else(advice)?);
+            config.parent = UpstreamProxies::only(UpstreamProxy::parse(&section.value).ok_or_else(advice)?);
         }
         for section in settings.sections(HOSTS)?.into_iter().filter(|it| may_list(it.source())) {
             config.hosts.extend(section.value.into_iter().map(|(name, addresses)| match addresses {
@@ -91,16 +91,6 @@ impl Config {
 /// A service's own network lies around it, so there only `allowedDomains` opens an address that is not public.
 pub(super) fn may_grant(places: &Places, pattern: &HostPattern) -> bool {
     !(places.is_hosted() && pattern.may_open_inward())
-}
-
-fn parent_proxy(text: &str) -> Option<ParentProxy> {
-    let url = url::Url::parse(text).ok().filter(|url| url.scheme() == "http")?;
-    let decoded = |part: &str| -> String {
-        let escaped = part.replace('+', "%2B").replace('&', "%26");
-        url::form_urlencoded::parse(escaped.as_bytes()).map(|(text, _)| text).collect()
-    };
-    let login = url.password().map(|password| format!("{}:{}", decoded(url.username()), decoded(password)));
-    Some(ParentProxy { endpoint: Endpoint::from_url(text)?, login })
 }
 
 fn is_claudes(source: &Source) -> bool {

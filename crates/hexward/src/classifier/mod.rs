@@ -64,11 +64,10 @@ impl Endpoint {
     }
 
     fn post(&self, body: &str, key: Option<&str>) -> Result<Vec<u8>, String> {
-        let agent = self.agent.get_or_init(|| hexward_env::http::agent(self.config.timeout));
+        let agent = self.agent.get_or_init(|| {
+            hexward_env::http::agent(self.config.url.as_str(), &self.places, self.config.timeout)
+        });
         let mut request = agent.post(self.config.url.as_str()).content_type("application/json");
-        if self.config.is_local() {
-            request = request.config().proxy(None).build();
-        }
         if let Some(key) = key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }

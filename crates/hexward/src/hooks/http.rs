@@ -37,7 +37,7 @@ impl Endpoint {
             ureq::Error::Timeout(_) => timed_out(limit),
             error => format!("the request failed: {error}"),
         };
-        let mut request = hexward_env::http::agent(limit).post(self.url.as_str());
+        let mut request = hexward_env::http::agent(self.url.as_str(), places, limit).post(self.url.as_str());
         for (name, value) in &self.headers {
             request = request.header(name, self.fill(value, places));
         }

@@ -39,8 +39,8 @@ impl Collector {
         let tls = roots.as_ref().map(hexward_env::http::trusting);
         Ok(Self {
             protocol,
+            agent: hexward_env::http::agent(url.as_str(), places, TIMEOUT),
             url,
-            agent: hexward_env::http::agent(TIMEOUT),
             tls,
             headers,
             host_name: host_name(),

@@ -58,12 +58,13 @@ impl HttpServer {
     /// Nothing is sent until the client speaks.
     pub fn new(url: &str, headers: &[String], places: &Places, inbox: Inbox) -> Result<Self, Error> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or_else(|| Error::input("--url takes an address that starts with https:// or http://"))?;
         Ok(Self(Arc::new(Link {
-            url: url
-                .ok_or_else(|| Error::input("--url takes an address that starts with https:// or http://"))?,
             headers: headers.iter().map(|header| headers::given(header, places)).collect::<Result<_, _>>()?,
             inbox,
-            agent: hexward_env::http::agent(None),
+            agent: hexward_env::http::agent(url.as_str(), places, None),
+            url,
             idle: Mutex::default(),
             in_flight: Mutex::default(),
             session: Mutex::default(),
