@@ -11,6 +11,7 @@ use hexward_core::sandbox::FsPolicy;
 use hexward_env::facts::HostFacts;
 use memchr::memmem;
 
+use super::withheld::Tail;
 use crate::report::Reporter;
 
 const COMPLAINTS: &[&str] = &["ermission denied", "o such file or directory", "to be a git repository"];
@@ -24,11 +25,13 @@ pub(super) struct Hints {
     pub(super) cwd: PathBuf,
     pub(super) reporter: Arc<Reporter>,
     pub(super) lines_read: AtomicUsize,
+    pub(super) tail: Arc<Tail>,
 }
 
 impl Hints {
     /// `unfinished` carries a line from one read to the next: programs write their complaints in pieces.
     pub(super) fn read(&self, unfinished: &mut Vec<u8>, output: &[u8]) {
+        self.tail.add(output);
         let (lines, rest) = output.split_at(memchr::memrchr(b'\n', output).map_or(0, |last| last + 1));
         if let Some(first) = memchr::memchr(b'\n', lines) {
             let (end_of_first, others) = lines.split_at(first);

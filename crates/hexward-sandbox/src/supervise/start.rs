@@ -117,13 +117,21 @@ impl Starter<'_> {
             let offer = offer.transpose()?.flatten();
             package_caches = Some(planner.lease_package_caches(&survey.repository)?);
             host_env.register_writable(&options)?;
-            withheld = Withheld::of(places, &plan);
+            let session = (!options.is_only_command).then(|| places.session_dir(context.session.id()));
+            withheld =
+                Withheld::of(places, &plan, permit.call().field("command").unwrap_or_default(), session);
             lifecycle.record_start(Some(&plan), &withheld.names)?;
             if !streams.relays.is_empty() {
                 let (policy, facts, cwd) =
                     (plan.fs_policy.clone(), HostFacts::new(places), permit.cwd().into());
-                let hints =
-                    Arc::new(Hints { policy, facts, cwd, reporter: reporter.clone(), lines_read: 0.into() });
+                let hints = Arc::new(Hints {
+                    policy,
+                    facts,
+                    cwd,
+                    reporter: reporter.clone(),
+                    lines_read: 0.into(),
+                    tail: withheld.output.clone(),
+                });
                 streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
             }
             let begun = Recorder::begin(context, permit, &plan.fs_policy, &streams.inner, &reporter)?;
