@@ -20,7 +20,6 @@ const CACHES: &[(&str, &str)] = &[
     ("bun.lock", ".bun/install/cache/a"),
     ("requirements.txt", ".cache/pip/a"),
     ("uv.lock", ".cache/uv/a"),
-    ("uv.lock", ".local/share/uv/python/a"),
     ("poetry.lock", ".cache/pypoetry/virtualenvs/a"),
     ("Pipfile", ".local/share/virtualenvs/a"),
     (".pre-commit-config.yaml", ".cache/pre-commit/a"),
@@ -30,7 +29,6 @@ const CACHES: &[(&str, &str)] = &[
     ("pom.xml", ".m2/repository/a"),
     ("build.gradle.kts", ".gradle/caches/modules-2/a"),
     ("Gemfile", ".gem/ruby/a"),
-    ("Gemfile", ".rbenv/versions/a"),
     ("composer.json", ".cache/composer/a"),
     ("src/App.csproj", ".nuget/packages/a"),
     ("mise.toml", ".local/state/mise/trusted-configs/a"),
@@ -86,6 +84,20 @@ fn a_user_whom_passwd_does_not_know_has_a_name_and_the_same_caches() {
     assert_ne!(run("whoami", &[]).status, 0);
     assert_eq!(confined("whoami; id -gn; getent passwd ann | cut -d: -f6"), project.fill("ann\nann\n{H}\n"));
     assert_layered(&project, &files, confined);
+}
+
+#[test]
+fn a_toolchain_in_use_takes_a_layer_where_the_disk_allows_and_shows_anyway() {
+    let mut project = Project::new();
+    project.sh("touch Gemfile uv.lock");
+    let files = [".rbenv/versions/a", ".local/share/uv/python/a"];
+    files.iter().for_each(|file| drop(project.write(&format!("{{H}}/{file}"), "a")));
+    if ["ext2/ext3", "xfs", "btrfs"].contains(&project.sh("stat -fc %T ~").as_str()) {
+        assert_layered(&project, &files, |script| project.works(script));
+    }
+    let in_memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    project.set_var("XDG_CACHE_HOME", in_memory.path());
+    assert_eq!(project.works("cd; cat .rbenv/versions/a .local/share/uv/python/a; test ! -w .rbenv"), "aa");
 }
 
 #[test]
@@ -187,6 +199,18 @@ fn settings_show_without_their_credentials() {
 }
 
 #[test]
+fn settings_in_a_granted_folder_lose_their_credentials_for_any_command() {
+    let project = Project::with_settings(json!({"sandbox": {"filesystem": {"allowRead": ["~/.config"]}}}));
+    project.write("{H}/.config/pip/pip.conf", format!("password = {CANARY}\ntimeout = 9"));
+    project.sh("mkdir links; ln -s ~/.config/pip links/");
+    assert!(project.sh("grep -Rh = links").contains(CANARY));
+    assert_eq!(
+        project.run(&["run", "--mode", "accept_all", "--raw", "--", "grep", "-Rh", "=", "links"]).ok(),
+        "timeout = 9\n"
+    );
+}
+
+#[test]
 fn named_certificates_show_without_a_key_and_despite_a_floating_deny() {
     let mut project = Project::with_settings(json!({"permissions": {"deny": ["Read(//**/*.pem)"]}}));
     let certificate = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
@@ -216,7 +240,27 @@ fn the_users_skills_can_be_read_less_their_secrets() {
     project.write("{H}/.claude/projects/talk", CANARY);
     assert_hidden(&project, "cat ~/.claude/skills/own/.env", "an empty file in place of");
     assert_hidden(&project, "cat ~/.claude/projects/talk ~/.claude/skills/keys/id_test", "No such file");
+    let asked = ["own/run.py", "linked/SKILL.md", "own/.env", "keys/id_test", "../projects/talk"].map(|file| {
+        json!({"tool_name": "Read", "tool_input": {"file_path": format!("{{H}}/.claude/skills/{file}")}, "cwd": "{W}"})
+    });
+    let is_allowed: Vec<_> = project.check(&asked).iter().map(|answer| answer["action"] == "allow").collect();
+    assert_eq!(is_allowed, [true, true, false, false, false]);
     assert!(project.confined("echo x >~/.claude/skills/own/run.py").stderr.contains("the sandbox refused"));
+}
+
+#[test]
+fn a_session_hears_of_a_withheld_variable_once_and_when_a_command_asks_for_it() {
+    let mut project = Project::new();
+    project.set_var("DEPLOY_TOKEN", "a1b2c3d4");
+    project.set_var("DISPLAY", ":0");
+    let told = |script: &str| {
+        let errors = Ran::of(&mut project.confined_with(&["--session", "s"], script), "").stderr;
+        errors.split_once("ran without ").and_then(|(_, rest)| Some(rest.split_once(", which")?.0.to_owned()))
+    };
+    assert_eq!(told("true"), None);
+    assert_eq!(told("false").as_deref(), Some("DEPLOY_TOKEN, DISPLAY"));
+    assert_eq!(told("false"), None);
+    assert_eq!(told("set -u; echo $DEPLOY_TOKEN").as_deref(), Some("DEPLOY_TOKEN"));
 }
 
 #[test]

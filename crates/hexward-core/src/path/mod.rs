@@ -1,6 +1,7 @@
 //! Paths as they are judged: in every spelling that leads to the file.
 
 mod folders;
+pub(crate) mod skills;
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;

@@ -7,6 +7,7 @@ use super::rule_set::RuleSet;
 use crate::analysis::{ArgKind, Effect, FileUse, Nature, Program, Step, Target};
 use crate::call::tool::ToolKind;
 use crate::path::Access;
+use crate::path::skills::is_in_skills;
 
 /// The parts of a call that still need somebody's approval.
 #[derive(Default)]
@@ -83,6 +84,10 @@ impl<'a> Coverage<'a> {
         }
         let is_shell = request.kind == ToolKind::Shell;
         if step_allowed && !is_shell && request.kind != ToolKind::WebFetch {
+            return;
+        }
+        let is_skill = |path| is_in_skills(path, request.policy.folders().home(), request.facts);
+        if !file.access.changes() && file.roots().next().is_some() && file.roots().all(is_skill) {
             return;
         }
         // With no rule for the program and no sandbox, nothing keeps a hidden file inside.

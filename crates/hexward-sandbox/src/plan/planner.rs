@@ -116,14 +116,19 @@ impl<'a> Planner<'a> {
             reveal_named(&mut policy, permit);
         }
         let mut survey = self.survey(&mut policy, repository);
+        let read =
+            |file: &Path| read_plain(file).map(|content| String::from_utf8_lossy(&content).into_owned());
         if needs_tools {
             let before = policy.clone();
-            let read =
-                |file: &Path| read_plain(file).map(|content| String::from_utf8_lossy(&content).into_owned());
+            let is_native = config.backend.as_deref().is_none_or(|name| name == "native");
+            let toolbox =
+                toolbox.with_overlays(is_native && private_folders::can_hold_layers(places.cache_dir()));
             toolbox.add_for_command(&mut policy, steps, &survey.manifests, &read);
             if shows_more_to_guard(&before, &policy, &survey) {
                 survey = self.survey(&mut policy, Repository::of(places));
             }
+        } else {
+            toolbox.cover_settings(&mut policy, &read);
         }
         account::provide(&mut policy, places, self.home().real());
         let mut copier = Copier::new(&mut policy, &self.facts, self.home());

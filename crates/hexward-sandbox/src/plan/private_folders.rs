@@ -9,6 +9,14 @@ use hexward_env::files::make_private_folder;
 
 use crate::SandboxError;
 
+/// Whether overlayfs is known to take a layer on the disk of this folder. In a container it often does not.
+pub(super) fn can_hold_layers(folder: &Path) -> bool {
+    let known =
+        [libc::EXT4_SUPER_MAGIC, libc::XFS_SUPER_MAGIC, libc::BTRFS_SUPER_MAGIC, libc::F2FS_SUPER_MAGIC];
+    let disk = folder.ancestors().find_map(|existing| rustix::fs::statfs(existing).ok());
+    disk.is_some_and(|disk| known.contains(&disk.f_type))
+}
+
 pub(super) fn prepare(policy: &FsPolicy) -> Result<(), SandboxError> {
     for (path, grant) in policy.grants() {
         let (Exposure::Private(Some(kept)) | Exposure::Layered(kept)) = &grant.exposure else { continue };

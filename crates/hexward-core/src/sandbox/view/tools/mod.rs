@@ -40,8 +40,6 @@ enum Place {
     Told(&'static str, &'static str),
     /// Hidden at every one of the alternatives, even in a granted folder.
     Credentials(&'static str),
-    /// An agent's skills. They can be read, less the secret files among them.
-    Skills(&'static str),
 }
 
 impl Place {
@@ -51,8 +49,7 @@ impl Place {
         | Self::Private(location)
         | Self::Settings(location, _)
         | Self::Told(location, _)
-        | Self::Credentials(location)
-        | Self::Skills(location)) = self;
+        | Self::Credentials(location)) = self;
         location
     }
 }

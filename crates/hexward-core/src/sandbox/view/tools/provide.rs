@@ -8,6 +8,7 @@ use super::table::TOOLS;
 use super::{Place, Tool};
 use crate::analysis::Step;
 use crate::facts::Entry;
+use crate::path::skills::{SKILL_FOLDERS, is_skill};
 use crate::path::{Access, ResolvedPath};
 use crate::sandbox::environment::AUTHORITIES;
 use crate::sandbox::files::CREDENTIALS;
@@ -38,12 +39,20 @@ pub struct Toolbox<'a> {
     worktree: &'a Path,
     /// The folder in which the project's private folders and layers are kept.
     store: PathBuf,
+    /// Where a layer cannot be mounted it shows alone, which a cache can bear and a toolchain cannot.
+    layers_programs: bool,
 }
 
 impl<'a> Toolbox<'a> {
     /// The project's private folders and layers are kept in `store`.
     pub fn new(view: View<'a>, worktree: &'a Path, store: PathBuf) -> Self {
-        Self { view, worktree, store }
+        Self { view, worktree, store, layers_programs: false }
+    }
+
+    /// Whether the sandbox is known to have overlays, so that commands can install into toolchains too.
+    #[must_use]
+    pub fn with_overlays(self, layers_programs: bool) -> Self {
+        Self { layers_programs, ..self }
     }
 
     /// Hides the tools' credentials. Call it last, so that a setting that hides one too is the one named.
@@ -55,19 +64,22 @@ impl<'a> Toolbox<'a> {
 
     /// Adds what every command gets, in any project: programs, skills, and a cache folder of its own.
     pub fn add_standing(&self, policy: &mut FsPolicy) {
+        let shown = |policy: &FsPolicy, folder: Option<PathBuf>| {
+            let folder = self.view.resolved(folder?);
+            (self.view.entry(&folder) == Entry::Folder && self.may_show(policy, &folder)).then_some(folder)
+        };
         for tool in TOOLS {
-            for place in tool.places {
-                let (Place::Installed(location) | Place::Skills(location)) = place else { continue };
-                let Some(folder) = self.locator(tool.home, "").find(location) else { continue };
-                let folder = self.view.resolved(folder);
-                if self.view.entry(&folder) != Entry::Folder || !self.may_show(policy, &folder) {
-                    continue;
-                }
-                match place {
-                    Place::Skills(_) => self.add_skills(policy, &folder),
-                    _ => self.view.grant(policy, &folder, Exposure::Read, Origin::Toolchain),
+            for place in tool.places.iter().filter(|place| matches!(place, Place::Installed(_))) {
+                if let Some(folder) = shown(policy, self.locator(tool.home, "").find(place.location())) {
+                    self.view.grant(policy, &folder, Exposure::Read, Origin::Toolchain);
                 }
             }
+        }
+        let usual = SKILL_FOLDERS.iter().map(|folder| Some(self.view.home().real().join(folder)));
+        let moved =
+            ["CLAUDE_CONFIG_DIR", "CODEX_HOME"].map(|name| Some(self.view.path_in(name)?.join("skills")));
+        for folder in usual.chain(moved) {
+            shown(policy, folder).into_iter().for_each(|folder| self.add_skills(policy, &folder));
         }
         // A folder on the way may be a link.
         for file in self.credentials().map(|file| self.view.resolved(file)) {
@@ -92,7 +104,7 @@ impl<'a> Toolbox<'a> {
             AUTHORITIES.iter().filter_map(|name| self.view.path_in(name)).collect();
         for tool in TOOLS {
             let is_in_use = tool.is_in_use(steps, manifests);
-            let mut files = self.settings_of(tool, policy, read);
+            let mut files = self.settings_of(tool, policy, read, &|_| true);
             // What a command may have written must not choose which of the host's files are shown.
             let own = files.iter().filter(|(file, _)| !self.view.is_steerable(policy, file));
             let settings: String = own.flat_map(|(_, text)| [text, "\n"]).collect();
@@ -106,6 +118,17 @@ impl<'a> Toolbox<'a> {
         }
         for path in authorities {
             self.add_authority(policy, &self.view.resolved(path), read);
+        }
+    }
+
+    /// For a command that gets no tools: takes the credentials out of the settings that it can see anyway.
+    pub fn cover_settings(&self, policy: &mut FsPolicy, read: Reader) {
+        for tool in TOOLS {
+            let is_shown =
+                |path: &Path| policy.grant_over(path).is_some_and(|(_, it)| it.exposure.is_hosts());
+            for (file, text) in self.settings_of(tool, policy, read, &is_shown) {
+                self.add_copy(policy, &file, text, read);
+            }
         }
     }
 
@@ -132,8 +155,10 @@ impl<'a> Toolbox<'a> {
             self.view.list(folder).into_iter().filter(|(_, entry)| matches!(entry, Entry::Link(_)))
         {
             let skill = self.view.resolved(folder.real().join(name));
-            let is_skill = self.view.entry(&self.view.resolved(skill.real().join("SKILL.md"))) == Entry::File;
-            if is_skill && self.may_show(policy, &skill) && !is_hidden(policy, &skill) {
+            if is_skill(&skill, self.view.facts)
+                && self.may_show(policy, &skill)
+                && !is_hidden(policy, &skill)
+            {
                 self.view.grant(policy, &skill, Exposure::Read, Origin::Session);
             }
         }
@@ -150,7 +175,7 @@ impl<'a> Toolbox<'a> {
         for place in tool.places {
             let location = match *place {
                 Place::Cache(location) | Place::Private(location) => location,
-                Place::Installed(location) if is_in_use => location,
+                Place::Installed(location) if is_in_use && self.layers_programs => location,
                 _ => continue,
             };
             let is_moved = locator.is_moved(location);
@@ -166,6 +191,8 @@ impl<'a> Toolbox<'a> {
             let (is_shown, is_layered) =
                 (around.is_some_and(Exposure::is_hosts), matches!(around, Some(Exposure::Layered(_))));
             let exists = || self.view.entry(&folder) == Entry::Folder;
+            let is_named =
+                || is_shown && policy.grant_over(folder.real()).is_some_and(|(_, it)| it.origin.is_named());
             match place {
                 _ if is_layered => {}
                 // A private folder would put what is shown there out of sight.
@@ -175,6 +202,11 @@ impl<'a> Toolbox<'a> {
                     }
                 }
                 Place::Installed(_) => {}
+                Place::Private(_)
+                    if self.layers_programs && is_named() && exists() && self.may_show(policy, &folder) =>
+                {
+                    self.add_layer(policy, &folder);
+                }
                 Place::Cache(_) if is_writable => {}
                 // Nothing can be mounted on what a folder of the host's lacks.
                 _ if is_shown && !exists() => {}
@@ -186,10 +218,19 @@ impl<'a> Toolbox<'a> {
     }
 
     fn add_layer(&self, policy: &mut FsPolicy, folder: &ResolvedPath) {
-        if !is_granted_for_call(policy, folder) && !is_hidden(policy, folder) {
-            policy.withdraw_toolchains_in(folder.real());
-            self.view.grant(policy, folder, Exposure::Layered(self.kept(folder)), Origin::Toolchain);
+        let holds_programs = policy
+            .grant_over(folder.real())
+            .is_some_and(|(granted, grant)| granted == folder.real() && grant.exposure == Exposure::Read);
+        if is_granted_for_call(policy, folder)
+            || is_hidden(policy, folder)
+            || (holds_programs && !self.layers_programs)
+        {
+            return;
         }
+        if self.layers_programs {
+            policy.withdraw_toolchains_in(folder.real());
+        }
+        self.view.grant(policy, folder, Exposure::Layered(self.kept(folder)), Origin::Toolchain);
     }
 
     fn add_private(&self, policy: &mut FsPolicy, folder: &ResolvedPath) {
@@ -208,7 +249,13 @@ impl<'a> Toolbox<'a> {
     }
 
     /// The tool's settings files, each with its text less the credentials.
-    fn settings_of(&self, tool: &Tool, policy: &FsPolicy, read: Reader) -> Vec<(ResolvedPath, String)> {
+    fn settings_of(
+        &self,
+        tool: &Tool,
+        policy: &FsPolicy,
+        read: Reader,
+        is_wanted: &dyn Fn(&Path) -> bool,
+    ) -> Vec<(ResolvedPath, String)> {
         let clean = |file: ResolvedPath, format: Format| {
             let is_chosen = self.view.is_steerable(policy, &file)
                 && !policy.grant_over(file.real()).is_some_and(|(_, grant)| grant.exposure.writes_through());
@@ -221,7 +268,9 @@ impl<'a> Toolbox<'a> {
         let mut found = Vec::new();
         for place in tool.places {
             let Place::Settings(location, format) = *place else { continue };
-            let Some(path) = self.locator(tool.home, "").find(location) else { continue };
+            let Some(path) = self.locator(tool.home, "").find(location).filter(|path| is_wanted(path)) else {
+                continue;
+            };
             found.extend(
                 self.files_at(&self.view.resolved(path)).into_iter().filter_map(|file| clean(file, format)),
             );

@@ -12,7 +12,7 @@
 //!
 //! Of several that begin with `~`, it is the first that exists, or else the first.
 
-use super::Place::{Cache, Credentials, Installed, Private, Settings, Skills, Told};
+use super::Place::{Cache, Credentials, Installed, Private, Settings, Told};
 use super::Tool;
 use crate::sandbox::scrub::Format::{Json, Lines, Properties, Script, Xml, Yaml};
 
@@ -189,7 +189,5 @@ pub(super) const TOOLS: &[Tool] = &[
         Installed("$BUN_INSTALL/install/global ~/.bun/install/global"), Installed("~/.config/yarn/global"),
         Installed("$CLAUDE_CONFIG_DIR/plugins/cache ~/.claude/plugins/cache"),
         Settings("/etc/npmrc", Lines), Settings("/etc/environment", Lines), Settings("~/.editorconfig", Lines),
-        Skills("$CLAUDE_CONFIG_DIR/skills ~/.claude/skills"), Skills("~/.agents/skills"), Skills("$CODEX_HOME/skills ~/.codex/skills"),
-        Skills("~/.gemini/skills"), Skills("~/.copilot/skills"), Skills("~/.config/opencode/skills"),
     ], ..TOOL },
 ];
