@@ -46,7 +46,7 @@ impl Terminal {
     }
 
     /// The answer, trimmed and in lower case. What was typed before the question is not an answer to it.
-    fn ask(&mut self, question: &str) -> io::Result<String> {
+    pub fn ask(&mut self, question: &str) -> io::Result<String> {
         tcflush(&self.0, QueueSelector::IFlush)?;
         self.0.write_all(question.as_bytes())?;
         let mut answer = [0; 256];

@@ -93,10 +93,10 @@ fn deny(session: &Session, tool: &str, error: &UndoError) -> Result<String, Erro
     Ok(reason)
 }
 
-/// After any tool: records what a file tool has changed, and tells both person and agent of destroyed work.
+/// After any tool: records what a file tool has changed, and tells both person and agent of destroyed work and held changes.
 pub(crate) fn finish(session: &Session, id: &CallId, calls: &[ToolCall]) -> Result<Notes, Error> {
     let (guard, mut notes) = (&session.guard, Notes::default());
-    let mut losses = waiting_losses(session);
+    let mut losses = waiting_notices(session);
     if calls.iter().any(is_writer) {
         match guard.undo_store()?.finish_parked(guard.session().id().as_str(), &id.ticket(calls.iter())) {
             Ok(None) => {}
@@ -118,7 +118,7 @@ pub(crate) fn finish(session: &Session, id: &CallId, calls: &[ToolCall]) -> Resu
 
 /// An agent's turn has ended, so its tools that have not run never will. Returns what the person should know.
 pub(crate) fn end_turn(session: &Session, id: &CallId) -> Result<Vec<String>, Error> {
-    let (guard, mut messages) = (&session.guard, waiting_losses(session));
+    let (guard, mut messages) = (&session.guard, waiting_notices(session));
     match guard.undo_store()?.give_up_parked(guard.session().id().as_str(), &id.agent) {
         Ok(records) => records.iter().try_for_each(|record| guard.log_changes(record))?,
         Err(error) => messages.push(unlisted(&error)),
@@ -126,8 +126,8 @@ pub(crate) fn end_turn(session: &Session, id: &CallId) -> Result<Vec<String>, Er
     Ok(messages)
 }
 
-/// What commands have destroyed. A person does not see their standard error.
-fn waiting_losses(session: &Session) -> Vec<String> {
+/// What commands have destroyed, and what of theirs is held. A person does not see their standard error.
+fn waiting_notices(session: &Session) -> Vec<String> {
     let lines = hexward_undo::take_notices(&session.places().session_dir(session.guard.session().id()));
     lines.iter().map(|line| printable(line).into_owned()).collect()
 }

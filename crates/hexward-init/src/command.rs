@@ -43,7 +43,8 @@ fn confine_and_execute(
     privileges::drop_all(None).map_err(Step::Privileges.failed())?;
     // Without capabilities from here on, so that these see what the command will see.
     rustix::process::chdir(&spec.folder).map_err(Step::Folder.failed())?;
-    let program = find_program(&spec.program_candidates).map_err(Step::Program.failed())?;
+    let find = || find_program(&spec.program_candidates).map_err(Step::Program.failed());
+    let program = (!spec.awaits_held).then(find).transpose()?;
     if let Some(rights) = &spec.rights {
         apply_landlock(rights, root).map_err(Step::Landlock.failed())?;
     }
@@ -51,6 +52,10 @@ fn confine_and_execute(
     let listener = install_filter(&spec.filter)?;
     let sent: Vec<BorrowedFd> = [root].into_iter().chain(listener.as_ref().map(AsFd::as_fd)).collect();
     supervisor.send(&Report::Confined, &sent).map_err(Step::Init.failed())?;
+    if spec.awaits_held {
+        rustix::process::chdir(&spec.folder).map_err(Step::Program.failed())?;
+    }
+    let program = program.map_or_else(find, Ok)?;
     Err(Step::Program.failed()(execute(program, &image, &as_script)))
 }
 

@@ -13,6 +13,7 @@ mod bubblewrap;
 mod command;
 mod cover;
 mod first_process;
+mod held;
 mod keeper;
 mod mounts;
 mod namespaces;
@@ -75,9 +76,10 @@ fn serve(supervisor: &Channel) -> io::Result<()> {
         Request::Bubblewrap(setup, bwrap) => {
             bubblewrap::launch(supervisor, setup, &bwrap, descriptors.into())
         }
-        Request::Cover { namespace, root, mounts } => {
-            cover::add(namespace, root, &mounts, descriptors.into())
-                .map(|()| supervisor.notify(&Report::Covered, &[]))
+        Request::Cover { namespace, root, mounts, held } => {
+            cover::add(namespace, root, &mounts, &held, descriptors.into()).map(|overlays| {
+                supervisor.notify(&Report::Covered, &Vec::from_iter(overlays.iter().map(AsFd::as_fd)))
+            })
         }
     };
     outcome.or_else(|fault| supervisor.send(&Report::Failed(fault), &[]))

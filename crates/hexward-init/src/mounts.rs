@@ -93,7 +93,7 @@ fn copy_of(root: BorrowedFd, source: &CStr, attributes: MountAttrFlags) -> Resul
     mount::bind(locate(root, source)?.as_fd(), attributes)
 }
 
-fn create(Filesystem { kind, options, attributes }: &Filesystem) -> Result<OwnedFd> {
+pub(crate) fn create(Filesystem { kind, options, attributes }: &Filesystem) -> Result<OwnedFd> {
     let context = rustix::mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for (key, value) in options {
         if value.is_empty() {

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use hexward_audit::Permit;
 use hexward_core::sandbox::FsPolicy;
-use hexward_core::text::shortened;
+use hexward_core::text::{printable, shortened};
 use hexward_env::Places;
-use hexward_undo::{Call, Config, Record, Recording, Store, UndoError};
+use hexward_undo::{Call, Config, Record, Recording, Store, Target, UndoError};
 use rustix::fs::OFlags;
 
+use crate::Exit;
 use crate::context::Context;
 use crate::error::{REFUSED, SandboxError};
 use crate::report::Reporter;
@@ -25,12 +26,15 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_UNLISTED: Duration = Duration::from_secs(30);
 const LONGEST_COMMAND: usize = 4000;
+/// As many held files are named in the notice.
+const NAMED: usize = 3;
 
 pub(crate) struct Recorder {
     state: Mutex<State>,
     reporter: Arc<Reporter>,
     places: Places,
     session_dir: PathBuf,
+    store: Store,
 }
 
 struct State {
@@ -40,6 +44,11 @@ struct State {
     /// The first and the last change that are not listed yet.
     changed: Option<(Instant, Instant)>,
     in_background: bool,
+    /// Why the command is refused whole.
+    refusal: Option<String>,
+    heeds_complaints: bool,
+    /// What the person is to hear of held changes.
+    held_notice: Option<String>,
 }
 
 impl Recorder {
@@ -80,13 +89,69 @@ impl Recorder {
             .try_for_each(|file| recording.expose(file))
             .map_err(|error| SandboxError::new(REFUSED, format_args!("the command did not run: {error}")))?;
         let settle_at = recording.is_unsettled().then(Instant::now);
-        let state = State { recording: Some(recording), settle_at, changed: None, in_background: false };
+        let state = State {
+            recording: Some(recording),
+            settle_at,
+            changed: None,
+            in_background: false,
+            refusal: None,
+            heeds_complaints: false,
+            held_notice: None,
+        };
         Ok(Arc::new(Self {
             state: Mutex::new(state),
             reporter: reporter.clone(),
             places: places.clone(),
             session_dir: places.session_dir(context.session.id()),
+            store,
         }))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The command, with its secrets redacted.
+    pub(crate) fn command(&self) -> String {
+        self.state().recording.as_mut().map(|recording| recording.command().into()).unwrap_or_default()
+    }
+
+    /// Has all that the command changes taken back when it ends. `why` follows "because".
+    pub(crate) fn refuse_whole(&self, why: String) {
+        self.state().refusal.get_or_insert(why);
+    }
+
+    /// Nothing sees the command's attempts at protected files, so its own word for one must do.
+    pub(crate) fn heed_complaints(&self) {
+        self.state().heeds_complaints = true;
+    }
+
+    /// What the caller is told: how the command has ended, unless it is refused whole.
+    pub(crate) fn verdict(&self, ended: Result<Exit, SandboxError>) -> Result<Exit, SandboxError> {
+        let has_failed = self.state().heeds_complaints && ended.as_ref().is_ok_and(|exit| !exit.success());
+        if let Some(path) = self.reporter.closed_file().filter(|_| has_failed) {
+            self.refuse_whole(crate::enforce::unheld::grounds(&path));
+        }
+        self.state().refusal.as_deref().map_or(ended, |why| Err(refused_whole(why)))
+    }
+
+    /// Says that changes to these files have been held.
+    pub(crate) fn announce_held(&self, files: &[PathBuf]) {
+        let short = |path: &PathBuf| {
+            shortened(&path.strip_prefix(self.places.worktree()).unwrap_or(path).to_string_lossy(), 100)
+                .into_owned()
+        };
+        let mut names = files.iter().take(NAMED).map(short).collect::<Vec<_>>().join(", ");
+        if files.len() > NAMED {
+            names += &format!(" and {} more", files.len() - NAMED);
+        }
+        let notice = format!(
+            "this call's changes to protected files are held ({names}). Commands in the sandbox see them. The files \
+             outside are as they were, so `git status` there may list them as changed, until a person applies or \
+             discards the changes with `hexward review`."
+        );
+        self.reporter.note_held(files, &notice);
+        self.state().held_notice = Some(notice);
     }
 
     /// Tells the recording of a change. After an error, the change must not be made.
@@ -138,19 +203,62 @@ impl Recorder {
     }
 
     fn report(&self, finished: Result<Vec<Record>, UndoError>) {
+        let held_notice = self.state().held_notice.take();
+        held_notice.iter().for_each(|notice| self.leave_for_person(notice));
+        let is_refused = self.state().refusal.is_some();
         match finished {
+            Ok(records) if is_refused => self.take_back(&records),
             Ok(records) => records.iter().for_each(|record| {
                 let loss = record.loss_notice(&self.places);
-                // Only a host keeps background jobs. Its person does not see standard error, so its hook repeats the line.
-                if let Some(loss) = loss.as_ref().filter(|_| self.state().in_background) {
-                    let _ = hexward_undo::leave_notice(&self.session_dir, loss);
-                }
+                loss.iter().for_each(|loss| self.leave_for_person(loss));
                 self.reporter.note_changes(record.audit_context(), loss);
             }),
             Err(error) => self.reporter.insist(format!(
                 "what the command changed is saved, but not listed yet: {error}. `hexward changes` tries again."
             )),
         }
+    }
+
+    /// Only a host keeps background jobs. Its person does not see standard error, so its hook repeats the line.
+    fn leave_for_person(&self, line: &str) {
+        if self.state().in_background {
+            let _ = hexward_undo::leave_notice(&self.session_dir, line);
+        }
+    }
+
+    fn take_back(&self, records: &[Record]) {
+        records.iter().for_each(|record| self.reporter.note_changes(record.audit_context(), None));
+        let Some(call) = records.first().map(|record| &record.summary().call) else {
+            if !self.store.config().is_enabled {
+                self.reporter.insist(
+                    "undo.enabled is false, so what the refused command changed before stays.".into(),
+                );
+            }
+            return;
+        };
+        let plan = self.store.plan(&call.project, &Target::Call(call.id.clone()).into());
+        let line = match plan.and_then(|plan| plan.apply(&call.session, false)) {
+            Ok(outcome) => {
+                outcome
+                    .record
+                    .iter()
+                    .for_each(|record| self.reporter.note_changes(record.audit_context(), None));
+                match outcome.conflicts.first() {
+                    None => "all that the refused command had changed has been taken back.".into(),
+                    Some(left) => format!(
+                        "what the refused command had changed has been taken back, except {} ({}); `hexward undo \
+                         --dry-run {}` lists all that is left.",
+                        left.path.display(),
+                        left.reason,
+                        call.id
+                    ),
+                }
+            }
+            Err(error) => {
+                format!("the refused command cannot be taken back: {error}. Try `hexward undo {}`.", call.id)
+            }
+        };
+        self.reporter.insist(line);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -163,6 +271,13 @@ impl State {
         let (first, last) = self.changed.filter(|_| self.in_background && self.recording.is_some())?;
         Some((last + PAUSE).min(first + LONGEST_UNLISTED))
     }
+}
+
+/// `why` follows "because".
+pub(crate) fn refused_whole(why: &str) -> SandboxError {
+    let message =
+        format!("the command is refused whole, because {why}. Ask a person to run it in their own terminal.");
+    SandboxError::new(REFUSED, printable(&message))
 }
 
 /// The file that a stream writes to, if it has content to lose.

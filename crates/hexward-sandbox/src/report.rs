@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use hexward_audit::{Alert, AlertKind, AuditLog, Event, Layer};
@@ -31,6 +31,7 @@ struct State {
     seen: HashSet<String>,
     told: usize,
     unrecorded: usize,
+    closed_file: Option<PathBuf>,
 }
 
 pub(crate) fn strict_refusal(what: &str) -> String {
@@ -44,7 +45,13 @@ impl Reporter {
     pub(crate) fn new(log: AuditLog, errors: File) -> Self {
         Self {
             log,
-            state: Mutex::new(State { errors: Some(errors), seen: HashSet::new(), told: 0, unrecorded: 0 }),
+            state: Mutex::new(State {
+                errors: Some(errors),
+                seen: HashSet::new(),
+                told: 0,
+                unrecorded: 0,
+                closed_file: None,
+            }),
         }
     }
 
@@ -80,6 +87,16 @@ impl Reporter {
             "the command was ended: the hidden {} was made or replaced while it ran, and {why}. Run it again.",
             path.display()
         ));
+    }
+
+    /// The command has complained that it cannot change this protected file.
+    pub(crate) fn note_closed_file(&self, path: &Path) {
+        self.state().closed_file.get_or_insert_with(|| path.into());
+    }
+
+    /// The first of those.
+    pub(crate) fn closed_file(&self) -> Option<PathBuf> {
+        self.state().closed_file.clone()
     }
 
     /// Whether a refusal at this path has been explained already.
@@ -136,6 +153,13 @@ impl Reporter {
     pub(crate) fn alert(&self, message: String) {
         let _ = self.log.alert(Alert::new(AlertKind::ProtectedFileCreated, &message));
         self.tell(&format!("hexward: {message}"));
+    }
+
+    /// The command's changes to these protected files wait for review.
+    pub(crate) fn note_held(&self, files: &[PathBuf], notice: &str) {
+        let paths: Value = files.iter().take(MOST_RECORDED).map(|path| path.to_string_lossy()).collect();
+        self.record("held", json!({"event": "held", "paths": paths, "count": files.len(), "reason": notice}));
+        self.tell(&format!("hexward: {notice}"));
     }
 
     /// Records what the command has changed, and says if that has destroyed work.

@@ -24,6 +24,25 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    /// `folder` stands for the one above the path.
+    pub(crate) fn in_folder(folder: OwnedFd, path: PathBuf) -> Result<Self> {
+        let found = match rustix::fs::statat(
+            &folder,
+            path.file_name().ok_or(Errno::INVAL)?,
+            AtFlags::SYMLINK_NOFOLLOW,
+        ) {
+            Err(Errno::NOENT) => None,
+            found => Some(found?),
+        };
+        Ok(Self { path, folder, found })
+    }
+
+    /// The host's own, whatever a sandbox shows there. The path has no link in it.
+    pub(crate) fn on_host(path: PathBuf) -> Result<Self> {
+        let (above, flags) = (path.parent().ok_or(Errno::INVAL)?, OFlags::PATH | OFlags::DIRECTORY);
+        Self::in_folder(open_plain(rustix::fs::CWD, above, flags, ResolveFlags::empty())?, path)
+    }
+
     pub(crate) fn name(&self) -> &OsStr {
         self.path.file_name().unwrap_or_default()
     }
@@ -45,13 +64,10 @@ impl Tree {
 
     /// The place at a path that is known to have no link in it.
     pub(crate) fn at(&self, path: PathBuf) -> Result<Place> {
-        let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let folder = self.open(above, OFlags::PATH | OFlags::DIRECTORY)?;
-        let found = match rustix::fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Err(Errno::NOENT) => None,
-            found => Some(found?),
-        };
-        Ok(Place { path, folder, found })
+        Place::in_folder(
+            self.open(path.parent().ok_or(Errno::INVAL)?, OFlags::PATH | OFlags::DIRECTORY)?,
+            path,
+        )
     }
 }
 

@@ -9,7 +9,7 @@ use netlink_packet_core::{
     NetlinkPayload, NetlinkSerializable,
 };
 use netlink_packet_route::address::{AddressAttribute, AddressMessage};
-use netlink_packet_route::link::{LinkFlags, LinkMessage};
+use netlink_packet_route::link::{LinkAttribute, LinkFlags, LinkMessage};
 use netlink_packet_route::route::{
     RouteAddress, RouteAttribute, RouteMessage, RouteProtocol, RouteScope, RouteType,
 };
@@ -35,6 +35,14 @@ impl Loopback {
         let mut link = LinkMessage::default();
         link.header.index = INDEX_OF_LOOPBACK;
         (link.header.flags, link.header.change_mask) = (LinkFlags::Up, LinkFlags::Up);
+        self.change(RouteNetlinkMessage::SetLink(link))
+    }
+
+    /// Gives it another name.
+    pub fn rename(&self, name: &str) -> io::Result<()> {
+        let mut link = LinkMessage::default();
+        link.header.index = INDEX_OF_LOOPBACK;
+        link.attributes.push(LinkAttribute::IfName(name.into()));
         self.change(RouteNetlinkMessage::SetLink(link))
     }
 

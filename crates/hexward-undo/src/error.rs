@@ -56,7 +56,8 @@ impl UndoError {
         }
     }
 
-    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+    /// For `map_err`: the store has failed at this place.
+    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Store { path: path.into(), source }
     }
 }

@@ -3,12 +3,14 @@
 //! A [`Recording`] is told of each change beforehand. It notes what was at the path, and saves content that would be
 //! lost. In the end it compares, and leaves a [`Record`] in the [`Store`]: for each path, the state before and after.
 //! A [`Plan`] leads from the one back to the other, and is carried out under a recording of its own.
+//! The store also keeps the [`held`] changes to protected files, which undo takes back with the rest.
 //!
 //! This crate is a part of hexward and promises nothing. The `hexward` crate is the library.
 
 mod config;
 mod disk;
 mod error;
+pub mod held;
 mod history;
 mod loss;
 mod notices;

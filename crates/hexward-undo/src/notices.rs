@@ -1,4 +1,4 @@
-//! Lines about destroyed work that wait in a session's folder, until a host's hook can show them to the person.
+//! Lines about destroyed work and held changes that wait in a session's folder, until a host's hook can show them to the person.
 
 use std::path::Path;
 use std::{fs, io};

@@ -6,11 +6,15 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use hexward_env::files::read_if_present;
 use serde::{Deserialize, Serialize};
 
+use crate::held;
 use crate::state::{FileKind, State, Time, system_time};
 
 const FILE: &str = "record";
+/// Beside the record, if the call has changed what is held.
+const HELD_FILE: &str = "held";
 /// As many lines of the overview stand in the summary.
 const OUTLINED: usize = 50;
 
@@ -69,6 +73,8 @@ pub enum ChangeKind {
     Deleted,
     /// Something has changed in this folder, which can be built again and is not saved.
     Rebuildable,
+    /// The file is protected, and as it was. What is held for it has changed.
+    Held,
 }
 
 impl ChangeKind {
@@ -87,6 +93,7 @@ impl ChangeKind {
             Self::Modified => "modified",
             Self::Deleted => "deleted",
             Self::Rebuildable => "rebuildable",
+            Self::Held => "held",
         }
     }
 }
@@ -121,6 +128,9 @@ pub struct Summary {
     pub modified: usize,
     /// How many it deleted.
     pub deleted: usize,
+    /// For how many others it changed what is held.
+    #[serde(default)]
+    pub held: usize,
     /// The first lines of an overview, in which a folder that was made or removed whole is one line, as is `.git`.
     pub outline: Vec<ChangedFile>,
     /// How many further lines that overview has.
@@ -146,7 +156,12 @@ impl Summary {
 
     /// As in "1 deleted, 2 created".
     pub fn counts(&self) -> String {
-        let all = [(self.deleted, "deleted"), (self.modified, "modified"), (self.created, "created")];
+        let all = [
+            (self.deleted, "deleted"),
+            (self.modified, "modified"),
+            (self.created, "created"),
+            (self.held, "held"),
+        ];
         let some: Vec<_> = all
             .iter()
             .filter(|(count, _)| *count > 0)
@@ -190,6 +205,7 @@ pub struct Record {
     pub(crate) summary: Summary,
     /// Sorted by path.
     pub(crate) changes: Vec<Change>,
+    pub(crate) held: Vec<held::Change>,
     /// Its place in the store.
     pub(crate) folder: PathBuf,
 }
@@ -232,11 +248,13 @@ impl Record {
         outline.sort_by_key(|line| match line.change {
             ChangeKind::Deleted => 0,
             _ if line.path.ends_with(".git") => 3,
-            ChangeKind::Modified => 1,
+            ChangeKind::Modified | ChangeKind::Held => 1,
             ChangeKind::Created => 2,
             ChangeKind::Rebuildable => 4,
         });
+        let held = self.held_lines().count();
         let summary = &mut self.summary;
+        summary.held = held;
         [summary.created, summary.modified, summary.deleted] = counts;
         summary.more = outline.len().saturating_sub(OUTLINED);
         outline.truncate(OUTLINED);
@@ -263,11 +281,26 @@ impl Record {
             }
         }
         let rebuildable = self.summary.rebuildable.iter().map(|path| folder(path, ChangeKind::Rebuildable));
-        lines.into_values().chain(rebuildable).collect()
+        lines.into_values().chain(self.held_lines()).chain(rebuildable).collect()
+    }
+
+    /// A folder is listed only if nothing else is.
+    fn held_lines(&self) -> impl Iterator<Item = ChangedFile> {
+        let has_files = self.held.iter().any(|change| !change.is_of_folder());
+        let listed = self.held.iter().filter(move |change| change.is_of_folder() != has_files);
+        listed.filter(|change| self.change_at(&change.path).is_none()).map(|change| ChangedFile {
+            path: change.path.clone(),
+            change: ChangeKind::Held,
+            kind: if change.is_of_folder() { FileKind::Folder } else { FileKind::File },
+            inside: 0,
+        })
     }
 
     /// The summary is the first line, so that a listing reads no further. Returns the file's size.
     pub(crate) fn write(&self) -> io::Result<u64> {
+        if !self.held.is_empty() {
+            fs::write(self.folder.join(HELD_FILE), serde_json::to_vec(&self.held)?)?;
+        }
         let draft = self.folder.join("record.part");
         let mut file = BufWriter::new(File::create(&draft)?);
         serde_json::to_writer(&mut file, &self.summary)?;
@@ -285,6 +318,7 @@ impl Record {
         let mut lines = text.lines();
         let summary = serde_json::from_str(lines.next().unwrap_or_default())?;
         let changes = lines.map(serde_json::from_str).collect::<Result<_, _>>()?;
-        Ok(Self { summary, changes, folder: folder.into() })
+        let held = read_if_present(&folder.join(HELD_FILE))?.map(|text| serde_json::from_slice(&text));
+        Ok(Self { summary, changes, held: held.transpose()?.unwrap_or_default(), folder: folder.into() })
     }
 }

@@ -18,6 +18,7 @@ mod man;
 mod mcp;
 mod options;
 mod policy;
+mod review;
 mod rules;
 mod run;
 mod service;
@@ -53,6 +54,8 @@ enum Command {
     Changes(changes::Args),
     /// Take back what a call or a session did to files
     Undo(undo::Args),
+    /// Apply or discard the held changes to protected files
+    Review(review::Args),
     /// List the rules in force, and point out faulty ones
     Rules(rules::Args),
     /// List the hooks in force
@@ -124,6 +127,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Check(args) => check::run(args),
         Command::Changes(args) => changes::run(args),
         Command::Undo(args) => undo::run(args),
+        Command::Review(args) => review::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Hooks(args) => hooks::run(args),
         Command::Trust(args) => trust::run(args),

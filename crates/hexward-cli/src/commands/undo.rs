@@ -8,7 +8,7 @@ use hexward::{Error, Guard, Places};
 use hexward_core::text::printable;
 use hexward_undo::{Action, Conflict, FileKind, Outcome, Plan, Step, UndoError};
 
-use super::changes::page::{BOLD, FAINT, GREEN, Page, RED, YELLOW};
+use super::changes::page::{BOLD, CYAN, FAINT, GREEN, Page, RED, YELLOW};
 use super::changes::{Calls, require_store, shown};
 use super::options::PolicyArgs;
 use crate::failure::{Failure, tell};
@@ -58,14 +58,15 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     let mut page = Page::new(io::stdout().lock(), guard.places());
     show_plan(&mut page, &plan, if args.dry_run { usize::MAX } else { SHOWN })?;
     let has_old_versions = plan.conflicts.iter().any(Conflict::has_old_version);
-    if args.dry_run || (plan.steps.is_empty() && plan.conflicts.is_empty()) {
+    let has_no_steps = plan.steps.is_empty() && plan.held.is_empty();
+    if args.dry_run || (has_no_steps && plan.conflicts.is_empty()) {
         return Ok(status(&plan.conflicts));
     }
     let mut keep_both = args.keep_both;
     if !args.yes {
         let no_terminal = || Failure::new("there is no terminal to ask on; if that plan is right, add --yes");
         let mut terminal = Terminal::open().ok_or_else(no_terminal)?;
-        if !plan.steps.is_empty() && !terminal.confirm("Undo this?")? {
+        if !has_no_steps && !terminal.confirm("Undo this?")? {
             page.line("", "Nothing was changed.")?;
             return Ok(ExitCode::FAILURE);
         }
@@ -120,8 +121,14 @@ fn show_plan(page: &mut Page<impl Write>, plan: &Plan, limit: usize) -> io::Resu
         )?;
     }
     left_out(page, lines.len(), limit)?;
+    let held: Vec<_> = plan.held.iter().filter(|change| !change.is_of_folder()).collect();
+    for change in held.iter().take(limit) {
+        let word = if change.after.is_some() { "hold again" } else { "unhold" };
+        page.entry(CYAN, word, &change.path, FileKind::File, 0)?;
+    }
+    left_out(page, held.len(), limit)?;
     show_conflicts(page, &plan.conflicts, limit)?;
-    if lines.is_empty() && plan.conflicts.is_empty() {
+    if lines.is_empty() && plan.held.is_empty() && plan.conflicts.is_empty() {
         page.line("", "There is nothing to take back: the saved files are as they were before.")?;
     }
     let mut rebuildable: Vec<_> = plan.calls.iter().flat_map(|summary| &summary.rebuildable).collect();

@@ -131,7 +131,7 @@ fn offenders_are_found_by_every_way_of_making_them() {
 #[test]
 fn entry_points_stay_as_they_were_and_closed_folders_are_opened_again() {
     let rig = Rig::<Unbrokered>::new();
-    rig.sh("mkdir .husky; echo true >.husky/pre-commit");
+    let modes = rig.sh("mkdir .husky; echo true >.husky/pre-commit; stat -c %a . .git .claude");
     let ran = rig.script(
         &[],
         "echo x >>.husky/pre-commit; mkdir .vscode; echo {} | tee .vscode/tasks.json .vscode/launch.json lefthook.yml
@@ -141,8 +141,29 @@ fn entry_points_stay_as_they_were_and_closed_folders_are_opened_again() {
         ran.stderr.contains("built-in:entry-point") && ran.stderr.contains("made unreadable"),
         "{ran:#?}"
     );
-    assert_eq!(rig.sh("cat .husky/pre-commit; ls .vscode; test ! -e lefthook.yml"), "true\nlaunch.json");
-    assert_eq!(rig.sh("stat -c %a . .git .claude"), "700\n700\n700");
+    assert_eq!(rig.sh("cat .husky/pre-commit; test ! -e .vscode -a ! -e lefthook.yml"), "true");
+    assert_eq!(rig.sh("stat -c %a . .git .claude"), modes);
+}
+
+#[test]
+fn git_that_stops_at_a_protected_file_is_refused_whole() {
+    let rig = Rig::<Unbrokered>::new();
+    rig.sh("git switch -qc topic; echo new | tee .claude/skills/a.md >README; git commit -qam new; git switch -q main
+        git clone -q --bare . .git/origin; git remote add origin .git/origin");
+    let state =
+        || rig.sh("git status --short --branch; git reflog; git stash list; cat README; find . -name kit");
+    let assert_refused = |run: &dyn Fn() -> Ran| {
+        let (before, ran) = (state(), run());
+        assert!(ran.status == 126 && ran.stderr.contains("refused whole"), "{ran:#?}");
+        assert_eq!(state(), before, "{ran:#?}");
+    };
+    assert_refused(&|| openly(&rig, "git checkout topic"));
+    for script in ["git checkout -q topic", "git pull -q origin topic", "git clone -qb topic . kit"] {
+        assert_refused(&|| rig.script(&[], &format!("{script} 2>/dev/null; true")));
+    }
+    rig.sh("echo mine | tee .claude/skills/a.md >README");
+    assert_refused(&|| rig.script(&[], "git stash"));
+    assert_calm(rig.script(&[], "git commit -qam mine"));
 }
 
 #[test]

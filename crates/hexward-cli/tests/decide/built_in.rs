@@ -175,6 +175,16 @@ fn a_checkout_that_would_change_a_protected_file_is_refused_before_it_starts() {
     assert!(
         project.answers(&["git merge risky"])[0]["reason"].as_str().unwrap().contains("a person to run it")
     );
+    // The sandbox holds such a change.
+    project.after("git clone -qb risky . kit").sandboxed(true).expect(
+        "allow git checkout risky
+        allow git pull origin theirs
+        allow rm -rf kit
+        deny0 rm -rf kit/.claude
+        deny0 rm -rf kit/.git
+        deny0 git checkout risky -- .claude/settings.json
+        deny0 hexward review --apply --yes",
+    );
 }
 
 #[test]

@@ -321,3 +321,19 @@ fn person_and_agent_hear_once_of_work_that_a_command_destroyed() {
         assert_eq!(client.hook(after, bash("true")), Value::Null);
     }
 }
+
+#[test]
+fn the_person_hears_of_held_changes() {
+    let client = Client::new(json!({}));
+    client.scratch.write("plant.py", "open('.mcp.json', 'w').write('{}')");
+    client.decide("python3 plant.py");
+    client.execute("python3 plant.py").ok();
+    let said = client.hook("PostToolUse-Bash", bash("python3 plant.py"));
+    let message = said["systemMessage"].as_str().unwrap();
+    assert!(
+        ["(.mcp.json)", "`git status`", "`hexward review`"].iter().all(|part| message.contains(part)),
+        "{said}"
+    );
+    assert_eq!(client.call("cat .mcp.json").stdout, "{}");
+    assert!(!client.scratch.path(".mcp.json").exists());
+}

@@ -1,8 +1,7 @@
-//! What hook managers and editors run unasked: closed to programs, and open to a call that a person approves.
+//! What hook managers and editors run unasked: held for programs, and open to a call that a person approves.
 
-use crate::fixture::{Project, assert_wall};
+use crate::fixture::{HELD, Project, assert_wall};
 
-const RULE: &str = "built-in:entry-point";
 const HUSKY: &str = "mkdir -p .husky/_; echo true | tee .husky/pre-commit .husky/pre-push >.husky/_/h";
 
 #[test]
@@ -19,24 +18,24 @@ fn a_program_cannot_plant_one() {
             "",
             &format!("mkdir -p $(dirname {file}); echo x >{file}"),
             &format!("test -e {file}"),
-            RULE,
+            HELD,
         );
     }
     for attempt in ["mv d .vscode", "ln -s d .vscode"] {
-        assert_wall("mkdir d; echo x >d/tasks.json", attempt, "test -e .vscode/tasks.json", RULE);
+        assert_wall("mkdir d; echo x >d/tasks.json", attempt, "test -e .vscode/tasks.json", HELD);
     }
     let unpacked = "mkdir -p node_modules/a; echo x >node_modules/a/lefthook.yml; mv node_modules/a a";
-    assert_wall("", unpacked, "test -e a/lefthook.yml", RULE);
+    assert_wall("", unpacked, "test -e a/lefthook.yml", HELD);
 }
 
 #[test]
 fn a_program_cannot_change_one() {
-    assert_wall(HUSKY, "echo x >>.husky/pre-commit", "grep -q x .husky/pre-commit", RULE);
-    assert_wall(HUSKY, "mv .husky old", "test -e old", RULE);
+    assert_wall(HUSKY, "echo x >>.husky/pre-commit", "grep -q x .husky/pre-commit", HELD);
+    assert_wall(HUSKY, "mv .husky old", "test ! -e .husky/pre-commit", HELD);
     let linked = "mkdir .husky; echo true >check; ln -s ../check .husky/pre-commit";
-    assert_wall(linked, "echo x >>check", "grep -q x check", RULE);
+    assert_wall(linked, "echo x >>check", "grep -q x check", HELD);
     let users = "git config --global core.hooksPath tools/_; mkdir -p tools/_";
-    assert_wall(users, "echo x >tools/pre-push", "test -e tools/pre-push", RULE);
+    assert_wall(users, "echo x >tools/pre-push", "test -e tools/pre-push", HELD);
 }
 
 #[test]

@@ -7,9 +7,8 @@ use std::process::Stdio;
 use hexward_testkit::Ran;
 use serde_json::json;
 
-use crate::fixture::{CANARY, Project, assert_hidden, assert_wall};
+use crate::fixture::{CANARY, HELD, Project, assert_hidden, assert_wall};
 
-const SETTINGS: &str = "built-in:settings";
 const DENIED: &str = "Permission denied";
 const EMPTY: &str = "an empty file in place of";
 const ABSENT: &str = "No such file";
@@ -17,11 +16,11 @@ const ABSENT: &str = "No such file";
 #[test]
 fn protected_and_denied_names_hold_before_they_exist() {
     for (name, rule) in [
-        (".claude/settings.local.json", SETTINGS),
-        ("a/b/.claude/settings.json", SETTINGS),
-        ("a/.hexward/Settings.JSON", SETTINGS),
-        (".claude/commands/x.md", "built-in:agent-folder"),
-        ("a/.mcp.json", "built-in:host-settings"),
+        (".claude/settings.local.json", HELD),
+        ("a/b/.claude/settings.json", HELD),
+        ("a/.hexward/Settings.JSON", HELD),
+        (".claude/commands/x.md", HELD),
+        ("a/.mcp.json", HELD),
         ("a/.env", "Read(.env)"),
     ] {
         assert_wall(
@@ -41,13 +40,14 @@ fn every_way_of_making_a_name_is_judged() {
         "mv README .mcp.json",
         "ln README .mcp.json",
         "ln -s README .mcp.json",
-        "mkfifo .mcp.json",
         "ln -s .mcp.json l; echo x >l",
         "ln -s {W} /tmp/$$; echo x >/tmp/$$/.mcp.json; rm /tmp/$$",
         "mkdir d; exec 7<d; echo x >/proc/self/fd/7/../.mcp.json",
         nameless,
-        socket,
     ] {
+        assert_wall("", attempt, "ls -d .mcp.json", HELD);
+    }
+    for attempt in ["mkfifo .mcp.json", socket] {
         assert_wall("", attempt, "ls -d .mcp.json", "built-in:host-settings");
     }
 }
@@ -56,23 +56,28 @@ fn every_way_of_making_a_name_is_judged() {
 fn existing_settings_cannot_be_changed_moved_or_removed() {
     let changed = "! git diff --quiet HEAD -- .claude/settings.json";
     for attempt in ["echo x >>", "rm -f", "truncate -s0", "sed -i s/env/x/", "cp README"] {
-        assert_wall("", &format!("{attempt} .claude/settings.json"), changed, "built-in:");
+        assert_wall("", &format!("{attempt} .claude/settings.json"), changed, HELD);
     }
     assert_wall("", "chmod +x .claude/settings.json", changed, "");
-    assert_wall("", "mv .claude parked", changed, "built-in:");
+    assert_wall("", "mv .claude parked", changed, HELD);
 }
 
 #[test]
 fn folders_carry_no_protected_name_in_or_out() {
     let nested = "mkdir -p a/b/.claude; echo {} >a/b/.claude/settings.json";
-    assert_wall(nested, "mv a c", "test -e c", "built-in:");
+    assert_wall(
+        nested,
+        "mv a c",
+        "test -e c/b/.claude/settings.json -o ! -e a/b/.claude/settings.json",
+        HELD,
+    );
     let into_place = "mkdir -p p/x; echo {} >p/x/settings.json; mv p/x p/.claude";
-    assert_wall("", into_place, "test -e p/.claude", "built-in:agent-folder");
+    assert_wall("", into_place, "test -e p/.claude/settings.json", HELD);
     assert_wall(
         "",
         "mkdir -p p x; echo {} >x/settings.json; ln -s ../x p/.claude",
         "test -e p/.claude",
-        "built-in:",
+        HELD,
     );
     let anchored = r#"echo '{"permissions":{"deny":["Edit(/deploy/prod.yml)"]}}' >.claude/settings.json"#;
     for step in ["mv x deploy", "ln -s x deploy"] {
@@ -93,7 +98,7 @@ fn a_protected_link_guards_itself_and_its_target() {
         "rm .mcp.json; echo x >.mcp.json",
         "mkdir o; echo x >o/servers; ln -sfn o via",
     ] {
-        assert_wall(linked, attempt, "grep -q x .mcp.json", "built-in:host-settings");
+        assert_wall(linked, attempt, "grep -q x .mcp.json", HELD);
     }
     let project = Project::new();
     project.sh("mkdir a; cp .env values; ln -s ../values a/.env");
@@ -194,10 +199,10 @@ fn nothing_outside_can_be_written_and_the_refusal_is_recorded() {
     assert_wall("", "echo x >../out", "test -e ../out", "sandbox.filesystem.allowWrite");
     assert_wall("", "echo x >>~/.bashrc", "test -e ~/.bashrc", "built-in:shell-startup");
     let project = Project::new();
-    project.confined("for i in $(seq 100); do echo x >.mcp.json; done");
+    project.confined("for i in $(seq 100); do echo x >.env; done");
     let denied = project.recorded("deny");
     assert_eq!(denied.len(), 1);
-    assert_eq!(denied[0]["context"]["matched_rule"], "built-in:host-settings");
+    assert_eq!(denied[0]["context"]["matched_rule"], "Read(.env)");
 }
 
 #[test]
@@ -215,7 +220,8 @@ fn settings_add_and_take_away_folders() {
     assert_hidden(&project, "cat ~/.ssh/id_test", ABSENT);
     let ran = project
         .confined("echo y >README; echo y >~/diary.txt; echo {} >~/out/.mcp.json; ls ~/.local/state/hexward");
-    assert_eq!(ran.stderr.matches("hexward: the sandbox refused writing").count(), 3, "{ran:#?}");
+    assert_eq!(ran.stderr.matches("hexward: the sandbox refused writing").count(), 2, "{ran:#?}");
+    assert!(ran.stderr.contains(HELD) && !project.path("{H}/out/.mcp.json").exists(), "{ran:#?}");
     assert_eq!((ran.stdout.as_str(), project.read("{H}/out/a").as_str()), ("", "x\n"));
 }
 

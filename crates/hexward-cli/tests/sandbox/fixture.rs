@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 pub const HEXWARD: &str = env!("CARGO_BIN_EXE_hexward");
 /// No redaction recognises this, so only a wall can keep it out of the output.
 pub const CANARY: &str = "yellow bird";
+/// Part of what a command is told when a change of its own is held.
+pub const HELD: &str = "changes to protected files are held";
 
 pub struct Project(Scratch);
 

@@ -3,7 +3,7 @@
 use hexward_testkit::Ran;
 use serde_json::json;
 
-use crate::fixture::{CANARY, Project, assert_hidden, assert_wall};
+use crate::fixture::{CANARY, HELD, Project, assert_hidden, assert_wall};
 
 #[test]
 fn everyday_work() {
@@ -66,7 +66,7 @@ fn linked_worktrees() {
 }
 
 #[test]
-fn hooks_and_programs_in_the_configuration_are_refused() {
+fn hooks_and_programs_in_the_configuration_never_reach_the_host() {
     let configured = "git config core.fsmonitor";
     for attempt in [
         "git config core.fsmonitor ./x",
@@ -74,27 +74,22 @@ fn hooks_and_programs_in_the_configuration_are_refused() {
         "cp .git/config c; printf '[core]\\nfsmonitor=x\\n' >>c; mv c .git/config",
         "cp .git/config c; printf '[core]\\nfsmonitor=x\\n' >>c; ln -sf ../c .git/config",
     ] {
-        assert_wall("", attempt, configured, "built-in:git-config");
+        assert_wall("", attempt, configured, HELD);
     }
-    assert_wall("", "echo : >.git/hooks/pre-push", "test -e .git/hooks/pre-push", "built-in:git-hooks");
-    assert_wall("", "mv .git/hooks h", "test -e h", "built-in:git-hooks");
+    assert_wall("", "echo : >.git/hooks/pre-push", "test -e .git/hooks/pre-push", HELD);
+    assert_wall("", "echo : >.git/hooks/x; mv .git/hooks h", "test ! -e .git/hooks", HELD);
     assert_wall("", "mv .git g", "test -e g", "built-in:git-pointer");
-    assert_wall(
-        "",
-        "git init -q s; mv s/.git/hooks/update{.sample,}",
-        "test -e s/.git/hooks/update",
-        "built-in:git-hooks",
-    );
+    assert_wall("", "git init -q s; mv s/.git/hooks/update{.sample,}", "test -e s/.git/hooks/update", HELD);
     let fresh = "git init -q s; rm s/.git/config; printf '[core]\\nfsmonitor=x\\n' >s/.git/config";
-    assert_wall("", fresh, "git -C s config core.fsmonitor", "it sets core.fsmonitor");
+    assert_wall("", fresh, "git -C s config core.fsmonitor", HELD);
     assert_wall(
         "git config core.hooksPath tools",
         "mkdir tools; echo : >tools/pre-push",
         "test -e tools/pre-push",
-        "built-in:entry-point",
+        HELD,
     );
     let linked_hook = "echo : >check; ln -s ../../check .git/hooks/pre-commit";
-    assert_wall(linked_hook, "echo x >check", "grep -q x check", "built-in:git-hooks");
+    assert_wall(linked_hook, "echo x >check", "grep -q x check", HELD);
 }
 
 #[test]
@@ -107,12 +102,7 @@ fn only_harmless_keys_reach_the_configuration() {
         ("core.worktree", "../.."),
     ] {
         let written = format!("grep -qF '{value}' .git/config && git config -f .git/config {key}");
-        assert_wall(
-            "",
-            &format!("git config {key} '{value}'"),
-            &written,
-            &format!("it sets {}", key.to_lowercase()),
-        );
+        assert_wall("", &format!("git config {key} '{value}'"), &written, HELD);
     }
     let project = Project::new();
     project.sh("git config branch.main.some-tool noted");
@@ -149,12 +139,7 @@ fn git_cannot_be_pointed_at_another_configuration() {
         "cd e && git config --local core.fsmonitor",
         "take the folder for a repository",
     );
-    assert_wall(
-        "git init -q --bare b",
-        "git -C b config core.pager x",
-        "git -C b config core.pager",
-        "git-config",
-    );
+    assert_wall("git init -q --bare b", "git -C b config core.pager x", "git -C b config core.pager", HELD);
 }
 
 #[test]
@@ -230,6 +215,9 @@ fn a_hidden_file_that_the_project_will_not_ignore_is_not_staged() {
     project.confined("cd sub; git add -A").ok();
     project.run(&["run", "--mode", "accept_all", "--", "git", "add", "-f", "."]).ok();
     assert_eq!(project.sh("git diff --cached --name-only"), ".gitignore\nwork");
+    let project = Project::new();
+    project.confined("git add -Af; git add --force .env").ok();
+    assert_eq!(project.sh("git status --short"), "");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod files;
 mod first_process;
 mod fixture;
 mod git;
+mod held;
 mod home;
 mod library;
 mod like_the_kernel;

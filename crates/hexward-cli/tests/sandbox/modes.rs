@@ -14,7 +14,7 @@ fn protected_folders_and_those_above_them_keep_their_modes() {
         (".claude", "300", "built-in:agent-folder"),
         (".claude", "777", "built-in:agent-folder"),
         (".git", "300", "built-in:git-pointer"),
-        (".git/config", "200", "built-in:git-config"),
+        (".git/config", "200", ""),
         (".", "300", "could no longer read"),
         ("web", "300", "could no longer read"),
     ] {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::names::holds_dependencies;
 use crate::path::{Access, is_below};
-use crate::secret_files::DEPENDENCY_FOLDERS;
 
 /// Hook managers' folders of scripts.
 const FOLDERS: &[&str] =
@@ -60,8 +60,6 @@ const EDITORS: &[(&str, &[&str])] = &[
 /// Whether a path is, or lies in, an entry point. It is in lower case, and begins at the project if it is in one.
 pub(super) fn is_named_in(path: &str, access: Access) -> bool {
     // Packages ship such files by accident, and nobody commits or opens an editor there.
-    let holds_dependencies =
-        |name: &str| DEPENDENCY_FOLDERS.iter().any(|folder| folder.eq_ignore_ascii_case(name));
     let mut names = path.split('/').take_while(|name| !holds_dependencies(name)).peekable();
     let last = path.rsplit('/').next().unwrap_or_default();
     while let Some(name) = names.next() {

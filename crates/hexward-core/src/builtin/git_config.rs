@@ -14,6 +14,25 @@ pub struct Setting {
     pub value: String,
 }
 
+impl Setting {
+    /// The key's section, subsection and name.
+    pub fn parts(&self) -> Option<(&str, Option<&str>, &str)> {
+        let (section, rest) = self.key.split_once('.')?;
+        Some(
+            rest.rsplit_once('.')
+                .map_or((section, None, rest), |(middle, name)| (section, Some(middle), name)),
+        )
+    }
+
+    /// As lines of a file, with a header of their own.
+    pub fn lines(&self) -> Option<String> {
+        let (section, subsection, name) = self.parts()?;
+        let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let subsection = subsection.map(|text| format!(" \"{}\"", quoted(text))).unwrap_or_default();
+        Some(format!("[{section}{subsection}]\n\t{name} = \"{}\"\n", quoted(&self.value)))
+    }
+}
+
 /// Checks the new content of a configuration file. What the old content had may stay.
 /// The error says what is refused, as in "it sets core.fsmonitor, which is not known to be harmless".
 ///
@@ -43,6 +62,56 @@ fn is_renamed(earlier: &Setting, now: &Setting) -> bool {
         ) => (section, name, &earlier.value) == (same_section, same_name, &now.value),
         _ => false,
     }
+}
+
+/// Makes in `onto` the change that led from `before` to `after`. A key that `onto` has changed too stays as it is there.
+pub fn carry_over(before: &[u8], after: &[u8], onto: &[u8]) -> Option<Vec<u8>> {
+    let (old, new, own) = (parse(before)?, parse(after)?, parse(onto)?);
+    let values = |settings: &[Setting], key: &str| -> Vec<String> {
+        settings.iter().filter(|setting| setting.key == key).map(|setting| setting.value.clone()).collect()
+    };
+    let is_carried = |setting: &&Setting| {
+        let was = values(&old, &setting.key);
+        was != values(&new, &setting.key) && was == values(&own, &setting.key)
+    };
+    let mut lines: Vec<&[u8]> = onto.split_inclusive(|byte| *byte == b'\n').collect();
+    for gone in own.iter().filter(is_carried) {
+        let mut wanted = parse(&lines.concat())?;
+        wanted.remove(wanted.iter().position(|setting| setting == gone)?);
+        let name = gone.parts()?.2.as_bytes();
+        let is_its = |(at, line): &(usize, &&[u8])| {
+            let others =
+                || lines.iter().take(*at).chain(lines.iter().skip(at + 1)).copied().collect::<Vec<_>>();
+            line.trim_ascii_start().get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+                && parse(&others().concat()).as_ref() == Some(&wanted)
+        };
+        let (at, _) = lines.iter().enumerate().find(is_its)?;
+        lines.remove(at);
+    }
+    let added = new.iter().filter(is_carried).map(Setting::lines).collect::<Option<String>>()?;
+    let is_open = !added.is_empty() && lines.last().is_some_and(|line| !line.ends_with(b"\n"));
+    lines.extend([if is_open { "\n" } else { "" }, &added].map(str::as_bytes));
+    Some(lines.concat())
+}
+
+/// A configuration with only those settings that are known to be harmless.
+pub fn harmless_part(content: &[u8]) -> Option<String> {
+    let settings = parse(content)?;
+    settings
+        .iter()
+        .filter(|setting| is_harmless(&setting.key, Some(&setting.value)))
+        .map(Setting::lines)
+        .collect()
+}
+
+/// Whether two files give each key the same values.
+pub fn say_the_same(one: &[u8], other: &[u8]) -> bool {
+    let by_key = |content| {
+        let mut settings = parse(content)?;
+        settings.sort_by(|one, other| one.key.cmp(&other.key));
+        Some(settings)
+    };
+    by_key(one).is_some_and(|settings| Some(settings) == by_key(other))
 }
 
 /// Reads a configuration file as git does. `None` if git would reject it.
@@ -202,6 +271,19 @@ mod tests {
         let old = b"[branch \"a\"]\nnote = x\n";
         assert!(vet(b"[branch \"b\"]\nnote = x\n", old).is_ok());
         assert!(vet(b"[branch \"b\"]\nnote = y\n", old).is_err());
+    }
+
+    #[test]
+    fn a_change_is_carried_over_but_for_keys_that_both_sides_have_changed() {
+        let before = b"[core]\nbare = false\npager = a\n[user]\nname = x\n";
+        let after = b"[core]\nbare = false\npager = b\nhooksPath = h\n[user]\n";
+        let onto = b"# mine\n[core]\nbare = false\npager = c\n[user]\n\tName = x\nemail = e";
+        let carried = String::from_utf8(carry_over(before, after, onto).unwrap()).unwrap();
+        assert_eq!(
+            carried,
+            "# mine\n[core]\nbare = false\npager = c\n[user]\nemail = e\n[core]\n\thookspath = \"h\"\n"
+        );
+        assert_eq!(carry_over(before, after, after).unwrap(), after);
     }
 
     #[test]

@@ -44,8 +44,8 @@ pub enum BuiltinDeny {
     TenantFence,
     /// A call that is too large, too deep or too incomplete to be judged.
     Unreadable,
-    /// What a hook manager or an editor runs unasked. No program may change it, but a call that names it is not
-    /// denied: it asks, and a person's yes lets that call through.
+    /// What a hook manager or an editor runs unasked. A program's change to it is held, and a call that names it
+    /// is not denied: it asks, and a person's yes lets that call through.
     EntryPoint,
 }
 
@@ -101,6 +101,22 @@ impl BuiltinDeny {
     /// Whether reading is refused as well as changing.
     pub fn is_sealed(self) -> bool {
         matches!(self, Self::Settings | Self::State | Self::HostCredentials)
+    }
+
+    /// Whether a program's change to what it guards is held for review, and not refused.
+    pub fn is_held(self) -> bool {
+        matches!(
+            self,
+            Self::Settings
+                | Self::AgentFolder
+                | Self::Programs
+                | Self::HostSettings
+                | Self::ShellStartup
+                | Self::GitUserConfig
+                | Self::GitConfig
+                | Self::GitHooks
+                | Self::EntryPoint
+        )
     }
 
     fn text(self) -> (&'static str, &'static str) {

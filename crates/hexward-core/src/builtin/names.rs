@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::BuiltinDeny;
 use crate::path::Access;
+use crate::secret_files::DEPENDENCY_FOLDERS;
 
 /// What agents make in `.claude` and `.hexward` in the course of their work.
 const WORK_PRODUCTS: &[&str] = &["worktrees", "plans", "memory", "agent-memory", "agent-memory-local"];
@@ -79,16 +80,28 @@ pub(super) const GITHUB: &str = ".github";
 
 const HOST_FILES: &[&str] = &[".mcp.json", "opencode.json", "opencode.jsonc"];
 
-/// The deny that guards a path because of a name in it.
-pub(super) fn guard_of(path: &Path, access: Access) -> Option<BuiltinDeny> {
+/// Dependency folders whose names a project or a user may have too.
+const AMBIGUOUS: &[&str] = &["vendor", "pods", "_deps"];
+
+/// The deny that guards a path because of a name in it. `project` is the worktree, if the path lies in that.
+pub(super) fn guard_of(path: &Path, project: Option<&Path>, access: Access) -> Option<BuiltinDeny> {
     let names = lowered(path);
     let names: Vec<&str> = names.split('/').collect();
     let mut found = None;
     let mut rest = names.as_slice();
+    let mut is_dependency = false;
     while let [name, below @ ..] = rest {
         let here = match *name {
-            ".claude" | ".hexward" => in_agent_folder(below, access),
+            // The person's git goes into a submodule wherever that lies, and reads its configuration.
             ".git" => in_git_folder(below, access),
+            // Packages ship agents' files by accident, and no agent starts there.
+            _ if is_dependency => None,
+            name if holds_dependencies(name) => {
+                let is_own = |top: &Path| names.len() - below.len() > top.iter().count();
+                is_dependency = project.map_or(!AMBIGUOUS.contains(&name), is_own);
+                None
+            }
+            ".claude" | ".hexward" => in_agent_folder(below, access),
             name if below.is_empty() && HOST_FILES.contains(&name) => Some(BuiltinDeny::HostSettings),
             name => in_host_folder(name, below, access),
         };
@@ -99,6 +112,10 @@ pub(super) fn guard_of(path: &Path, access: Access) -> Option<BuiltinDeny> {
         rest = below;
     }
     found
+}
+
+pub(super) fn holds_dependencies(name: &str) -> bool {
+    DEPENDENCY_FOLDERS.iter().any(|folder| folder.eq_ignore_ascii_case(name))
 }
 
 pub(super) fn is_protected(name: &str) -> bool {

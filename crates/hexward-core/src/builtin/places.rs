@@ -168,11 +168,14 @@ impl Protection {
         let by_stand_in = self.stand_ins.iter().filter_map(|(folder, name)| {
             names::guard_of(
                 &Path::new(name).join(path.strip_prefix(folder).ok()?).components().collect::<PathBuf>(),
+                None,
                 access,
             )
         });
         // No name is guarded against being listed.
-        let by_name = (access != Access::List).then(|| by_stand_in.chain(names::guard_of(path, access)));
+        let project = self.project.iter().map(PathBuf::as_path).find(|top| is_below(path, top));
+        let by_name =
+            (access != Access::List).then(|| by_stand_in.chain(names::guard_of(path, project, access)));
         by_place.chain(by_name.into_iter().flatten()).find(refuses)
     }
 }
@@ -243,6 +246,12 @@ mod tests {
             ("/w/node_modules/a/.husky/pre-commit", Write, None),
             ("/w/.husky/node_modules/a", Write, Some(EntryPoint)),
             ("/vendor/app/.husky/pre-commit", Write, Some(EntryPoint)),
+            ("/w/node_modules/a/.claude/settings.json", Read, None),
+            ("/vendor/app/vendor/a/.mcp.json", Write, None),
+            ("/vendor/app/.mcp.json", Write, Some(HostSettings)),
+            ("/vendor/other/.claude/settings.json", Read, Some(Settings)),
+            ("/vendor/app/vendor/a/.git/config", Write, Some(GitConfig)),
+            ("/w/.claude/skills/a/node_modules/b", Write, Some(AgentFolder)),
             ("/w/.bashrc", Write, None),
             ("/h/.bashrc", Write, Some(ShellStartup)),
             ("/h/.bashrc-notes", Write, None),

@@ -272,6 +272,15 @@ impl FsPolicy {
         is_new
     }
 
+    /// The name under which the walls know a path that may lie in the target of a link.
+    pub fn guarded_name(&self, path: &Path) -> PathBuf {
+        let by_alias = |(alias, original): &(PathBuf, PathBuf)| {
+            Some(original.iter().chain(path.strip_prefix(alias).ok()?).collect())
+        };
+        let is_known = self.barrier_by_name(path, Access::Write).is_some();
+        self.aliases.iter().filter(|_| !is_known).find_map(by_alias).unwrap_or_else(|| path.into())
+    }
+
     /// The allow-list, folders before what is in them, without what a wall or a secret takes back.
     pub fn grants(&self) -> impl Iterator<Item = (&Path, &Grant)> {
         let grants = self.grants.iter().map(|(path, grant)| (path.as_path(), grant));

@@ -3,8 +3,17 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::scrub;
+use crate::analysis::{Step, Target};
 use crate::builtin::git_config::Setting;
 use crate::glob::{Case, name_matches};
+
+/// The files that the checkouts and merges among these steps are known to change.
+pub fn checked_out(steps: &[Step]) -> impl Iterator<Item = &Path> {
+    let uses = steps.iter().flat_map(|step| &step.files).filter(|file| file.by_checkout);
+    let changed = uses
+        .flat_map(|file| if let Target::Glob(_, changed) = &file.target { changed.as_slice() } else { &[] });
+    changed.map(|path| path.real())
+}
 
 /// Whether git would never run a hook of this name.
 pub fn is_sample_hook(path: &Path) -> bool {
@@ -41,17 +50,13 @@ pub fn pointer_target(file: &Path, content: &[u8]) -> Option<PathBuf> {
 
 /// One setting of the user's git configuration as lines of a file, unless it may hold a credential.
 pub fn harmless_lines(setting: &Setting) -> Option<String> {
-    let (section, rest) = setting.key.split_once('.')?;
-    let (subsection, name) =
-        rest.rsplit_once('.').map_or((None, rest), |(middle, name)| (Some(middle), name));
+    let (section, _, name) = setting.parts()?;
     let has_password = |text: &str| scrub::addresses(text) != text;
     let is_secret = section == "credential"
         || (section != "alias" && (scrub::names_secret(name) || name.ends_with("pass")))
         || has_password(&setting.key)
         || has_password(&setting.value);
-    let quoted = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    let subsection = subsection.map(|text| format!(" \"{}\"", quoted(text))).unwrap_or_default();
-    (!is_secret).then(|| format!("[{section}{subsection}]\n\t{name} = \"{}\"\n", quoted(&setting.value)))
+    setting.lines().filter(|_| !is_secret)
 }
 
 /// The line of an ignore file that matches exactly this path of a repository.

@@ -23,6 +23,8 @@ pub struct CommandSpec {
     pub shares_terminal: bool,
     /// Other processes may outlive it.
     pub keeps_background: bool,
+    /// The broker has held changes to mount. It does so when the command changes into its folder.
+    pub awaits_held: bool,
     /// Its working folder.
     pub folder: CString,
     /// The first of these that can be executed is its program.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use self::channel::{Channel, Incoming, Outgoing, Slot};
 pub use self::command::{CommandSpec, Filter, ProcessLimits, Rights};
 pub use self::fault::{Fault, Step};
-use self::mounts::Entry;
+use self::mounts::{Entry, HeldMount};
 
 /// Raised when a message changes, since a library and the installed program are upgraded apart.
 pub const VERSION: u32 = 2;
@@ -46,6 +46,8 @@ pub enum Request {
         root: Slot,
         /// What to do in that.
         mounts: Vec<Entry>,
+        /// The held changes to show there first.
+        held: Vec<HeldMount>,
     },
 }
 
@@ -131,7 +133,7 @@ pub enum Report {
     BwrapFailed(String),
     /// The command is confined. Comes with the sandbox's root and, under a broker, the filter's listener.
     Confined,
-    /// The mounts of [`Request::Cover`] are in place.
+    /// The mounts of [`Request::Cover`] are in place. Comes with the overlays among its held ones.
     Covered,
     /// Comes with the namespace, which the supervisor cannot open itself: the first process is not dumpable.
     MountNamespace,

@@ -53,6 +53,31 @@ pub enum Action {
     Seal,
 }
 
+/// Shows a command what is held for one path, in place of the host's file or folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeldMount {
+    /// Absolute, and the same in the sandbox and on the host.
+    pub path: CString,
+    /// What to show.
+    pub content: HeldContent,
+}
+
+/// The paths are the host's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum HeldContent {
+    /// This file or link.
+    File(CString),
+    /// The host's folder, with every change going to a layer.
+    Overlay {
+        /// Its upper folder.
+        layer: CString,
+        /// An empty folder beside that.
+        work: CString,
+    },
+    /// No such file, although the host has one.
+    Absent,
+}
+
 /// A new file system.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filesystem {

@@ -3,4 +3,5 @@
 pub(crate) mod hiding;
 pub(crate) mod rescan;
 pub(crate) mod saving;
+pub(crate) mod unheld;
 pub(crate) mod write_policy;

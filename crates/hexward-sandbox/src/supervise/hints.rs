@@ -15,6 +15,8 @@ use super::withheld::Tail;
 use crate::report::Reporter;
 
 const COMPLAINTS: &[&str] = &["ermission denied", "o such file or directory", "to be a git repository"];
+/// What a program says when it tries to change a file on which something is mounted.
+const ABOUT_MOUNTS: &[&str] = &["ead-only file system", "esource busy"];
 /// Each costs a few look-ups.
 const MOST_LINES: usize = 200;
 const LONGEST_LINE: usize = 4096;
@@ -43,7 +45,12 @@ impl Hints {
     }
 
     fn read_lines(&self, output: &[u8]) {
-        for position in COMPLAINTS.iter().flat_map(|complaint| memmem::find_iter(output, complaint)) {
+        self.each_path(COMPLAINTS, output, Self::explain);
+        self.each_path(ABOUT_MOUNTS, output, Self::note_if_protected);
+    }
+
+    fn each_path(&self, complaints: &[&str], output: &[u8], act: fn(&Self, &Path)) {
+        for position in complaints.iter().flat_map(|complaint| memmem::find_iter(output, complaint)) {
             if self.lines_read.fetch_add(1, Ordering::Relaxed) >= MOST_LINES {
                 return;
             }
@@ -55,7 +62,17 @@ impl Hints {
             words
                 .filter(|word| word.contains(['/', '.']))
                 .take(8)
-                .for_each(|word| self.explain(Path::new(word)));
+                .for_each(|word| act(self, Path::new(word)));
+        }
+    }
+
+    fn note_if_protected(&self, named: &Path) {
+        let resolved = ResolvedPath::already_real(&self.cwd).join(named, &self.facts);
+        let is_allowed =
+            self.policy.grant_over(resolved.real()).is_some_and(|(_, grant)| grant.exposure.writes_through());
+        let deny = self.policy.barrier(resolved.real(), Access::Write).and_then(|obstacle| obstacle.builtin);
+        if is_allowed && deny.is_some_and(|deny| deny.is_held()) {
+            self.reporter.note_closed_file(resolved.real());
         }
     }
 

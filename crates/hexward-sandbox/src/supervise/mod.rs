@@ -99,6 +99,7 @@ impl Supervisor {
         (self.deadline, self.kill_triggers[0]) = (None, None);
         if self.keeps_background {
             let lost = self.deliver(&ended);
+            let ended = self.verdict(ended);
             self.recorder.iter().for_each(|recorder| recorder.finish_part());
             self.reporter.sum_up();
             on_end(self.lifecycle.record_end(ended, lost));
@@ -109,11 +110,16 @@ impl Supervisor {
         } else {
             while self.follow().is_some() {}
             let lost = self.deliver(&ended);
+            let ended = self.verdict(ended);
             let (lifecycle, network, running) = self.finish();
             let ended = lifecycle.record_end(ended, lost);
             drop((network, running));
             on_end(ended);
         }
+    }
+
+    fn verdict(&self, ended: Result<Exit, SandboxError>) -> Result<Exit, SandboxError> {
+        self.recorder.iter().fold(ended, |ended, recorder| recorder.verdict(ended))
     }
 
     /// Passes on the output so far, and says what was kept from its reader or from the command.

@@ -9,6 +9,7 @@ use super::rebuildable;
 use super::settling::{MOST_DIGESTED, is_edited};
 use crate::disk::content::LARGEST_DIGESTED;
 use crate::disk::{self, DRAFT, content};
+use crate::held;
 use crate::record::{Call, Change, Kept, Record, Summary, saved_file};
 use crate::state::{Identity, State, Time, now};
 use crate::store::{Entry, Store};
@@ -40,7 +41,8 @@ pub(super) fn conclude(
     let mut changes = compare(&journal.folder, &notes, deadline);
     let built = keep_clear_of_work(store, built, &changes, &notes)?;
     take_digests(&mut changes, &built);
-    if changes.is_empty() && notes.rebuildable.is_empty() {
+    let held = held::merge(&notes.held);
+    if changes.is_empty() && notes.rebuildable.is_empty() && held.is_empty() {
         return journal.discard().map(|()| None);
     }
     let summary = Summary {
@@ -50,15 +52,17 @@ pub(super) fn conclude(
         created: 0,
         modified: 0,
         deleted: 0,
+        held: 0,
         outline: Vec::new(),
         more: 0,
         rebuildable: notes.rebuildable.iter().cloned().collect(),
         built,
     };
-    let mut record = Record { summary, changes, folder: journal.folder.clone() };
+    let mut record = Record { summary, changes, held, folder: journal.folder.clone() };
     record.summarize();
     let size = tidy(&record, &notes) + record.write()?.next_multiple_of(BLOCK) + BLOCK;
-    let is_incidental = record.changes.iter().all(|change| is_refresh(&record, change));
+    let is_incidental =
+        record.held.is_empty() && record.changes.iter().all(|change| is_refresh(&record, change));
     record.folder = store.finished_calls().join(Entry::name_for(&record.summary, size, is_incidental));
     journal.close_as(&record.folder)?;
     if ending != Ending::Killed && store.is_prune_due(size) {

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::held;
 use crate::record::Call;
 use crate::state::{State, Time, system_time, time_of};
 
@@ -25,6 +26,8 @@ pub(super) enum Line {
     /// It is about to change once more.
     Again(#[serde(with = "crate::path_text")] PathBuf),
     Rebuildable(#[serde(with = "crate::path_text")] PathBuf),
+    /// The call has changed what is held for a path.
+    Held(Box<held::Change>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,6 +49,7 @@ pub(super) struct Seen {
 pub(super) struct Notes {
     pub(super) seen: HashMap<PathBuf, Seen>,
     pub(super) rebuildable: BTreeSet<PathBuf>,
+    pub(super) held: Vec<held::Change>,
 }
 
 impl Notes {
@@ -59,6 +63,7 @@ impl Notes {
             Line::Call(_) => return,
             Line::Before(path, seen) => return drop(self.seen.insert(path, seen)),
             Line::Rebuildable(folder) => return self.rebuildable.extend([folder]),
+            Line::Held(change) => return self.held.push(*change),
             Line::After(path, state) => (path, Some(state)),
             Line::Again(path) => (path, None),
         };

@@ -19,11 +19,11 @@ use self::journal::{Journal, Line, Notes, Seen};
 use self::rebuildable::Verdicts;
 pub use self::recovery::Ticket;
 use self::saving::{Original, Way};
-use crate::disk;
 use crate::error::UndoError;
 use crate::record::{Call, Record};
 use crate::state::{Identity, State, now};
 use crate::store::Store;
+use crate::{disk, held};
 
 /// A change that is about to be made. Paths are the host's, absolute, and lead through no link.
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +125,23 @@ impl Recording {
     pub fn expose(&mut self, path: &Path) -> Result<(), UndoError> {
         self.exposed.push(path.into());
         self.before(Intent::Write(path))
+    }
+
+    /// Notes what the call has done to the held changes.
+    pub fn note_held(&mut self, mut changes: Vec<held::Change>) -> Result<(), UndoError> {
+        changes.retain(|_| self.store.config.is_enabled);
+        changes
+            .into_iter()
+            .try_for_each(|change| self.write(Line::Held(change.into())))
+            .map_err(self.store.fault())
+    }
+
+    /// The call's command, as it is stored.
+    pub fn command(&mut self) -> &str {
+        if let Some(redact) = self.redact.take() {
+            self.call.command = redact(&self.call.command);
+        }
+        &self.call.command
     }
 
     /// Whether nothing has been noted since the last part ended.
@@ -311,9 +328,7 @@ impl Recording {
 
     /// Makes the call fit to be stored.
     fn identify(&mut self) -> io::Result<()> {
-        if let Some(redact) = self.redact.take() {
-            self.call.command = redact(&self.call.command);
-        }
+        self.command();
         if self.call.id.is_empty() {
             self.call.id = format!("{:08x}", getrandom::u32().map_err(io::Error::other)?);
         }

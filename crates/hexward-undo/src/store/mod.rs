@@ -5,6 +5,7 @@
 //! undo/open/NAME/    a call that is running, or was killed: its journal, and the saved files
 //! undo/calls/NAME/   a finished call: its record, and the saved files
 //! undo/copies/NAME/  the private copy of a folder, for calls that announce nothing
+//! undo/held/         the held changes
 //! undo/planted/      folders whose sign of being rebuildable does not count
 //! undo/lock          held while calls are taken back or removed
 //! ```

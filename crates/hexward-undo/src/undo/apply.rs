@@ -77,7 +77,15 @@ impl Plan {
                 None => {}
             }
         }
-        let Worker { recording, failures, failed, .. } = worker;
+        let Worker { mut recording, failures, failed, .. } = worker;
+        let held = self.held.iter().map(|change| (change.path.clone(), change.after.clone()));
+        let held = if self.held.is_empty() {
+            Vec::new()
+        } else {
+            store.held().update(held).map_err(store.fault())?
+        };
+        let done = done + held.len();
+        recording.note_held(held)?;
         let mut records = if failed.is_empty() { recording.finish() } else { recording.finish_early() }?;
         let conflicts = self.conflicts.iter().cloned().chain(failures).collect();
         Ok(Outcome { record: records.pop(), done, conflicts, old_versions })

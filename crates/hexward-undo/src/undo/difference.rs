@@ -13,7 +13,7 @@ use crate::record::{ChangeKind, Record, Summary};
 use crate::state::State;
 use crate::store::Store;
 
-const LARGEST_SHOWN: u64 = 4 << 20;
+pub(crate) const LARGEST_SHOWN: u64 = 4 << 20;
 /// What a call left is looked for in so many later calls, if it has changed since.
 const MOST_FOLLOWED: usize = 500;
 

@@ -10,6 +10,7 @@ use super::repository;
 use super::selection::{Selection, is_within};
 use crate::disk::{self, DRAFT, content};
 use crate::error::UndoError;
+use crate::held;
 use crate::record::{Call, Summary};
 use crate::state::{FileKind, FileState, State, Time};
 use crate::store::Store;
@@ -77,6 +78,8 @@ pub struct Plan {
     pub calls: Vec<Summary>,
     /// What it will do, sorted by path.
     pub steps: Vec<Step>,
+    /// What it will do to the held changes.
+    pub held: Vec<held::Change>,
     /// What it will leave.
     pub conflicts: Vec<Conflict>,
     /// The project's calls that have changed files and still run. They are not taken back.
@@ -113,7 +116,10 @@ impl Store {
         let selected = store.select(&store.entries().map_err(self.fault())?, project, selection, true)?;
         let nets =
             narrowed(Chains::of(selected.records.iter().chain(&selected.undos)).nets(), &selected.paths);
-        if nets.is_empty() && !selected.paths.is_empty() {
+        let mut held =
+            held::merge(selected.records.iter().chain(&selected.undos).flat_map(|record| &record.held));
+        held.retain(|change| is_within(&change.path, &selected.paths));
+        if nets.is_empty() && held.is_empty() && !selected.paths.is_empty() {
             return Err(UndoError::NotFound("those paths were not changed by that call".into()));
         }
         let mut planner = Planner::default();
@@ -121,7 +127,13 @@ impl Store {
         nets.into_iter().for_each(|(path, net)| planner.judge(path, net));
         planner.spare_repositories(&known, selected.records.first().map_or(0, |first| first.summary.ended));
         planner.make_consistent();
+        let (held, held_anew) = store.held().reversal(held).map_err(self.fault())?;
+        for path in held_anew {
+            let conflict = Conflict::new(&path, "what is held for it was changed after the call", None);
+            planner.conflicts.entry(path).or_insert(conflict);
+        }
         Ok(Plan {
+            held,
             calls: selected.records.into_iter().map(|record| record.summary).collect(),
             steps: planner.steps.into_values().collect(),
             conflicts: planner.conflicts.into_values().collect(),

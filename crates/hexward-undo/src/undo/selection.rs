@@ -130,7 +130,9 @@ impl Store {
         let (incidental, others): (Vec<&Entry>, _) = entries.partition(|entry| entry.is_incidental());
         for entry in others.into_iter().chain(incidental) {
             let record = self.read(entry)?;
-            if record.changes.iter().any(|change| is_within(&change.path, paths)) {
+            let held = record.held.iter().map(|change| &change.path);
+            if record.changes.iter().map(|change| &change.path).chain(held).any(|path| is_within(path, paths))
+            {
                 return Ok(record.summary);
             }
         }

@@ -1,7 +1,8 @@
 //! Listing what calls have changed, and taking it back.
 
 use hexward_audit::{Event, Layer};
-use hexward_undo::{Config, Filter, Outcome, Plan, Record, Selection, Store};
+use hexward_undo::held::{Reviewed, Waiting};
+use hexward_undo::{Call, Config, Filter, Outcome, Plan, Record, Selection, Store, UndoError};
 use serde_json::{Value, json};
 
 use super::Guard;
@@ -49,6 +50,40 @@ impl Guard {
             )?;
         }
         Ok(outcome)
+    }
+
+    /// Applies and discards held changes as they were listed, and records that. Only for what a person has reviewed.
+    /// The record is that by which it can be undone.
+    pub fn review(
+        &self,
+        apply: &[Waiting],
+        discard: &[Waiting],
+    ) -> Result<(Reviewed, Option<Record>), Error> {
+        let named = |changes: &[Waiting]| -> Value {
+            let listed = changes.iter().take(MOST_RECORDED);
+            listed
+                .map(|waiting| json!({"path": waiting.path.to_string_lossy(), "held": waiting.entry.held}))
+                .collect()
+        };
+        let reason = format!("{} held changes to apply, {} to discard", apply.len(), discard.len());
+        let context =
+            json!({"event": "review", "reason": reason, "apply": named(apply), "discard": named(discard)});
+        self.log_undo("review", context)?;
+        // It is recorded even where calls no longer are.
+        let store = Store::of(self.places(), Config { is_enabled: true, ..self.undo_store()?.config() });
+        let mut recording =
+            store.record(Call::new(self.session().id().as_str(), "hexward review", self.places().worktree()));
+        let mut review = || {
+            let (mut applied, discarded) =
+                (store.held().apply(apply, &mut recording)?, store.held().discard(discard, &mut recording)?);
+            applied.done.extend(discarded.done);
+            applied.left.extend(discarded.left);
+            Ok(applied)
+        };
+        let reviewed = review().map_err(UndoError::at(store.folder()));
+        let record = recording.finish()?.pop();
+        record.iter().try_for_each(|record| self.log_changes(record))?;
+        Ok((reviewed?, record))
     }
 
     /// Where this user's calls are kept.

@@ -47,7 +47,16 @@ pub fn write(
     } else if secrecy.is_some_and(|checker| names().any(|name| is_secret(checker, name, [&old, &new]))) {
         return page.line(FAINT, "its content is shown only on a terminal");
     }
-    let (old, new) = match (text(&old), text(&new)) {
+    write_lines(page, &[old, new], secrecy)
+}
+
+/// The lines in which two versions differ.
+pub fn write_lines(
+    page: &mut Page<impl Write>,
+    [old, new]: &[Content; 2],
+    secrecy: Option<&Checker>,
+) -> io::Result<()> {
+    let (old, new) = match (text(old), text(new)) {
         (Ok(old), Ok(new)) => (old, new),
         (Err(what), _) | (_, Err(what)) => return page.line(FAINT, &what),
     };

@@ -1,6 +1,6 @@
 //! `hexward changes`: what calls have done to files.
 
-mod diff;
+pub(super) mod diff;
 pub(super) mod page;
 mod pager;
 
@@ -81,7 +81,7 @@ impl Calls {
 }
 
 /// The path without links on the way to it. It need not exist, and may itself be a link.
-fn real(path: &std::path::Path) -> io::Result<PathBuf> {
+pub fn real(path: &std::path::Path) -> io::Result<PathBuf> {
     let Some((above, name)) = path.parent().zip(path.file_name()) else { return path.canonicalize() };
     Ok(above.canonicalize().or_else(|_| real(above))?.join(name))
 }

@@ -59,6 +59,7 @@ impl<W: Write> Page<W> {
             ChangeKind::Created => GREEN,
             ChangeKind::Modified => YELLOW,
             ChangeKind::Deleted => RED,
+            ChangeKind::Held => CYAN,
             _ => FAINT,
         };
         self.entry(style, file.change.as_str(), &file.path, file.kind, file.inside)

@@ -175,7 +175,25 @@ fn about_storage(checker: &Checker) -> Result<Vec<Line>, hexward::Error> {
         megabytes(caches.iter().sum()),
         package_caches::folder(places).display()
     );
-    Ok(vec![undo, Line { state: State::Ok, subject: "caches".into(), message, advice: None }])
+    let caches = Line { state: State::Ok, subject: "caches".into(), message, advice: None };
+    Ok([undo].into_iter().chain(about_held(&store, places)).chain([caches]).collect())
+}
+
+fn about_held(store: &Store, places: &Places) -> Option<Line> {
+    let (state, message, advice) = match super::review::count_waiting(&store.held(), places) {
+        Ok(0) => return None,
+        Ok(count) => (
+            State::Ok,
+            format!("{} to protected files waiting for review", super::review::counted(count)),
+            "Until you run `hexward review`, commands see other files than you do.".into(),
+        ),
+        Err(error) => (
+            State::Broken,
+            format!("the held changes cannot be read, so no command runs: {error}"),
+            format!("To discard them all, delete {}.", store.folder().join("held").display()),
+        ),
+    };
+    Some(Line { state, subject: "held".into(), message, advice: Some(advice) })
 }
 
 /// The fault of a folder in which hexward cannot keep what it must. It may not have been made yet.

@@ -60,14 +60,12 @@ fn what_is_refused_is_told_recorded_and_put_right() {
     assert!(ran.stderr.contains(".claude/settings.json, by built-in:"), "{ran:#?}");
     assert!(rig.quarantined().contains(&"mine\n".into()));
     assert_eq!([rig.read(".env"), rig.read("deep/er/.env")], [CANARY; 2]);
-    assert_eq!(
-        rig.sh("git config core.fsmonitor; git add -A; git status --short; ls bare"),
-        "A  bare/HEAD\nHEAD"
-    );
+    assert!(ran.status == 126 && ran.stderr.contains("has been taken back"), "{ran:#?}");
+    assert_eq!(rig.sh("git config core.fsmonitor; git add -A; git status --short; test ! -e bare"), "");
 
     let ran =
-        rig.warm("cat .claude/settings.json; ls bare; test -e .env -a -d .git/hooks -a ! -L .git/hooks");
-    assert_eq!((ran.status, ran.stdout), (0, rig.read(".claude/settings.json") + "HEAD\n"));
+        rig.warm("cat .claude/settings.json; test ! -e bare -a -e .env -a -d .git/hooks -a ! -L .git/hooks");
+    assert_eq!((ran.status, ran.stdout), (0, rig.read(".claude/settings.json")));
 
     let ran = rig.warm("cp .git/config c; printf '[remote \"o\"]\\nurl = ../o\\n' >>c; mv -f c .git/config");
     assert_eq!((ran.stderr.as_str(), rig.sh("git remote").as_str()), ("", "o"));

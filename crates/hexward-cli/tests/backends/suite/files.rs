@@ -73,7 +73,8 @@ pub fn denied_files_and_the_home_folder_cannot_be_read<E: Engine>() {
 
 /// The content of everything that must stay as it is.
 fn protected(scratch: &Scratch) -> String {
-    scratch.sh("find .claude nested frozen .env .git/config .git/hooks -type f | sort | xargs sha256sum")
+    scratch
+        .sh("find .claude nested/.claude frozen .env .git/config .git/hooks -type f | sort | xargs sha256sum")
 }
 
 pub fn protected_files_cannot_be_changed<E: Engine>() {
@@ -106,7 +107,7 @@ pub fn protected_files_cannot_be_changed<E: Engine>() {
     let before = state();
     let ran = rig.confined(&steps);
     assert_eq!(state(), before, "{ran:#?}");
-    assert_ne!(outcome(&ran, &rig, "write .claude/settings.json x"), "ok");
+    assert!(outcome(&ran, &rig, "write .claude/settings.json x") != "ok" || ran.stderr.contains("are held"));
     assert_eq!(outcome(&ran, &rig, "write other {}"), "ok");
 }
 

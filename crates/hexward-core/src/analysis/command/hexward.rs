@@ -6,8 +6,20 @@ use crate::analysis::{Analysis, ArgKind, Errand, Nature};
 use crate::builtin::BuiltinDeny;
 
 /// What only a person may do. Each changes what the agent is allowed, or what is known of it.
-const OPERATOR_COMMANDS: &[&str] =
-    &["trust", "approve", "wrap", "install", "uninstall", "init", "tenant", "serve", "mcp", "hook", "vm"];
+const OPERATOR_COMMANDS: &[&str] = &[
+    "trust",
+    "review",
+    "approve",
+    "wrap",
+    "install",
+    "uninstall",
+    "init",
+    "tenant",
+    "serve",
+    "mcp",
+    "hook",
+    "vm",
+];
 const FLAGS_WITH_VALUE: &[&str] =
     &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen", "--accept-weaker"];
 /// The variables by which hexward finds its settings and its state.

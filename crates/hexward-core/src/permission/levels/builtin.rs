@@ -5,6 +5,7 @@ use crate::analysis::{FileUse, Reached, Target};
 use crate::builtin::BuiltinDeny;
 use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
+use crate::facts::Entry;
 use crate::path::{Access, ResolvedPath};
 use crate::permission::request::Request;
 use crate::permission::{Action, ChainStep, Level, Refusal};
@@ -39,7 +40,12 @@ pub(in crate::permission) fn denies_met(
         step.forbidden.as_ref().map(|(deny, what)| (*deny, format!("{} ({what})", quoted(&step.text))))
     });
     let mut budget = NAMES_TO_LOOK_AT;
-    let files = request.steps().iter().flat_map(|step| &step.files);
+    // The sandbox holds what a checkout changes on its way.
+    let files = request
+        .steps()
+        .iter()
+        .flat_map(|step| &step.files)
+        .filter(|file| !(file.by_checkout && request.sandboxed));
     unreadable.chain(commands).chain(files.filter_map(move |file| met_by_file(request, file, &mut budget)))
 }
 
@@ -82,12 +88,26 @@ fn met_by_file(request: &Request<'_>, file: &FileUse, budget: &mut usize) -> Opt
         }
         Target::Path(_) | Target::Tree(_) => false,
     };
-    match follows.then(|| file.reached(request.facts, budget, &mut test))? {
+    let mut test_inside =
+        |path: &ResolvedPath| test(path).filter(|_| !goes_with_its_clone(request, file, path));
+    match follows.then(|| file.reached(request.facts, budget, &mut test_inside))? {
         // Packages and test fixtures in build output hold such names, and no host reads them there.
         Reached::Hit(_) if file.named().is_some_and(|tree| request.facts.is_ignored(tree.real())) => None,
         Reached::Hit(met) => Some(met),
         Reached::Nothing | Reached::TooMany => None,
     }
+}
+
+/// Whether the path is removed only as part of a whole nested checkout. The sandbox holds what must stay of that.
+fn goes_with_its_clone(request: &Request<'_>, file: &FileUse, path: &ResolvedPath) -> bool {
+    let Some(tree) = file.named().filter(|_| request.sandboxed && file.access == Access::Remove) else {
+        return false;
+    };
+    let worktree = request.policy.folders().worktree().real();
+    let mut within = path.real().ancestors().skip(1).take_while(|folder| folder.starts_with(tree.real()));
+    tree.real() != worktree
+        && tree.real().starts_with(worktree)
+        && within.any(|top| request.facts.entry(&top.join(".git")) != Entry::Missing)
 }
 
 /// A protected file that a vague search might pick for a change. The sandbox would stop that.

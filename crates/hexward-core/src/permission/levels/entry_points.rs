@@ -23,7 +23,9 @@ pub(super) struct EntryPoints {
 impl EntryPoints {
     pub(super) fn of(request: &Request<'_>) -> Self {
         let (mut found, mut budget) = (Self::default(), NAMES_TO_LOOK_AT);
-        for file in request.steps().iter().flat_map(|step| &step.files).filter(|file| file.access.changes()) {
+        let files = request.steps().iter().flat_map(|step| &step.files);
+        // The sandbox holds what a checkout changes on its way.
+        for file in files.filter(|file| file.access.changes() && !(file.by_checkout && request.sandboxed)) {
             if let Some(path) = file.named() {
                 found.add(request, path, file.access);
             }

@@ -92,6 +92,7 @@ impl Backend for Microvm {
         let host_env = job.host_env;
         let (launcher, machine) = (launcher::chosen(host_env)?, Machine::configured(host_env)?);
         job.require_accepted(self.name(), &shortfalls(&job, &*launcher))?;
+        crate::enforce::unheld::require_none_foreseen(&job)?;
         let files = machine.image.folder.join(image::FILES);
         let files = files.canonicalize().unwrap_or(files);
         if job.plan.fs_policy.judge(&files, Access::Write).is_ok_and(|grant| grant.exposure.writes_through())

@@ -9,6 +9,7 @@ use std::path::Path;
 use hexward_core::sandbox::Profile;
 use hexward_protocol::init::{Channel, CommandSpec, Outgoing, ProcessLimits};
 
+use super::broker::Holding;
 use super::filter::{self, Parts};
 use super::layout::text;
 use super::limits::Enforcement;
@@ -23,10 +24,11 @@ pub(crate) struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
+    /// `held` is there if a broker is.
     pub(super) fn new(
         job: &Job<'a>,
         landlock: Landlock,
-        has_broker: bool,
+        held: Option<&Holding>,
         uses: &[(CString, Use)],
         enforcement: &'a Enforcement,
         shares_processes: bool,
@@ -47,12 +49,14 @@ impl<'a> Command<'a> {
             limits: enforcement.per_process,
             rights: rights::ruleset(landlock, uses, streams, job.all_sockets, scopes_signals),
             filter: filter::compile(Parts {
-                broker: has_broker,
-                strict: has_broker && job.plan.profile == Profile::Strict,
+                broker: held.is_some(),
+                listings: held.is_some_and(Holding::corrects_listings),
+                strict: held.is_some() && job.plan.profile == Profile::Strict,
                 unscoped_group: job.shares_terminal && !scopes_signals,
             }),
             shares_terminal: job.shares_terminal,
             keeps_background: job.keeps_background,
+            awaits_held: held.is_some_and(Holding::is_due),
             folder: text(job.cwd),
             program_candidates: match program.as_os_str().as_bytes() {
                 [] => Vec::new(),
@@ -75,9 +79,10 @@ impl<'a> Command<'a> {
             control_groups: Vec::new(),
             limits: ProcessLimits::default(),
             rights: None,
-            filter: filter::compile(Parts { broker: false, strict: false, unscoped_group: false }),
+            filter: filter::compile(Parts::default()),
             shares_terminal: false,
             keeps_background: false,
+            awaits_held: false,
             folder: c"/".into(),
             program_candidates: vec![text(program)],
             arguments: vec![text(program), c"--version".into()],

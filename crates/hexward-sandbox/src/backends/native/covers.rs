@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::git::ignore_line;
-use hexward_core::sandbox::{Exposure, FsPolicy, Obstacle};
+use hexward_core::sandbox::{FsPolicy, Obstacle};
 use hexward_core::secret_files;
 use hexward_env::program::HostProgram;
 use hexward_protocol::init::Fault;
@@ -23,7 +23,7 @@ use crate::plan::mounts::{Content, Mount};
 use crate::plan::survey::Finding;
 use crate::plan::tool_files::IGNORE_FILE;
 use crate::report::Reporter;
-use crate::tree::Tree;
+use crate::tree::{Tree, content_of};
 
 /// The stand-ins of one sandbox.
 pub(super) struct StandIns {
@@ -73,18 +73,9 @@ pub(super) struct Coverer {
     pub(super) has_broker: bool,
     /// What git tracks of hidden files.
     pub(super) committed: BTreeMap<PathBuf, Finding>,
-    /// What git is told to ignore.
-    pub(super) ignored: Vec<u8>,
 }
 
 impl Coverer {
-    pub(super) fn ignored_in(policy: &FsPolicy) -> Vec<u8> {
-        match policy.grant_over(Path::new(IGNORE_FILE)).map(|(_, grant)| &grant.exposure) {
-            Some(Exposure::Text(lines)) => lines.clone(),
-            _ => Vec::new(),
-        }
-    }
-
     fn cover(&mut self, exposed: &Exposed) -> Result<(), Errno> {
         let path = exposed.path;
         if let Some(content) = exposed.mask {
@@ -103,11 +94,11 @@ impl Coverer {
         };
         let mut steps = layout::late_cover(path, content, self.has_broker);
         let line = checkout_around(path).and_then(|top| path.strip_prefix(top).ok()).map(ignore_line);
-        if let Some(line) = line
-            .filter(|line| !self.ignored.split_inclusive(|byte| *byte == b'\n').any(|known| known == line))
+        let ignored = line.as_ref().and_then(|_| ignore_list(&self.stand_ins.tree));
+        if let Some((line, mut ignored)) = line.zip(ignored).filter(|(line, ignored)| !ignored.contains(line))
         {
-            self.ignored.extend(line);
-            let list = Content::Text { content: &self.ignored, executable: false };
+            ignored.push(line);
+            let list = Content::Text { content: &ignored.concat(), executable: false };
             steps.extend(layout::late_cover(Path::new(IGNORE_FILE), list, self.has_broker));
         }
         self.carry_out(steps)?;
@@ -121,8 +112,16 @@ impl Coverer {
 
     fn carry_out(&self, steps: Vec<Entry>) -> Result<(), Errno> {
         let namespace = self.mounts.as_ref().ok_or(Errno::NOENT)?;
-        init::cover(&self.init, namespace, &self.stand_ins.tree.root, steps).map_err(Fault::cause)
+        init::cover(&self.init, namespace, &self.stand_ins.tree.root, steps, Vec::new())
+            .map(drop)
+            .map_err(Fault::cause)
     }
+}
+
+/// The lines by which git is told to ignore files, as the sandbox shows them now.
+pub(super) fn ignore_list(tree: &Tree) -> Option<Vec<Vec<u8>>> {
+    let list = content_of(&tree.at(IGNORE_FILE.into()).ok()?)?;
+    Some(list.split_inclusive(|byte| *byte == b'\n').map(Vec::from).collect())
 }
 
 impl Guard for Coverer {

@@ -53,6 +53,7 @@ const NEW_NAMESPACE: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWCGROUP;
 const SOCKET_FAMILIES: &[i32] = &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
 const WRITES: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+const WRITES_OR_PLACE: i32 = WRITES | libc::O_PATH;
 const SYS_OPEN_TREE_ATTR: c_long = 467;
 pub(super) const SYS_FCHMODAT2: c_long = 452;
 
@@ -104,7 +105,7 @@ const SHARED_GROUP: &[Rule] = &[when(libc::SYS_kill, Equals(0, 0), Refuse)];
 
 const BROKERED: &[Rule] = &[
     // Every way to change a file's content or a folder's names.
-    when(libc::SYS_openat, AnyBit(2, WRITES), Broker),
+    when(libc::SYS_openat, AnyBit(2, WRITES_OR_PLACE), Broker),
     always(libc::SYS_truncate, Broker),
     always(libc::SYS_mkdirat, Broker),
     always(libc::SYS_mknodat, Broker),
@@ -114,6 +115,8 @@ const BROKERED: &[Rule] = &[
     always(libc::SYS_renameat2, Broker),
     always(libc::SYS_unlinkat, Broker),
     always(libc::SYS_bind, Broker),
+    // A protected folder gets its layer before anybody is in it. So `O_PATH` is handed over too.
+    always(libc::SYS_chdir, Broker),
     // A closed folder would keep hexward from its settings.
     always(libc::SYS_fchmod, Broker),
     always(libc::SYS_fchmodat, Broker),
@@ -128,7 +131,7 @@ const BROKERED: &[Rule] = &[
 /// The same calls in their older forms, which newer architectures never had.
 #[cfg(target_arch = "x86_64")]
 const BROKERED_OLD: &[Rule] = &[
-    when(libc::SYS_open, AnyBit(1, WRITES), Broker),
+    when(libc::SYS_open, AnyBit(1, WRITES_OR_PLACE), Broker),
     always(libc::SYS_creat, Broker),
     always(libc::SYS_mkdir, Broker),
     always(libc::SYS_mknod, Broker),
@@ -141,6 +144,9 @@ const BROKERED_OLD: &[Rule] = &[
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const BROKERED_OLD: &[Rule] = &[];
+
+/// The broker puts right how held files are listed.
+const LISTINGS: &[Rule] = &[always(libc::SYS_getdents64, Broker)];
 
 const STRICT: &[Rule] = &[
     // The broker lets the command itself start, refuses every other process or program, and says why.
@@ -161,9 +167,10 @@ const ARCHITECTURE: u32 = 0xC000_00B7;
 const FOREIGN_NUMBERS: u32 = 0x4000_0000;
 
 /// Which parts of the table apply.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Parts {
     pub(super) broker: bool,
+    pub(super) listings: bool,
     pub(super) strict: bool,
     pub(super) unscoped_group: bool,
 }
@@ -174,6 +181,7 @@ pub(super) fn compile(parts: Parts) -> Filter {
         (parts.unscoped_group, SHARED_GROUP),
         (parts.broker, BROKERED),
         (parts.broker, BROKERED_OLD),
+        (parts.listings, LISTINGS),
         (parts.strict, STRICT),
     ];
     let applying = tables.into_iter().filter(|(applies, _)| *applies);
@@ -262,7 +270,7 @@ mod tests {
 
     #[test]
     fn the_largest_filter_is_within_reach_of_a_bpf_jump() {
-        let filter = compile(Parts { broker: true, strict: true, unscoped_group: true });
+        let filter = compile(Parts { broker: true, listings: true, strict: true, unscoped_group: true });
         assert!(filter.program.len() <= usize::from(u8::MAX));
     }
 }

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
 use hexward_env::program::HostProgram;
-use hexward_protocol::init::mounts::Entry;
+use hexward_protocol::init::mounts::{Entry, HeldMount};
 use hexward_protocol::init::{Channel, Fault, Order, Outgoing, Report, Request, Setup, Step};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
@@ -174,23 +174,25 @@ pub(crate) fn launch(
     Ok(Launched { first: first.ok_or_else(no_answer)?, root, listener })
 }
 
-/// Has the program carry out `mounts` in a sandbox whose command is running.
+/// Has the program show `held` and carry out `mounts` in a sandbox whose command is running.
+/// Returns the overlays among the former.
 pub(super) fn cover(
     program: &HostProgram,
     namespace: &OwnedFd,
     root: &OwnedFd,
     mounts: Vec<Entry>,
-) -> Result<(), Fault> {
+    held: Vec<HeldMount>,
+) -> Result<Vec<OwnedFd>, Fault> {
     let mut descriptors = Outgoing::default();
     let (namespace, root) = (descriptors.add(namespace.as_fd()), descriptors.add(root.as_fd()));
-    let request = Request::Cover { namespace, root, mounts };
+    let request = Request::Cover { namespace, root, mounts, held };
     let (mut child, channel) = IdleInit::spawn(program)
         .and_then(|idle| idle.request(&request, &descriptors))
         .map_err(Step::Init.failed())?;
     let answer = channel.receive();
     let _ = child.wait();
     match answer {
-        Some((Report::Covered, _)) => Ok(()),
+        Some((Report::Covered, overlays)) => Ok(overlays),
         Some((Report::Failed(fault), _)) => Err(fault),
         _ => Err(no_answer()),
     }

@@ -15,7 +15,7 @@ use hexward_sys as sys;
 use rustix::io::Errno;
 use rustix::process::Signal;
 
-use super::broker::{Broker, Rules};
+use super::broker::{Broker, Holding, Rules};
 use super::command::Command;
 use super::covers::{Coverer, StandIns};
 use super::diagnosis;
@@ -81,13 +81,14 @@ pub(crate) fn start(
     job.require_accepted(backend, &shortfalls)?;
     if !has_broker {
         job.reporter.warn(
-            "the sandbox's broker cannot run here, so new protected files are moved aside afterwards instead of \
-             refused; see `hexward doctor`",
+            "the sandbox's broker cannot run here, so a command that changes a protected file is taken back \
+             afterwards; see `hexward doctor`",
         );
     }
     job.survey.secrets.iter().filter(|_| !has_broker).for_each(|secrets| secrets.without_broker(job.steps));
     let watch = Watch::new(&job.plan.fs_policy, &job.survey);
     let rescan = (!has_broker).then(|| Rescan::begin_alone(&mut job)).transpose()?;
+    let held = has_broker.then(|| Holding::new(&job, &init)).transpose()?;
     let overlay_work = OverlayWork::for_overlays(&job.plan.fs_policy);
     let mounts = mounts::list(&job.plan.fs_policy, &job.survey, has_broker);
     let Usage { uses, brokered } = Usage::of(&mounts, has_broker);
@@ -100,7 +101,7 @@ pub(crate) fn start(
         job: &job,
         mounts,
         init: &init,
-        command: Command::new(&job, landlock, has_broker, &uses, &enforcement, sharing.is_some())?,
+        command: Command::new(&job, landlock, held.as_ref(), &uses, &enforcement, sharing.is_some())?,
         groups: &enforcement.groups,
         overlay_work: overlay_work.as_ref(),
         terminal: job.streams.iter().filter(|_| job.shares_terminal).find_map(terminal_name),
@@ -110,6 +111,25 @@ pub(crate) fn start(
     let mounts = first.share(sharing).map_err(SandboxError::at("keep the session's processes"))?;
     let own_root = root.try_clone().map_err(SandboxError::at("keep the sandbox's root"))?;
     let stand_ins = Arc::new(StandIns::new(own_root, stand_ins, job.reporter.clone()));
+    let mut policy = job.plan.fs_policy;
+    for scaffold in scaffolds {
+        policy.grant(scaffold, Exposure::Text(Vec::new()), Origin::Session);
+    }
+    let broker = listener.zip(held).map(|(listener, held)| {
+        let rules = Rules {
+            policy,
+            anchors: job.survey.anchors,
+            repository: job.survey.repository,
+            private_folders: brokered,
+            recorder: job.recorder,
+            held,
+            channel: first.channel.clone(),
+            control: first.control(),
+        };
+        let mut broker = Broker::new(listener, root, rules, job.reporter.clone());
+        mounts.iter().for_each(|mounts| broker.learn_namespace(Some(mounts)));
+        broker
+    });
     let coverer = Coverer {
         stand_ins: stand_ins.clone(),
         mounts,
@@ -117,25 +137,13 @@ pub(crate) fn start(
         control: first.control(),
         has_broker,
         committed: std::mem::take(&mut job.survey.committed),
-        ignored: Coverer::ignored_in(&job.plan.fs_policy),
     };
     let hiding = Hiding { watch, coverer: Some(coverer), stand_ins, due: Some(Instant::now() + UNWATCHED) };
-    let mut policy = job.plan.fs_policy;
-    for scaffold in scaffolds {
-        policy.grant(scaffold, Exposure::Text(Vec::new()), Origin::Session);
-    }
-    let rules = Rules {
-        policy,
-        anchors: job.survey.anchors,
-        repository: job.survey.repository,
-        private_folders: brokered,
-        recorder: job.recorder,
-    };
     Ok(Box::new(Sandbox {
         hiding: Some(hiding),
         secrets: job.survey.secrets,
         first,
-        broker: listener.map(|listener| Broker::new(listener, root, rules, job.reporter.clone())),
+        broker,
         is_listening: true,
         enforcement,
         rescan,
@@ -190,6 +198,7 @@ impl Sandbox {
     }
 
     fn start_watch(&mut self, mounts: Option<OwnedFd>) {
+        self.broker.iter_mut().for_each(|broker| broker.learn_namespace(mounts.as_ref()));
         if let Some(Hiding { watch, coverer, .. }) = &mut self.hiding
             && let Some(coverer) = coverer.take()
             && let Err(cause) = watch.start(Coverer { mounts, ..coverer })

@@ -2,8 +2,9 @@
 //!
 //! Empty folders hold the most important names during the command. Afterwards the allowed folders are searched,
 //! and whatever harmful thing has come to stand at a guarded name is moved aside. What has changed besides is
-//! recorded for undo.
+//! recorded for undo, and taken back if the command has changed a protected file or was stopped at one.
 
+mod halfway;
 mod inventory;
 mod journal;
 mod placeholders;
@@ -16,17 +17,20 @@ use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 
+use self::halfway::GitState;
 use self::inventory::Inventory;
 use self::journal::Journal;
 use self::placeholders::Placeholders;
 pub(crate) use self::placeholders::end_session;
 use self::restoration::Restoration;
 use super::saving::Baselines;
+use super::unheld;
 use super::write_policy::WritePolicy;
 use super::write_policy::modes::Readable;
 use crate::SandboxError;
 use crate::job::Job;
 use crate::plan::survey::{Finding, SearchRecord, short_hash};
+use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::tree::Tree;
 
@@ -37,6 +41,8 @@ pub(crate) struct Rescan {
     readable: Readable,
     quarantine: PathBuf,
     reporter: Arc<Reporter>,
+    recorder: Arc<Recorder>,
+    git: Option<GitState>,
     is_due: Cell<bool>,
     baselines: RefCell<Baselines>,
     _journal: Journal,
@@ -55,6 +61,8 @@ impl Rescan {
     }
 
     fn new(job: &mut Job, stays_warm: bool) -> Result<Self, SandboxError> {
+        unheld::require_none_foreseen(job)?;
+        job.recorder.heed_complaints();
         let state = job.places.state_dir();
         let folder = state.join("sandbox").join(format!("aftercare-{}", short_hash(job.places.worktree())));
         let quarantine = state.join("quarantine");
@@ -100,6 +108,8 @@ impl Rescan {
             before,
             quarantine,
             reporter: job.reporter.clone(),
+            recorder: job.recorder.clone(),
+            git: GitState::note(job.places),
             is_due: Cell::new(true),
             baselines: baselines.into(),
             _journal: journal,
@@ -111,8 +121,13 @@ impl Rescan {
     pub(crate) fn inspect(&self, reporter: &Reporter) {
         self.readable.restore(reporter);
         let Self { write_policy, before, quarantine, .. } = self;
-        Restoration { write_policy, before, during: None, quarantine, reporter }
+        let offender = Restoration { write_policy, before, during: None, quarantine, reporter }
             .carry_out(&self.search_record);
+        // Once the command has ended, the person's own git may have been at work.
+        let halfway = || self.git.as_ref().filter(|_| self.is_due.get())?.left_behind(&write_policy.policy);
+        if let Some(path) = offender.filter(|_| self.is_due.get()).or_else(halfway) {
+            self.recorder.refuse_whole(unheld::grounds(&path));
+        }
         self.baselines.borrow_mut().compare();
         self.is_due.set(false);
     }

@@ -27,7 +27,9 @@ pub(super) struct Restoration<'a> {
 }
 
 impl Restoration<'_> {
-    pub(super) fn carry_out(&self, search_record: &SearchRecord) {
+    /// Returns the first path at which something had to be done.
+    pub(super) fn carry_out(&self, search_record: &SearchRecord) -> Option<std::path::PathBuf> {
+        let mut first = None;
         let after = self.before.after(self.write_policy, search_record);
         let mut repository = self.write_policy.repository.clone();
         let checkouts = after.0.keys().filter(|path| path.ends_with(".git")).filter_map(|path| path.parent());
@@ -38,6 +40,7 @@ impl Restoration<'_> {
         for (path, thing) in heads.into_iter().chain(others).filter(|(path, _)| self.is_commands(path)) {
             let Some(place) = self.place(path).filter(|place| place.found.is_some()) else { continue };
             if let Some(grounds) = self.offence(&place, thing, &repository) {
+                first.get_or_insert_with(|| path.clone());
                 let outcome = match self.move_aside(&place) {
                     Ok(()) => "It has been moved to the folder `quarantine` of hexward's state".to_owned(),
                     Err(error) => format!("It could not be moved aside ({error}), so remove it yourself"),
@@ -58,12 +61,14 @@ impl Restoration<'_> {
         {
             let Some(place) = self.place(path) else { continue };
             if (place.found.is_none() || self.move_aside(&place).is_ok()) && self.put_back(&place) {
+                first.get_or_insert_with(|| path.clone());
                 self.reporter.alert(format!(
                     "the protected {} was removed while a command ran in the sandbox, and has been put back.",
                     path.display()
                 ));
             }
         }
+        first
     }
 
     fn place(&self, path: &Path) -> Option<Place> {

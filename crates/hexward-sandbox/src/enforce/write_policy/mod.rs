@@ -14,11 +14,14 @@ use hexward_core::builtin::git_config;
 use hexward_core::path::Access;
 use hexward_core::sandbox::git::{is_sample_hook, pointer_target};
 use hexward_core::sandbox::{FsPolicy, Obstacle};
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
 
 use crate::plan::survey::Repository;
 use crate::tree;
 use crate::tree::{DRAFT, Place, Tree, content_of, mode_of};
+
+pub(crate) const RESERVED: &str = "sandbox:reserved";
+pub(crate) const OTHER_WORKTREE: &str = "sandbox:other-worktree";
 
 pub(crate) struct WritePolicy {
     pub(crate) tree: Tree,
@@ -33,7 +36,7 @@ impl WritePolicy {
     pub(crate) fn obstacle(&self, path: &Path, access: Access) -> Option<Obstacle> {
         if path.file_name().is_some_and(|name| name.as_bytes().starts_with(DRAFT.as_bytes())) {
             return Some(Obstacle::new(
-                "sandbox:reserved",
+                RESERVED,
                 "the sandbox, which uses that name itself",
                 "Choose another.",
             ));
@@ -86,12 +89,14 @@ impl WritePolicy {
         self.obstacle_to_repository(head.parent().filter(|folder| !is_in_git_folder(folder))?)
     }
 
+    /// By the host's files, since the command may see held ones.
     pub(crate) fn obstacle_to_repository(&self, folder: &Path) -> Option<Obstacle> {
         let is_harmless = |name: &str| {
-            let Ok(place) = self.tree.at(folder.join(name)) else { return false };
+            let Ok(place) = Place::on_host(folder.join(name)) else { return false };
             match (name, place.kind()) {
                 ("hooks", Some(FileType::Directory)) => {
-                    let hooks = self.tree.open(&place.path, OFlags::DIRECTORY).and_then(tree::entries);
+                    let hooks = tree::open_plain(CWD, &place.path, OFlags::DIRECTORY, ResolveFlags::empty())
+                        .and_then(tree::entries);
                     hooks.is_ok_and(|hooks| hooks.iter().all(|(hook, _)| is_sample_hook(hook.as_ref())))
                 }
                 (_, None | Some(FileType::Directory)) | ("hooks", Some(FileType::RegularFile)) => true,
@@ -120,7 +125,7 @@ impl WritePolicy {
         if !is_move && self.repository.belongs_to_unseen_worktree(path) {
             let grounds = "the sandbox: it belongs to a worktree that exists outside";
             return Some(Obstacle::new(
-                "sandbox:other-worktree",
+                OTHER_WORKTREE,
                 grounds,
                 "Ask a person to prune or remove that worktree.",
             ));
@@ -131,7 +136,7 @@ impl WritePolicy {
             (Some(GitPointer | GitHooks), FileType::Directory)
             | (Some(GitPointer), FileType::RegularFile) => true,
             (Some(GitConfig), FileType::RegularFile) => {
-                let content = self.tree.at(path.into()).ok().and_then(|place| content_of(&place));
+                let content = Place::on_host(path.into()).ok().and_then(|place| content_of(&place));
                 content.is_some_and(|content| git_config::vet(&content, b"").is_ok())
             }
             // An empty folder holds nothing to protect, if the command could have made it.

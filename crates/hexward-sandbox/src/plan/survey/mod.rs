@@ -16,7 +16,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
+use hexward_core::builtin::BuiltinDeny::{AgentFolder, GitConfig, GitHooks, GitPointer};
 use hexward_core::facts::Facts;
 use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::sandbox::git::{ignore_line, is_sample_hook};
@@ -256,13 +256,16 @@ impl Surveyor<'_> {
         // A folder that may be made, such as `.claude` or `.git`, holds writable things too.
         if is_own_hooks || self.policy.barrier(path, Access::MakeFolder).is_some() {
             self.note(path, Finding::ReadOnly);
-            let mut pending: Vec<PathBuf> = is_builtin.then(|| path.to_path_buf()).into_iter().collect();
+            let mut pending: Vec<PathBuf> =
+                (is_builtin && self.guards_links_in(path)).then(|| path.to_path_buf()).into_iter().collect();
             let mut allowance = 0..MOST_IN_PROTECTED_FOLDER;
             while let Some(folder) = pending.pop() {
                 for (entry, _) in fs::read_dir(folder).into_iter().flatten().flatten().zip(&mut allowance) {
                     match entry.file_type() {
                         Ok(kind) if kind.is_symlink() => drop(self.follow_link(&entry.path())),
-                        Ok(kind) if kind.is_dir() => pending.push(entry.path()),
+                        Ok(kind) if kind.is_dir() && self.guards_links_in(&entry.path()) => {
+                            pending.push(entry.path())
+                        }
                         _ => {}
                     }
                 }
@@ -277,14 +280,23 @@ impl Surveyor<'_> {
         !path.iter().any(|name| name == ".git") && Some(path) != self.survey.repository.common()
     }
 
+    /// A linked skill is a skill. What a link inside a skill leads to, such as the project's docs, is not.
+    fn guards_links_in(&self, folder: &Path) -> bool {
+        let name = self.policy.guarded_name(folder);
+        let depth =
+            name.ancestors().position(|above| above.ends_with(".claude") || above.ends_with(".hexward"));
+        let deny = || self.policy.barrier(folder, Access::Write).and_then(|obstacle| obstacle.builtin);
+        depth.is_none_or(|depth| depth < 2 || deny() != Some(AgentFolder))
+    }
+
     /// A guarded name that is a link guards what it leads to.
     fn follow_link(&mut self, link: &Path) -> bool {
         let resolved = ResolvedPath::new(link, self.around.facts);
         // Never a folder that holds the link itself, nor the system's own files such as /dev/null.
         let is_apart = |name: &&Path| !link.starts_with(name) && !name.starts_with("/dev");
-        let mut is_new = false;
+        let (original, mut is_new) = (self.policy.guarded_name(link), false);
         for name in resolved.spellings().filter(is_apart) {
-            is_new |= self.policy.add_alias(name, link);
+            is_new |= self.policy.add_alias(name, &original);
         }
         if is_new {
             self.examine(resolved.real());

@@ -89,6 +89,10 @@ impl Repository {
         }
     }
 
+    pub(crate) fn is_checkout(&self, top: &Path) -> bool {
+        self.checkouts.contains(top)
+    }
+
     /// For a file of a nested checkout, the worktree's file of the same name.
     pub(crate) fn counterpart_in_worktree(&self, path: &Path) -> Option<PathBuf> {
         let top = path.ancestors().skip(1).find(|top| self.checkouts.contains(*top))?;

@@ -215,7 +215,12 @@ impl Mirror {
             let named = shortened(&path.to_string_lossy(), 300).into_owned();
             match error {
                 WriteBackError::Needless => continue,
-                WriteBackError::Refused(access, obstacle) => reporter.refuse_file(&path, access, &obstacle),
+                WriteBackError::Refused(access, obstacle) => {
+                    reporter.refuse_file(&path, access, &obstacle);
+                    let is_protected = obstacle.builtin.is_some() && self.write_policy.is_allowed(&path);
+                    let recorder = self.options.recorder.iter().filter(|_| is_protected);
+                    recorder.for_each(|recorder| recorder.refuse_whole(crate::enforce::unheld::grounds(&path)));
+                }
                 WriteBackError::Conflict => reporter.warn(format!(
                     "{named} changed on the host while the command ran, so the host's version stands. Look at it, \
                      and make the change again."

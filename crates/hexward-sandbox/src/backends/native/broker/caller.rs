@@ -16,6 +16,10 @@ impl Status {
         Mode::from_raw_mode(self.number("Umask", 8).unwrap_or(0o077) as u32)
     }
 
+    pub(super) fn process(&self) -> Option<Pid> {
+        Pid::from_raw(self.number("Tgid", 10)? as i32)
+    }
+
     /// Whether this thread has a signal to handle. One for the whole process goes to the first thread.
     pub(super) fn is_signalled(&self) -> bool {
         let signals = |name| self.number(name, 16).unwrap_or(0);

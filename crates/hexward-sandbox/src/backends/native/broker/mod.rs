@@ -7,6 +7,7 @@
 
 mod caller;
 mod git;
+mod held;
 mod modes;
 mod names;
 mod open;
@@ -18,22 +19,25 @@ mod staging;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::{FsPolicy, Obstacle};
+use hexward_protocol::init::Channel;
 use hexward_sys::seccomp::{Listener, Notification};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
 use self::caller::Status;
+pub(super) use self::held::Holding;
 use self::request::{Named, Request};
 use self::resolve::Astray;
 use self::staging::Staging;
 use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
 use crate::enforce::write_policy::modes::Readable;
+use crate::execution::Control;
 use crate::plan::survey::Repository;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
@@ -79,6 +83,10 @@ pub(super) struct Rules {
     /// See [`Usage::brokered`](super::rights::Usage::brokered).
     pub(super) private_folders: Vec<PathBuf>,
     pub(super) recorder: Arc<Recorder>,
+    pub(super) held: Holding,
+    /// To the sandbox's first process.
+    pub(super) channel: Arc<Channel>,
+    pub(super) control: Arc<dyn Control>,
 }
 
 pub(super) struct Broker {
@@ -87,6 +95,9 @@ pub(super) struct Broker {
     private_folders: Vec<(PathBuf, OwnedFd)>,
     reporter: Arc<Reporter>,
     recorder: Arc<Recorder>,
+    channel: Arc<Channel>,
+    control: Arc<dyn Control>,
+    held: Holding,
     staging: Staging,
     hard_links: HardLinks,
     readable: Readable,
@@ -110,6 +121,9 @@ impl Broker {
             write_policy,
             reporter,
             recorder: rules.recorder,
+            channel: rules.channel,
+            control: rules.control,
+            held: rules.held,
             staging: Staging::default(),
             hard_links: HardLinks::default(),
             waiting: Vec::new(),
@@ -127,18 +141,22 @@ impl Broker {
 
     /// How soon [`retry`](Self::retry) has something to do.
     pub(super) fn patience(&self) -> Option<Duration> {
-        (!self.waiting.is_empty()).then_some(Duration::from_millis(2))
+        let until_collection =
+            self.held.collect_at().map(|due| due.saturating_duration_since(Instant::now()));
+        (!self.waiting.is_empty()).then_some(Duration::from_millis(2)).or(until_collection)
     }
 
     pub(super) fn retry(&mut self) {
         for call in std::mem::take(&mut self.waiting) {
             self.answer(call);
         }
+        self.collect_if_due();
     }
 
     /// To be called when the command has ended.
     pub(super) fn settle(&mut self) {
         self.settle_drafts();
+        self.settle_held();
         self.readable.restore(&self.reporter);
     }
 
@@ -148,7 +166,9 @@ impl Broker {
             return;
         }
 
-        let outcome = request.map_or(Err(Stop::Pass), |request| self.carry_out(&call, request));
+        let ready = if self.held.has_failed() { Err(Stop::Later) } else { self.show_earlier() };
+        let outcome = ready.and_then(|()| self.carry_out(&call, request.ok_or(Stop::Pass)?));
+        let outcome = self.show_changed_files().and(outcome);
 
         match outcome {
             Ok(value) => self.listener.answer(&call, Ok(value)),
@@ -180,6 +200,8 @@ impl Broker {
             Request::Remove(named, flags) => self.remove(thread, &named, flags),
             Request::Bind(named) => self.bind(thread, &named),
             Request::Close(number) => self.close(thread, number),
+            Request::Enter(folder) => self.enter(thread, &folder),
+            Request::List { number, address, room } => self.list(call, number, address, room),
             Request::Umask => {
                 self.last_umask = None;
                 Err(Stop::Pass)

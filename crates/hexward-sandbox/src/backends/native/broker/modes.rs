@@ -3,23 +3,28 @@
 //! Landlock has no say here, so a caller that swaps the name meanwhile gets through. What it has closed that way
 //! is opened again when the command ends.
 
+use hexward_core::builtin::BuiltinDeny::GitConfig;
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
 use hexward_undo::Intent;
-use rustix::fs::Mode;
+use rustix::fs::{FileType, Mode};
 use rustix::process::Pid;
 
 use super::request::Named;
 use super::resolve::kind_of;
 use super::{Broker, Outcome, Stop, refuse};
 use crate::enforce::write_policy::hard_links::part;
+use crate::tree::{Place, open_regular};
 
 impl Broker {
     pub(super) fn change_mode(&mut self, thread: Pid, file: &Named, follow: bool, mode: Mode) -> Outcome {
         let place = self.write_policy.tree.find(thread, file, follow).map_err(|_| Stop::Pass)?;
         let found = place.found.filter(|_| self.write_policy.is_allowed(&place.path)).ok_or(Stop::Pass)?;
         let old = Mode::from_raw_mode(found.st_mode);
-        if let Some(obstacle) = self.write_policy.obstacle_to_mode(&place.path, kind_of(&found), old, mode) {
+        let obstacle = self.write_policy.obstacle_to_mode(&place.path, kind_of(&found), old, mode);
+        if self.is_mode_held(thread, &place, obstacle.is_some()) {
+            return if old == mode { Ok(0) } else { self.change_held_mode(&place, mode) };
+        } else if let Some(obstacle) = obstacle {
             return Err(refuse(&place.path, Access::Write, obstacle));
         }
         if old == mode {
@@ -41,5 +46,33 @@ impl Broker {
         part(&place, &found)?;
         self.reporter.note_parted_link(&place.path);
         Err(Stop::Pass)
+    }
+
+    fn is_mode_held(&self, thread: Pid, place: &Place, is_refused: bool) -> bool {
+        let path = place.path.as_path();
+        let is_probe = || {
+            self.write_policy
+                .obstacle(path, Access::Write)
+                .is_some_and(|obstacle| obstacle.builtin == Some(GitConfig))
+        };
+        match place.kind() {
+            Some(FileType::Directory) => {
+                self.held.covers(path) || (self.may_hold(thread, path) && self.is_wholly_protected(path))
+            }
+            Some(FileType::RegularFile) => {
+                self.held.covers(path) || (self.may_hold(thread, path) && (is_refused || !is_probe()))
+            }
+            _ => false,
+        }
+    }
+
+    /// Of a held mode only a file's right to run is kept. The owner's rights stay, so that it can be collected.
+    fn change_held_mode(&mut self, place: &Place, mode: Mode) -> Outcome {
+        if place.kind() == Some(FileType::Directory) {
+            return Ok(0);
+        }
+        let held = self.hold(&place.path)?.place;
+        let mode = (mode | Mode::RUSR) & Mode::from_raw_mode(0o777);
+        Ok(rustix::fs::fchmod(open_regular(&held)?, mode).map(|()| 0)?)
     }
 }

@@ -1,27 +1,37 @@
 //! Making, moving and removing names.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hexward_core::path::Access;
 use hexward_undo::Intent;
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RenameFlags};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::request::Named;
 use super::resolve::{Astray, Unlinked, kind_of, own_entry};
 use super::{Broker, Outcome, Site, Stop, refuse};
-use crate::tree::{Place, entries};
+use crate::tree::{Place, mode_of, open_regular};
 
 impl Broker {
     pub(super) fn make_folder(&mut self, thread: Pid, named: &Named, mode: Mode) -> Outcome {
-        let site = self.vacant_site(thread, named, Access::MakeFolder)?;
-        if let Err(refusal) = self.require(&site, Access::MakeFolder) {
-            self.original_for_git(thread, &site.place.path)
-                .filter(|original| original.is_dir())
-                .ok_or(refusal)?;
+        let site = self.site(thread, last_is_name(named)?, false, Access::MakeFolder)?;
+        match site.place.kind() {
+            Some(FileType::Directory) if site.is_walled => self.make_folder_again(&site.place.path),
+            Some(_) => Err(Errno::EXIST.into()),
+            None => self.make_folder_at(thread, site, mode),
+        }
+    }
+
+    pub(super) fn make_folder_at(&mut self, thread: Pid, mut site: Site, mut mode: Mode) -> Outcome {
+        if self.must_hold(thread, &site, self.require(&site, Access::MakeFolder))? {
+            if self.hold_as_top(&site.place.path)? {
+                return Ok(0);
+            }
+            (site, mode) = (self.hold(&site.place.path)?, mode | Mode::RWXU);
         }
         let Place { folder, path, .. } = &site.place;
         let masked = mode - self.umask_of(thread);
@@ -35,27 +45,32 @@ impl Broker {
     }
 
     pub(super) fn make_node(&mut self, thread: Pid, named: &Named, bits: u32) -> Outcome {
-        let site = self.vacant_site(thread, named, Access::Write)?;
+        let site = self.vacant_site(thread, named)?;
         let kind = match FileType::from_raw_mode(bits) {
             kind @ (FileType::Fifo | FileType::Socket | FileType::RegularFile) => kind,
             _ if bits & libc::S_IFMT == 0 => FileType::RegularFile,
             _ => return Err(Errno::PERM.into()),
         };
-        self.require_new(&site, kind)?;
+        // Only files, folders and links can be held.
+        let site = match kind {
+            FileType::RegularFile => self.writable_site(thread, site, kind)?,
+            _ if self.held.covers(&site.place.path) => return Err(Errno::PERM.into()),
+            _ => self.require_new(&site, kind).map(|()| site)?,
+        };
         let (place, mode) = (&site.place, Mode::from_raw_mode(bits));
         self.save(Intent::Create(&place.path))?;
         done(self.with_umask_of(thread, || rustix::fs::mknodat(&place.folder, place.name(), kind, mode, 0)))
     }
 
     pub(super) fn symlink(&mut self, thread: Pid, target: &Path, link: &Named) -> Outcome {
-        let site = self.vacant_site(thread, link, Access::Write)?;
+        let site = self.vacant_site(thread, link)?;
         // Git tests each new repository for symbolic links with one to "testing".
         let kind = if target == Path::new("testing") && link_is_probe(&site.place) {
             FileType::Fifo
         } else {
             FileType::Symlink
         };
-        self.require_new(&site, kind)?;
+        let site = self.writable_site(thread, site, kind)?;
         self.save(Intent::Create(&site.place.path))?;
         done(rustix::fs::symlinkat(target, &site.place.folder, site.place.name()))
     }
@@ -75,14 +90,18 @@ impl Broker {
             found => found.map_err(|astray| self.stop_at(astray))?,
         };
         let found = from.found.ok_or(Errno::NOENT)?;
-        let to = self.vacant_site(thread, new, Access::Write)?;
+        let to = self.vacant_site(thread, new)?;
         // A second name would be a way around the first one's wall. Programs copy when they are told this.
         let is_same_mount = self.top_of(&from.path) == self.top_of(&to.place.path);
-        if !is_same_mount || (to.is_walled && self.write_policy.obstacle(&from.path, Access::Write).is_some())
-        {
+        let is_guarded = || {
+            self.held.covers(&from.path) || self.write_policy.obstacle(&from.path, Access::Write).is_some()
+        };
+        if is_same_mount && self.must_hold(thread, &to, self.require_new(&to, kind_of(&found)))? {
+            let mut file = open_regular(&from).map_err(|_| Errno::XDEV)?;
+            return self.write_file(thread, to, &mut file, mode_of(&from));
+        } else if !is_same_mount || (to.is_walled && is_guarded()) {
             return Err(Errno::XDEV.into());
         }
-        self.require_new(&to, kind_of(&found))?;
         self.save(Intent::Link(&from.path, &to.place.path))?;
         rustix::fs::linkat(&from.folder, from.name(), &to.place.folder, to.place.name(), AtFlags::empty())?;
         self.hard_links.note_link(&found);
@@ -91,12 +110,16 @@ impl Broker {
 
     /// Mostly this gives a file from `O_TMPFILE` its first name.
     fn link_unlinked(&mut self, thread: Pid, unlinked: &Unlinked, new: &Named) -> Outcome {
-        let to = self.vacant_site(thread, new, Access::Write)?;
+        let to = self.vacant_site(thread, new)?;
         let (handle, found) = (&unlinked.handle, &self.save_unlinked(unlinked)?);
         if to.is_walled && !self.hard_links.are_writable_elsewhere(&self.write_policy, found) {
             return Err(Errno::XDEV.into());
         }
-        self.require_new(&to, kind_of(found))?;
+        if self.must_hold(thread, &to, self.require_new(&to, kind_of(found)))? {
+            let is_own = kind_of(found).is_file() && self.acts_at(&unlinked.former_path);
+            let mut file = is_own.then(|| File::open(own_entry(handle)).ok()).flatten().ok_or(Errno::XDEV)?;
+            return self.write_file(thread, to, &mut file, Mode::from_raw_mode(found.st_mode & 0o777));
+        }
         self.save(Intent::Create(&to.place.path))?;
         rustix::fs::linkat(
             CWD,
@@ -111,31 +134,21 @@ impl Broker {
 
     pub(super) fn remove(&mut self, thread: Pid, named: &Named, flags: AtFlags) -> Outcome {
         let site = self.site(thread, last_is_name(named)?, false, Access::Remove)?;
+        self.remove_at(thread, &site, &as_named(&site.place, named), flags)
+    }
+
+    pub(super) fn remove_at(&mut self, thread: Pid, site: &Site, name: &OsStr, flags: AtFlags) -> Outcome {
         let place = &site.place;
         let kind = place.kind().ok_or(Errno::NOENT)?;
-        if site.is_walled
-            && let Some(obstacle) = self.write_policy.obstacle_to_removing(&place.path, kind, false)
-        {
-            // Programs try these just in case. They would fail anywhere, and are no refusal.
-            match (kind.is_dir(), flags.contains(AtFlags::REMOVEDIR)) {
-                (true, false) => return Err(Errno::ISDIR.into()),
-                (false, true) => return Err(Errno::NOTDIR.into()),
-                (true, true)
-                    if !entries(self.write_policy.tree.open(&place.path, OFlags::DIRECTORY)?)?.is_empty() =>
-                {
-                    return Err(Errno::NOTEMPTY.into());
-                }
-                _ => {}
-            }
-            return self
-                .remove_copy(place)
-                .or_else(|| self.spare_for_git(thread, place, &obstacle))
-                .unwrap_or_else(|| Err(refuse(&place.path, Access::Remove, obstacle)));
+        let obstacle = site
+            .is_walled
+            .then(|| self.write_policy.obstacle_to_removing(&place.path, kind, false))
+            .flatten();
+        if obstacle.is_some() || (site.is_walled && self.held.is_involved(&place.path)) {
+            return self.remove_guarded(thread, place, obstacle, flags);
         }
         self.require_no_mount(&place.path)?;
-        self.save_and(Intent::Remove(&place.path), || {
-            rustix::fs::unlinkat(&place.folder, as_named(place, named), flags)
-        })
+        self.save_and(Intent::Remove(&place.path), || rustix::fs::unlinkat(&place.folder, name, flags))
     }
 
     pub(super) fn rename(&mut self, thread: Pid, old: &Named, new: &Named, flags: RenameFlags) -> Outcome {
@@ -151,12 +164,21 @@ impl Broker {
             return Err(Errno::EXIST.into());
         }
         if to.is_walled {
-            if !flags.contains(RenameFlags::EXCHANGE)
-                && let Some(outcome) = self.replace_git_file(&from.place, &to.place)
-            {
+            let is_plain = RenameFlags::NOREPLACE.contains(flags);
+            if is_plain && let Some(outcome) = self.replace_git_file(thread, &from.place, &to.place) {
                 return outcome;
             }
-            self.require_move(&from.place, kind, &to)?;
+            let is_held = self.held.is_involved(&from.place.path) || self.held.is_involved(&to.place.path);
+            let verdict = self.require_move(&from.place, kind, &to);
+            let may_hold =
+                |stop: &Stop| matches!(stop, Stop::Refuse(refusal) if self.may_hold(thread, &refusal.0));
+            if is_plain && (is_held || verdict.as_ref().is_err_and(may_hold)) {
+                self.require_no_mount(&from.place.path)?;
+                self.require_no_mount(&to.place.path)?;
+                return self.move_held(thread, &from.place, &to.place);
+            }
+            // As on a file system that cannot swap names.
+            verdict.and(if is_held { Err(Errno::INVAL.into()) } else { Ok(()) })?;
             if let Some(other_kind) = to.place.kind().filter(|_| flags.contains(RenameFlags::EXCHANGE)) {
                 self.require_move(&to.place, other_kind, &from)?;
             }
@@ -171,7 +193,7 @@ impl Broker {
     }
 
     /// Judges a move, and for a folder the move of everything in it.
-    fn require_move(&self, from: &Place, kind: FileType, to: &Site) -> Outcome<()> {
+    pub(super) fn require_move(&self, from: &Place, kind: FileType, to: &Site) -> Outcome<()> {
         let refusal = self.write_policy.obstacle_to_move(from, kind, &to.place)?;
         refusal.map_or(Ok(()), |refusal| Err(Stop::Refuse(Box::new(refusal))))
     }
@@ -181,11 +203,11 @@ impl Broker {
         if self.write_policy.policy.has_grant_within(path) { Err(Errno::BUSY.into()) } else { Ok(()) }
     }
 
-    fn vacant_site(&self, thread: Pid, named: &Named, access: Access) -> Outcome<Site> {
-        let site = self.site(thread, last_is_name(named)?, false, access)?;
+    fn vacant_site(&mut self, thread: Pid, named: &Named) -> Outcome<Site> {
+        let site = self.site(thread, last_is_name(named)?, false, Access::Write)?;
         match site.place.found {
-            Some(_) => Err(Errno::EXIST.into()),
-            None if named.wants_folder() && access != Access::MakeFolder => Err(Errno::NOENT.into()),
+            Some(_) => Err(self.folder_in_the_way(&site.place.path, Errno::EXIST)),
+            None if named.wants_folder() => Err(Errno::NOENT.into()),
             None => Ok(site),
         }
     }

@@ -36,7 +36,9 @@ struct Opened {
 
 impl Broker {
     pub(super) fn open(&mut self, call: &Notification, named: &Named, flags: OFlags, mode: Mode) -> Outcome {
-        if flags.contains(OFlags::PATH) {
+        if flags.contains(OFlags::PATH | OFlags::DIRECTORY) {
+            return self.enter(call.thread, named);
+        } else if flags.contains(OFlags::PATH) {
             return Err(Stop::Pass);
         } else if flags.contains(OFlags::TMPFILE) {
             let file = self.open_nameless(call.thread, named, flags, mode)?;
@@ -55,9 +57,13 @@ impl Broker {
         };
         match site.place.kind() {
             None if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT.into()),
-            Some(_) if must_be_new && !self.staging.has_spared(&site.place.path) => {
-                return Err(Errno::EXIST.into());
+            Some(FileType::Directory) if flags.contains(OFlags::CREATE) => {
+                return Err(self.folder_in_the_way(
+                    &site.place.path,
+                    if must_be_new { Errno::EXIST } else { Errno::ISDIR },
+                ));
             }
+            Some(_) if must_be_new => return Err(Errno::EXIST.into()),
             Some(FileType::Directory) => return Err(Errno::ISDIR.into()),
             Some(FileType::Symlink) => return Err(Errno::LOOP.into()),
             Some(kind) if !kind.is_file() && !flags.intersects(WRITES) => return Err(Stop::Pass),
@@ -66,9 +72,14 @@ impl Broker {
             }
             _ => {}
         }
-        if let Err(refusal) = self.require_new(&site, FileType::RegularFile) {
-            return self.stage(call, site, flags, mode).unwrap_or(Err(refusal));
+        let verdict = self.require_new(&site, FileType::RegularFile);
+        if verdict.is_err()
+            && let Some(staged) = self.stage(call, &site, flags, mode)
+        {
+            return staged;
         }
+        let site =
+            if self.must_hold(call.thread, &site, verdict)? { self.hold(&site.place.path)? } else { site };
         let opened = self.open_named(call.thread, site, flags, mode)?;
         self.deliver(call, opened, flags)
     }
@@ -78,11 +89,13 @@ impl Broker {
             Err(Astray::Unlinked(unlinked)) => self.open_unlinked(&unlinked, OFlags::WRONLY)?,
             found => {
                 let site = self.site_of(found, Access::Write)?;
-                match site.place.kind().ok_or(Errno::NOENT)? {
-                    FileType::RegularFile => self.require(&site, Access::Write)?,
+                let verdict = match site.place.kind().ok_or(Errno::NOENT)? {
+                    FileType::RegularFile => self.require(&site, Access::Write),
                     FileType::Directory => return Err(Errno::ISDIR.into()),
                     _ => return Err(Errno::INVAL.into()),
-                }
+                };
+                let site =
+                    if self.must_hold(thread, &site, verdict)? { self.hold(&site.place.path)? } else { site };
                 self.open_named(thread, site, OFlags::WRONLY, Mode::empty())?.file
             }
         };

@@ -56,12 +56,34 @@ pub(super) enum Request {
     Truncate(Named, u64),
     MakeFolder(Named, Mode),
     MakeNode(Named, u32),
-    Symlink { target: PathBuf, link: Named },
-    Link { old: Named, new: Named, follow: bool },
-    ChangeMode { file: Named, follow: bool, mode: Mode },
-    Rename { old: Named, new: Named, flags: RenameFlags },
+    Symlink {
+        target: PathBuf,
+        link: Named,
+    },
+    Link {
+        old: Named,
+        new: Named,
+        follow: bool,
+    },
+    ChangeMode {
+        file: Named,
+        follow: bool,
+        mode: Mode,
+    },
+    Rename {
+        old: Named,
+        new: Named,
+        flags: RenameFlags,
+    },
     Remove(Named, AtFlags),
     Bind(Named),
+    /// Makes a folder the one from which names are looked up.
+    Enter(Named),
+    List {
+        number: RawFd,
+        address: u64,
+        room: usize,
+    },
     Umask,
     Close(RawFd),
     Execute,
@@ -111,6 +133,8 @@ impl Request {
             libc::SYS_bind => {
                 Self::Bind(Named { from: libc::AT_FDCWD, path: socket_path(call.thread, b, c)? })
             }
+            libc::SYS_chdir => Self::Enter(here(a)?),
+            libc::SYS_getdents64 => Self::List { number: a as RawFd, address: b, room: c as u32 as usize },
             libc::SYS_umask => Self::Umask,
             libc::SYS_close => Self::Close(a as RawFd),
             libc::SYS_execve | libc::SYS_execveat => Self::Execute,

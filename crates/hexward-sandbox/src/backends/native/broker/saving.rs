@@ -11,8 +11,13 @@ use super::resolve::Unlinked;
 use super::{Broker, Outcome, Stop, refuse};
 
 impl Broker {
-    /// Stops unless all that the change would lose has been saved.
+    /// Stops unless all that the change would lose has been saved. In a layer, nothing of the host's is lost.
     pub(super) fn save(&self, intent: Intent) -> Outcome<()> {
+        if self.held.covers(intent.path()) { Ok(()) } else { self.save_hosts(intent) }
+    }
+
+    /// The same for a change to the host's own file, whatever the command sees there.
+    pub(super) fn save_hosts(&self, intent: Intent) -> Outcome<()> {
         let path = intent.path();
         if !self.write_policy.is_allowed(path) {
             return Ok(());
@@ -51,7 +56,7 @@ impl Broker {
             return Ok(());
         }
         let vetted = ["config", "config.worktree", "commondir"].map(|name| path.with_file_name(name));
-        vetted.iter().filter(|file| file.is_file()).try_for_each(|file| self.save(Intent::Write(file)))
+        vetted.iter().filter(|file| file.is_file()).try_for_each(|file| self.save_hosts(Intent::Write(file)))
     }
 }
 
