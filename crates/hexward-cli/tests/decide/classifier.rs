@@ -31,6 +31,7 @@ fn ordinary_work_passes() {
         allow sleep 9 & pid=$!; kill $pid; kill %1
         allow d=$(mktemp -d); cp -r src "$d"; cd "$d" && rm -rf src; rm -rf "$d"
         allow echo x > /tmp/out.$$
+        allow ls /dev/pts
         allow npm run build:release; git push --help
         "#,
     );
@@ -201,6 +202,15 @@ fn loopback_is_the_sessions_own_unless_the_host_has_a_server_there() {
         )
         .sandboxed(false)
         .expect("ask curl localhost:1");
+}
+
+#[test]
+fn plan_mode_lets_tools_pass_that_touch_nothing() {
+    let tools = ["CronList", "collaborationwait_agent", "clocksleep", "Skill", "CronDelete", "send_message"];
+    let calls = tools.map(|tool| json!({"tool_name": tool, "tool_input": {}, "cwd": "{W}", "mode": "plan"}));
+    let actions: Vec<_> =
+        Project::new().scratch.check(&calls).iter().map(|answer| answer["action"].clone()).collect();
+    assert_eq!(actions, ["allow", "allow", "allow", "ask", "deny", "deny"]);
 }
 
 #[test]

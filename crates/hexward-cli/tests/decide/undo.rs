@@ -49,6 +49,9 @@ fn bulk_history_secrets_and_what_undo_leaves_out_still_ask() {
     project().expect(
         "
         allow rm src/{1..12}
+        allow for n in {1..13}; do git mv src/$n src/$n.rs; done
+        allow git checkout --ours src/gone.rs
+        ask   git checkout --ours src
         ask   rm src/{1..13}
         ask   git checkout -- src/{1..13}
         ask   rm -r src

@@ -33,9 +33,34 @@ impl ToolKind {
             | "TodoWrite" | "TaskCreate" | "TaskGet" | "TaskList" | "TaskUpdate" | "TaskOutput"
             | "BashOutput" | "Agent" | "Task" | "ListAgents" => Self::Planning,
             _ if tool.starts_with("mcp__") => Self::Mcp,
+            _ if touches_nothing(tool) => Self::Planning,
             _ => Self::Other,
         }
     }
+}
+
+/// The hosts' further tools that only plan, look something up, wait, or talk to a subagent.
+fn touches_nothing(tool: &str) -> bool {
+    // Codex puts a namespace in front for newer models.
+    let name = tool.strip_prefix("collaboration").unwrap_or(tool);
+    matches!(
+        name,
+        "CronList"
+            | "ListMcpResourcesTool"
+            | "update_plan"
+            | "tool_search"
+            | "request_user_input"
+            | "list_mcp_resources"
+            | "list_mcp_resource_templates"
+            | "wait_agent"
+            | "list_agents"
+            | "close_agent"
+            | "interrupt_agent"
+            | "followup_task"
+            | "report_intent"
+            | "list_bash"
+            | "read_agent"
+    ) || matches!(tool, "collaborationsend_message" | "clocksleep")
 }
 
 /// The other name under which rules reach a tool. A bare `Edit` does not cover `Write`.

@@ -104,6 +104,8 @@ fn doubt_about_file(
 ) -> Option<String> {
     let is_granted = |path: &crate::path::ResolvedPath| {
         question.folders.contains(path, question.sandboxed)
+            // The sandbox has devices of its own, and no approval adds the host's.
+            || question.sandboxed && file.access == Access::List && path.real().starts_with("/dev")
             || confinement.is_some_and(|sandbox| sandbox.grants_path(path.real(), file.access))
     };
     if !file.roots().all(is_granted) {

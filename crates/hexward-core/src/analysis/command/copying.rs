@@ -92,11 +92,13 @@ impl Walker<'_> {
         let places = destination.and_then(|place| self.paths(place)).unwrap_or_default();
         // What goes to the session's own /tmp ends with the session.
         let is_lost = places.iter().any(|place| self.is_scratch(place)) && self.exists(file);
-        self.count_removal(file);
-        // git can undo its own move of a folder.
+        // git can undo its own moves, of a folder or of many files.
+        let is_by_git = step.program.base_name() == Some("git");
+        if !is_by_git {
+            self.count_removal(file);
+        }
         let is_folder = |path: &ResolvedPath| self.disk.entry(path.real()) == Entry::Folder;
-        let is_tree = step.program.base_name() != Some("git")
-            && self.paths(file).is_some_and(|paths| paths.iter().any(is_folder));
+        let is_tree = !is_by_git && self.paths(file).is_some_and(|paths| paths.iter().any(is_folder));
         if is_lost || is_tree || file.is_hidden() || file.pattern().is_some() || self.removes_many() {
             let moved = step.files.get(first..).unwrap_or_default();
             let mut at_stake = moved.iter().filter(|each| !self.is_expendable(each, file)).peekable();

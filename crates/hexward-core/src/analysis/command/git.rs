@@ -161,7 +161,7 @@ impl Walker<'_> {
             Some(revision) => self.restore_from(call.step, revision, &paths),
             None => {}
         }
-        paths.into_iter().for_each(|path| self.overwrite(call.step, path));
+        paths.into_iter().for_each(|path| self.overwrite(call, path));
     }
 
     fn reset(&mut self, call: &mut Call<'_>) {

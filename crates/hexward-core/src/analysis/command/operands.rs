@@ -92,7 +92,7 @@ impl Walker<'_> {
                 self.use_file(step, file, Access::List);
             }
             Role::Write | Role::Append | Role::Tree => self.use_file(step, file, Access::Write),
-            Role::Restore => self.overwrite(step, file),
+            Role::Restore => self.overwrite(call, file),
             Role::Touch => {
                 // Only metadata changes, so passing a protected file is no certain harm.
                 let passing = below.map(|_| Arc::new(Filter { is_rough: true, ..Filter::default() }));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::secrets;
+use super::{Call, secrets};
 use crate::analysis::shell::{Value, Walker};
 use crate::analysis::{Effect, FileUse, Step, Target};
 use crate::builtin::BuiltinDeny;
@@ -43,13 +43,18 @@ impl Walker<'_> {
     }
 
     /// Git replaces a file, or all in a folder, with a stored version.
-    pub(super) fn overwrite(&mut self, step: &mut Step, file: &Value) {
+    pub(super) fn overwrite(&mut self, call: &mut Call<'_>, file: &Value) {
+        let step = &mut *call.step;
         let first = step.files.len();
         self.use_file(step, file, Access::Write);
         self.disk.files_removed += 1;
         // To git, a word with a wildcard or a colon is a pattern even if a file has that name.
         let is_plain = !file.text().contains(['*', '?', ':']);
-        match is_plain && step.files.iter().skip(first).all(|each| self.is_saved_by_undo(each)) {
+        // A conflict may be about a file that one side has deleted.
+        let picks_side = call.read.has_flag(&["--ours", "--theirs"]) && !self.disk.has_moved;
+        let is_absent = |path: &ResolvedPath| picks_side && self.disk.entry(path.real()) == Entry::Missing;
+        let is_spared = |each: &FileUse| each.named().is_some_and(is_absent) || self.is_saved_by_undo(each);
+        match is_plain && step.files.iter().skip(first).all(is_spared) {
             true => step.spares_work = true,
             false => step.find(Effect::DestroysWork, "overwrites uncommitted changes to files"),
         }
