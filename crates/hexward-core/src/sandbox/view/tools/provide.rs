@@ -193,14 +193,14 @@ impl<'a> Toolbox<'a> {
             let exists = || self.view.entry(&folder) == Entry::Folder;
             let is_named =
                 || is_shown && policy.grant_over(folder.real()).is_some_and(|(_, it)| it.origin.is_named());
+            // A private folder would put what is shown there out of sight.
+            let takes_layer = !matches!(place, Place::Private(_)) && (is_in_use || is_shown) && exists();
             match place {
                 _ if is_layered => {}
-                // A private folder would put what is shown there out of sight.
-                Place::Cache(_) | Place::Installed(_) if (is_in_use || is_shown) && exists() => {
-                    if is_installed() && self.may_show(policy, &folder) {
-                        self.add_layer(policy, &folder);
-                    }
+                _ if takes_layer && is_installed() && self.may_show(policy, &folder) => {
+                    self.add_layer(policy, &folder)
                 }
+                _ if takes_layer => {}
                 Place::Installed(_) => {}
                 Place::Private(_)
                     if self.layers_programs && is_named() && exists() && self.may_show(policy, &folder) =>
