@@ -18,7 +18,17 @@ const MOST_TOLD: usize = 20;
 const MOST_RECORDED: usize = 500;
 
 /// Tools try these in passing and carry on. They are recorded, and not told.
-const INCIDENTAL: &[&str] = &["/__pycache__/", "/.config/go/", "/.config/configstore/", "_history/"];
+const INCIDENTAL: &[&str] = &[
+    "/.config/go/",
+    "/.config/configstore/",
+    "_history/",
+    "/.lesshst/",
+    "/.viminfo/",
+    "/.viminfo.tmp/",
+    "/.wget-hsts/",
+];
+/// The same beside a program's source, whichever rule guards that.
+const CACHES: &[&str] = &["/__pycache__/", "/.pytest_cache/", "/.ruff_cache/"];
 
 pub(crate) struct Reporter {
     log: AuditLog,
@@ -60,10 +70,10 @@ impl Reporter {
         let Obstacle { rule, grounds, remedy, builtin, .. } = obstacle;
         let message =
             format!("the sandbox refused {access} {}, by {grounds}. {remedy}", shortened(&path, 300));
-        let is_incidental = access.changes()
-            && rule.starts_with("sandbox:")
-            && (path.ends_with("/.config")
-                || INCIDENTAL.iter().any(|part| format!("{path}/").contains(part)));
+        let is_among = |parts: &[&str]| parts.iter().any(|part| format!("{path}/").contains(part));
+        let is_bookkeeping =
+            rule.starts_with("sandbox:") && (path.ends_with("/.config") || is_among(INCIDENTAL));
+        let is_incidental = access.changes() && (is_bookkeeping || is_among(CACHES));
         let mut context = json!({"event": "file", "path": path, "access": access, "matched_rule": rule});
         if let (Some(_), Value::Object(fields)) = (builtin, &mut context) {
             fields.insert("level".into(), 0.into());

@@ -233,7 +233,7 @@ fn the_users_skills_can_be_read_less_their_secrets() {
     project.write("{H}/dotfiles/linked/SKILL.md", "linked");
     project.sh("ln -s ~/dotfiles/linked ~/.claude/skills/; ln -s ~/.ssh ~/.claude/skills/keys");
     assert_eq!(
-        project.works("python3 -B ~/.claude/skills/own/run.py; cat ~/.claude/skills/linked/SKILL.md"),
+        project.works("python3 ~/.claude/skills/own/run.py; cat ~/.claude/skills/linked/SKILL.md"),
         "own\nlinked"
     );
     project.write("{H}/.claude/skills/own/.env", CANARY);

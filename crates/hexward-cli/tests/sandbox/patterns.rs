@@ -31,9 +31,9 @@ fn allow_write_takes_a_pattern() {
     for file in ["{H}/out/notes", "{H}/work/b/notes", "{H}/letters/dist/a"] {
         project.write(file, CANARY);
     }
-    let files = "~/out/old.csv ~/work/a/dist/f ~/work/b/dist/f ~/data/x/y/tmp/f ~/build-1/f";
+    let files = "~/out/old.csv ~/out/new.csv ~/work/a/dist/f ~/work/b/dist/f ~/data/x/y/tmp/f ~/build-1/f";
     project.works(&format!("mkdir ~/work/b/dist; for file in {files}; do echo -n x >>$file; done"));
-    assert_eq!(project.sh(&format!("cat {files}")), "xxxxx");
+    assert_eq!(project.sh(&format!("cat {files}")), "xxxxxx");
     for path in ["{H}/out/other", "{H}/work/b/other", "{H}/letters/dist/other", "{H}/other"] {
         assert_not_made(&project, path);
     }

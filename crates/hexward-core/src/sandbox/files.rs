@@ -6,6 +6,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::glob::{Case, name_matches};
 use crate::obstacle::Obstacle;
 use crate::path::{Access, is_below};
 use crate::permission::{FileWalls, PermissionRule, Refusal};
@@ -320,7 +321,12 @@ impl FsPolicy {
         }
         let permits = |(granted, grant): &(&Path, &Grant)| match &grant.exposure {
             _ if !access.changes() => true,
-            Exposure::WriteOnly(names) => is_one_of(path.strip_prefix(granted).unwrap_or(path), names),
+            Exposure::WriteOnly(names) => {
+                let relative = path.strip_prefix(granted).unwrap_or(path);
+                // Only settings have patterns. An approved name is a name, whatever it holds.
+                is_one_of(relative, names)
+                    || matches!(grant.origin, Origin::Setting(_)) && matches_one_of(relative, names)
+            }
             exposure => exposure.is_writable(),
         };
         covering.filter(permits).map(|(_, grant)| grant).ok_or_else(|| Obstacle::not_granted(access))
@@ -388,4 +394,12 @@ fn is_one_of(relative: &Path, names: &[PathBuf]) -> bool {
             || (first.starts_with("sed") && first.len() == 9)
     };
     names.iter().any(|name| relative.starts_with(name) || is_temporary_for(name))
+}
+
+fn matches_one_of(relative: &Path, patterns: &[PathBuf]) -> bool {
+    let Some(first) = relative.iter().next().and_then(OsStr::to_str) else { return false };
+    patterns
+        .iter()
+        .filter_map(|pattern| pattern.to_str())
+        .any(|pattern| name_matches(pattern, first, Case::Exact))
 }

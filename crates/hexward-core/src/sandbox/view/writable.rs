@@ -72,7 +72,9 @@ impl View<'_> {
                 && (is_pattern(&last) || matches.is_empty())
                 && self.facts.entry(&folder) == Entry::Folder
             {
-                let names = matches.iter().filter_map(|(path, _)| path.file_name()).map(PathBuf::from);
+                let names = matches.iter().filter_map(|(path, _)| path.file_name());
+                // A command may have made it, and must not widen the grant by a name such as `*[!.]csv`.
+                let names = names.filter(|name| !is_pattern(&name.to_string_lossy())).map(PathBuf::from);
                 new_names.push((folder, Vec::from_iter(names.chain([last.into()]))));
                 continue;
             }
