@@ -1,5 +1,8 @@
 //! Level 0: the built-in denies.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use super::{Case, Judge, Notes, quoted};
 use crate::analysis::{FileUse, Reached, Target};
 use crate::builtin::BuiltinDeny;
@@ -132,5 +135,17 @@ fn judge(request: &Request<'_>, path: &ResolvedPath, access: Access) -> Option<B
     if request.policy.folders().is_scratch(path, request.sandboxed) {
         return None;
     }
-    path.spellings().find_map(|spelling| request.policy.protection.denies(spelling, access))
+    let denies = |spelling: &Path| {
+        // A host takes no note for a hook. A command could make it a link to a folder of hooks, but a file tool cannot.
+        let is_note = request.kind == ToolKind::Edit
+            && spelling.extension().is_some_and(|ending| ending == "md")
+            && spelling.parent().is_some_and(|folder| folder.ends_with(".github/hooks"));
+        let judged = if is_note {
+            spelling.ancestors().nth(2)?.join("notes.md").into()
+        } else {
+            Cow::Borrowed(spelling)
+        };
+        request.policy.protection.denies(&judged, access)
+    };
+    path.spellings().find_map(denies)
 }
