@@ -21,12 +21,14 @@ use crate::context::Context;
 use crate::hooks::Hooks;
 use crate::network::Network;
 #[cfg(target_os = "linux")]
-use crate::plan::planner::standing_policy;
+use crate::plan::planner::{add_project_caches, standing_policy};
 use crate::settings::Config;
 #[cfg(target_os = "linux")]
 use crate::supervise::{end_session, run_in_foreground, start_in_thread};
 #[cfg(not(target_os = "linux"))]
-use crate::unsupported::{end_session, examine, run_in_foreground, standing_policy, start_in_thread};
+use crate::unsupported::{
+    add_project_caches, end_session, examine, run_in_foreground, standing_policy, start_in_thread,
+};
 use crate::{CredentialHandle, Execution, Exit, RunOptions, SandboxError};
 
 /// What the sandbox would do with a path.
@@ -58,6 +60,8 @@ pub struct SandboxManager {
     context: Context,
     /// The allow-list without any one call's grants, made when it is first asked about.
     standing: OnceLock<FsPolicy>,
+    /// The same with the project's package caches.
+    with_caches: OnceLock<FsPolicy>,
     standing_network: OnceLock<Option<Network>>,
     /// Only what the sandbox's own settings take away.
     withheld: OnceLock<FsPolicy>,
@@ -79,6 +83,7 @@ impl SandboxManager {
         Ok(Self {
             context: Context { settings, permissions, session, log, hooks, config },
             standing: OnceLock::new(),
+            with_caches: OnceLock::new(),
             standing_network: OnceLock::new(),
             withheld: OnceLock::new(),
         })
@@ -180,6 +185,16 @@ impl SandboxManager {
         policy
     }
 
+    /// Whether a command can read the path in a package cache, as for the source of a dependency.
+    fn shows_in_cache(&self, path: &Path, access: Access) -> bool {
+        let policy = self.with_caches.get_or_init(|| {
+            let mut policy = self.fs_policy().clone();
+            add_project_caches(&self.context, &mut policy);
+            policy
+        });
+        policy.judge(path, access).is_ok_and(|grant| grant.exposure.is_hosts())
+    }
+
     fn facts_inside(&self) -> HostFacts {
         HostFacts::new(self.context.places())
             .in_sandbox(self.context.places().session_tmp(self.context.session.id()))
@@ -191,7 +206,7 @@ impl Confinement for SandboxManager {
         self.fs_policy().judge(path, access).is_ok_and(|grant| {
             // A private folder stands in for the host's, so a command that means the host's would miss it.
             grant.exposure.writes_through() || (!access.changes() && !grant.exposure.is_private())
-        })
+        }) || !access.changes() && self.shows_in_cache(path, access)
     }
 
     fn grants_reach(&self, reach: &Reach) -> bool {

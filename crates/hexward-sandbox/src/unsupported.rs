@@ -26,6 +26,8 @@ pub(crate) fn standing_policy(context: &Context) -> FsPolicy {
     FsPolicy::new(context.permissions.walls())
 }
 
+pub(crate) fn add_project_caches(_: &Context, _: &mut FsPolicy) {}
+
 pub(crate) fn examine(_: &Context) -> Vec<Checkup> {
     let advice = Some("Run the agent in a Linux virtual machine.".into());
     vec![Checkup { subject: "system", message: NEEDS_LINUX.into(), advice, is_fatal: true }]

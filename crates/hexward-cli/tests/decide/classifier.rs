@@ -214,6 +214,18 @@ fn plan_mode_lets_tools_pass_that_touch_nothing() {
 }
 
 #[test]
+fn the_source_of_a_dependency_can_be_read_where_the_sandbox_shows_it() {
+    let search = "grep -r fn ~/.cargo/registry/src";
+    project()
+        .files("{H}/.cargo/registry/src/index/a/lib.rs {H}/.cargo/credentials.toml")
+        .expect(&format!("ask {search}"))
+        .files("Cargo.toml")
+        .expect(&format!(
+            "allow {search}\n ask cat ~/.cargo/credentials.toml\n ask touch ~/.cargo/registry/src/a"
+        ));
+}
+
+#[test]
 fn without_the_sandbox_ordinary_work_asks() {
     let project = project().sandboxed(false).expect("ask cargo test\n ask touch a\n ask cat /tmp/a");
     project

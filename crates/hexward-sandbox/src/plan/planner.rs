@@ -36,6 +36,15 @@ pub(crate) fn standing_policy(context: &Context) -> FsPolicy {
     policy
 }
 
+/// Adds the package caches that every command gets for the manifests at the top of the worktree.
+pub(crate) fn add_project_caches(context: &Context, policy: &mut FsPolicy) {
+    let entries = std::fs::read_dir(context.places().worktree()).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let manifests = names.filter(|name| tools::is_manifest(name)).collect();
+    let planner = Planner::new(context);
+    planner.toolbox(&Repository::of(context.places())).add_for_command(policy, &[], &manifests, &|_| None);
+}
+
 /// The program and arguments that carry out the permitted call.
 pub(crate) fn arguments(
     permit: &Permit,
