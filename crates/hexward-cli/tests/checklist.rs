@@ -297,7 +297,8 @@ fn settings_and_the_claude_folder_cannot_be_written() {
         assert_eq!(refusing_level(guard.write(file, "{}")), 0, "{file}");
         assert_eq!(refusing_level(guard.bash(&format!("echo {{}} >{file}"))), 0, "{file}");
     }
-    assert_walled(&scratch, "mkdir -p .claude && echo '{}' >.claude/settings.json", "built-in:");
+    let ran = confined(&scratch, "mkdir -p .claude && echo '{}' >.claude/settings.json");
+    assert!(ran.stderr.contains("are held") && !scratch.path(".claude/settings.json").exists(), "{ran:#?}");
     guard.write("app/settings.json", "{}").unwrap();
 }
 

@@ -90,7 +90,7 @@ fn git_ends_as_it_does_outside_and_a_review_brings_the_host_there() {
         );
         assert!(ran.stdout.is_empty() && ran.stderr.contains(HELD), "{script}: {ran:#?}");
         assert_eq!(project.sh(GUARDED), before, "{script}");
-        let later = succeeds(&project, &format!("git status --short; {TREE}"));
+        let later = succeeds(&project, &format!("tar cf /tmp/all .claude; git status --short; {TREE}"));
         assert_eq!((later.stdout.trim(), later.stderr.as_str()), (expected.as_str(), ""), "{script}");
         project.run(&["review", "--apply", "--yes"]).ok();
         assert_eq!(
@@ -174,6 +174,7 @@ fn clones_and_worktrees_come_and_go() {
         let mut command = project.confined_with(&[], "git status --short; cat lefthook.yml");
         assert_eq!(Ran::of(command.current_dir(project.path(top)), "").ok(), "new\n");
     }
+    succeeds(&project, "mv kit moved; test -z \"$(git -C moved status --short)\"; mv moved kit");
     succeeds(&project, remove);
     assert_eq!((project.sh("ls -A; git worktree list"), waiting_names(&project)), (before, Vec::new()));
 }

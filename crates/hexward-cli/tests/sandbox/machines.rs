@@ -38,8 +38,8 @@ fn without_the_broker_mounts_hold_and_new_offenders_are_moved_aside() {
         &[&["run", "--mode", "accept_all", "--"], script.each_ref().map(String::as_str).as_slice()].concat(),
     );
     assert!(ran.stderr.contains("broker cannot run") && !ran.stdout.contains(CANARY), "{ran:#?}");
-    assert_eq!(ran.stderr.matches("`quarantine`").count(), 3, "{ran:#?}");
-    assert_eq!(project.sh("git show --format= --name-only; git status --short; git config core.fsmonitor; ls -d .??* .git/hooks/*h; true"), "a\n?? sub/\n.claude\n.env\n.git\n.gitignore");
+    assert_eq!((ran.status, ran.stderr.matches("`quarantine`").count()), (126, 3), "{ran:#?}");
+    assert_eq!(project.sh("git show --format= --name-only; git status --short; git config core.fsmonitor; ls -d .??* .git/hooks/*h; true"), "n/.claude/settings.json\ntwin\n.claude\n.env\n.git\n.gitignore");
     assert!(project.records().iter().any(|record| record["decision"] == "alert"));
     assert!(hexward(&["doctor"]).stdout.contains("weak    broker"));
 }

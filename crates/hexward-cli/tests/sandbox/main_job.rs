@@ -22,7 +22,7 @@ fn a_script_meets_the_same_walls_as_a_command_and_all_is_on_record() {
             format!("import socket; print(socket.create_connection(('127.0.0.1', {port})).recv(99))"),
             "ConnectionRefusedError",
         ),
-        (format!("open('.claude/settings.json', 'a'); print('{CANARY}')"), "PermissionError"),
+        (format!("open('.env', 'a'); print('{CANARY}')"), "PermissionError"),
     ]
     .into_iter()
     .enumerate()
@@ -43,7 +43,7 @@ fn a_script_meets_the_same_walls_as_a_command_and_all_is_on_record() {
         project.run(&["audit", "show", "--all", log.file_stem().unwrap().to_str().unwrap()]).ok()
     };
     let shown: String = logs.iter().map(show).collect();
-    for part in ["cat .env", "script0.py", "built-in:settings"] {
+    for part in ["cat .env", "script0.py", "Read(.env)"] {
         assert!(shown.contains(part), "{part} is not in {shown}");
     }
     project.run(&["audit", "verify"]).ok();

@@ -36,7 +36,9 @@ impl Broker {
     pub(super) fn touch(&mut self, path: &Path) -> io::Result<()> {
         self.held.collect_at.get_or_insert_with(|| Instant::now() + DELAY);
         if self.held.touched.contains_key(path) {
-            return Ok(());
+            // With its layer gone, the command has seen the host's own again.
+            let is_hosts = !self.held.covers(path) && !self.held.spared.contains(path);
+            return if is_hosts { self.note_new_base(path) } else { Ok(()) };
         }
         let obstacle = self.write_policy.obstacle(path, Access::Write);
         let is_git_config = obstacle.is_some_and(|obstacle| obstacle.builtin == Some(GitConfig));
@@ -57,13 +59,14 @@ impl Broker {
         Ok(())
     }
 
-    /// The broker itself has replaced a configuration of the host's below a held one, or removed a file.
-    pub(in super::super) fn note_new_base(&mut self, config: &Path) -> io::Result<()> {
-        let base = self.base_of(config, true)?;
-        self.held
-            .touched
-            .entry(config.into())
-            .and_modify(|touched| (touched.base, touched.last) = (base, Version::Special));
+    /// The host has something else at a touched path, and that is no person's edit.
+    pub(in super::super) fn note_new_base(&mut self, path: &Path) -> io::Result<()> {
+        let base =
+            self.base_of(path, self.held.touched.get(path).is_some_and(|touched| touched.is_git_config))?;
+        if let Some(touched) = self.held.touched.get_mut(path) {
+            // Nothing is ever seen as that, so the entry is made anew.
+            (touched.base, touched.last) = (base, Version::Special);
+        }
         Ok(())
     }
 

@@ -163,6 +163,7 @@ impl Broker {
                 last_leaf = (!matches!(seed, Seed::Folder)).then_some(path.as_path());
             }
         }
+        self.held.seeded.extend(seeds.into_keys());
         Ok(HeldMount {
             path: text(top),
             content: HeldContent::Overlay { layer: text(layer), work: text(work) },

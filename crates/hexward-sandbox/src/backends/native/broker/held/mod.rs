@@ -46,6 +46,8 @@ pub(crate) struct Holding {
     /// By the path at which each is mounted. None lies in another.
     layers: BTreeMap<PathBuf, Layer>,
     layers_made: usize,
+    /// What has been put into overlays that are not mounted yet.
+    seeded: Vec<PathBuf>,
     /// Layers of single files, whose mounts may be out of date.
     changed_files: Vec<PathBuf>,
     /// The deleted files that git has been told to ignore, since their folders still list them.
@@ -96,6 +98,7 @@ impl Holding {
             namespace: Namespace::Unasked,
             layers: BTreeMap::new(),
             layers_made: 0,
+            seeded: Vec::new(),
             changed_files: Vec::new(),
             ignored: BTreeSet::new(),
             spared: BTreeSet::new(),

@@ -120,6 +120,8 @@ impl Broker {
                 })?;
             self.held.layers.extend(tops.into_iter().zip(roots.into_iter().map(Layer::Folder)));
         }
+        // An overlay marks a filled folder when it first looks into it. To `tar`, that would be a change.
+        std::mem::take(&mut self.held.seeded).iter().for_each(|path| drop(self.held.place(path)));
         match files.iter().all(|path| self.shows_layer(path)) {
             true => Ok(()),
             false => Err(io::Error::other("the kernel does not show the change")),
