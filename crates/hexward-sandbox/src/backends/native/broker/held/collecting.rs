@@ -19,6 +19,9 @@ use crate::tree::{self, Place};
 /// So soon after a change, commands that start see it, and a kill no longer loses it.
 const DELAY: Duration = Duration::from_millis(200);
 
+/// Collecting takes at most one part in this many of the time.
+const SHARE: u32 = 10;
+
 /// A path at which the command has asked for a change that is held.
 pub(super) struct Touched {
     /// As in an [`Entry`].
@@ -34,7 +37,9 @@ pub(super) struct Touched {
 impl Broker {
     /// Notes what the host has at a path that is about to change. Whatever it has later is a person's edit.
     pub(super) fn touch(&mut self, path: &Path) -> io::Result<()> {
-        self.held.collect_at.get_or_insert_with(|| Instant::now() + DELAY);
+        self.held
+            .collect_at
+            .get_or_insert_with(|| Instant::now() + DELAY.max(self.held.collecting_takes * SHARE));
         if self.held.touched.contains_key(path) {
             // With its layer gone, the command has seen the host's own again.
             let is_hosts = !self.held.covers(path) && !self.held.spared.contains(path);
@@ -83,7 +88,9 @@ impl Broker {
 
     pub(in super::super) fn collect_if_due(&mut self) {
         if self.held.collect_at.is_some_and(|due| due <= Instant::now()) {
+            let began = Instant::now();
             self.collect();
+            self.held.collecting_takes = began.elapsed();
         }
     }
 
@@ -184,8 +191,9 @@ impl Broker {
     /// Gives the host those of the command's changes in a folder that need no review.
     pub(super) fn let_through(&mut self, folder: &Path) {
         self.collect();
-        let tops: Vec<&Path> =
-            self.held.touched.keys().map(PathBuf::as_path).filter(|path| path.starts_with(folder)).collect();
+        let grants = self.write_policy.policy.grants().filter(|(_, grant)| grant.exposure.writes_through());
+        let mut tops: Vec<&Path> = grants.map(|(top, _)| top).filter(|top| top.starts_with(folder)).collect();
+        tops.extend(self.write_policy.is_allowed(folder).then_some(folder));
         // After any failure they stay held.
         let mut changes =
             self.held.store.waiting(if self.held.has_failed { &[] } else { &tops }).unwrap_or_default();

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hexward_core::path::Access;
 use hexward_core::sandbox::Exposure;
@@ -56,6 +56,7 @@ pub(crate) struct Holding {
     spared: BTreeSet<PathBuf>,
     touched: BTreeMap<PathBuf, Touched>,
     collect_at: Option<Instant>,
+    collecting_takes: Duration,
     /// Newly held, and not announced yet.
     untold: BTreeSet<PathBuf>,
     /// A change could not be held, and the command is being ended.
@@ -104,6 +105,7 @@ impl Holding {
             spared: BTreeSet::new(),
             touched: BTreeMap::new(),
             collect_at: None,
+            collecting_takes: Duration::ZERO,
             untold: BTreeSet::new(),
             has_failed: false,
             lease: None,

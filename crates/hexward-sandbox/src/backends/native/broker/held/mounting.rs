@@ -134,8 +134,10 @@ impl Broker {
         let content = HeldContent::File(layout::text(file));
         self.held.ignored.remove(path);
         if self.held.place(path)?.found.is_some() {
-            self.held.lease()?.reserve(path, false)?;
-            return Ok((!self.shows_layer(path)).then_some(content));
+            if self.shows_layer(path) {
+                return Ok(None);
+            }
+            return self.held.lease()?.reserve(path, false).map(|()| Some(content));
         } else if self.held.lease()?.give_up(path)? {
             self.held.layers.remove(path);
             return Ok(None);
