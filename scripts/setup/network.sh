@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Vault, OpenSSH, gh and glab, against which the brokering of credentials is tested, and socat for the benchmark.
+# Installs Vault, OpenSSH, gh, glab and pip, against which the network is tested, and socat for the benchmark.
 set -euo pipefail
 
 tools="${HEXWARD_TOOLS:-/var/tmp/hexward-tools}"
@@ -14,3 +14,4 @@ provide openssh sshd
 provide gh gh
 provide glab glab 1.91.0
 command -v socat >/dev/null || apt-get -o DPkg::Lock::Timeout=600 install --yes --no-install-recommends socat
+/usr/bin/python3 -m pip --version >/dev/null || apt-get -o DPkg::Lock::Timeout=600 install --yes --no-install-recommends python3-pip

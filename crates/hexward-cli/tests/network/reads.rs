@@ -211,6 +211,22 @@ fn npm_installs_and_audits_unasked_but_a_script_cannot_publish() {
     assert_refused(&unasked(&world, "bash task.sh"), "`PUT /files/app`");
 }
 
+#[test]
+#[ignore = "needs pip; run scripts/test-services"]
+fn pip_downloads_unasked() {
+    let mut world = World::new();
+    let server = world.https();
+    world.set_var("PIP_INDEX_URL", format!("https://{}/files/", server.at("127.0.0.1")));
+    world.write("../served/leaf-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: leaf\nVersion: 1\n");
+    world.write("../served/leaf-1.dist-info/WHEEL", "Wheel-Version: 1.0\n");
+    world.write("../served/files/leaf/index.html", "<a href='leaf-1-py3-none-any.whl'></a>");
+    world.sh("cd ../served; python3 -m zipfile -c files/leaf/leaf-1-py3-none-any.whl leaf-1.dist-info");
+    world.write("requirements.txt", "leaf\n");
+    init(&world);
+    unasked(&world, "python3 -m pip download -r requirements.txt").ok();
+    assert!(world.path("leaf-1-py3-none-any.whl").exists());
+}
+
 /// A project on a service of the tests' own, at which the user is signed in.
 fn with_client(client: &str, host_variable: &str, token_variable: &str) -> (World, Server) {
     let mut world = World::new();

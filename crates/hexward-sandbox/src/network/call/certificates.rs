@@ -67,11 +67,18 @@ pub(super) fn read(file: &Path) -> Option<String> {
         .filter(|all| !all.is_empty())
 }
 
-/// One bundle of the system's roots, the user's, and the proxy's authority.
-pub(super) fn provide(users_own: &[PathBuf], authority: Option<&str>, injected: &mut Injected) {
+/// One bundle of the proxy's authority and the user's roots. With `is_public`, the system's roots too.
+pub(super) fn provide(
+    users_own: &[PathBuf],
+    authority: Option<&str>,
+    is_public: bool,
+    injected: &mut Injected,
+) {
     let mut bundle = authority.unwrap_or_default().to_owned();
     bundle.extend(users_own.iter().filter_map(|file| read(file)));
-    bundle.extend(SYSTEM_BUNDLES.iter().find_map(|file| files::read_text(Path::new(file))));
+    if is_public {
+        bundle.extend(SYSTEM_BUNDLES.iter().find_map(|file| files::read_text(Path::new(file))));
+    }
     let path = format!("{OWN_FOLDER}/certificates.pem");
     VARIABLES.into_iter().for_each(|name| injected.set(name, &path));
     injected.write(path, bundle);

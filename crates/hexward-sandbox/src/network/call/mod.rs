@@ -197,7 +197,9 @@ impl Network {
         terms.authority =
             reachable.request_rules().next().map(|_| certificates::authority_file(&self.places));
         let stored_authority = terms.authority.as_deref().and_then(certificates::read);
-        let is_open = terms.can_ask || !reachable.allowed().is_empty() || terms.authority.is_some();
+        // Otherwise the proxy answers all TLS itself, and copying the system's roots would only cost each call time.
+        let meets_servers = terms.can_ask || !reachable.allowed().is_empty();
+        let is_open = meets_servers || terms.authority.is_some();
         let roots = if is_open { certificates::users_own(&self.places) } else { Vec::new() };
         terms.roots.clone_from(&roots);
         // These must be in place before the command starts. Commands that share an address must all be
@@ -216,7 +218,7 @@ impl Network {
             false => stored_authority,
         };
         if authority.is_some() || !roots.is_empty() {
-            certificates::provide(&roots, authority.as_deref(), &mut injected);
+            certificates::provide(&roots, authority.as_deref(), meets_servers, &mut injected);
         }
 
         let guest =
