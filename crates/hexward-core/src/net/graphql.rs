@@ -7,8 +7,8 @@ use apollo_parser::cst::{self, CstNode, Definition, Field, FragmentDefinition, S
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::request::{KnownIds, Request, json_object};
-use super::search;
+use super::request::{Request, json_object};
+use super::{KnownIds, search};
 use crate::text::shortened;
 
 const MAX_DEPTH: usize = 64;

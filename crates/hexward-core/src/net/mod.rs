@@ -1,13 +1,15 @@
-//! Hosts, ports, and the rules that say which of them a sandbox may reach.
+//! Hosts, ports, requests, and the rules that say which of them a sandbox may reach.
 
 mod address;
 mod endpoint;
 mod forge;
+mod git_fetch;
 mod graphql;
 mod path;
 mod pattern;
 mod policy;
 mod request;
+mod request_rule;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -17,5 +19,6 @@ pub use endpoint::{Endpoint, HostError, HostName};
 pub use forge::{Forge, ForgeRead};
 pub use pattern::HostPattern;
 pub use policy::{NetworkPolicy, NetworkRule, NetworkVerdict};
-pub use request::{KnownIds, Login, Mismatch, Request, RequestPattern, RequestRule};
+pub use request::Request;
+pub use request_rule::{KnownIds, Login, Mismatch, RequestPattern, RequestRule};
 pub use upstream::{Traffic, UpstreamProxies, UpstreamProxy};

@@ -55,11 +55,11 @@ pub(crate) async fn serve_proxy(caller: Caller, client: impl Stream) -> io::Resu
     serve(client, move |request| {
         let upstream = upstream.clone();
         async move {
-            match request.method() {
-                &Method::CONNECT if request.uri().authority().is_some_and(|asked| asked == SSH_FETCH) => {
+            match *request.method() {
+                Method::CONNECT if request.uri().authority().is_some_and(|asked| asked == SSH_FETCH) => {
                     ssh_fetch::serve(upstream.caller.clone(), request).await
                 }
-                &Method::CONNECT => connect(upstream.caller.clone(), request).await,
+                Method::CONNECT => connect(upstream.caller.clone(), request).await,
                 _ => forward_absolute(&upstream, request).await,
             }
         }
