@@ -107,6 +107,7 @@ fn a_persons_yes_grants_what_the_call_names_and_a_mode_does_not() {
 fn a_yes_to_localhost_leaves_the_port_to_the_calls_own_server() {
     let (world, port) = (World::new(), crate::fixture::free_port());
     world.write("page", "its own");
+    world.user_settings(&json!({"permissions": {"ask": ["Bash(curl:*)"]}}));
     let script = format!(
         "python3 -m http.server -b 127.0.0.1 {port} & curl -fs --retry 30 --retry-delay 1 --retry-connrefused 127.0.0.1:{port}/page"
     );
