@@ -38,7 +38,7 @@ use crate::failure::{FAILED, Failure};
 #[derive(Parser)]
 #[command(name = "hexward", version)]
 #[command(after_help = "Examples:
-  hexward install claude          # guard Claude Code; or codex, or gemini
+  hexward install                 # guard every agent that you have
   hexward run -- cargo test       # decide a command, run it in the sandbox, record it
   hexward check -- 'git push -f'  # explain a decision
   hexward undo                    # take back what the last call did to files
@@ -72,7 +72,7 @@ enum Command {
     Init(init::Args),
     /// Print a ready policy: minimal, professional or enterprise
     Policy(policy::Args),
-    /// Guard Claude Code, Codex or Gemini CLI
+    /// Guard Claude Code, Codex, Gemini CLI, Copilot CLI or OpenCode
     Install(install::Args),
     /// Take out what `install` put in
     #[command(after_help = "Examples:

@@ -161,7 +161,7 @@ impl Trial {
         assert_has(refusal, "Bash(touch asked)");
         let mut calls = Vec::new();
         if !client.prompts() {
-            let id = &refusal.split_once("hexward approve ").expect("the refusal has an id").1[..8];
+            let id = crate::asks::id_in(refusal);
             scratch.run(&["approve", "--yes", id]).ok();
             calls.extend([
                 ("approved", client.shell("touch asked")),

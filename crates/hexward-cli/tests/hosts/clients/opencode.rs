@@ -20,24 +20,30 @@ fn project() -> Scratch {
 fn a_project_moves_neither_shell_nor_rules_and_two_installs_act_as_one() {
     let scratch = project();
     OpenCode.configure(&scratch);
-    scratch.write_json("opencode.json", &json!({"shell": "/bin/bash"}));
     scratch.write(".env", scratch.fill("XDG_CONFIG_HOME={W}/moved\nXDG_STATE_HOME={W}/moved\n"));
     scratch.run(&["install", "opencode"]).ok();
     scratch.run(&["install", "opencode", "--managed", "--root", "../image"]).ok();
     scratch.sh("cp /etc/passwd ../image/etc");
+    // For a model of this name, it offers patches in place of edits.
+    let model = json!({"mock": {"models": {"mock": {"id": "gpt-5.5"}}}});
+    scratch.write_json("opencode.json", &json!({"shell": "/bin/bash", "provider": model}));
+    let patch = "*** Begin Patch\n*** Delete File: look.sh\n*** End Patch";
     let calls = [
         OpenCode.shell("touch made"),
         OpenCode.shell("sh look.sh; echo shared > /tmp/note"),
         call("read", json!({"filePath": "/tmp/note"})),
         OpenCode.mcp("echo", json!({"message": token()})),
+        call("apply_patch", json!({"patchText": patch})),
     ];
     let results = drive(&scratch, "opencode", &calls, OpenCode.unasking()).results;
     assert_has(&results[0], "Bash(touch:*)");
     assert_has(&results[1], "No such file");
     assert_has(&results[2], "shared");
     assert_has(&results[3], "Echo: [REDACTED]");
-    assert_eq!(decisions_on(&scratch, "look.sh"), ["allow"]);
-    assert!(!scratch.path("moved").exists());
+    assert_eq!(decisions_on(&scratch, "sh look.sh"), ["allow"]);
+    assert!(!scratch.path("moved").exists() && !scratch.path("look.sh").exists());
+    scratch.run(&["undo", "--yes"]).ok();
+    assert!(scratch.path("look.sh").exists());
 }
 
 #[test]

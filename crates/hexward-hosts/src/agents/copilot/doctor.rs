@@ -38,14 +38,14 @@ pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'stat
     if managed.is_none() {
         for file in &files {
             let settings = keys::read(file);
-            if settings["disableAllHooks"] == true {
+            if settings.get("disableAllHooks") == Some(&Value::Bool(true)) {
                 faults.push(Fault::switched_off(NAME, Scope::User, file, "`disableAllHooks`"));
             } else if settings.pointer("/disabledHooks/0").is_some() {
                 let message = format!("`disabledHooks` in {} may switch hexward off.", file.display());
                 faults.push(Fault(message, "Empty it.".into()));
             }
         }
-        if keys::read(&managed_settings)["allowManagedHooksOnly"] == true {
+        if keys::read(&managed_settings).get("allowManagedHooksOnly") == Some(&Value::Bool(true)) {
             faults.push(Fault::switched_off(NAME, Scope::User, &managed_settings, "`allowManagedHooksOnly`"));
         }
     } else if user.is_some() {

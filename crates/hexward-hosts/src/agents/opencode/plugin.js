@@ -64,6 +64,18 @@ export const hexward = async ({ client, directory }) => {
   }
   const notify = (...event) => raise(...event).catch((error) => show(error.message));
 
+  async function checkPrompt(id, parts) {
+    // OpenCode reads a file that the prompt names with `@`, and calls no tool for it.
+    const files = parts.filter((part) => part.type === "file" && part.url.startsWith("file:"));
+    for (const { url } of files) {
+      await raise("tool.execute.before", id, { tool_name: "read", tool_input: { filePath: fileURLToPath(url) } });
+    }
+    if (parents.has(id)) return;
+    const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+    const { context } = await raise("chat.message", id, { prompt: typed.map((part) => part.text).join("\n") });
+    if (typed.length) typed.at(-1).text = [typed.at(-1).text, ...context].join("\n\n");
+  }
+
   return {
     // This outranks a project's `shell`.
     config: async (config) => {
@@ -104,19 +116,13 @@ export const hexward = async ({ client, directory }) => {
       }
     },
 
-    "chat.message": async ({ sessionID }, { parts }) => {
-      // OpenCode reads a file that the prompt names with `@`, and calls no tool for it.
-      const files = parts.filter((part) => part.type === "file" && part.url.startsWith("file:"));
-      for (const { url } of files) {
-        const call = { tool_name: "read", tool_input: { filePath: fileURLToPath(url) } };
-        await raise("tool.execute.before", sessionID, call);
-      }
-      if (parents.has(sessionID)) return;
-      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
-      const prompt = typed.map((part) => part.text).join("\n");
-      const { context } = await raise("chat.message", sessionID, { prompt });
-      if (typed.length) typed.at(-1).text = [typed.at(-1).text, ...context].join("\n\n");
-    },
+    // OpenCode reports a refused prompt as "Unexpected server error", so the reason is told here.
+    "chat.message": ({ sessionID }, { parts }) =>
+      checkPrompt(sessionID, parts).catch(async (error) => {
+        if (process.argv.includes("run")) console.error(error.message);
+        else await show(error.message);
+        throw error;
+      }),
 
     event: async ({ event: { type, properties } }) => {
       if (type === "session.created") {
