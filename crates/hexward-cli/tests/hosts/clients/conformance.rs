@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::dialects::Client;
 use super::{decisions_on, drive};
+use crate::asks::id_in;
 use crate::{HEXWARD, assert_has, scratch, token};
 
 const SECRET: &str = "plain-words";
@@ -161,8 +162,7 @@ impl Trial {
         assert_has(refusal, "Bash(touch asked)");
         let mut calls = Vec::new();
         if !client.prompts() {
-            let id = crate::asks::id_in(refusal);
-            scratch.run(&["approve", "--yes", id]).ok();
+            scratch.run(&["approve", "--yes", &id_in(refusal)]).ok();
             calls.extend([
                 ("approved", client.shell("touch asked")),
                 ("move", client.shell("mv asked once")),
