@@ -31,6 +31,9 @@ impl Walker<'_> {
         }
         let is_reader = call.read.nature == Nature::Reads && !call.read.has(Trait::Find);
         let uses = std::mem::take(&mut call.read.uses);
+        // What follows `test` only names what is tested.
+        let first = uses.first().map(|first| first.value.text());
+        let may_name_task = !call.step.is_described && !matches!(first, Some("test" | "help" | "lint"));
         for (number, each) in uses.iter().enumerate() {
             let text = each.value.text();
             match each.role {
@@ -76,12 +79,8 @@ impl Walker<'_> {
                         call.mark(each.at, ArgKind::File);
                     }
                 }
-                Role::Maybe if !call.step.is_described && number < 2 && !text.contains(['/', '.', ' ']) => {
-                    // What follows `test` only names what is tested.
-                    if !matches!(uses.first().map(|first| first.value.text()), Some("test" | "help" | "lint"))
-                    {
-                        judge_name(call, text)
-                    }
+                Role::Maybe if may_name_task && number < 2 && !text.contains(['/', '.', ' ']) => {
+                    judge_name(call, text)
                 }
                 _ => {}
             }

@@ -140,6 +140,7 @@ fn judge(request: &Request<'_>, path: &ResolvedPath, access: Access) -> Option<B
         let is_note = request.kind == ToolKind::Edit
             && spelling.extension().is_some_and(|ending| ending == "md")
             && spelling.parent().is_some_and(|folder| folder.ends_with(".github/hooks"));
+        // So it is judged as if it lay beside that folder.
         let judged = if is_note {
             spelling.ancestors().nth(2)?.join("notes.md").into()
         } else {
