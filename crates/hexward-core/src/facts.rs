@@ -49,6 +49,12 @@ pub trait Facts {
     /// What stands at an absolute path whose parent holds no links.
     fn entry(&self, path: &Path) -> Entry;
 
+    /// Whether the machine's own `/tmp` has a file or folder at this path, with no link on the way. For a sandboxed
+    /// call, every other answer is about the session's.
+    fn is_in_hosts_tmp(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// The names in a folder, with what each is.
     fn list(&self, folder: &Path) -> Vec<(OsString, Entry)>;
 

@@ -25,6 +25,8 @@ pub(crate) enum HostEvent {
     SubagentStart,
     SubagentStop,
     SessionStart,
+    /// A person has opened a further folder in the host.
+    FolderAdded,
     Stop,
     SessionEnd,
 }

@@ -37,6 +37,12 @@ impl Process {
             .unwrap_or(self)
     }
 
+    /// When it started, in ticks since the machine did.
+    pub(crate) fn started(self) -> Option<u64> {
+        let status = fs::read(self.file("stat")).ok()?;
+        String::from_utf8_lossy(&status).rsplit(") ").next()?.split(' ').nth(19)?.parse().ok()
+    }
+
     pub(crate) fn cwd(self) -> Option<PathBuf> {
         fs::read_link(self.file("cwd")).ok()
     }

@@ -7,6 +7,7 @@ use hexward::{Guard, Mode, Places, SessionContext};
 
 use crate::error::Error;
 use crate::payload::Payload;
+use crate::wrapper::pasted;
 
 /// How a host's shell commands reach the sandbox.
 #[derive(PartialEq, Eq)]
@@ -70,6 +71,7 @@ impl Session {
         if let Some(mode) = live_mode {
             context = context.with_live_mode(mode);
         }
+        let context = pasted::watched(context, &pasted::shown(&guard));
         Ok(Self { name, wrapping: Wrapping::None, asking, host, guard, context, live_mode })
     }
 

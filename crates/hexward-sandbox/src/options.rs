@@ -80,6 +80,13 @@ impl RunOptions {
         Self { fs_policy, ..self }
     }
 
+    /// For hexward's own adapters: adds to what [`fs_policy`](Self::fs_policy) has given.
+    #[doc(hidden)]
+    pub fn also_readable(mut self, paths: Vec<std::path::PathBuf>) -> Self {
+        self.fs_policy.readable.extend(paths);
+        self
+    }
+
     /// Sets a variable, whatever the allow-list says.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.variables.push((name.into(), value.into()));

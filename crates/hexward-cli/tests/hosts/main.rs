@@ -14,6 +14,7 @@ mod environment;
 mod failures;
 mod format_1;
 mod gemini;
+mod grants;
 mod init;
 mod install;
 mod opencode;

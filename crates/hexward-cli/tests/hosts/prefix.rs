@@ -10,12 +10,12 @@ use crate::{SESSION, assert_has, bash, captured, decision, hook_command, scratch
 const PREFIX: &str = "{H}/.claude/hexward-prefix";
 const READ_OUTSIDE: &str = "cat ../outside/note";
 
-struct Client {
-    scratch: Scratch,
+pub struct Client {
+    pub scratch: Scratch,
 }
 
 impl Client {
-    fn new(settings: Value) -> Self {
+    pub fn new(settings: Value) -> Self {
         let mut scratch = scratch();
         scratch.set_var("CLAUDE_CODE_SHELL_PREFIX", scratch.path(PREFIX));
         scratch.run(&["install", "claude"]).ok();
@@ -30,13 +30,13 @@ impl Client {
         Self { scratch }
     }
 
-    fn hook(&self, name: &str, fields: Value) -> Value {
+    pub fn hook(&self, name: &str, fields: Value) -> Value {
         let payload = captured(&self.scratch, &format!("claude-{name}"), fields);
         serde_json::from_str(&Ran::of(&mut hook_command(&self.scratch, "claude"), payload.to_string()).ok())
             .unwrap_or_default()
     }
 
-    fn decide(&self, command: &str) -> Value {
+    pub fn decide(&self, command: &str) -> Value {
         self.hook("PreToolUse-Bash", bash(command))
     }
 
@@ -55,13 +55,13 @@ impl Client {
         prefix
     }
 
-    fn execute(&self, command: &str) -> Ran {
+    pub fn execute(&self, command: &str) -> Ran {
         Ran::of(&mut self.prefix(command), "")
     }
 
     /// A call that the hook allows.
     #[track_caller]
-    fn call(&self, command: &str) -> Ran {
+    pub fn call(&self, command: &str) -> Ran {
         let said = self.decide(command);
         assert_eq!(decision(&said), "allow", "{command}: {said}");
         self.execute(command)

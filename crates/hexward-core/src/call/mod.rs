@@ -124,12 +124,20 @@ pub struct SessionContext {
     mode: Mode,
     mode_is_live: bool,
     sandboxed: bool,
+    pub(crate) tmp_shown: Option<Vec<PathBuf>>,
 }
 
 impl SessionContext {
     /// A session in the default mode, with no sandbox. `cwd` is absolute.
     pub fn new(id: SessionId, cwd: impl Into<PathBuf>) -> Self {
-        Self { id, cwd: cwd.into(), mode: Mode::Default, mode_is_live: false, sandboxed: false }
+        Self {
+            id,
+            cwd: cwd.into(),
+            mode: Mode::Default,
+            mode_is_live: false,
+            sandboxed: false,
+            tmp_shown: None,
+        }
     }
 
     /// The same in another folder.
@@ -154,6 +162,13 @@ impl SessionContext {
     #[must_use]
     pub fn with_sandbox(self, sandboxed: bool) -> Self {
         Self { sandboxed, ..self }
+    }
+
+    /// For hexward's own adapters: a command asks before it reads the machine's `/tmp`, except at these paths.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_tmp_shown(self, shown: Vec<PathBuf>) -> Self {
+        Self { tmp_shown: Some(shown), ..self }
     }
 
     /// The session's name.

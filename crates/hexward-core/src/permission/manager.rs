@@ -172,6 +172,11 @@ impl PermissionManager {
         &self.folders
     }
 
+    /// Allows one more folder.
+    pub fn allow_folder(&mut self, folder: ResolvedPath) {
+        self.folders.allow(folder);
+    }
+
     /// The mode that applies to the session's calls.
     pub fn mode_for(&self, session: &SessionContext) -> Mode {
         let mode = if session.inherits_mode() { self.options.default_mode } else { session.mode() };

@@ -5,6 +5,7 @@ mod coverage;
 mod decision;
 mod evidence;
 mod habit;
+mod hosts_tmp;
 mod level;
 mod levels;
 mod lint;

@@ -27,6 +27,8 @@ pub struct Request<'a> {
     pub(crate) sandboxed: bool,
     /// Whether it runs a command that is neither understood nor confined.
     pub(crate) is_opaque: bool,
+    /// What it names in the machine's `/tmp`, rather than in the session's.
+    pub(crate) hosts_tmp: Vec<std::path::PathBuf>,
 }
 
 impl<'a> Request<'a> {
@@ -70,7 +72,20 @@ impl<'a> Request<'a> {
         if !sandboxed {
             find_reached_secrets(&mut analysis.steps, scene);
         }
-        Self { call, kind, cwd, analysis, policy, facts, sandboxed, is_opaque }
+        let shown = session.tmp_shown.as_deref().filter(|_| sandboxed);
+        let hosts_tmp =
+            shown.map(|shown| super::hosts_tmp::named(&analysis.steps, shown, policy.folders(), facts));
+        Self {
+            call,
+            kind,
+            cwd,
+            analysis,
+            policy,
+            facts,
+            sandboxed,
+            is_opaque,
+            hosts_tmp: hosts_tmp.unwrap_or_default(),
+        }
     }
 
     /// What the call does.
@@ -97,6 +112,7 @@ impl<'a> Request<'a> {
 
     pub(crate) fn holds(&self, path: &ResolvedPath) -> bool {
         self.policy.folders().contains(path, self.sandboxed)
+            && !self.hosts_tmp.iter().any(|own| own == path.real())
     }
 }
 

@@ -98,6 +98,10 @@ impl Facts for HostFacts {
         }
     }
 
+    fn is_in_hosts_tmp(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|real| real == path) && (path.is_file() || path.is_dir())
+    }
+
     fn list(&self, folder: &Path) -> Vec<(OsString, Entry)> {
         let entries = self
             .open_to_view(folder)

@@ -71,6 +71,8 @@ impl WaitingAsk {
         if always {
             let project = self.places.starting_in(&self.record.project)?;
             hexward_settings::save_allow_rules(&project, self.suggested_rules()).map_err(Error::input)?;
+            let Record { question, needs, .. } = &self.record;
+            hexward_sandbox::network::keep_grant(&project, self.suggested_rules(), &question.cwd, needs)?;
         }
         self.close("approved")?;
         Ok(Store::of(&self.places).approve(&self.record)?)

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::{Session, Wrapping};
-use crate::wrapper::rewrite;
+use crate::wrapper::{pasted, rewrite};
 
 const MISSED_SANDBOX: &str = "this command ran outside the sandbox, because another of the client's hooks replaced it \
     after hexward's. Move that hook into hexward's settings.";
@@ -45,6 +45,9 @@ pub(super) fn respond(
     let about_changes = saving::finish(session, &id, &calls)?;
     let (mut answer, mut changed) = (Answer::default(), false);
     for call in &calls {
+        if !failed {
+            pasted::note_read(&session.guard, call)?;
+        }
         let outcome = session.guard.finish(call, output, &context)?;
         answer.notes.absorb(&outcome.notes);
         changed |= outcome.changed;

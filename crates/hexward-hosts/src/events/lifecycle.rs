@@ -62,6 +62,7 @@ pub(super) fn respond(session: &Session, mut payload: Payload) -> Result<Answer,
         }
         HostEvent::BeforeTool
         | HostEvent::PermissionRequest
+        | HostEvent::FolderAdded
         | HostEvent::AfterTool
         | HostEvent::AfterFailedTool => {}
     }

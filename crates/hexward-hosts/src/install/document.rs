@@ -41,8 +41,11 @@ pub(crate) fn value(text: &str, allows_comments: bool) -> Result<Value, String> 
 pub(crate) fn has_handlers(settings: &Value, entries: &Entries) -> bool {
     let mut ours = handlers(settings);
     ours.retain(|located| entries.program_of(located.handler).is_some());
-    ours.len() == entries.handlers.len()
-        && entries.handlers.iter().all(|(event, handler)| {
+    let is_installed = |event: &str| ours.iter().any(|found| found.event == event);
+    let mut expected =
+        entries.handlers.iter().filter(|(event, _)| !entries.optional.contains(event) || is_installed(event));
+    ours.len() == expected.clone().count()
+        && expected.all(|(event, handler)| {
             ours.iter()
                 .any(|found| found.event == *event && found.matcher.is_none() && found.handler == handler)
         })

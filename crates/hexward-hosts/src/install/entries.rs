@@ -54,6 +54,8 @@ pub(crate) struct Entries {
     pub program: String,
     /// Each event's name, with its handler.
     pub handlers: Vec<(&'static str, Value)>,
+    /// The events that an earlier install lacks, and without which every call is still guarded.
+    pub optional: &'static [&'static str],
     /// Set unless the key already holds another value.
     pub setting: Option<Setting>,
 }
@@ -69,7 +71,15 @@ impl Entries {
     ) -> Self {
         let handlers =
             events.iter().map(|&(name, event)| (name, handler(event, timeout_seconds(event)))).collect();
-        Self { host, file, allows_comments: false, program: program.to_owned(), handlers, setting: None }
+        Self {
+            host,
+            file,
+            allows_comments: false,
+            program: program.to_owned(),
+            handlers,
+            optional: &[],
+            setting: None,
+        }
     }
 
     /// The program of a handler that is hexward's, wherever hexward was when it was installed.

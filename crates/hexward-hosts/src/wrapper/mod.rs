@@ -5,6 +5,7 @@
 //! gets a fresh decision, so there is nothing to forge.
 
 pub(crate) mod handover;
+pub(crate) mod pasted;
 pub(crate) mod pending;
 pub(crate) mod probe;
 pub(crate) mod rewrite;
@@ -12,9 +13,10 @@ pub(crate) mod tmp;
 
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 
 use hexward::audit::Actor;
-use hexward::permission::Level;
+use hexward::permission::{Approver, Level};
 use hexward::sandbox::{RunOptions, Stream};
 use hexward::{Action, Answer, Guard, Permit, Places, SessionContext, SessionId, ToolCall};
 use hexward_env::program::HostProgram;
@@ -48,8 +50,10 @@ pub(crate) struct Wrapper {
     pub guard: Guard,
     /// `None` if the user typed the command, another hook rewrote it, or hexward's hook is switched off.
     pub pending: Option<PendingCall>,
-    call: ToolCall,
-    context: SessionContext,
+    pub call: ToolCall,
+    pub context: SessionContext,
+    /// What it gets of the machine's `/tmp`.
+    pasted: Vec<PathBuf>,
     host: &'static str,
     asking: Asking,
 }
@@ -92,7 +96,9 @@ impl Wrapper {
         if let Some(mode) = pending.as_ref().and_then(|pending| pending.mode) {
             context = context.with_live_mode(mode);
         }
-        Ok(Self { guard, pending, call, context, host, asking })
+        let pasted = pasted::shown(&guard);
+        let context = pasted::watched(context, &pasted);
+        Ok(Self { guard, pending, call, context, pasted, host, asking })
     }
 
     /// Runs the command unless it is refused, and returns the exit status.
@@ -104,6 +110,11 @@ impl Wrapper {
                 return Ok(REFUSED);
             }
         };
+        if permit.approver() == Approver::Person {
+            let read = permit.needs().paths.iter().filter(|(_, access)| !access.changes());
+            pasted::show(&self.guard, read.map(|(path, _)| path.as_path()))?;
+        }
+        let options = options.also_readable(self.pasted.clone());
         Ok(match self.guard.sandbox()?.run_in_foreground(permit, options) {
             Ok(exit) => exit.code(),
             Err(error) => {

@@ -54,7 +54,9 @@ pub(crate) fn redirect(
     let written = Path::new(call.field(field)?);
     let session_tmp = guard.places().session_tmp(context.id());
     let moved = guard.checker().permissions().folders().in_session_tmp(written)?;
-    if written.symlink_metadata().is_ok() && moved.symlink_metadata().is_err() {
+    if written.symlink_metadata().is_ok()
+        && (moved.symlink_metadata().is_err() || super::pasted::is_shown(guard, written))
+    {
         return None;
     }
     let as_written = guard.checker().judge(call, &[], context).ok()?;

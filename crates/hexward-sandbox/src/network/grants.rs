@@ -27,9 +27,11 @@ pub(super) struct Grants {
 }
 
 impl Grants {
+    /// `by_person`: a yes covers it, now or kept from an earlier call.
     /// `listed` is what every command can reach. `host_ports` lists the ports on which the host has a server.
     pub fn of(
         permit: &Permit,
+        by_person: bool,
         places: &Places,
         listed: &NetworkPolicy,
         host_ports: fn() -> Vec<u16>,
@@ -46,7 +48,6 @@ impl Grants {
         if reaches.is_empty() {
             return grants;
         }
-        let by_person = permit.approver() == Approver::Person;
         grants.may_push = permit.analysis().steps.iter().any(|step| step.has(Effect::Publishes));
         let own = Own::read(places);
         let remotes = project::remotes(places, permit.cwd());

@@ -9,6 +9,7 @@ mod call;
 mod config;
 mod credential;
 mod grants;
+mod kept;
 mod project;
 mod reads;
 mod servers;
@@ -31,6 +32,7 @@ use hexward_core::permission::PermissionManager;
 use hexward_core::redact::Redactor;
 use hexward_env::Places;
 use hexward_settings::{Settings, SettingsError};
+pub use kept::keep_grant;
 pub use project::{
     ProjectHost, ProjectReads, accept_project_hosts, note_project, project_hosts, project_reads,
 };
@@ -79,6 +81,7 @@ impl NetworkError {
 /// One session's network settings and credentials.
 pub(crate) struct Network {
     places: Places,
+    permissions: Arc<PermissionManager>,
     session: SessionContext,
     /// None where calls are only checked.
     audit: Option<AuditLog>,
@@ -89,14 +92,21 @@ pub(crate) struct Network {
 impl Network {
     pub(crate) fn new(
         settings: &Settings,
-        permissions: &PermissionManager,
+        permissions: &Arc<PermissionManager>,
         session: SessionContext,
         audit: Option<AuditLog>,
         hooks: Arc<dyn Hooks>,
     ) -> Result<Self, NetworkError> {
         let mut config = Config::read(settings, permissions)?;
         reads::configure(settings, &mut config)?;
-        Ok(Self { places: settings.places().clone(), session, audit, hooks, config })
+        Ok(Self {
+            places: settings.places().clone(),
+            permissions: permissions.clone(),
+            session,
+            audit,
+            hooks,
+            config,
+        })
     }
 
     /// Adds the embedding program's own rules. An administrator may have kept the allow-list to themselves.

@@ -118,8 +118,9 @@ impl<'a> Planner<'a> {
         if permit.approver() == Approver::Person {
             policy.approve_entry_points(&permit.needs().paths);
         }
-        if permit.approver() == Approver::Person && !places.is_hosted() && !permit.needs().paths.is_empty() {
-            view.add_approved(&mut policy, &permit.needs().paths);
+        let approved = network.granted(permit).paths;
+        if !places.is_hosted() && !approved.is_empty() {
+            view.add_approved(&mut policy, &approved);
         }
         if permit.approver() == Approver::Person {
             reveal_named(&mut policy, permit);

@@ -3,6 +3,7 @@
 use hexward_audit::Permit;
 use hexward_core::call::{SessionContext, ToolCall};
 use hexward_core::permission::{Action, Answer, Approver, Decision};
+use hexward_sandbox::network::keep_grant;
 use hexward_settings::save_allow_rules;
 use serde_json::{Value, json};
 
@@ -69,6 +70,8 @@ impl Guard {
         let by_person = decision.approver_given(answer) == Some(Approver::Person);
         if by_person && answer == Answer::Always && !decision.suggested_rules().is_empty() {
             save_allow_rules(self.places(), decision.suggested_rules())?;
+            keep_grant(self.places(), decision.suggested_rules(), decision.cwd(), decision.needs())
+                .map_err(Error::file(self.places().state_dir()))?;
         }
         let permit = self.log.settle(decision, answer, context.sandboxed())?;
         // The hooks have heard of any other outcome when it was decided.

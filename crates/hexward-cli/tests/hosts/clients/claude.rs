@@ -6,20 +6,20 @@ use serde_json::{Value, json};
 use super::{Session, call, decisions_on, drive};
 use crate::{assert_has, fixture, scratch, token};
 
-fn installed(own_settings: Value) -> Scratch {
+pub(super) fn installed(own_settings: Value) -> Scratch {
     let scratch = scratch();
     scratch.write_json("{H}/.claude/settings.json", &own_settings);
     scratch.run(&["install", "claude"]).ok();
     scratch
 }
 
-fn bash(command: &str) -> Value {
+pub(super) fn bash(command: &str) -> Value {
     call("Bash", json!({"command": command}))
 }
 
 /// A session in which a person gives this answer to every prompt.
 #[track_caller]
-fn attended(scratch: &Scratch, answer: &str, calls: &[Value], flags: &[&str]) -> Session {
+pub(super) fn attended(scratch: &Scratch, answer: &str, calls: &[Value], flags: &[&str]) -> Session {
     let person = json!({"command": "python3", "args": [fixture("person.py"), answer, scratch.write("../questions", "")]});
     let servers = json!({"mcpServers": {"person": person}}).to_string();
     let own = [
@@ -34,7 +34,7 @@ fn attended(scratch: &Scratch, answer: &str, calls: &[Value], flags: &[&str]) ->
 }
 
 /// What the person was asked about in the last session: the command, or else the tool.
-fn questions(scratch: &Scratch) -> Vec<String> {
+pub(super) fn questions(scratch: &Scratch) -> Vec<String> {
     let subject = |asked: &Value| {
         asked["input"]["command"].as_str().or(asked["tool_name"].as_str()).unwrap().to_owned()
     };

@@ -9,6 +9,7 @@ mod gemini;
 mod managed;
 mod opencode;
 mod restrictions;
+mod working_day;
 
 use std::path::PathBuf;
 

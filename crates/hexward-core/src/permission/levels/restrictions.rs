@@ -70,6 +70,7 @@ impl Judge for AskRules {
             .or_else(|| {
                 (!request.sandboxed).then(|| unnamed_file(denies, request, true)).flatten().map(uncertain)
             })
+            .or_else(|| hosts_tmp(request))
             .or_else(|| withheld::reached(case))
             .or_else(|| unnamed_file(asks, request, false).map(uncertain));
         notes.outranks_allow_rules = opinion.is_some();
@@ -184,6 +185,15 @@ pub(super) fn errand(request: &Request<'_>) -> Option<ChainStep> {
     };
     let reason = format!("{} {deed}, which always needs a person's approval.{advice}", quoted(&step.text));
     Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(format!("built-in:{}", errand.verb())))
+}
+
+/// No rule opens it, so the command would only fail to find the file.
+fn hosts_tmp(request: &Request<'_>) -> Option<ChainStep> {
+    let reason = format!(
+        "{} lies in this machine's /tmp, not in the session's own. A person's yes lets the session read it.",
+        quoted(&request.hosts_tmp.first()?.to_string_lossy())
+    );
+    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by("built-in:machine-tmp"))
 }
 
 fn outside_sandbox(case: &Case<'_>) -> Option<ChainStep> {

@@ -1,4 +1,4 @@
-//! The restrictions on Claude Code's command line.
+//! The restrictions and the folders on Claude Code's command line.
 //!
 //! The client enforces its deny rules only on the text of a call. What it cannot see through, it would have put to a
 //! person; hexward approves such calls, so it has to enforce those rules too.
@@ -7,8 +7,11 @@ use std::path::{Path, PathBuf};
 
 use hexward::permission::Level;
 use hexward::{Action, Guard};
+use hexward_core::path::ResolvedPath;
+use hexward_env::facts::HostFacts;
 use serde_json::Value;
 
+use super::folders::Opened;
 use super::{client, settings};
 
 const SETTING_SOURCES: [&str; 3] = ["user", "project", "local"];
@@ -16,6 +19,7 @@ const SETTING_SOURCES: [&str; 3] = ["user", "project", "local"];
 #[derive(Default)]
 pub(super) struct Flags {
     denied: Vec<String>,
+    folders: Vec<PathBuf>,
     /// What `--settings` gives, each with its file if it has one.
     pub settings: Vec<(Option<PathBuf>, Value)>,
     /// Whether `--setting-sources` leaves out a file whose allow rules hexward reads.
@@ -48,6 +52,10 @@ impl Flags {
                     flags.denied.extend(split_rules(value));
                     continue;
                 }
+                "--add-dir" => {
+                    flags.folders.push(project.join(value));
+                    continue;
+                }
                 "--settings" | "--managed-settings" => {
                     flags.settings.push(match serde_json::from_str(value) {
                         Ok(object @ Value::Object(_)) => (None, object),
@@ -65,8 +73,22 @@ impl Flags {
         flags
     }
 
-    /// Puts the deny and ask rules in force. One that is malformed is skipped, as the client skips it.
-    pub fn restrict(&self, guard: &mut Guard) {
+    /// Puts the deny and ask rules in force, and allows the folders that `--add-dir` and `/add-dir` have opened.
+    /// A rule that is malformed is skipped, as the client skips it.
+    pub fn apply(&self, guard: &mut Guard) {
+        let added = Opened::all(guard.places()).into_iter().filter_map(|opened| match opened {
+            Opened::Added(folder) => Some(folder),
+            Opened::Offered(_) => None,
+        });
+        for folder in added.chain(self.folders.clone()) {
+            let resolved = ResolvedPath::new(&folder, &HostFacts::new(guard.places()));
+            // A command may have put a link in its place, or on the way to it.
+            let is_steered =
+                folder.ancestors().any(|step| step.is_symlink() && is_in_writable_folder(step, guard));
+            if resolved.real().is_dir() && !is_steered {
+                guard.checker_mut().permissions_mut().allow_folder(resolved);
+            }
+        }
         for (rule, action) in self.rules(guard.places().cwd()) {
             let level = if action == Action::Deny { Level::Deny } else { Level::Ask };
             let _ = guard.permissions_mut().add_rule(&rule, action, level);
@@ -95,6 +117,11 @@ impl Flags {
         }
         rules
     }
+}
+
+fn is_in_writable_folder(link: &Path, guard: &Guard) -> bool {
+    let folder = link.parent().and_then(|folder| folder.canonicalize().ok());
+    folder.is_none_or(|folder| guard.places().writable_folders().holder_of(&folder).is_some())
 }
 
 /// Rules are parted by commas and spaces, but not inside parentheses.

@@ -5,10 +5,11 @@ use std::path::Path;
 use hexward::permission::{Approver, Level};
 use hexward::{Action, Decision, Ruling, ToolCall};
 use hexward_core::text::printable;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::flags::Flags;
-use super::{doctor, environment, prefix, settings};
+use super::folders::Opened;
+use super::{answers, doctor, environment, prefix, settings};
 use crate::answer::{Answer, Effect, Opinion};
 use crate::asks::grants;
 use crate::doctor::Fault;
@@ -20,7 +21,7 @@ use crate::saving::{self, CallId};
 use crate::session::Session;
 use crate::tools::Translation;
 use crate::wrapper::pending::{PendingCall, PendingCalls, Prompt};
-use crate::wrapper::tmp;
+use crate::wrapper::{pasted, tmp};
 
 /// Tools whose prompt is their purpose, so that an allow must not skip it.
 const DIALOGUES: &[&str] = &["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
@@ -37,6 +38,21 @@ pub(super) fn respond(session: &mut Session, payload: Payload) -> Result<Answer,
         HostEvent::BeforeTool => return before_tool(session, payload, &pending),
         HostEvent::PermissionRequest => return note_prompt(session, payload, &pending),
         HostEvent::SessionStart => messages = start(session, &payload, &pending)?,
+        HostEvent::FolderAdded => {
+            let folder = payload.text("directory").and_then(|folder| Path::new(folder).canonicalize().ok());
+            folder.map_or(Ok(()), |folder| Opened::Added(folder).store(session.places()))?;
+        }
+        // The prefix does this for a command, before it runs.
+        HostEvent::AfterTool => {
+            if let Some((name, file)) = payload.text("tool_name").zip(file_of(&payload)) {
+                answers::note_yes(
+                    &session.guard,
+                    &ToolCall::new(name, json!({"file_path": file})),
+                    &session.context,
+                    None,
+                )?;
+            }
+        }
         _ => {}
     }
     let mut answer = events::respond(session, payload, &translate)?;
@@ -48,7 +64,7 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
     let (name, input) = payload.take_tool().map_err(Error::Input)?;
     let call = ToolCall::new(name, input);
     let flags = Flags::of_client(session.places().cwd());
-    flags.restrict(&mut session.guard);
+    flags.apply(&mut session.guard);
     let has_sandbox = prefix::is_in_force(session.places(), &payload.session_id);
     if has_sandbox && call.tool_name() == "PowerShell" {
         let problem =
@@ -81,6 +97,9 @@ fn before_tool(session: &mut Session, mut payload: Payload, pending: &PendingCal
             Some(Opinion::Allow("It lies in the session's own /tmp.".into()))
         }
         Action::Ask if events::opens_secret(&decision) => Some(Opinion::Ask(decision.to_string())),
+        _ if decision.level() == Level::Fallback && pasted::is_read_by(&session.guard, decision.call()) => {
+            Some(Opinion::Allow("A person has let the session read it.".into()))
+        }
         // The client's own flow goes on.
         _ if decision.level() == Level::Fallback => None,
         Action::Allow => {
@@ -122,12 +141,23 @@ fn may_skip_prompt(session: &Session, decision: &Decision, flags: &Flags) -> boo
 fn note_prompt(session: &Session, mut payload: Payload, pending: &PendingCalls) -> Result<Answer, Error> {
     let (name, input) = payload.take_tool().map_err(Error::Input)?;
     let (call, places) = (ToolCall::new(name, input), session.places());
-    if is_command(&call) && prefix::is_in_force(places, &payload.session_id) {
+    if prefix::is_in_force(places, &payload.session_id) {
         let (program, flags) = (own_program()?, Flags::of_client(places.cwd()));
         let hook_may_answer = settings::file_that_may_answer_prompts(places, &program).is_some()
             || flags.settings.iter().any(|(_, given)| settings::may_answer_prompts(given, places, &program));
         let prompt = if hook_may_answer { Prompt::Requested } else { Prompt::Shown };
-        pending.note_prompt(pending_call(session, &payload, &call, prompt))?;
+        if is_command(&call) {
+            pending.note_prompt(pending_call(session, &payload, &call, prompt))?;
+        }
+        if prompt == Prompt::Shown {
+            let suggestions = payload.take("permission_suggestions").unwrap_or_default();
+            answers::note_prompt(
+                &session.guard,
+                &call,
+                &session.context.clone().with_sandbox(true),
+                &suggestions,
+            )?;
+        }
     }
     Ok(Answer::default())
 }
@@ -146,6 +176,10 @@ fn start(session: &Session, payload: &Payload, pending: &PendingCalls) -> Result
     }
     let faults = faults.iter().map(|Fault(message, _)| format!("{}: {}", session.host, printable(message)));
     Ok(faults.chain(environment::notices(places)).collect())
+}
+
+fn file_of(payload: &Payload) -> Option<&str> {
+    payload.fields.get("tool_input")?.get("file_path")?.as_str()
 }
 
 /// Whether the client will start it through the prefix.

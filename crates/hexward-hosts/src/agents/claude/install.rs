@@ -50,6 +50,7 @@ pub(super) fn entries(&Target { scope, places, program }: &Target<'_>) -> Entrie
         is_outdated: |value| value.as_str().is_some_and(|program| is_prefix(program.as_ref())),
     };
     Entries {
+        optional: &["DirectoryAdded"],
         setting: Some(prefix),
         ..Entries::new(NAME, settings_file(scope, places), program, EVENTS, handler)
     }

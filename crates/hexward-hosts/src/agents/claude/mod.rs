@@ -1,8 +1,10 @@
 //! Claude Code. It starts every shell through a prefix, which gives Bash calls a sandbox.
 
+mod answers;
 mod doctor;
 mod environment;
 mod flags;
+mod folders;
 mod hook;
 mod install;
 mod prefix;
@@ -41,6 +43,7 @@ const EVENTS: EventNames = &[
     ("SubagentStart", HostEvent::SubagentStart),
     ("SubagentStop", HostEvent::SubagentStop),
     ("SessionStart", HostEvent::SessionStart),
+    ("DirectoryAdded", HostEvent::FolderAdded),
     ("Stop", HostEvent::Stop),
     ("SessionEnd", HostEvent::SessionEnd),
 ];

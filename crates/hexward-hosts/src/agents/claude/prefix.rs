@@ -13,12 +13,13 @@ use rustix::fs::{Mode, OFlags};
 use super::flags::Flags;
 use super::install::{PREFIX_NAME, PREFIX_VARIABLE, is_prefix};
 use super::script::Script;
-use super::{NAME, PROJECT_VARIABLE, client, environment};
+use super::{NAME, PROJECT_VARIABLE, answers, client, environment};
 use crate::environment::restart_with;
 use crate::error::Error;
 use crate::install::leads_to_own_program;
 use crate::process::Process;
 use crate::session::Asking;
+use crate::wrapper::pending::Prompt;
 use crate::wrapper::{self, Wanted, Wrapper, tmp};
 
 const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
@@ -51,7 +52,7 @@ pub(super) fn run(text: &OsStr) -> Result<u8, Error> {
         id.ok_or_else(|| Error::input(format!("{PREFIX_NAME} is for Claude Code; use `hexward run`")))?;
     let id = id.parse().map_err(Error::input)?;
     let mut wrapper = Wrapper::open(NAME, Asking::Prompt, id, Wanted::Command(command))?;
-    Flags::of_client(wrapper.guard.places().cwd()).restrict(&mut wrapper.guard);
+    Flags::of_client(wrapper.guard.places().cwd()).apply(&mut wrapper.guard);
     execute(&wrapper, script.as_ref())
 }
 
@@ -73,7 +74,7 @@ fn execute(wrapper: &Wrapper, script: Option<&Script>) -> Result<u8, Error> {
     // The snapshot's `rg` is a function that calls the client's own program.
     let program = places.var("CLAUDE_CODE_EXECPATH").map(PathBuf::from).filter(|program| program.is_file());
     let shown = [snapshot, program, tool_results, task_outputs()].into_iter().flatten();
-    options = options.fs_policy(shown.fold(FsPolicy::new(), FsPolicy::readable));
+    options = options.fs_policy(shown.fold(after_answer(wrapper)?, FsPolicy::readable));
     let cwd_note =
         session_tmp.join(format!(".hexward-cwd-{:016x}", getrandom::u64().map_err(io::Error::other)?));
     if let Some(script) = script {
@@ -89,6 +90,19 @@ fn execute(wrapper: &Wrapper, script: Option<&Script>) -> Result<u8, Error> {
         fs::write(&script.cwd_file, [cwd.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
     }
     Ok(status)
+}
+
+/// Notes a person's yes to this call, or returns the folders that an earlier "don't ask again" has opened to it.
+fn after_answer(Wrapper { guard, pending, call, context, .. }: &Wrapper) -> Result<FsPolicy, Error> {
+    let Some(pending) = pending else { return Ok(FsPolicy::new()) };
+    let names_paths = pending.needs.as_ref().is_some_and(|needs| !needs.paths.is_empty());
+    match pending.prompt {
+        Prompt::None if names_paths => answers::accepted_folders(guard, call, context),
+        Prompt::Shown => {
+            answers::note_yes(guard, call, context, pending.needs.as_ref()).map(|()| FsPolicy::new())
+        }
+        Prompt::None | Prompt::Requested => Ok(FsPolicy::new()),
+    }
 }
 
 /// The folder of the file that the client collects this command's output in, with that of background tasks.

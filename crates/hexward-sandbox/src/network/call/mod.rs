@@ -149,7 +149,8 @@ impl Network {
         }
         let is_guest = options.transport == Transport::Guest;
         let policy = self.policy()?;
-        let mut grants = Grants::of(permit, &self.places, &policy, refusals::host_ports);
+        let mut grants =
+            Grants::of(permit, self.granted(permit).network, &self.places, &policy, refusals::host_ports);
         grants
             .policy
             .retain_allowed(|pattern| !self.config.managed_only && config::may_grant(&self.places, pattern));
