@@ -24,6 +24,7 @@ mod prefix;
 mod restrictions;
 #[cfg(target_os = "linux")]
 mod rewriting;
+mod transfers;
 mod undo;
 #[cfg(target_os = "linux")]
 mod wrapper;

@@ -2,6 +2,7 @@
 
 mod mode;
 pub(crate) mod tool;
+pub(crate) mod transfer;
 
 use std::ffi::OsString;
 use std::fmt;

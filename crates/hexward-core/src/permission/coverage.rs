@@ -32,6 +32,8 @@ impl<'a> Coverage<'a> {
             let cover = cover.or_else(|| Cover::inherited(step, request.steps(), &covers));
             if request.kind != ToolKind::Shell && step.has(Effect::ReadsSecrets) {
                 coverage.add_secret_files(step, request, allows);
+                // Leave to read a secret is no leave to send it.
+                coverage.open_steps.extend((cover.is_none() && step.has(Effect::Publishes)).then_some(step));
                 covers.push(None);
                 continue;
             }
@@ -83,7 +85,7 @@ impl<'a> Coverage<'a> {
             return self.used(rule);
         }
         let is_shell = request.kind == ToolKind::Shell;
-        if step_allowed && !is_shell && request.kind != ToolKind::WebFetch {
+        if step_allowed && !is_shell && !matches!(request.kind, ToolKind::WebFetch | ToolKind::Other) {
             return;
         }
         let is_skill = |path| is_in_skills(path, request.policy.folders().home(), request.facts);

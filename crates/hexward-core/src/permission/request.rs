@@ -6,10 +6,11 @@ use url::Url;
 
 use super::{PermissionManager, other_shells};
 use crate::analysis::{
-    Analysis, FileUse, Filter, Nature, Reach, Scene, Step, Target, analyze, find_named_secret,
-    find_reached_secrets,
+    Analysis, Effect, FileUse, Filter, Finding, Nature, Reach, Scene, Step, Target, analyze,
+    find_named_secret, find_reached_secrets,
 };
 use crate::call::tool::{ToolKind, main_field};
+use crate::call::transfer::Transfer;
 use crate::call::{SessionContext, ToolCall};
 use crate::classifier::Confinement;
 use crate::facts::{Entry, Facts};
@@ -127,7 +128,7 @@ fn tool_step(call: &ToolCall, kind: ToolKind, scene: &Scene<'_>) -> Result<Step,
             .ok_or_else(|| format!("{tool} needs the text field `{field}`"))
     };
     let resolve = |path: &str| match path.contains('\0') {
-        true => Err(format!("the `{field}` of {tool} holds a NUL character")),
+        true => Err(format!("a path of {tool} holds a NUL character")),
         false => Ok(scene.cwd.join_with_home(path, scene.folders.home(), scene.facts)),
     };
     let mut step = Step {
@@ -161,7 +162,19 @@ fn tool_step(call: &ToolCall, kind: ToolKind, scene: &Scene<'_>) -> Result<Step,
             _ => return Err(format!("{tool} needs the text field `command`")),
         },
         ToolKind::Planning => {}
-        ToolKind::PowerShell | ToolKind::Mcp | ToolKind::Other => step.nature = Nature::Runs,
+        ToolKind::PowerShell | ToolKind::Mcp => step.nature = Nature::Runs,
+        ToolKind::Other => {
+            step.nature = Nature::Runs;
+            if let Some(transfer) = Transfer::of(call)? {
+                for path in transfer.paths {
+                    step.files.push(FileUse::new(transfer.access, Target::Path(resolve(path)?)));
+                }
+                if transfer.access == Access::Read {
+                    let grounds = "sends files off this machine".into();
+                    step.findings.push(Finding { effect: Effect::Publishes, grounds });
+                }
+            }
+        }
     }
     Ok(step)
 }
