@@ -22,6 +22,7 @@ mod review;
 mod rules;
 mod run;
 mod service;
+mod suggest;
 mod trust;
 mod undo;
 mod vm;
@@ -58,6 +59,8 @@ enum Command {
     Review(review::Args),
     /// List the rules in force, and point out faulty ones
     Rules(rules::Args),
+    /// Propose rules for the prompts that you keep approving
+    Suggest(suggest::Args),
     /// List the hooks in force
     Hooks(hooks::Args),
     /// Pin the settings files and hook programs as they are now
@@ -129,6 +132,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Undo(args) => undo::run(args),
         Command::Review(args) => review::run(args),
         Command::Rules(args) => rules::run(args),
+        Command::Suggest(args) => suggest::run(args),
         Command::Hooks(args) => hooks::run(args),
         Command::Trust(args) => trust::run(args),
         Command::Allow(args) => allow::run(args),

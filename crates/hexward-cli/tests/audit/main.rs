@@ -13,5 +13,6 @@ mod retention;
 mod servers;
 mod services;
 mod site;
+mod suggest;
 mod tampering;
 mod writing;

@@ -19,6 +19,7 @@ const OPERATOR_COMMANDS: &[&str] = &[
     "mcp",
     "hook",
     "vm",
+    "suggest",
 ];
 const FLAGS_WITH_VALUE: &[&str] =
     &["--mode", "--backend", "--session", "--settings", "--name", "--cwd", "--listen", "--accept-weaker"];
