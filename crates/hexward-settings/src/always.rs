@@ -8,7 +8,7 @@ use hexward_env::{Places, files};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
-use crate::keys::network::ALLOWED_DOMAINS;
+use crate::keys::network::ALLOWED_REQUESTS;
 use crate::keys::permissions::ALLOW;
 use crate::keys::sandbox::{ALLOW_READ, ALLOW_WRITE};
 use crate::{SettingsError, json, trust};
@@ -22,8 +22,13 @@ pub enum Grant {
     Rule(String),
     /// An allow rule for the simple commands that match a regular expression.
     Commands(String),
-    /// A host and port that sandboxed commands may reach.
-    Host(String),
+    /// One kind of request that sandboxed commands may send.
+    Request {
+        /// The host and port.
+        host: String,
+        /// As in `GET /manual/**`.
+        request: String,
+    },
     /// An absolute path that sandboxed commands may read.
     Read(String),
     /// An absolute path that sandboxed commands may change.
@@ -35,7 +40,7 @@ impl Grant {
     pub fn key(&self) -> &'static str {
         match self {
             Self::Rule(_) | Self::Commands(_) => ALLOW.path,
-            Self::Host(_) => ALLOWED_DOMAINS.path,
+            Self::Request { .. } => ALLOWED_REQUESTS.path,
             Self::Read(_) => ALLOW_READ.path,
             Self::Write(_) => ALLOW_WRITE.path,
         }
@@ -45,7 +50,8 @@ impl Grant {
     pub fn value(&self) -> Value {
         match self {
             Self::Commands(regex) => json!({ "rule": "Bash", "regex": regex }),
-            Self::Rule(text) | Self::Host(text) | Self::Read(text) | Self::Write(text) => json!(text),
+            Self::Request { host, request } => json!({ "host": host, "requests": [request] }),
+            Self::Rule(text) | Self::Read(text) | Self::Write(text) => json!(text),
         }
     }
 
@@ -69,12 +75,13 @@ impl Grant {
     }
 }
 
-/// A grant is a text, or an object of texts.
+/// A grant holds no numbers or switches.
 fn as_input(value: &Value) -> CstInputValue {
     match value {
         Value::Object(fields) => CstInputValue::Object(
             fields.iter().map(|(name, field)| (name.clone(), as_input(field))).collect(),
         ),
+        Value::Array(list) => CstInputValue::Array(list.iter().map(as_input).collect()),
         text => CstInputValue::String(text.as_str().unwrap_or_default().to_owned()),
     }
 }

@@ -71,19 +71,28 @@ fn hosts_and_folders_apply_at_once_and_nothing_else_in_the_file_does() {
             site.run(&["trust", "--yes"]).ok();
         }
         site.sh("mkdir -p ../ref/api ../out; cd ../ref/api; touch a b c ../other ../../out/log");
-        answer(&site, Answer::Once, &["curl https://docs.example.com/a", "curl https://docs.example.com/b"]);
+        answer(
+            &site,
+            Answer::Once,
+            &["curl https://docs.example.com/manual/a", "curl https://docs.example.com/manual/b/c?d"],
+        );
         answer(&site, Answer::Once, &["cat ../ref/api/a", "cat ../ref/api/b", "cat ../ref/api/c"]);
         answer(&site, Answer::Once, &["date >>../out/log", "echo 1 >>../out/log"]);
+        let manual = json!({"host": "docs.example.com:443", "requests": ["GET /manual/**"]});
         let (api, log) = (site.root.join("ref/api"), site.root.join("out/log"));
-        assert_eq!(proposed(&site, &[]), json!([[3, api], [2, "docs.example.com:443"], [2, log]]));
+        assert_eq!(proposed(&site, &[]), json!([[3, api], [2, manual], [2, log]]));
 
-        let unseen = "{\n\t// Mine.\n\t\"sandbox\": {\"network\": {\"allowedDomains\": [\"unseen.example.com\"]}}\n}\n";
+        let unseen = "{\n\t// Mine.\n\t\"sandbox\": {\"network\": {\"allowedRequests\": [{\"host\": \"unseen.example.com\", \"requests\": [\"GET /**\"]}]}}\n}\n";
         site.write(LOCAL, unseen);
         site.run(&["suggest", "--accept-all"]).ok();
         assert!(site.read(LOCAL).starts_with("{\n\t// Mine.\n\t\"sandbox\""), "{}", site.read(LOCAL));
-        let commands =
-            ["curl https://docs.example.com/c", "curl https://unseen.example.com", "cat ../ref/other"];
-        assert_eq!(commands.map(|command| action(&site, command)), ["allow", "ask", "ask"]);
+        let commands = [
+            "curl https://docs.example.com/manual/e",
+            "curl https://docs.example.com/other",
+            "curl https://unseen.example.com",
+            "cat ../ref/other",
+        ];
+        assert_eq!(commands.map(|command| action(&site, command)), ["allow", "ask", "ask", "ask"]);
         site.run(&["run", "--", "bash", "-c", "cat ../ref/api/a && echo done >>../out/log"]).ok();
         assert_eq!(site.read("../out/log"), "done\n");
         assert_eq!(site.sh("git status --porcelain"), "");
@@ -110,7 +119,7 @@ fn nothing_refused_harmful_or_incomplete_is_proposed() {
         "curl -X DELETE https://example.com/x",
         "cat ~/.ssh/config",
         "ls ~",
-        "curl https://db.example.com:9200",
+        "nc db.example.com 5432",
         "echo 1 >~/.config/tool.conf",
         &secret,
     ];

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use hexward::sandbox::Access;
 use hexward::{Checker, Decision, Places};
-use hexward_core::analysis::Reach;
+use hexward_core::analysis::{Reach, RemoteRead, Step};
 use hexward_core::classifier::Confinement;
 use hexward_core::net::{Endpoint, HostName};
 use hexward_settings::Grant;
@@ -19,17 +19,18 @@ pub(super) fn rules(decision: &Decision) -> Grants {
     decision.suggested_rules().iter().cloned().map(Grant::Rule).collect()
 }
 
-/// The hosts and paths that the yes opened in the sandbox, since no allow rule opens those.
+/// The requests and paths that the yes let through the sandbox, since no allow rule opens those.
 /// `None` if the call needs one that should not stand open.
 pub(super) fn openings(decision: &Decision, sandboxed: bool, checker: &Checker) -> Option<Grants> {
     let (sandbox, mut grants) = (checker.sandbox().ok()?, Grants::new());
     let sandboxed = sandboxed && decision.call().is_shell();
-    for reach in &decision.needs().reaches {
-        let Reach::Host { host, port } = reach else { continue };
-        // On another port there may be a database, which any script could then wipe.
-        let host = HostName::parse(host).ok().filter(|host| !host.is_inward() && matches!(port, 80 | 443))?;
-        if sandboxed && !sandbox.grants_reach(reach) {
-            grants.insert(Grant::Host(Endpoint::new(host, *port).to_string()));
+    for step in &decision.analysis().steps {
+        for reach in &step.reaches {
+            let Reach::Host { host, .. } = reach else { continue };
+            HostName::parse(host).ok().filter(|host| !host.is_inward())?;
+            if sandboxed && !sandbox.grants_reach(reach) && !sandbox.grants_read(step, decision.analysis()) {
+                grants.extend(requests(step)?);
+            }
         }
     }
     for (path, access) in &decision.needs().paths {
@@ -42,6 +43,23 @@ pub(super) fn openings(decision: &Decision, sandboxed: bool, checker: &Checker) 
         }
     }
     Some(grants)
+}
+
+/// `None` unless the step only takes from its hosts. A whole host is never listed, since that would admit a push.
+fn requests(step: &Step) -> Option<Vec<Grant>> {
+    let (kind, urls) = match step.remote_read.as_ref()? {
+        RemoteRead::Get(urls) => ("GET", urls.as_slice()),
+        RemoteRead::Fetch { from: Some(url), .. } => ("git-fetch", std::slice::from_ref(url)),
+        _ => return None,
+    };
+    let request = |url: &String| {
+        let (_, rest) =
+            url.split(['?', '#']).next()?.split_once("://").filter(|_| url.starts_with("http"))?;
+        let path = rest.split_once('/').map_or("", |(_, path)| path);
+        let host = Endpoint::from_url(url).filter(|_| !path.contains(['*', '{', '}', ' ']))?.to_string();
+        Some(Grant::Request { host, request: format!("{kind} /{path}") })
+    };
+    urls.iter().map(request).collect()
 }
 
 /// Whether a path outside the project is narrow enough, and far enough from keys and from what a person runs.

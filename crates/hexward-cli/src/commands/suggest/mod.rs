@@ -126,7 +126,7 @@ fn described(proposal: &Proposal) -> String {
     for grant in &proposal.grants {
         let note = match grant {
             Grant::Rule(_) | Grant::Commands(_) => "",
-            Grant::Host(_) => "  (every sandboxed command may then reach it)",
+            Grant::Request { .. } => "  (every sandboxed command may then send that)",
             Grant::Read(_) => "  (every sandboxed command may then read it)",
             Grant::Write(_) => "  (every sandboxed command may then change it)",
         };

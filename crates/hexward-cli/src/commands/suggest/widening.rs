@@ -1,4 +1,4 @@
-//! One grant in the place of several that differ only in a number, or in the name of a file.
+//! One grant in the place of several that differ only in a number, in the name of a file, or in a URL's path.
 //!
 //! No wildcard is ever put in a command: nothing shows that every argument it would admit is harmless.
 
@@ -28,12 +28,15 @@ pub(super) fn wider(approved: &Grants, refused: &Grants, places: &Places) -> BTr
     let mut wider = BTreeMap::new();
     for (family, members) in families {
         let commands: Vec<&str> = members.iter().filter_map(|member| command(member)).collect();
-        let wide = match commands.as_slice() {
-            [first, others @ ..] if !others.is_empty() => {
+        let wide = match (commands.as_slice(), family) {
+            (_, Grant::Request { host, .. }) if members.len() > 1 => {
+                Grant::Request { host, request: format!("{}**", common_folder(&members)) }
+            }
+            ([first, others @ ..], _) if !others.is_empty() => {
                 let varies = |at, word| others.iter().any(|other| words(other).nth(at) != Some(word));
                 Grant::Commands(expression(first, varies))
             }
-            [] if members.len() >= LEAST_FILES => family,
+            ([], family) if members.len() >= LEAST_FILES => family,
             _ => continue,
         };
         wider.extend(members.into_iter().map(|member| (member.clone(), wide.clone())));
@@ -51,6 +54,9 @@ fn family(grant: &Grant, places: &Places) -> Option<Grant> {
         folder.parent() != Some(places.home()) && may_stand_open(folder, Access::Read, places)
     };
     match grant {
+        Grant::Request { host, request } if request.starts_with("GET ") => {
+            Some(Grant::Request { host: host.clone(), request: "GET /**".to_owned() })
+        }
         Grant::Read(path) => {
             let (folder, _) = path.rsplit_once('/').filter(|_| !Path::new(path).is_dir())?;
             is_narrow(Path::new(folder)).then(|| Grant::Read(folder.to_owned()))
@@ -65,6 +71,17 @@ fn family(grant: &Grant, places: &Places) -> Option<Grant> {
         }
         _ => None,
     }
+}
+
+/// What the requests all begin with, up to and with a slash.
+fn common_folder<'a>(requests: &[&'a Grant]) -> &'a str {
+    let mut texts = requests.iter().copied().filter_map(|grant| match grant {
+        Grant::Request { request, .. } => Some(request.as_str()),
+        _ => None,
+    });
+    let first = texts.next().unwrap_or_default();
+    let mut folders = first.rmatch_indices('/').filter_map(|(at, _)| first.get(..=at));
+    folders.find(|folder| texts.clone().all(|text| text.starts_with(folder))).unwrap_or_default()
 }
 
 fn command(grant: &Grant) -> Option<&str> {
