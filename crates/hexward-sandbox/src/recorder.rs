@@ -130,7 +130,7 @@ impl Recorder {
     pub(crate) fn verdict(&self, ended: Result<Exit, SandboxError>) -> Result<Exit, SandboxError> {
         let has_failed = self.state().heeds_complaints && ended.as_ref().is_ok_and(|exit| !exit.success());
         if let Some(path) = self.reporter.closed_file().filter(|_| has_failed) {
-            self.refuse_whole(crate::enforce::unheld::grounds(&path));
+            self.refuse_whole(why_unheld(&path));
         }
         self.state().refusal.as_deref().map_or(ended, |why| Err(refused_whole(why)))
     }
@@ -271,6 +271,14 @@ impl State {
         let (first, last) = self.changed.filter(|_| self.in_background && self.recording.is_some())?;
         Some((last + PAUSE).min(first + LONGEST_UNLISTED))
     }
+}
+
+/// Why a command is refused on a back end that holds nothing.
+pub(crate) fn why_unheld(path: &Path) -> String {
+    format!(
+        "it changes the protected {}, and this back end cannot hold such a change for review",
+        path.display()
+    )
 }
 
 /// `why` follows "because".

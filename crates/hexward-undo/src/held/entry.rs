@@ -73,7 +73,7 @@ impl Version {
         if let Self::File { size, .. } = self { *size } else { 0 }
     }
 
-    pub(super) fn digest(&self) -> Option<&str> {
+    pub(crate) fn digest(&self) -> Option<&str> {
         if let Self::File { digest, .. } = self { Some(digest) } else { None }
     }
 }

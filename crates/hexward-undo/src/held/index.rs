@@ -26,8 +26,8 @@ struct Heading {
 struct Line(#[serde(with = "crate::path_text")] PathBuf, Entry);
 
 #[derive(Default)]
-pub(super) struct Index {
-    pub(super) entries: BTreeMap<PathBuf, Entry>,
+pub(crate) struct Index {
+    pub(crate) entries: BTreeMap<PathBuf, Entry>,
     /// The entries that have been replaced or dropped since it was read.
     former: Vec<Entry>,
     is_changed: bool,
@@ -49,7 +49,7 @@ impl Index {
     }
 
     /// `None` if that changes nothing.
-    pub(super) fn set(&mut self, path: PathBuf, after: Option<Entry>) -> Option<Change> {
+    pub(crate) fn set(&mut self, path: PathBuf, after: Option<Entry>) -> Option<Change> {
         let before = match after.clone() {
             Some(entry) => self.entries.insert(path.clone(), entry),
             None => self.entries.remove(&path),

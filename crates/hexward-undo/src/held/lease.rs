@@ -66,13 +66,13 @@ impl Held {
     }
 
     /// The folders that the host has only so that something can be mounted on them, and the links.
-    pub(super) fn placeholders(&self) -> BTreeSet<PathBuf> {
+    pub(crate) fn placeholders(&self) -> BTreeSet<PathBuf> {
         let leases = fs::read_dir(self.running()).into_iter().flatten().flatten();
         leases.flat_map(|lease| listed_in(&lease.path())).collect()
     }
 
     /// Removes the placeholder at a path, if that is one, and has no lease count what comes there next as one.
-    pub(super) fn vacate(&self, path: &Path) {
+    pub(crate) fn vacate(&self, path: &Path) {
         remove_placeholder(path);
         for lease in fs::read_dir(self.running()).into_iter().flatten().flatten() {
             let others = listed_in(&lease.path()).into_iter().filter(|listed| listed != path);
@@ -94,8 +94,8 @@ impl Held {
 }
 
 impl Lease {
-    /// A private folder, with no link in its path.
-    pub fn folder(&self) -> &Path {
+    /// The private folder for its layers, with no link in its path.
+    pub fn view(&self) -> &Path {
         &self.view
     }
 

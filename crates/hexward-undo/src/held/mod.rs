@@ -13,8 +13,8 @@ mod content;
 mod entry;
 mod index;
 mod lease;
-mod review;
 mod standing;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -28,9 +28,9 @@ pub(crate) use self::entry::merge;
 pub use self::entry::{Change, Entry, Version};
 use self::index::Index;
 pub use self::lease::{Lease, PLACEHOLDER};
-pub use self::review::{Doubt, Reviewed, Waiting};
+pub(crate) use self::standing::on_host;
+pub use self::waiting::{Doubt, Waiting};
 use crate::config::Config;
-use crate::store::Store;
 
 /// One user's held changes, of all projects. Making this value touches no file.
 #[derive(Clone, Debug)]
@@ -39,20 +39,20 @@ pub struct Held {
     config: Config,
 }
 
-impl Store {
-    /// The held changes, which lie in this store's folder.
-    pub fn held(&self) -> Held {
-        Held { folder: self.folder.join("held"), config: self.config }
-    }
-}
-
 impl Held {
+    pub(crate) fn at(folder: PathBuf, config: Config) -> Self {
+        Self { folder, config }
+    }
+
+    /// The changes in these folders, sorted by path.
+    pub fn waiting(&self, folders: &[&Path]) -> io::Result<Vec<Waiting>> {
+        let has_any = self.clear_abandoned()? && Index::may_have_any_in(self, folders)?;
+        if has_any { self.survey(folders) } else { Ok(Vec::new()) }
+    }
+
     /// What a command that can write in these folders is to see in place of the host's files.
     pub fn shown_in(&self, folders: &[&Path]) -> io::Result<BTreeMap<PathBuf, Entry>> {
-        if !self.clear_abandoned()? || !Index::may_have_any_in(self, folders)? {
-            return Ok(BTreeMap::new());
-        }
-        let current = self.survey(folders)?.into_iter().filter(|waiting| !waiting.is_outdated());
+        let current = self.waiting(folders)?.into_iter().filter(|waiting| !waiting.is_outdated());
         Ok(current.map(|waiting| (waiting.path, waiting.entry)).collect())
     }
 
@@ -89,7 +89,7 @@ impl Held {
     }
 
     /// Lets `edit` change the index, with every other writer locked out. After an error nothing is written.
-    fn with_index<T>(&self, edit: impl FnOnce(&mut Index) -> io::Result<T>) -> io::Result<T> {
+    pub(crate) fn with_index<T>(&self, edit: impl FnOnce(&mut Index) -> io::Result<T>) -> io::Result<T> {
         let _lock = self.lock()?;
         let mut index = Index::read(self)?;
         let edited = edit(&mut index)?;

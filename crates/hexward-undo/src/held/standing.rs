@@ -72,7 +72,7 @@ impl Held {
     }
 }
 
-pub(super) fn on_host(path: &Path, placeholders: &BTreeSet<PathBuf>) -> io::Result<Version> {
+pub(crate) fn on_host(path: &Path, placeholders: &BTreeSet<PathBuf>) -> io::Result<Version> {
     let is_placeholder = || {
         let holds_only_such = |inside: Vec<PathBuf>| inside.iter().all(|inner| placeholders.contains(inner));
         placeholders.contains(path) && disk::descendants(path).is_ok_and(holds_only_such)

@@ -26,6 +26,7 @@ pub(crate) use self::entry::{Entry, key};
 pub use self::upkeep::Usage;
 use crate::config::Config;
 use crate::error::UndoError;
+use crate::held::Held;
 
 const FORMAT: &str = "1\n";
 
@@ -50,6 +51,11 @@ impl Store {
     /// Its folder.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    /// The held changes, which lie in its folder.
+    pub fn held(&self) -> Held {
+        Held::at(self.folder.join("held"), self.config)
     }
 
     /// Its limits.

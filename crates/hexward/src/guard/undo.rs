@@ -1,8 +1,8 @@
 //! Listing what calls have changed, and taking it back.
 
 use hexward_audit::{Event, Layer};
-use hexward_undo::held::{Reviewed, Waiting};
-use hexward_undo::{Call, Config, Filter, Outcome, Plan, Record, Selection, Store, UndoError};
+use hexward_undo::held::Waiting;
+use hexward_undo::{Call, Config, Filter, Outcome, Plan, Record, Reviewed, Selection, Store, UndoError};
 use serde_json::{Value, json};
 
 use super::Guard;

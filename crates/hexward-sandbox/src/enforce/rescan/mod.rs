@@ -30,7 +30,7 @@ use super::write_policy::modes::Readable;
 use crate::SandboxError;
 use crate::job::Job;
 use crate::plan::survey::{Finding, SearchRecord, short_hash};
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, why_unheld};
 use crate::report::Reporter;
 use crate::tree::Tree;
 
@@ -126,7 +126,7 @@ impl Rescan {
         // Once the command has ended, the person's own git may have been at work.
         let halfway = || self.git.as_ref().filter(|_| self.is_due.get())?.left_behind(&write_policy.policy);
         if let Some(path) = offender.filter(|_| self.is_due.get()).or_else(halfway) {
-            self.recorder.refuse_whole(unheld::grounds(&path));
+            self.recorder.refuse_whole(why_unheld(&path));
         }
         self.baselines.borrow_mut().compare();
         self.is_due.set(false);

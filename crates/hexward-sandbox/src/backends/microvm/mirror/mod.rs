@@ -32,7 +32,7 @@ use crate::SandboxError;
 use crate::enforce::write_policy::WritePolicy;
 use crate::plan::secrets::Secrets;
 use crate::plan::survey::{Finding, Survey, short_hash};
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, why_unheld};
 use crate::report::Reporter;
 use crate::tree::Tree;
 
@@ -219,7 +219,7 @@ impl Mirror {
                     reporter.refuse_file(&path, access, &obstacle);
                     let is_protected = obstacle.builtin.is_some() && self.write_policy.is_allowed(&path);
                     let recorder = self.options.recorder.iter().filter(|_| is_protected);
-                    recorder.for_each(|recorder| recorder.refuse_whole(crate::enforce::unheld::grounds(&path)));
+                    recorder.for_each(|recorder| recorder.refuse_whole(why_unheld(&path)));
                 }
                 WriteBackError::Conflict => reporter.warn(format!(
                     "{named} changed on the host while the command ran, so the host's version stands. Look at it, \

@@ -61,7 +61,7 @@ impl Holding {
             Some(lease) => lease,
             None => {
                 let lease = self.store.lease(None)?;
-                let kind = rustix::fs::statfs(lease.folder())?.f_type as u32;
+                let kind = rustix::fs::statfs(lease.view())?.f_type as u32;
                 if UNFIT_FOR_LAYERS.contains(&kind) {
                     self.store.lease(Some(Path::new("/dev/shm")))?
                 } else {
@@ -75,7 +75,7 @@ impl Holding {
     fn new_folder(&mut self) -> io::Result<PathBuf> {
         self.layers_made += 1;
         let name = self.layers_made.to_string();
-        let folder = self.lease()?.folder().join(name);
+        let folder = self.lease()?.view().join(name);
         fs::create_dir(&folder).map(|()| folder)
     }
 

@@ -1,53 +1,20 @@
-//! Listing held changes, and applying or discarding them.
+//! Showing held changes, and applying or discarding them.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 
-use super::index::Index;
-use super::standing::on_host;
-use super::{Change, Entry, Held, Version};
 use crate::disk::{self, DRAFT};
+use crate::held::{Change, Held, Version, Waiting, on_host};
 use crate::record::ChangeKind;
 use crate::recording::{Intent, Recording};
-use crate::state::{State, system_time};
+use crate::state::State;
 use crate::undo::{Content, LARGEST_SHOWN};
 
-/// Why applying a change would lose something that its command never saw.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Doubt {
-    /// The host's file has changed since. Commands see the host's again.
-    Edited,
-    /// The folder that it was in has gone.
-    FolderGone,
-    /// The host's file is hidden, and differs from what commands were shown.
-    Unseen,
-}
-
-/// A held change, with what the host had when it was listed.
-#[derive(Clone, Debug)]
-pub struct Waiting {
-    /// Absolute.
-    pub path: PathBuf,
-    /// The change.
-    pub entry: Entry,
-    /// What applying it replaces.
-    pub host: Version,
-    /// Why that may be unwanted.
-    pub doubt: Option<Doubt>,
-}
-
 impl Waiting {
-    /// Whether commands no longer see it.
-    pub fn is_outdated(&self) -> bool {
-        matches!(self.doubt, Some(Doubt::Edited | Doubt::FolderGone))
-    }
-
     /// What applying it does.
     pub fn change(&self) -> ChangeKind {
         match (&self.host, &self.entry.held) {
@@ -55,21 +22,6 @@ impl Waiting {
             (_, Version::Absent) => ChangeKind::Deleted,
             _ => ChangeKind::Modified,
         }
-    }
-
-    /// Whether it only makes or removes a folder.
-    pub fn is_of_folder(&self) -> bool {
-        [&self.host, &self.entry.held].iter().all(|side| matches!(side, Version::Folder | Version::Absent))
-    }
-
-    /// When it was held.
-    pub fn time(&self) -> SystemTime {
-        system_time(self.entry.time)
-    }
-
-    /// Names this change of this file, and no other version of either.
-    pub fn fingerprint(&self) -> String {
-        hexward_env::sha256(format!("{:?} {:?} {:?}", self.path, self.host, self.entry.held))
     }
 }
 
@@ -83,12 +35,6 @@ pub struct Reviewed {
 }
 
 impl Held {
-    /// The changes in these folders, sorted by path.
-    pub fn waiting(&self, folders: &[&Path]) -> io::Result<Vec<Waiting>> {
-        let has_any = self.clear_abandoned()? && Index::may_have_any_in(self, folders)?;
-        if has_any { self.survey(folders) } else { Ok(Vec::new()) }
-    }
-
     /// Reads the host's side of a change, and the held one.
     pub fn contents(&self, waiting: &Waiting) -> [Content; 2] {
         let hosts = || {
