@@ -55,7 +55,8 @@ impl Offer {
         survey: &mut Survey,
     ) -> Result<Option<Self>, SandboxError> {
         let signing = Signing::provide(host_env.context, permit, plan, survey)?;
-        let finders = has_siblings.then(|| SocketFinders::provide(plan, survey)).unwrap_or_default();
+        let finders =
+            if has_siblings { SocketFinders::provide(plan, survey) } else { SocketFinders::default() };
         if signing.is_none() && finders.is_empty() {
             return Ok(None);
         }

@@ -160,7 +160,7 @@ impl Signing {
         let object = run.file("object", object)?;
         let words = ["-Y", "sign", "-n", "git", "-f"].map(Path::new);
         let mut output =
-            run.program(&config.program(format), &[&words[..], &[&key, &object]].concat(), b"")?;
+            run.program(config.program(format), &[&words[..], &[&key, &object]].concat(), b"")?;
         output.stdout = fs::read(object.with_extension("sig")).unwrap_or_default();
         if !output.status.success() {
             output.stderr.extend(
