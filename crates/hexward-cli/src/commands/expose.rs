@@ -14,7 +14,7 @@ use super::allow::require_outside;
 use crate::failure::Failure;
 
 /// A supervisor takes up to two seconds to notice a new server.
-const PATIENCE: Duration = Duration::from_secs(3);
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(3);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         servers.iter().try_for_each(|server| writeln!(out, "{}", described(server)))?;
         return Ok(ExitCode::SUCCESS);
     };
-    let (deadline, mut servers) = (Instant::now() + PATIENCE, matching());
+    let (deadline, mut servers) = (Instant::now() + LISTEN_TIMEOUT, matching());
     while servers.is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(100));
         servers = matching();

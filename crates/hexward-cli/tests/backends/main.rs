@@ -5,7 +5,6 @@
 #[macro_use]
 mod suite;
 
-mod aftercare;
 mod bubblewrap;
 mod containers;
 mod docker;
@@ -13,5 +12,6 @@ mod filtered;
 mod gvisor;
 mod microvm;
 mod native;
+mod rescan;
 #[cfg(feature = "wasm")]
 mod wasm;

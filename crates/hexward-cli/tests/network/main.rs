@@ -4,9 +4,9 @@
 
 mod allow_list;
 mod credentials;
-mod errands;
 mod fixture;
 mod grants;
+mod host_actions;
 mod jobs;
 mod library;
 mod prompt;

@@ -13,7 +13,7 @@ mod shell;
 pub(crate) use command::secrets::{find_named_secret, find_reached_secrets};
 pub use files::{FileUse, Target};
 pub(crate) use files::{Filter, Reached};
-pub use model::{Analysis, Arg, Effect, Errand, Finding, Nature, Program, Reach, Step};
+pub use model::{Analysis, Arg, Effect, Finding, HostAction, Nature, Program, Reach, Step};
 pub(crate) use model::{ArgKind, Launcher, Scene, Upstream};
 pub use programs::Tools;
 pub(crate) use programs::full_subcommand;

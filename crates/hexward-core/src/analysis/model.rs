@@ -73,7 +73,7 @@ pub struct Step {
     /// It makes git commits or tags, so the call may have those signed with the user's key.
     pub signs: bool,
     /// It asks this of hexward.
-    pub errand: Option<Errand>,
+    pub host_action: Option<HostAction>,
     /// It would destroy work, but undo saves the files, or they are not there. Only a deny rule still minds.
     pub(crate) spares_work: bool,
     /// The tables, or the step that it starts, say all that its words could tell the risk model.
@@ -97,7 +97,7 @@ pub struct Step {
 
 /// A command of hexward's that an agent may ask for, and that only a person's yes carries out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Errand {
+pub enum HostAction {
     /// `hexward undo`.
     Undo,
     /// `hexward allow`.
@@ -106,7 +106,7 @@ pub enum Errand {
     Expose,
 }
 
-impl Errand {
+impl HostAction {
     pub(super) const ALL: [Self; 3] = [Self::Undo, Self::Allow, Self::Expose];
 
     /// Its subcommand.

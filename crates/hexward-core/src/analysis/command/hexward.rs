@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::analysis::shell::{Outcome, Value, Walker};
-use crate::analysis::{Analysis, ArgKind, Errand, Nature};
+use crate::analysis::{Analysis, ArgKind, HostAction, Nature};
 use crate::builtin::BuiltinDeny;
 
 /// What only a person may do. Each changes what the agent is allowed, or what is known of it.
@@ -27,14 +27,15 @@ const FLAGS_WITH_VALUE: &[&str] =
 const PLACES: &[&str] = &["HOME=", "XDG_", "HEXWARD_", "CLAUDE_CONFIG_DIR="];
 
 impl Analysis {
-    /// The errand and the arguments after its verb, if the call is that and nothing else.
-    pub fn lone_errand(&self) -> Option<(Errand, Vec<&str>)> {
+    /// The host action and the arguments after its verb, if the call is that and nothing else.
+    pub fn lone_host_action(&self) -> Option<(HostAction, Vec<&str>)> {
         let [step] = self.steps.as_slice() else { return None };
         let (verb, rest) = step.args.split_first()?;
         let is_plain =
             step.uncertain.is_none() && step.assignments.is_empty() && rest.iter().all(|arg| arg.known);
-        let errand = step.errand.filter(|errand| verb.text == errand.verb() && is_plain)?;
-        Some((errand, rest.iter().map(|arg| arg.text.as_str()).collect()))
+        let host_action =
+            step.host_action.filter(|host_action| verb.text == host_action.verb() && is_plain)?;
+        Some((host_action, rest.iter().map(|arg| arg.text.as_str()).collect()))
     }
 }
 
@@ -86,7 +87,8 @@ impl Walker<'_> {
         if own.iter().any(Value::may_be_flag) || first.is_some_and(Value::is_hidden) {
             self.hidden(&call.step.text);
         }
-        call.step.errand = Errand::ALL.into_iter().find(|errand| errand.verb() == subcommand);
+        call.step.host_action =
+            HostAction::ALL.into_iter().find(|host_action| host_action.verb() == subcommand);
         match subcommand {
             "rules" | "help" | "completions" | "schema" => call.step.nature = Nature::Reads,
             "man" if !has(&|word| word.starts_with('-')) => call.step.nature = Nature::Reads,

@@ -140,7 +140,7 @@ fn answered(chain: &[ChainStep; 7], case: &Case<'_>, notes: &Notes) -> (ChainSte
                 (ChainStep { action: Some(Action::Deny), reason, ..outcome }, None)
             }
             None if case.entry_points.opinion().is_some() => (outcome, None),
-            None if restrictions::errand(case.request).is_some() => (outcome, None),
+            None if restrictions::host_action(case.request).is_some() => (outcome, None),
             None => {
                 let reason = format!("{} accept_all answered yes.", outcome.reason);
                 (ChainStep { action: Some(Action::Allow), reason, ..outcome }, Some(Approver::AcceptAll))

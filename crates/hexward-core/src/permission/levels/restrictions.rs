@@ -1,7 +1,7 @@
 //! Levels 1 and 2: deny rules and ask rules, and what stands beside them.
 
 use super::{Case, Judge, Notes, builtin, hooks, plan, quoted, withheld};
-use crate::analysis::{Errand, FileUse, Program, Reached, Step, Target};
+use crate::analysis::{FileUse, HostAction, Program, Reached, Step, Target};
 use crate::call::tool::ToolKind;
 use crate::classifier::Likeness;
 use crate::path::ResolvedPath;
@@ -61,7 +61,7 @@ impl Judge for AskRules {
             Some(ask(hit, reason))
         };
         let opinion = for_person
-            .or_else(|| errand(request))
+            .or_else(|| host_action(request))
             .or_else(|| case.entry_points.opinion())
             .or_else(by_rule)
             .or_else(|| hooks::opinion(case, Level::Ask, Action::Ask, |_| true))
@@ -176,15 +176,17 @@ fn protected_file(request: &Request<'_>) -> Option<ChainStep> {
 }
 
 /// These act past the sandbox's walls, so no rule or mode approves one.
-pub(super) fn errand(request: &Request<'_>) -> Option<ChainStep> {
-    let (step, errand) = request.steps().iter().find_map(|step| Some((step, step.errand?)))?;
-    let (deed, advice) = match errand {
-        Errand::Undo => ("takes changes to files back", " `hexward changes` shows them."),
-        Errand::Allow => ("changes which hosts sandboxed commands may reach from now on", ""),
-        Errand::Expose => ("opens a server in the sandbox to this machine's browser and other programs", ""),
+pub(super) fn host_action(request: &Request<'_>) -> Option<ChainStep> {
+    let (step, host_action) = request.steps().iter().find_map(|step| Some((step, step.host_action?)))?;
+    let (deed, advice) = match host_action {
+        HostAction::Undo => ("takes changes to files back", " `hexward changes` shows them."),
+        HostAction::Allow => ("changes which hosts sandboxed commands may reach from now on", ""),
+        HostAction::Expose => {
+            ("opens a server in the sandbox to this machine's browser and other programs", "")
+        }
     };
     let reason = format!("{} {deed}, which always needs a person's approval.{advice}", quoted(&step.text));
-    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(format!("built-in:{}", errand.verb())))
+    Some(ChainStep::says(Level::Ask, Action::Ask, reason).by(format!("built-in:{}", host_action.verb())))
 }
 
 /// No rule opens it, so the command would only fail to find the file.

@@ -137,10 +137,9 @@ impl Server for StdioServer {
 
 /// Waits, then asks, then kills. Returns the status.
 fn end(process: &Mutex<Process>, grace: Duration) -> u8 {
-    for (patience, signal) in [(grace, Signal::TERM), (KILL_DELAY, Signal::KILL), (KILL_DELAY, Signal::KILL)]
-    {
+    for (timeout, signal) in [(grace, Signal::TERM), (KILL_DELAY, Signal::KILL), (KILL_DELAY, Signal::KILL)] {
         let since = Instant::now();
-        while since.elapsed() < patience {
+        while since.elapsed() < timeout {
             if let Some(status) = lock(process).status() {
                 return status;
             }

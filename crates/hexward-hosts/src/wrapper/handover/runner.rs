@@ -24,7 +24,7 @@ use crate::wrapper::pending::PendingCalls;
 use crate::wrapper::rewrite;
 
 /// How often it looks whether the call can still come.
-const PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Its standard input is the pipe `start`, and its standard output the pipe `end`.
 pub(super) fn run(
@@ -37,7 +37,8 @@ pub(super) fn run(
     let calls = PendingCalls::of(&places, session);
     let mut is_woken = false;
     while !is_woken && client.parent().is_some() && calls.with_ticket(ticket).is_some() {
-        is_woken = rustix::event::poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&PATIENCE)) == Ok(1);
+        is_woken =
+            rustix::event::poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&POLL_INTERVAL)) == Ok(1);
     }
     Pipes::of(&places, session, ticket).remove();
     if is_woken {

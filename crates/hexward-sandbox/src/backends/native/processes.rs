@@ -20,7 +20,7 @@ use crate::job::Job;
 use crate::members::{self, Membership};
 
 /// How long a first process has to end its command's processes.
-const PATIENCE: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
+const ANSWER_TIMEOUT: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
 
 /// A command's way into the namespace. The lock on the session's loopback keeps two from beginning one each.
 pub(crate) struct Sharing {
@@ -101,7 +101,7 @@ impl Shared {
         let (pid, pidfd) = &self.first;
         let resume = || rustix::process::pidfd_send_signal(pidfd, Signal::CONT);
         let _ = resume();
-        if !is_ready(pidfd.as_fd(), PollFlags::IN, &PATIENCE)
+        if !is_ready(pidfd.as_fd(), PollFlags::IN, &ANSWER_TIMEOUT)
             && resume().is_ok()
             && !descendants(*pid).is_empty()
         {

@@ -230,7 +230,7 @@ impl Running for Sandbox {
         let broker = self.broker.as_ref().filter(|_| self.is_listening);
         let due = self.hiding.as_ref().and_then(|hiding| hiding.due);
         let until_due = due.map(|due| due.saturating_duration_since(Instant::now()));
-        let max_wait = broker.and_then(Broker::patience).into_iter().chain(until_due).min();
+        let max_wait = broker.and_then(Broker::max_wait).into_iter().chain(until_due).min();
         ([broker.map(AsFd::as_fd), Some(self.first.channel.as_fd())], max_wait)
     }
 

@@ -140,7 +140,7 @@ impl Broker {
     }
 
     /// How soon [`retry`](Self::retry) has something to do.
-    pub(super) fn patience(&self) -> Option<Duration> {
+    pub(super) fn max_wait(&self) -> Option<Duration> {
         let until_collection =
             self.held.collect_at().map(|due| due.saturating_duration_since(Instant::now()));
         (!self.waiting.is_empty()).then_some(Duration::from_millis(2)).or(until_collection)
