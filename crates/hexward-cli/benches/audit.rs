@@ -32,8 +32,7 @@ impl Bench {
     }
 
     fn log(&self, session: &str) -> AuditLog {
-        AuditLog::open(&self.places, &session.parse().unwrap(), Actor::local(&self.places), &self.settings)
-            .unwrap()
+        AuditLog::open(&self.places, &session.parse().unwrap(), Actor::local(), &self.settings).unwrap()
     }
 
     fn fill(&self, session: &str, records: usize) {

@@ -16,6 +16,7 @@ mod hook;
 mod host;
 mod install;
 pub mod mcp;
+mod pasted;
 mod payload;
 mod process;
 mod saving;

@@ -6,8 +6,8 @@ use hexward::audit::Actor;
 use hexward::{Guard, Mode, Places, SessionContext};
 
 use crate::error::Error;
+use crate::pasted;
 use crate::payload::Payload;
-use crate::wrapper::pasted;
 
 /// How a host's shell commands reach the sandbox.
 #[derive(PartialEq, Eq)]
@@ -63,7 +63,7 @@ impl Session {
         payload: &Payload,
     ) -> Result<Self, Error> {
         let places = Places::new(project, std::env::vars_os())?;
-        let actor = Actor::local(&places).with_agent(name);
+        let actor = Actor::local().with_agent(name);
         let guard =
             Guard::builder().places(places).session(payload.session_id.clone()).actor(actor).open()?;
         let live_mode = payload.text("permission_mode").map(|mode| mode.parse().unwrap_or_default());

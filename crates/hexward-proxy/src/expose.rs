@@ -7,16 +7,8 @@ use std::sync::Arc;
 use hexward_protocol::proxy::{NetworkOutcome, Report, ToGuest};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::call::{Call, Session};
+use crate::call::{Call, Exposure, Session};
 use crate::{lock, stream};
-
-/// A port of the session's, as one command has it open on the host.
-#[derive(Clone, Copy)]
-pub(crate) struct Exposure {
-    port: u16,
-    /// The setting or the command that opened it.
-    rule: &'static str,
-}
 
 pub(crate) async fn open_configured(call: &Call) {
     for &port in &call.terms.expose {

@@ -4,6 +4,7 @@
 
 mod always;
 mod document;
+mod grant;
 pub mod hook_programs;
 mod json;
 pub mod keys;
@@ -20,8 +21,9 @@ mod writable;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use always::{Grant, save_allow_rules, save_grants};
+pub use always::{save_allow_rules, save_grants};
 use document::Document;
+pub use grant::Grant;
 use hexward_core::facts::Facts;
 use hexward_core::path::{Folders, ResolvedPath};
 use hexward_core::permission::{Source, SourceKind};

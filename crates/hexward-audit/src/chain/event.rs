@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::fmt;
 
 use hexward_core::redact::Redactor;
-use hexward_env::Places;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -163,8 +162,8 @@ impl Actor {
         Self { user: label(user), ..Self::default() }
     }
 
-    /// The user who runs this process: the kernel's user id, and the name that the environment gives.
-    pub fn local(_places: &Places) -> Self {
+    /// The user who runs this process: the kernel's user id, and the system's name for it.
+    pub fn local() -> Self {
         let uid = rustix::process::getuid().as_raw();
         let name = uzers::get_user_by_uid(uid);
         let user = name.map_or_else(|| format!("uid {uid}"), |user| label(&user.name().to_string_lossy()));

@@ -46,7 +46,7 @@ pub struct Trail {
 impl Trail {
     /// With default settings, which are enough for reading and verifying. Touches no file.
     pub fn new(places: &Places) -> Self {
-        Self::acting_for(places, Actor::local(places))
+        Self::acting_for(places, Actor::local())
     }
 
     /// The same, with the actor whom its notes in the ledger name.

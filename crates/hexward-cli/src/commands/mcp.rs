@@ -66,7 +66,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     hexward_hosts::restore_environment()?;
     let places = Places::current()?;
-    let actor = Actor::local(&places).with_agent("mcp");
+    let actor = Actor::local().with_agent("mcp");
     let mut builder =
         args.policy.builder().places(places).actor(actor).mode(args.mode).sandboxed(args.sandbox);
     if let Some(session) = &args.session {

@@ -67,7 +67,7 @@ impl WaitingAsk {
 
     /// Records this user's yes, after which the same call passes once. With `always`, saves the suggested rules too.
     pub fn approve(mut self, always: bool) -> Result<(), Error> {
-        self.record.approved_by = Some(Actor::local(&self.places).user().to_owned());
+        self.record.approved_by = Some(Actor::local().user().to_owned());
         if always {
             let project = self.places.starting_in(&self.record.project)?;
             hexward_settings::save_allow_rules(&project, self.suggested_rules()).map_err(Error::input)?;

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::Translate;
 use crate::answer::{Answer, Effect};
 use crate::error::Error;
+use crate::pasted;
 use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::{Session, Wrapping};
-use crate::wrapper::{pasted, rewrite};
+use crate::wrapper::rewrite;
 
 const MISSED_SANDBOX: &str = "this command ran outside the sandbox, because another of the client's hooks replaced it \
     after hexward's. Move that hook into hexward's settings.";

@@ -39,7 +39,7 @@ impl HostFile {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(Error::unusable(path, error)),
         };
-        let name = format!("installs/{}.json", digest(path.as_os_str().as_bytes()));
+        let name = format!("installs/{}.json", hexward_env::sha256(path.as_os_str().as_bytes()));
         let receipt_path = places.state_dir().join(name);
         let receipt =
             fs::read(&receipt_path).ok().and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
@@ -68,7 +68,9 @@ impl HostFile {
     ) -> Result<Option<String>, Error> {
         let Some(text) = &self.text else { return Ok(None) };
         match &self.receipt {
-            Some(receipt) if receipt.after_sha256 == digest(text.as_bytes()) => Ok(receipt.before.clone()),
+            Some(receipt) if receipt.after_sha256 == hexward_env::sha256(text.as_bytes()) => {
+                Ok(receipt.before.clone())
+            }
             receipt => {
                 let before = receipt.as_ref().and_then(|receipt| receipt.before.as_deref());
                 self.in_context(remove(text, before.unwrap_or_default())).map(Some)
@@ -87,7 +89,7 @@ impl HostFile {
         let receipt = Receipt {
             version: RECEIPT_VERSION,
             before: bare,
-            after_sha256: digest(text.as_bytes()),
+            after_sha256: hexward_env::sha256(text.as_bytes()),
             made_folder,
         };
         serde_json::to_vec(&receipt)
@@ -143,8 +145,4 @@ fn replace(path: &Path, bytes: &[u8], folder_mode: u32) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(folder_mode).create(folder)?;
     Draft::of(&path, folder_mode & 0o666)?.commit_with(bytes)
-}
-
-pub(crate) fn digest(bytes: &[u8]) -> String {
-    hexward_env::sha256(bytes)
 }

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub(crate) use self::entries::{
     Entries, Setting, file_has_sandbox, hook_command, hook_has_sandbox, timeout_seconds,
 };
-pub(crate) use self::file::{HostFile, digest, set_link};
+pub(crate) use self::file::{HostFile, set_link};
 pub(crate) use self::startup::Export;
 use crate::error::Error;
 

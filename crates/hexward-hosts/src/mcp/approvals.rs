@@ -33,7 +33,7 @@ impl Fingerprint {
             fields.filter(|(name, _)| !IGNORED_FIELDS.contains(&name.as_str())).map(|(name, field)| {
                 let mut field = field.clone();
                 field.sort_all_objects();
-                (name.clone(), digest(&field.to_string()))
+                (name.clone(), hexward_env::sha256(&field.to_string()))
             });
         Self(digests.collect())
     }
@@ -41,10 +41,6 @@ impl Fingerprint {
     fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
         self.0.keys().chain(other.0.keys()).filter(|name| self.0.get(*name) != other.0.get(*name))
     }
-}
-
-fn digest(text: &str) -> String {
-    hexward_env::sha256(text)
 }
 
 /// How a tool's definition stands to what was approved.
@@ -90,7 +86,7 @@ impl Approvals {
         let folder = places.state_dir().join("mcp").join(server.to_string());
         // The digest keeps apart names that are long, or differ only in case.
         let name = mcp_spelling(tool);
-        Self { file: folder.join(format!("{name:.64}-{:.16}.json", digest(&name))), folder }
+        Self { file: folder.join(format!("{name:.64}-{:.16}.json", hexward_env::sha256(&name))), folder }
     }
 
     pub fn standing(&self, listing: &Listing) -> Result<Standing, StoreError> {

@@ -5,7 +5,6 @@
 //! gets a fresh decision, so there is nothing to forge.
 
 pub(crate) mod handover;
-pub(crate) mod pasted;
 pub(crate) mod pending;
 pub(crate) mod probe;
 pub(crate) mod rewrite;
@@ -25,6 +24,7 @@ use hexward_settings::Settings;
 use self::pending::{PendingCall, PendingCalls, Prompt};
 use crate::asks::{self, Question};
 use crate::error::{Error, REFUSED, tell};
+use crate::pasted;
 use crate::process::Process;
 use crate::session::Asking;
 
@@ -90,7 +90,7 @@ impl Wrapper {
             // No hook has run, and the first command starts where the session did.
             None => calls.set_project(here.cwd()).map(|()| here.cwd().to_owned())?,
         };
-        let actor = Actor::local(&here).with_agent(host);
+        let actor = Actor::local().with_agent(host);
         let guard = Guard::builder().places(here.starting_in(project)?).session(id).actor(actor).open()?;
         let mut context = guard.session().clone().with_cwd(here.cwd());
         if let Some(mode) = pending.as_ref().and_then(|pending| pending.mode) {

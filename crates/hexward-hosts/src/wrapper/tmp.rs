@@ -55,7 +55,7 @@ pub(crate) fn redirect(
     let session_tmp = guard.places().session_tmp(context.id());
     let moved = guard.checker().permissions().folders().in_session_tmp(written)?;
     if written.symlink_metadata().is_ok()
-        && (moved.symlink_metadata().is_err() || super::pasted::is_shown(guard, written))
+        && (moved.symlink_metadata().is_err() || crate::pasted::is_shown(guard, written))
     {
         return None;
     }

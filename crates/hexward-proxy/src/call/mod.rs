@@ -19,7 +19,6 @@ use self::names::Names;
 pub(crate) use self::session::Session;
 use crate::client::Client;
 use crate::credentials::{Keyring, SourceContext};
-use crate::expose::Exposure;
 use crate::lock;
 use crate::namespace::Namespace;
 use crate::tasks::TaskGroup;
@@ -32,6 +31,14 @@ const MAX_CONNECTIONS: usize = 1024;
 /// Each redirect that is followed adds one.
 const MAX_REQUEST_RULES: usize = 4096;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A port of the session's, as one command has it open on the host.
+#[derive(Clone, Copy)]
+pub(crate) struct Exposure {
+    pub port: u16,
+    /// The setting or the command that opened it.
+    pub rule: &'static str,
+}
 
 pub(crate) struct Call {
     pub session: Arc<Session>,

@@ -101,10 +101,6 @@ fn random_hex<const BYTES: usize>() -> Result<String, Error> {
     Ok(hex::encode(bytes))
 }
 
-pub(crate) fn sha256(content: impl AsRef<[u8]>) -> String {
-    hexward_env::sha256(content)
-}
-
 /// Whether the text is safe as a file's name and as a key in the database.
 pub(crate) fn is_name(text: &str) -> bool {
     text.len() <= 64

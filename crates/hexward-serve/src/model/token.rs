@@ -7,7 +7,7 @@ use hexward::audit::Actor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Time, random_hex, sha256};
+use super::{Time, random_hex};
 use crate::Error;
 
 const PREFIX: &str = "hxw_";
@@ -116,12 +116,12 @@ impl Token {
             expires_at: issuer.iter().map(|issuer| issuer.expires_at).fold(now.after(seconds), Time::min),
             revoked_at: None,
         };
-        Ok((Self { info, sha256: sha256(&text) }, text))
+        Ok((Self { info, sha256: hexward_env::sha256(&text) }, text))
     }
 
     /// Hashes are compared, so the time that this takes tells nothing of the secret.
     pub(crate) fn matches(&self, presented: &PresentedToken<'_>) -> bool {
-        self.sha256 == sha256(presented.text)
+        self.sha256 == hexward_env::sha256(presented.text)
     }
 }
 

@@ -131,7 +131,7 @@ impl Registry {
 
     /// Whom records name for what the operator does, at the command line or through the service's maintenance.
     pub(crate) fn operator_for(&self, tenant: &Tenant) -> Actor {
-        Actor::local(&self.operator).with_tenant(&tenant.name).with_token(OPERATOR)
+        Actor::local().with_tenant(&tenant.name).with_token(OPERATOR)
     }
 
     fn settings_files_of(&self, tenant: &Tenant) -> Result<Vec<PathBuf>, Error> {

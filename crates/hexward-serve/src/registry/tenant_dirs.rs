@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hexward::Places;
 
 use crate::Error;
-use crate::model::{Tenant, sha256};
+use crate::model::Tenant;
 use crate::store::{private_folder, write_file};
 
 /// All that a tenant inherits of the service's environment, unless the operator names more.
@@ -54,7 +54,7 @@ impl TenantDirs<'_> {
     /// Its stored settings as a file, named by their content so that no call reads another version's.
     pub(crate) fn settings_file(&self) -> Result<Option<PathBuf>, Error> {
         let Some(text) = &self.tenant.profile.settings else { return Ok(None) };
-        let name = format!("settings-{}.json", sha256(text).get(..16).unwrap_or_default());
+        let name = format!("settings-{}.json", hexward_env::sha256(text).get(..16).unwrap_or_default());
         let file = self.state_home().join(name);
         if fs::read_to_string(&file).ok().as_ref() != Some(text) {
             write_file(&file, text, false)?;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Registry;
 use crate::Error;
-use crate::model::{Profile, Tenant, Time, is_name, sha256};
+use crate::model::{Profile, Tenant, Time, is_name};
 
 impl Registry {
     /// The tenants that have not been removed, by name.
@@ -97,7 +97,8 @@ impl Registry {
     }
 
     fn record_profile(&self, tenant: &Tenant, what: &'static str) -> Result<(), Error> {
-        let settings = tenant.profile.settings.as_ref().map(|text| format!("sha256 {}", sha256(text)));
+        let settings =
+            tenant.profile.settings.as_ref().map(|text| format!("sha256 {}", hexward_env::sha256(text)));
         let profile = Profile { settings, ..tenant.profile.clone() };
         let context =
             json!({ "kind": "tenant", "name": tenant.name, "profile": serde_json::to_value(profile).ok() });

@@ -12,7 +12,7 @@ use super::approvals::record;
 use super::{CallScope, Request, Shutdown};
 use crate::Error;
 use crate::metrics::GaugeGuard;
-use crate::model::{Answerer, Approval, ApprovalState as State, Role, Time, new_id, sha256};
+use crate::model::{Answerer, Approval, ApprovalState as State, Role, Time, new_id};
 use crate::problem::Problem;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -137,7 +137,7 @@ impl Ask<'_> {
             self.decision.needs().to_string(),
         ]);
         bound.sort_all_objects();
-        sha256(bound.to_string())
+        hexward_env::sha256(bound.to_string())
     }
 
     fn matching_approval(&self, id: &str) -> Result<String, Problem> {

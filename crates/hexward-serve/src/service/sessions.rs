@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{Caller, Service};
 use crate::Error;
-use crate::model::{ModeName, Role, Session, Tenant, Time, new_id, sha256};
+use crate::model::{ModeName, Role, Session, Tenant, Time, new_id};
 use crate::problem::Problem;
 
 /// Where a call is made.
@@ -144,7 +144,7 @@ impl Service {
 
     /// One for each token and worktree. Once it has ended, the next takes its place.
     fn standing_session(&self, caller: &Caller, worktree: &Path) -> Result<Session, Problem> {
-        let place = sha256(worktree.as_os_str().as_encoded_bytes());
+        let place = hexward_env::sha256(worktree.as_os_str().as_encoded_bytes());
         let mut generation = 1_u64;
         loop {
             let id = format!(

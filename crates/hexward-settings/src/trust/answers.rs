@@ -14,7 +14,7 @@ use hexward_env::{Places, files};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::pins::{digest, store_of};
+use super::pins::store_of;
 use crate::Grant;
 use crate::document::Document;
 use crate::keys::permissions::ALLOW;
@@ -119,5 +119,7 @@ fn project_identity(file: &Path) -> (u64, Option<SystemTime>) {
 }
 
 fn note_for(file: &Path, places: &Places) -> PathBuf {
-    store_of(places).join("first-seen").join(digest(file.as_os_str().as_encoded_bytes()) + ".json")
+    store_of(places)
+        .join("first-seen")
+        .join(hexward_env::sha256(file.as_os_str().as_encoded_bytes()) + ".json")
 }

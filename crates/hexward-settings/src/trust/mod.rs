@@ -13,8 +13,8 @@ use std::sync::Arc;
 use answers::Answers;
 use hexward_core::permission::Source;
 use hexward_env::Places;
+use pins::Pin;
 pub(super) use pins::Pins;
-use pins::{Pin, digest};
 pub use review::{Pending, Review, Scope, Standing};
 use serde_json::Value;
 pub(super) use tracked::is_untracked;
@@ -115,7 +115,10 @@ impl Versions {
 }
 
 fn about(document: &Document, kind: NoticeKind, message: String) -> Notice {
-    Notice { occasion: digest(document.text.as_bytes()), ..Notice::new(kind, document.file(), None, message) }
+    Notice {
+        occasion: hexward_env::sha256(document.text.as_bytes()),
+        ..Notice::new(kind, document.file(), None, message)
+    }
 }
 
 /// A pin that nobody asked for holds nothing back. But its owner may have counted on it, so they hear once of a change.

@@ -50,10 +50,6 @@ pub(super) fn is_personal(kind: SourceKind) -> bool {
     matches!(kind, SourceKind::User | SourceKind::Managed)
 }
 
-pub(super) fn digest(bytes: &[u8]) -> String {
-    hexward_env::sha256(bytes)
-}
-
 pub(super) fn store_of(places: &Places) -> PathBuf {
     places.owner().state_dir().join("trust")
 }
@@ -90,7 +86,7 @@ impl Pins {
                 return Err(fault(format!("are damaged ({why})")));
             }
         };
-        if pins.files.values().any(|pin| pin.sha256 != digest(pin.content.as_bytes())) {
+        if pins.files.values().any(|pin| pin.sha256 != hexward_env::sha256(pin.content.as_bytes())) {
             return Err(fault("do not fit their hashes".to_owned()));
         }
         Ok(pins)
@@ -114,7 +110,7 @@ impl Pins {
     }
 
     fn file_for(&self, folder: &Path) -> PathBuf {
-        self.store.join(digest(folder.as_os_str().as_encoded_bytes()) + ".json")
+        self.store.join(hexward_env::sha256(folder.as_os_str().as_encoded_bytes()) + ".json")
     }
 }
 

@@ -8,7 +8,7 @@ use hexward_env::{Places, files};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::pins::{Pin, digest, store_of};
+use super::pins::{Pin, store_of};
 use crate::document::Document;
 use crate::{Notice, NoticeKind, SettingsError};
 
@@ -32,7 +32,7 @@ impl PinnedProgram {
         let pinned = |path: PathBuf| {
             Some(Self {
                 stamp: stamp(&fs::metadata(&path).ok()?),
-                sha256: digest(&fs::read(&path).ok()?),
+                sha256: hexward_env::sha256(&fs::read(&path).ok()?),
                 path,
             })
         };
@@ -45,7 +45,7 @@ impl PinnedProgram {
     pub(super) fn save_copy(&self, places: &Places) -> Result<(), SettingsError> {
         let copy = self.copy(places);
         let saved = fs::read(&self.path).and_then(|content| {
-            if digest(&content) != self.sha256 {
+            if hexward_env::sha256(&content) != self.sha256 {
                 return Err(std::io::Error::other("it changed while it was being pinned"));
             }
             files::replace(&copy, &content)?;
@@ -63,7 +63,7 @@ impl PinnedProgram {
     /// What the program is now, if that is not what was pinned.
     pub(super) fn change(&self) -> Option<String> {
         let Ok(now) = fs::metadata(&self.path) else { return Some(String::new()) };
-        let read = || fs::read(&self.path).map(|content| digest(&content)).unwrap_or_default();
+        let read = || fs::read(&self.path).map(|content| hexward_env::sha256(&content)).unwrap_or_default();
         (stamp(&now) != self.stamp).then(read).filter(|sha256| *sha256 != self.sha256)
     }
 

@@ -6,7 +6,7 @@ use hexward_env::Places;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::pins::{FolderPins, Pin, Pins, digest, is_personal};
+use super::pins::{FolderPins, Pin, Pins, is_personal};
 use super::programs::PinnedProgram;
 use super::told;
 use crate::document::Document;
@@ -149,7 +149,7 @@ impl Pending {
         places: &Places,
     ) -> Option<Self> {
         let pin = current.map(|document| Pin {
-            sha256: digest(document.text.as_bytes()),
+            sha256: hexward_env::sha256(document.text.as_bytes()),
             content: document.text.clone(),
             programs: PinnedProgram::all_of(document, places),
             on_request: !document.source.kind().is_project(),

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use hexward_env::{Places, files};
 
-use super::pins::{digest, store_of};
+use super::pins::store_of;
 use crate::{Notice, NoticeKind};
 
 impl Notice {
@@ -16,7 +16,7 @@ impl Notice {
             return true;
         }
         let folder = store_of(places).join("told");
-        let mark = folder.join(digest(format!("{self}\n{}", self.occasion).as_bytes()));
+        let mark = folder.join(hexward_env::sha256(format!("{self}\n{}", self.occasion).as_bytes()));
         let marked = File::create_new(&mark).or_else(|error| match error.kind() {
             ErrorKind::NotFound => files::make_private_folder(&folder).and_then(|()| File::create_new(&mark)),
             _ => Err(error),

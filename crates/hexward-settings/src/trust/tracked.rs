@@ -6,7 +6,7 @@ use std::path::Path;
 use hexward_env::facts::Git;
 use hexward_env::{Places, files};
 
-use super::pins::{digest, store_of};
+use super::pins::store_of;
 use super::programs::stamp;
 
 /// True only if git is known not to track the file. Git is asked again only after its index has changed.
@@ -18,7 +18,8 @@ pub(crate) fn is_untracked(file: &Path, places: &Places) -> bool {
     }
     let Some((git_dir, _)) = places.git_dirs() else { return !places.worktree().join(".git").exists() };
     let Ok(index) = fs::metadata(git_dir.join("index")).map(|index| stamp(&index)) else { return true };
-    let memo = store_of(places).join("untracked").join(digest(file.as_os_str().as_encoded_bytes()));
+    let memo =
+        store_of(places).join("untracked").join(hexward_env::sha256(file.as_os_str().as_encoded_bytes()));
     if files::read_text(&memo).is_some_and(|seen| seen == index) {
         return true;
     }

@@ -27,7 +27,7 @@ pub fn run(site: &Site) -> Result<ExitCode, Failure> {
 pub fn notify_session(session: SessionId, site: &Site) -> Result<ExitCode, Failure> {
     let payload = serde_json::from_reader(io::stdin().lock().take(64 << 10))?;
     let settings = Settings::load(&site.places, &site.extra_settings)?;
-    let log = AuditLog::open(&site.places, &session, Actor::local(&site.places), &settings)?;
+    let log = AuditLog::open(&site.places, &session, Actor::local(), &settings)?;
     raise(payload, session, Some(log), &settings)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,12 +16,13 @@ use crate::doctor::Fault;
 use crate::error::Error;
 use crate::events;
 use crate::install::own_program;
+use crate::pasted;
 use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::Session;
 use crate::tools::Translation;
 use crate::wrapper::pending::{PendingCall, PendingCalls, Prompt};
-use crate::wrapper::{pasted, tmp};
+use crate::wrapper::tmp;
 
 /// Tools whose prompt is their purpose, so that an allow must not skip it.
 const DIALOGUES: &[&str] = &["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];

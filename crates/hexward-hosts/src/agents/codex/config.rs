@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::install::document::{LocatedHandler, handlers};
-use crate::install::{Entries, Scope, digest};
+use crate::install::{Entries, Scope};
 
 /// Whether the file turns hooks on or off, if it does either.
 pub(super) fn hooks_feature(config: &DocumentMut) -> Option<bool> {
@@ -127,7 +127,7 @@ fn hash(located: &LocatedHandler<'_>) -> String {
     handler.entry("async").or_insert(false.into());
     let mut entry = json!({"event_name": snake_case(located.event), "hooks": [handler]});
     entry.sort_all_objects();
-    format!("sha256:{}", digest(entry.to_string().as_bytes()))
+    format!("sha256:{}", hexward_env::sha256(entry.to_string().as_bytes()))
 }
 
 fn snake_case(event: &str) -> String {

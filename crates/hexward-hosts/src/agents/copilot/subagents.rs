@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 use hexward::{Places, SessionId};
 use hexward_env::files::Draft;
 
-use crate::install::digest;
-
 /// A folder in hexward's state. Each file holds a session's name, and lasts until that session ends.
 pub(super) struct Subagents(PathBuf);
 
@@ -23,7 +21,7 @@ impl Subagents {
     }
 
     pub fn session_of_agent(&self, agent: &str) -> Option<SessionId> {
-        session_in(&self.0.join(digest(agent.as_bytes())))
+        session_in(&self.0.join(hexward_env::sha256(agent.as_bytes())))
     }
 
     /// Notes that one of the session's subagents is about to run this command in this folder.
@@ -32,7 +30,7 @@ impl Subagents {
     }
 
     pub fn session_of_command(&self, command: &str, cwd: &Path) -> Option<SessionId> {
-        session_in(&self.0.join(digest(&key(command, cwd))))
+        session_in(&self.0.join(hexward_env::sha256(&key(command, cwd))))
     }
 
     pub fn forget(&self, session: &SessionId) {
@@ -45,7 +43,7 @@ impl Subagents {
 
     fn add(&self, key: &[u8], session: &SessionId) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        Draft::of(&self.0.join(digest(key)), 0o600)?.commit_with(session.as_str().as_bytes())
+        Draft::of(&self.0.join(hexward_env::sha256(key)), 0o600)?.commit_with(session.as_str().as_bytes())
     }
 }
 

@@ -16,7 +16,7 @@ use crate::adapter::Adapter;
 use crate::answer::{Answer, Effect, output_text};
 use crate::doctor::Fault;
 use crate::error::Error;
-use crate::install::{Changes, Scope, Target, digest, leads_to_own_program};
+use crate::install::{Changes, Scope, Target, leads_to_own_program};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::process::Process;
 use crate::session::{Asking, Wrapping};
@@ -136,7 +136,7 @@ fn session() -> Result<SessionId, Error> {
     }
     let client = Process::caller();
     let project = client.cwd().ok_or_else(|| Error::input("OpenCode's folder cannot be told"))?;
-    let mark = digest(project.as_os_str().as_encoded_bytes());
+    let mark = hexward_env::sha256(project.as_os_str().as_encoded_bytes());
     let id = format!("{NAME}-{}-{mark:.8}", client.0).parse().map_err(Error::input)?;
     PendingCalls::of(&Places::current()?, &id).set_project(&project)?;
     Ok(id)

@@ -68,7 +68,7 @@ impl Keyboard {
         if text.is_empty() {
             return Ok(None);
         }
-        let actor = Actor::local(&self.project).with_agent(self.host);
+        let actor = Actor::local().with_agent(self.host);
         let guard = Guard::builder()
             .places(self.project.clone())
             .session(self.session.clone())

@@ -33,7 +33,7 @@ impl Own {
     }
 
     pub fn has_remote(&self, remote: &Remote) -> bool {
-        self.remotes.contains(&digest(remote.url.as_bytes()))
+        self.remotes.contains(&hexward_env::sha256(remote.url.as_bytes()))
     }
 
     pub fn has_package_host(&self, endpoint: &Endpoint) -> bool {
@@ -44,7 +44,7 @@ impl Own {
         let listed = remotes::listed(places, places.cwd());
         Self {
             version: FORMAT,
-            remotes: listed.iter().map(|(_, url)| digest(url.as_bytes())).collect(),
+            remotes: listed.iter().map(|(_, url)| hexward_env::sha256(url.as_bytes())).collect(),
             package_hosts: packages::in_project(places).map(|host| host.endpoint).collect(),
         }
     }
@@ -95,13 +95,10 @@ pub(crate) fn wants_login(places: &Places, remote: &Endpoint) -> bool {
 
 fn login_note(places: &Places, remote: &Endpoint) -> PathBuf {
     let subject = [root(places).as_os_str().as_encoded_bytes(), remote.to_string().as_bytes()].join(&0);
-    allowed::folder(places).join(format!("wants-login-{FORMAT}-{}", digest(&subject)))
+    allowed::folder(places).join(format!("wants-login-{FORMAT}-{}", hexward_env::sha256(&subject)))
 }
 
 fn file(places: &Places, root: &Path) -> PathBuf {
-    allowed::folder(places).join(format!("project-{}.json", digest(root.as_os_str().as_encoded_bytes())))
-}
-
-fn digest(bytes: &[u8]) -> String {
-    hexward_env::sha256(bytes)
+    allowed::folder(places)
+        .join(format!("project-{}.json", hexward_env::sha256(root.as_os_str().as_encoded_bytes())))
 }
