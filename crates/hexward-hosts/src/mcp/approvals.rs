@@ -33,7 +33,7 @@ impl Fingerprint {
             fields.filter(|(name, _)| !IGNORED_FIELDS.contains(&name.as_str())).map(|(name, field)| {
                 let mut field = field.clone();
                 field.sort_all_objects();
-                (name.clone(), hexward_env::sha256(&field.to_string()))
+                (name.clone(), hexward_env::sha256(field.to_string()))
             });
         Self(digests.collect())
     }

@@ -88,7 +88,7 @@ impl Builder {
         let (settings, session) = self.load()?;
         // The project's hosts are noted before an agent can add one. Without the note, none is granted.
         let _ = hexward_sandbox::network::note_project(settings.places());
-        let actor = self.actor.clone().unwrap_or_else(|| Actor::local());
+        let actor = self.actor.clone().unwrap_or_else(Actor::local);
         let log = AuditLog::open_in(
             self.audit_storage.as_ref(),
             settings.places(),

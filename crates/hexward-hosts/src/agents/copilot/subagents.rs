@@ -30,7 +30,7 @@ impl Subagents {
     }
 
     pub fn session_of_command(&self, command: &str, cwd: &Path) -> Option<SessionId> {
-        session_in(&self.0.join(hexward_env::sha256(&key(command, cwd))))
+        session_in(&self.0.join(hexward_env::sha256(key(command, cwd))))
     }
 
     pub fn forget(&self, session: &SessionId) {
