@@ -92,8 +92,11 @@ fn a_forged_first_line_and_a_stray_bracket_gain_nothing() {
         assert!(!client.scratch.path("waiting").exists());
 
         client.scratch.user_settings(&json!({}));
-        let said = client.decide("true\n); touch escaped; (true");
-        assert_has(reason(&said), "bash cannot parse it");
+        for command in
+            ["true\n); touch escaped; (true", "a=( ;\ntouch escaped", "true\n} | touch escaped; { :"]
+        {
+            assert_has(reason(&client.decide(command)), "bash cannot parse it");
+        }
     }
 }
 

@@ -78,12 +78,13 @@ pub(crate) fn unwrapped(call: &ToolCall, host: &str) -> Result<ToolCall, Error> 
 }
 
 /// Why the command cannot stand behind the first line, if it cannot. A host may put both in brackets, and then
-/// whatever follows a stray closing one would run outside the sandbox. Only bash knows for certain what it takes for one.
+/// whatever follows a stray closing one would run outside the sandbox. So would the lines after a faulty array, as in
+/// `a=( ;`, where bash drops all that it has read and goes on. Only bash knows for certain what it takes for either.
 pub(crate) fn obstacle(command: &str, places: &Places) -> Result<Option<String>, Error> {
     if command.contains('\0') {
         return Ok(Some("the command holds a NUL character".into()));
     }
-    if !command.contains(')') {
+    if !command.contains(['(', ')', '}']) {
         return Ok(None);
     }
     let mut bash = HostProgram::find("bash", places)?.command();
