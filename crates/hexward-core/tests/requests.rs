@@ -2,7 +2,9 @@
 
 #![cfg(test)]
 
-use hexward_core::net::{Forge, Login, NetworkPolicy, NetworkVerdict, Request, RequestPattern, RequestRule};
+use hexward_core::net::{
+    Forge, Login, NetworkPolicy, NetworkVerdict, Request, RequestPattern, RequestRule, inner_ids,
+};
 use serde_json::{Value, json};
 
 fn policy(rules: impl IntoIterator<Item = RequestRule>) -> NetworkPolicy {
@@ -165,6 +167,7 @@ fn graphql_stays_in_the_repository() {
         "{OWN {pullRequest(number: 1) {reviewThreads(first: 9) {nodes {comments(last: 1) {nodes {author {login}}}}}}}}",
         "{OWN {...A}} fragment A on Repository {...A owner {avatarUrl(size: 1)}}",
         r#"{node(id: "PR_1") {id} __type(name: "Issue") {fields(includeDeprecated: true) {name}}}"#,
+        "{OWN {issue: issueOrPullRequest(number: 1) {id} object(expression: $name) {... on Tree {entries {object {id}}}}}}",
         r#"{search(query: "repo:me/app x", type: ISSUE) {issueCount}}"#,
     ] {
         assert!(asks(query), "{query}");
@@ -179,11 +182,24 @@ fn graphql_stays_in_the_repository() {
         "{OWN {issue(number: 1) {author {... on User {issues(first: 9) {nodes {body}}}}}}}",
         "{OWN {...A parent {...A}}} fragment A on Repository {issues(first: 9) {nodes {body}}}",
         "{viewer {repositories(first: 9) {nodes {name}}}}",
+        "{OWN {parent {defaultBranchRef {target {... on Commit {tree {entries {name}}}}}}}}",
+        "{OWN {issue(number: 1) {timelineItems(first: 9) {nodes {commit {history(first: 9) {nodes {message}}}}}}}}",
+        "{OWN {issue(number: 1) {id: title}}}",
+        "{OWN {issue: owner {id}}}",
+        "{repository: viewer {id}}",
         r#"{node(id: "PR_2") {id}}"#,
         r#"{search(query: "x", type: ISSUE) {issueCount}}"#,
     ] {
         assert!(!asks(query), "{query}");
     }
+}
+
+#[test]
+fn only_the_ids_of_the_repositorys_parts_become_known() {
+    let issues = json!({"nodes": [{"id": "I_1", "author": {"id": "U_1"}}]});
+    let repository = json!({"id": "R_1", "issues": issues, "owner": {"id": "O_1"}, "parent": {"id": "R_2"}});
+    let reply = json!({"data": {"repository": repository, "viewer": {"id": "U_2"}}});
+    assert_eq!(inner_ids(&reply), ["R_1", "I_1"]);
 }
 
 #[test]

@@ -15,11 +15,16 @@ const MAX_DEPTH: usize = 64;
 const MAX_TOKENS: usize = 50_000;
 
 /// The fields that lead from a part of a repository to other parts of it. Any other may lead to an account or to
-/// another repository.
+/// another repository, as `timelineItems` does to the commits that mention an issue.
 const INNER_FIELDS: &str = "nodes edges node pullRequest pullRequests issue issues issueOrPullRequest discussion \
-    discussions comments replies answer reviews latestReviews reviewThreads timelineItems reactionGroups commits \
-    commit mergeCommit statusCheckRollup contexts checkSuite checkSuites checkRuns workflowRun projectItems ref refs \
-    baseRef defaultBranchRef target history object release releases latestRelease milestone milestones labels poll";
+    discussions comments replies answer reviews latestReviews reviewThreads reactionGroups commits commit mergeCommit \
+    statusCheckRollup contexts checkSuite checkSuites checkRuns workflowRun projectItems ref refs baseRef \
+    defaultBranchRef target history object tree entries file release releases latestRelease milestone milestones \
+    labels poll";
+/// The fields that lead into the repository from the root.
+const ENTRANCES: [&str; 3] = ["repository", "node", "search"];
+/// These lead to a repository's files, and need no argument.
+const CONTENT_FIELDS: [&str; 3] = ["tree", "entries", "object"];
 
 /// With no other field, no server can find a second query in it.
 #[derive(Deserialize)]
@@ -43,6 +48,23 @@ pub(super) fn judge(request: &Request<'_>, repository: Option<&str>, ids: &Known
         }
     }
     Ok(())
+}
+
+/// The ids in a reply that stand for the repository and its parts. An owner's or an author's would lead out of it.
+pub fn inner_ids(reply: &Value) -> Vec<&str> {
+    let mut pending: Vec<_> = ENTRANCES.iter().filter_map(|name| reply.get("data")?.get(name)).collect();
+    let mut ids = Vec::new();
+    while let Some(value) = pending.pop() {
+        ids.extend(value.get("id").and_then(Value::as_str));
+        pending.extend(value.as_array().into_iter().flatten());
+        let fields = value.as_object().into_iter().flatten();
+        pending.extend(fields.filter(|(name, _)| is_inner(name)).map(|(_, value)| value));
+    }
+    ids
+}
+
+fn is_inner(name: &str) -> bool {
+    INNER_FIELDS.split_whitespace().any(|inner| inner == name)
 }
 
 fn operations(request: &Request<'_>) -> Option<Vec<Operation>> {
@@ -86,8 +108,8 @@ fn parse(text: &str) -> Result<(Vec<Option<SelectionSet>>, Vec<FragmentDefinitio
 enum Place {
     Root,
     Inside,
-    /// At something that the repository refers to, such as an author. Every list of GitHub's and every look-up by
-    /// name needs an argument, so without arguments a query gets no further.
+    /// At something that the repository refers to, such as an author. Apart from a tree's files, every list of
+    /// GitHub's and every look-up by name needs an argument, so without arguments a query gets no further.
     Outside,
 }
 
@@ -107,7 +129,11 @@ impl Walk<'_> {
         for selection in set.iter().flat_map(SelectionSet::selections) {
             match selection {
                 Selection::Field(field) => {
-                    if let Some(below) = self.below(&field, place)? {
+                    let below = self.below(&field, place)?;
+                    if is_disguised(&field, place, below) {
+                        return Err("an alias in its GraphQL passes one field off as another".into());
+                    }
+                    if let Some(below) = below {
                         self.selections(field.selection_set(), below, depth + 1)?;
                     }
                 }
@@ -151,9 +177,13 @@ impl Walk<'_> {
                 }
             }
             (Place::Inside | Place::Outside, _) if field.selection_set().is_none() => return Ok(None),
-            (Place::Inside, _) if INNER_FIELDS.split_whitespace().any(|inner| inner == name) => Place::Inside,
+            (Place::Inside, _) if is_inner(&name) => Place::Inside,
             (Place::Inside, _) => Place::Outside,
-            (Place::Outside, _) if field.arguments().is_none() => Place::Outside,
+            (Place::Outside, _)
+                if field.arguments().is_none() && !CONTENT_FIELDS.contains(&name.as_str()) =>
+            {
+                Place::Outside
+            }
             _ => {
                 let name = shortened(&name, 60);
                 return Err(format!(
@@ -179,6 +209,17 @@ impl Walk<'_> {
             _ => None,
         }
     }
+}
+
+/// Whether an alias would make [`inner_ids`] take something else for an id of the repository's.
+fn is_disguised(field: &Field, place: Place, below: Option<Place>) -> bool {
+    let alias = text(field.alias().and_then(|alias| alias.name()));
+    let is_followed = match place {
+        Place::Root => ENTRANCES.contains(&alias.as_str()),
+        Place::Inside => alias == "id" || is_inner(&alias),
+        Place::Outside => false,
+    };
+    is_followed && alias != text(field.name()) && below != Some(Place::Inside)
 }
 
 fn text(name: Option<cst::Name>) -> String {

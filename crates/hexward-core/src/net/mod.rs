@@ -17,6 +17,7 @@ mod upstream;
 
 pub use endpoint::{Endpoint, HostError, HostName};
 pub use forge::{Forge, ForgeRead};
+pub use graphql::inner_ids;
 pub use pattern::HostPattern;
 pub use policy::{NetworkPolicy, NetworkRule, NetworkVerdict};
 pub use request::Request;

@@ -1,6 +1,6 @@
 //! What the reply of a host that is listed for certain requests lets a command ask for next.
 
-use hexward_core::net::{Login, RequestRule};
+use hexward_core::net::{Login, RequestRule, inner_ids};
 use hexward_protocol::proxy::NetworkOutcome;
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{HeaderMap, HeaderValue, LINK, LOCATION};
@@ -79,13 +79,10 @@ fn name_the_pages(headers: &mut HeaderMap, path: &str) {
 /// `gh` asks for a pull request's checks and further comments by its id alone.
 fn note_ids(caller: &Caller, reply: &Value) {
     let mut known = lock(&caller.call.known_ids);
-    let mut pending = vec![reply];
-    while let Some(value) = pending.pop().filter(|_| known.len() < MAX_IDS) {
-        let id = value.get("id").and_then(Value::as_str);
-        known.extend(id.filter(|id| id.len() <= MAX_ID_LENGTH).map(Into::into));
-        pending.extend(value.as_array().into_iter().flatten());
-        pending.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
-    }
+    let room = MAX_IDS.saturating_sub(known.len());
+    known.extend(
+        inner_ids(reply).into_iter().filter(|id| id.len() <= MAX_ID_LENGTH).take(room).map(Into::into),
+    );
 }
 
 /// The reply keeps a copy. It is null if it is no JSON.
