@@ -28,6 +28,7 @@ fn statements_are_found_wherever_they_come_from() {
         deny  ./generate > report.sql; sqlite3 app.db < report.sql
         deny  sqlite3 app.db '.restore old.db'
         deny  sqlite3 app.db 'update users set name = null'
+        deny  duckdb app.db -c 'CREATE OR REPLACE TABLE users AS SELECT 1'
         deny  psql -f wipe.sql
         deny  psql -c "\copy a to program 'npm publish'"
         deny  mysql -e 'source wipe.sql'

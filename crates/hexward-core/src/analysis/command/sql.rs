@@ -96,6 +96,8 @@ impl Walker<'_> {
             call.step.find(Effect::DestroysWork, "deletes data from a database");
         } else if holds_data && texts.iter().flat_map(|text| text.split(';')).any(updates_every_row) {
             call.step.find(Effect::DestroysWork, "overwrites every row of a table");
+        } else if holds_data && texts.iter().flat_map(|text| text.split(';')).any(replaces_table) {
+            call.step.find(Effect::DestroysWork, "replaces a table");
         } else if is_unseen && holds_data && !is_server {
             call.step
                 .find(Effect::DestroysWork, "runs statements that cannot be known beforehand on a database");
@@ -154,6 +156,10 @@ fn updates_every_row(statement: &str) -> bool {
     let is_update =
         statement.split_whitespace().next().is_some_and(|verb| verb.eq_ignore_ascii_case("update"));
     is_update && !has_verb(statement, &["where"])
+}
+
+fn replaces_table(statement: &str) -> bool {
+    statement.split_whitespace().take(4).map(str::to_lowercase).eq(["create", "or", "replace", "table"])
 }
 
 /// Whether one of the verbs stands in the statements, other than in a quoted value or a comment.
