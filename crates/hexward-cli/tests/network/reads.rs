@@ -77,6 +77,9 @@ fn reads_of_this_github_repository_need_no_prompt() {
         "gh pr view 1 && npm test",
         "gh pr view 1 | xargs ./x",
         "./gh pr view 1",
+        "unset GIT_CONFIG_COUNT; git fetch; gh pr view 1",
+        "env -u GIT_CONFIG_COUNT git fetch; gh pr view 1",
+        "gh pr view 1; yarn --version",
         "PATH=.:$PATH gh pr view 1",
         "GH_PAGER=./x gh pr view 1",
         "gh pr view 1; curl https://api.github.com/user",
@@ -172,6 +175,20 @@ fn the_projects_programs_do_not_run_beside_a_login() {
     assert!(!world.path("ran").exists());
     world.sh("git update-ref refs/heads/x @; git status | head");
     assert_eq!(world.sh("sort -u ran"), "head\nmonitor\nreference-transaction");
+}
+
+#[test]
+fn a_filter_or_diff_program_of_the_repository_does_not_run_beside_a_login() {
+    for key in ["filter.own.clean", "diff.own.textconv", "diff.external"] {
+        let (world, server) = with_remote("a");
+        world.sh(&format!("git config {key} ./driver"));
+        unasked(&world, "git fetch -q; git diff");
+        assert!(!server.requests().contains("Authorization"), "{key}");
+        unasked(&world, "git fetch -q").ok();
+    }
+    let (world, _server) = with_remote("a");
+    world.sh("git config filter.lfs.process 'git-lfs filter-process'");
+    unasked(&world, "git fetch -q && git diff").ok();
 }
 
 #[test]

@@ -42,7 +42,21 @@ fn only_reads(step: &Step) -> bool {
         (_, Nature::Runs) => false,
     };
     reads
+        && !may_start_projects_program(step)
         && step.uncertain.is_none()
         && step.caution.is_none()
         && step.findings.iter().all(|finding| finding.effect == Effect::Network)
+}
+
+/// Variables keep git's hooks and the pagers off beside a login, so none may be taken away. And a toolchain that
+/// only tells its version may be the project's own, as with Yarn's `yarnPath`.
+fn may_start_projects_program(step: &Step) -> bool {
+    match step.program.base_name() {
+        Some("unset") => true,
+        Some("env" | "exec") => step.args.first().is_some_and(|arg| !arg.known || arg.text.starts_with('-')),
+        Some("git" | "gh" | "glab") => false,
+        _ => {
+            matches!(step.args.as_slice(), [only] if matches!(&*only.text, "--version" | "--help" | "-v" | "-V" | "version"))
+        }
+    }
 }

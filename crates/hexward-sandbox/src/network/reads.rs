@@ -84,15 +84,33 @@ struct Reads<'a> {
     cwd: &'a Path,
     call: &'a Analysis,
     remotes: OnceCell<Vec<Remote>>,
+    may_lend: OnceCell<bool>,
 }
 
 impl<'a> Reads<'a> {
     fn new(network: &'a Network, cwd: &'a Path, call: &'a Analysis) -> Self {
-        Self { network, policy: &network.config.policy, cwd, call, remotes: OnceCell::new() }
+        Self {
+            network,
+            policy: &network.config.policy,
+            cwd,
+            call,
+            remotes: OnceCell::new(),
+            may_lend: OnceCell::new(),
+        }
     }
 
     fn remotes(&self) -> &[Remote] {
         self.remotes.get_or_init(|| project::remotes(&self.network.places, self.cwd))
+    }
+
+    /// Whether nothing runs in the call that could use a login for its own ends.
+    fn may_lend(&self) -> bool {
+        let shows_files = |step: &Step| step.program.base_name() == Some("git") && step.remote_read.is_none();
+        *self.may_lend.get_or_init(|| {
+            self.call.only_reads()
+                && !(self.call.steps.iter().any(shows_files)
+                    && project::has_git_drivers(&self.network.places, self.cwd))
+        })
     }
 
     /// Whether the read will work. Adds the logins with which it will.
@@ -133,7 +151,7 @@ impl<'a> Reads<'a> {
         let is_reachable = remote.is_http() || remote.ssh_fetch(places).is_some();
         let lends = is_reachable
             && rules.iter().any(|rule| rule.login == Some(Login::Git))
-            && self.call.only_reads()
+            && self.may_lend()
             && Own::read(places).has_remote(remote);
         if lends && !logins.remotes.iter().any(|lent| lent.url == remote.url) {
             logins.remotes.push(remote.clone());
@@ -142,7 +160,7 @@ impl<'a> Reads<'a> {
     }
 
     fn forge_for(&self, read: &ForgeRead) -> Option<Forge> {
-        if !self.call.only_reads() || self.network.names_token_of(read.client) {
+        if !self.may_lend() || self.network.names_token_of(read.client) {
             return None;
         }
         let rank = |remote: &&Remote| {

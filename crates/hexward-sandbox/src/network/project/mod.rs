@@ -7,10 +7,11 @@ pub(super) mod packages;
 mod remotes;
 mod starter;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hexward_core::net::{Endpoint, HostPattern};
 use hexward_env::Places;
+use hexward_env::git::git;
 use hexward_env::program::{HostProgram, host_variables, printed_by};
 use hexward_settings::Settings;
 pub(super) use own::{Own, note_login_wanted, wants_login};
@@ -53,6 +54,19 @@ impl ProjectHost {
     pub fn manager(&self) -> Option<&str> {
         self.manager
     }
+}
+
+/// Whether the repository's own configuration names a filter or a diff program, other than Git LFS. `git status` and
+/// `git diff` start those, and they may be files of the project.
+pub(super) fn has_git_drivers(places: &Places, folder: &Path) -> bool {
+    const KEYS: &str = r"^(filter\..*\.(clean|smudge|process)|diff\.(.*\.)?(external|command|textconv))$";
+    let Ok(mut git) = git(folder, places) else { return true };
+    let settings = printed_by(git.args(["config", "--show-scope", "--get-regexp", KEYS])).unwrap_or_default();
+    let is_own = |line: &&str| line.starts_with("local\t") || line.starts_with("worktree\t");
+    settings
+        .lines()
+        .filter(is_own)
+        .any(|line| !line.split_once(' ').is_some_and(|(_, program)| program.starts_with("git-lfs ")))
 }
 
 /// The project's git remotes, and the hosts of the package managers that it uses, each once.
