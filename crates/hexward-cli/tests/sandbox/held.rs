@@ -345,3 +345,11 @@ fn only_links_near_the_top_of_an_agents_folder_protect_their_targets() {
     succeeds(&project, "echo new | tee docs/a more/a >tools/ship/a");
     assert_eq!(project.sh("cat docs/a more/a tools/ship/a"), "new\nnew\nold");
 }
+
+#[test]
+fn a_worktree_with_a_dependency_folders_name_keeps_its_protection() {
+    let project = Project::new();
+    project.sh("git worktree add -q .claude/worktrees/vendor");
+    succeeds(&project, "echo new >.claude/worktrees/vendor/opencode.json");
+    assert_eq!(waiting_names(&project), ["created .claude/worktrees/vendor/opencode.json"]);
+}

@@ -89,14 +89,15 @@ pub(super) fn guard_of(path: &Path, project: Option<&Path>, access: Access) -> O
     let names: Vec<&str> = names.split('/').collect();
     let mut found = None;
     let mut rest = names.as_slice();
-    let mut is_dependency = false;
+    let (mut is_dependency, mut above) = (false, "");
     while let [name, below @ ..] = rest {
         let here = match *name {
             // The person's git goes into a submodule wherever that lies, and reads its configuration.
             ".git" => in_git_folder(below, access),
             // Packages ship agents' files by accident, and no agent starts there.
             _ if is_dependency => None,
-            name if holds_dependencies(name) => {
+            // A checkout may be named after its branch, and agents start in it.
+            name if holds_dependencies(name) && !["worktrees", ".worktrees"].contains(&above) => {
                 let is_own = |top: &Path| names.len() - below.len() > top.iter().count();
                 is_dependency = project.map_or(!AMBIGUOUS.contains(&name), is_own);
                 None
@@ -109,7 +110,7 @@ pub(super) fn guard_of(path: &Path, project: Option<&Path>, access: Access) -> O
             return here;
         }
         found = found.or(here);
-        rest = below;
+        (above, rest) = (*name, below);
     }
     found
 }
