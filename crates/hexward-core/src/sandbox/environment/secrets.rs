@@ -9,7 +9,7 @@ const INNOCENT: &[&str] = &["BYPASS", "COMPASS", "HOTKEY", "MONKEY", "TURKEY"];
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     "BEARER", "CRED", "CREDS", "DSN", "HEADER", "HEADERS", "JWT", "OTP", "PASSCODE", "PAT", "PEPPER", "PIN", "PSK",
-    "PW", "PWD", "SALT", "SIGNATURE", "TOTP",
+    "PSW", "PW", "PWD", "SALT", "SIGNATURE", "TOTP",
 ];
 /// Words that name a secret unless the value is a number or a plain word, as in `MAX_TOKENS=4096`.
 const DOUBTFUL: &[&str] = &["TOKENS", "SESSION", "PRIVATE", "LICENSE", "SEED"];

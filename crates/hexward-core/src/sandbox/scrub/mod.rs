@@ -64,7 +64,25 @@ fn is_secret(key: &str, value: &str) -> bool {
         && (names_secret(key)
             || is_named_secret(&name, &value)
             || looks_secret(&name, &value)
+            || has_token_in_path(&value)
             || matches!(Redactor::new().text(&value), Cow::Owned(_)))
+}
+
+/// Anaconda, MyGet, packagecloud, Cloudsmith and Gemfury take a token as a part of an address's path.
+fn has_token_in_path(value: &str) -> bool {
+    value.split("://").skip(1).any(|address| {
+        let parts: Vec<&str> = address.split('/').collect();
+        let follows_mark =
+            |pair: &[&str]| matches!(pair, ["t" | "auth" | "priv", token] if token.len() >= 16);
+        let leads = match parts.as_slice() {
+            ["dl.cloudsmith.io", first, ..] => !["public", "basic"].contains(first),
+            [host, first, account, ..] => {
+                host.ends_with(".fury.io") && first.len() >= 16 && !account.is_empty()
+            }
+            _ => false,
+        };
+        leads || parts.windows(2).any(follows_mark)
+    })
 }
 
 fn names_proxy(key: &str) -> bool {
@@ -170,6 +188,29 @@ mod tests {
         let given = "credentials { username 'me'; password = \"t\" }\nexport API_TOKEN=t\nlocal key=$1\n# t\nurl 'https://r.test'\n";
         let kept = "credentials { username ''; password = \"\" }\nexport API_TOKEN=\nlocal key=$1\nurl 'https://r.test'\n";
         assert_cleaned(Format::Script, given, kept);
+    }
+
+    #[test]
+    fn a_script_loses_secrets_that_do_not_follow_their_name_on_one_line() {
+        for (given, kept) in [
+            ("export PEM_KEY=\"one\ntwo\"\nA='b'\n", "export PEM_KEY=\"\"\nA='b'\n"),
+            ("password =\n  \"t\"\nurl 'u'\n", "password =\n  \"\"\nurl 'u'\n"),
+            ("A=1 # was t\nB=\"# b\" // t\n/* old:\n t */\nls /*\n", "A=1 \nB=\"# b\" \n\nls /*\n"),
+            ("login --password t --user me\n", "login --password  --user me\n"),
+            ("f(HttpHeaderCredentials) {\nvalue = 't'\n}\n", "f(HttpHeaderCredentials) {\nvalue = ''\n}\n"),
+            ("echo token isn't set\nTOKEN='t'\n", "echo token isn''\nTOKEN=''\n"),
+        ] {
+            assert_cleaned(Format::Script, given, kept);
+        }
+    }
+
+    #[test]
+    fn an_address_with_a_token_in_its_path_goes() {
+        let given = "channels:\n- https://c.test/t/ab-0123-4567-89ab-cdef/team\n- https://c.test/t/x\n";
+        assert_cleaned(Format::Yaml, given, "channels:\n- https://c.test/t/x\n");
+        let kept = "b = https://dl.cloudsmith.io/public/o/r\nc = https://pypi.fury.io/team/\n";
+        let given = "a = https://dl.cloudsmith.io/abcd/o/r\nd = https://pypi.fury.io/abcdefghijklmnop/team/\nrepoPsw=t\n";
+        assert_cleaned(Format::Lines, &format!("{kept}{given}"), kept);
     }
 
     #[test]
