@@ -157,6 +157,30 @@ fn denies_and_credentials_stay_hidden_in_a_cache() {
 }
 
 #[test]
+fn logins_among_downloads_and_programs_stay_hidden() {
+    let project = Project::new();
+    project.sh("touch package.json Gemfile");
+    for file in [
+        ".cache/ms-playwright/mcp-chrome-1a2b/Default/Cookies",
+        ".cache/ms-playwright/daemon/a/Cookies",
+        ".nvm/versions/node/v20.1.0/etc/npmrc",
+        ".local/share/mise/installs/node/20/etc/npmrc",
+        ".rbenv/vars",
+        ".gem/gemfury",
+        ".claude/plugins/cache/market/kit/1.0/.env",
+    ] {
+        project.write(&format!("{{H}}/{file}"), CANARY);
+    }
+    project.write("{H}/.cache/ms-playwright/chromium-1/chrome", "browser");
+    let search = format!(
+        "cd; grep -rls {CANARY} .cache/ms-playwright .nvm .local/share/mise .rbenv .gem .claude | wc -l"
+    );
+    assert_eq!(project.sh(&search), "7");
+    let seen = project.confined(&format!("{search}; cat .cache/ms-playwright/chromium-1/chrome"));
+    assert_eq!(seen.stdout, "0\nbrowser", "{seen:#?}");
+}
+
+#[test]
 fn what_the_user_downloads_later_is_not_shadowed_by_an_old_index() {
     let project = Project::new();
     project.write(".pre-commit-config.yaml", "");

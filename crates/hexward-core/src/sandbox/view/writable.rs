@@ -110,6 +110,17 @@ impl View<'_> {
         found
     }
 
+    /// The paths that one with wildcards stands for. If its last name has none, they need not exist.
+    pub(super) fn paths_matching(&self, pattern: &Path) -> Vec<PathBuf> {
+        let (start, rest) = split(pattern);
+        let Some((last, way)) = rest.split_last() else { return vec![start] };
+        let folders = self.folders_matching(start, way);
+        if !is_pattern(last) {
+            return folders.iter().map(|folder| folder.join(last)).collect();
+        }
+        folders.iter().flat_map(|folder| self.entries_matching(folder, last)).map(|(path, _)| path).collect()
+    }
+
     fn entries_matching(&self, folder: &Path, pattern: &str) -> Vec<(PathBuf, Entry)> {
         let entries = self.facts.list(folder).into_iter().filter(|(name, entry)| {
             !matches!(entry, Entry::Link(_)) && name_matches(pattern, &name.to_string_lossy(), Case::Exact)

@@ -40,6 +40,8 @@ enum Place {
     Told(&'static str, &'static str),
     /// Hidden at every one of the alternatives, even in a granted folder.
     Credentials(&'static str),
+    /// The same for what lies in one of the tool's shown folders. Names may have wildcards.
+    Logins(&'static str),
 }
 
 impl Place {
@@ -49,7 +51,8 @@ impl Place {
         | Self::Private(location)
         | Self::Settings(location, _)
         | Self::Told(location, _)
-        | Self::Credentials(location)) = self;
+        | Self::Credentials(location)
+        | Self::Logins(location)) = self;
         location
     }
 }
@@ -125,7 +128,7 @@ mod tests {
                         "{one}"
                     );
                     let is_fixed = one.starts_with(['$', '~']);
-                    assert!(is_fixed || !matches!(place, Place::Credentials(_)), "{one}");
+                    assert!(is_fixed || !matches!(place, Place::Credentials(_) | Place::Logins(_)), "{one}");
                 }
             }
         }

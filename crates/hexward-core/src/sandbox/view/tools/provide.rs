@@ -87,6 +87,13 @@ impl<'a> Toolbox<'a> {
                 policy.withhold(file.real(), Secret::unless_named(CREDENTIALS));
             }
         }
+        for pattern in self.located(|place| matches!(place, Place::Logins(_))) {
+            for path in self.view.paths_matching(&pattern).into_iter().map(|path| self.view.resolved(path)) {
+                if self.view.entry(&path) != Entry::Missing {
+                    policy.withhold(path.real(), Secret::unless_named(CREDENTIALS));
+                }
+            }
+        }
         for folder in ["$HOME/.cache", "~/.cache"].iter().filter_map(|one| self.locator("", "").expand(one)) {
             self.add_private(policy, &self.view.resolved(folder));
         }
@@ -332,9 +339,13 @@ impl<'a> Toolbox<'a> {
     }
 
     fn credentials(&self) -> impl Iterator<Item = PathBuf> {
+        self.located(|place| matches!(place, Place::Credentials(_)))
+    }
+
+    /// Every alternative of the places of one kind.
+    fn located(&self, is_of_kind: fn(&Place) -> bool) -> impl Iterator<Item = PathBuf> {
         let places = TOOLS.iter().flat_map(|tool| tool.places);
-        let locations =
-            places.filter(|place| matches!(place, Place::Credentials(_))).map(|place| place.location());
+        let locations = places.filter(move |place| is_of_kind(place)).map(|place| place.location());
         locations.flat_map(str::split_whitespace).filter_map(|one| self.locator("", "").expand(one))
     }
 

@@ -12,7 +12,7 @@
 //!
 //! Of several that begin with `~`, it is the first that exists, or else the first.
 
-use super::Place::{Cache, Credentials, Installed, Private, Settings, Told};
+use super::Place::{Cache, Credentials, Installed, Logins, Private, Settings, Told};
 use super::Tool;
 use crate::sandbox::scrub::Format::{Json, Lines, Properties, Script, Xml, Yaml};
 
@@ -63,6 +63,8 @@ pub(super) const TOOLS: &[Tool] = &[
     ], ..TOOL },
     Tool { also: &["playwright", "node", "npx", "python", "pytest"], manifests: &["package.json", "pyproject.toml", "requirements.txt"], places: &[
         Cache("$PLAYWRIGHT_BROWSERS_PATH ~/.cache/ms-playwright"), Cache("$SE_CACHE_PATH $HOME/.cache/selenium"),
+        // Its MCP server and its command line keep browser profiles, with their cookies, beside the browsers.
+        Logins("$PLAYWRIGHT_BROWSERS_PATH/mcp-* $PLAYWRIGHT_BROWSERS_PATH/daemon ~/.cache/ms-playwright/mcp-* ~/.cache/ms-playwright/daemon"),
     ], ..TOOL },
 
     // Python
@@ -141,6 +143,7 @@ pub(super) const TOOLS: &[Tool] = &[
         Cache("$GEM_HOME"), Cache("~/.local/share/gem ~/.gem"), Cache("$GEM_SPEC_CACHE"),
         Installed("$RBENV_ROOT ~/.rbenv"), Installed("$rvm_path ~/.rvm"), Installed("~/.rubies"),
         Credentials("~/.gem/credentials ~/.local/share/gem/credentials"),
+        Logins("~/.gem/gemfury ~/.gem/geminabox ~/.gem/nexus $RBENV_ROOT/vars ~/.rbenv/vars"),
     ] },
 
     // PHP
@@ -164,10 +167,13 @@ pub(super) const TOOLS: &[Tool] = &[
     Tool { also: &["pyenv"], manifests: &[".python-version"], places: &[Installed("$PYENV_ROOT ~/.pyenv")], ..TOOL },
     Tool { also: &["nvm", "fnm", "volta", "nodenv", "corepack"], places: &[
         Installed("$NVM_DIR ~/.nvm"), Installed("$FNM_DIR ~/.local/share/fnm"), Installed("$VOLTA_HOME ~/.volta"),
-        Installed("$NODENV_ROOT ~/.nodenv"),
+        Installed("$NODENV_ROOT ~/.nodenv"), Logins("$NODENV_ROOT/vars ~/.nodenv/vars $NODENV_ROOT/versions/*/etc/npmrc ~/.nodenv/versions/*/etc/npmrc"),
+        Logins("$NVM_DIR/versions/*/*/etc/npmrc ~/.nvm/versions/*/*/etc/npmrc"),
+        Logins("$FNM_DIR/node-versions/*/installation/etc/npmrc ~/.local/share/fnm/node-versions/*/installation/etc/npmrc"),
     ], ..TOOL },
     Tool { also: &["asdf"], manifests: &[".tool-versions"], places: &[
         Settings("~/.tool-versions", Lines), Settings("$ASDF_CONFIG_FILE ~/.asdfrc", Lines), Installed("$ASDF_DATA_DIR ~/.asdf"),
+        Logins("$ASDF_DATA_DIR/installs/nodejs/*/etc/npmrc ~/.asdf/installs/nodejs/*/etc/npmrc"),
     ], ..TOOL },
     Tool { program: "mise", manifests: &["mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml", ".mise", "mise", ".tool-versions"],
         home: "$MISE_STATE_DIR ~/.local/state/mise", places: &[
@@ -175,6 +181,7 @@ pub(super) const TOOLS: &[Tool] = &[
         Settings("$MISE_CONFIG_DIR/conf.d ~/.config/mise/conf.d", Lines),
         Installed("$MISE_DATA_DIR ~/.local/share/mise"), Cache("$MISE_DATA_DIR ~/.local/share/mise"),
         Private("."), Cache("./trusted-configs"), Cache("./ignored-configs"),
+        Logins("$MISE_DATA_DIR/installs/node/*/etc/npmrc ~/.local/share/mise/installs/node/*/etc/npmrc"),
     ], ..TOOL },
     Tool { program: "direnv", manifests: &[".envrc"], home: "$DIRENV_CONFIG ~/.config/direnv", places: &[
         Settings("./direnv.toml", Lines), Settings("./direnvrc", Script), Settings("./lib", Script), Settings("~/.direnvrc", Script),
@@ -188,6 +195,7 @@ pub(super) const TOOLS: &[Tool] = &[
         Installed("$PIPX_HOME/shared ~/.local/share/pipx/shared ~/.local/pipx/shared"),
         Installed("$BUN_INSTALL/install/global ~/.bun/install/global"), Installed("~/.config/yarn/global"),
         Installed("$CLAUDE_CONFIG_DIR/plugins/cache ~/.claude/plugins/cache"),
+        Logins("$CLAUDE_CONFIG_DIR/plugins/cache/*/*/*/.env ~/.claude/plugins/cache/*/*/*/.env"),
         Settings("/etc/npmrc", Lines), Settings("/etc/environment", Lines), Settings("~/.editorconfig", Lines),
     ], ..TOOL },
 ];
