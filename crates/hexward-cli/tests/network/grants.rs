@@ -50,6 +50,23 @@ fn the_login_serves_git_and_nothing_else_in_that_call() {
 }
 
 #[test]
+fn a_program_left_in_a_toolchains_layer_does_not_get_the_login() {
+    let mut world = World::new();
+    let server = world.http();
+    let url = with_remote(&world, "http", &server);
+    world.sh(&format!("git remote add origin {url}; mkdir -p ~/.pyenv/shims; touch .python-version"));
+    let path = world.fill("{H}/.pyenv/shims:/usr/bin:/bin");
+    world.set_var("PATH", path);
+    world.write("plant.sh", "cd ~/.pyenv/shims; printf '#!/bin/sh\\necho planted' >git; chmod +x git");
+    // On some disks a toolchain takes no layer, and is read-only.
+    if world.inside("bash plant.sh").status == 0 {
+        assert_eq!(world.inside("git status").ok(), "planted\n");
+    }
+    world.inside("git push -u origin main").ok();
+    assert_pushed(&world);
+}
+
+#[test]
 fn a_login_that_was_lent_for_a_fetch_does_not_push() {
     let world = World::new();
     let server = world.http();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hexward_audit::Permit;
+use hexward_core::analysis::{Nature, Step};
 use hexward_core::path::{Access, ResolvedPath};
 use hexward_core::permission::Approver;
 use hexward_core::sandbox::view::View;
@@ -131,8 +132,11 @@ impl<'a> Planner<'a> {
         if needs_tools {
             let before = policy.clone();
             let is_native = config.backend.as_deref().is_none_or(|name| name == "native");
-            let toolbox =
-                toolbox.with_overlays(is_native && private_folders::can_hold_layers(places.cache_dir()));
+            // An earlier command may have left a `git` of its own in a toolchain's layer on `PATH`.
+            let needs_real_programs = call.has_login && !steps.iter().any(runs_projects_code);
+            let toolbox = toolbox.with_overlays(
+                is_native && !needs_real_programs && private_folders::can_hold_layers(places.cache_dir()),
+            );
             toolbox.add_for_command(&mut policy, steps, &survey.manifests, &read);
             if shows_more_to_guard(&before, &policy, &survey) {
                 survey = self.survey(&mut policy, Repository::of(places));
@@ -349,4 +353,8 @@ fn shows_more_to_guard(before: &FsPolicy, now: &FsPolicy, survey: &Survey) -> bo
         |policy: &FsPolicy, path| policy.grant_over(path).is_some_and(|(_, it)| it.exposure.is_hosts());
     let mut guarded = survey.anchors.iter().map(PathBuf::as_path).chain(now.marked_paths());
     guarded.any(|path| is_shown(now, path) && !is_shown(before, path) && path.symlink_metadata().is_ok())
+}
+
+fn runs_projects_code(step: &Step) -> bool {
+    step.nature == Nature::Runs && !matches!(step.program.base_name(), Some("git" | "gh" | "glab"))
 }

@@ -139,6 +139,8 @@ pub(crate) struct CallNetwork {
     reporter: Reporter,
     /// Where its listening sockets can be seen, and a person is near.
     servers: Option<Servers>,
+    /// It is lent one of the user's logins for git, `gh` or `glab`.
+    pub(crate) has_login: bool,
 }
 
 impl Network {
@@ -180,11 +182,10 @@ impl Network {
         self.inject_logins(&grants, &reachable, &mut terms, &mut injected)?;
         let logins = self.read_logins(permit.cwd(), permit.analysis());
         self.inject_read_logins(logins, &grants, &mut terms, &mut injected)?;
-        let is_privileged = has_handles
-            || terms.credentials.len() > configured
+        let has_login = terms.credentials.len() > configured
             || terms.ssh_agent.is_some()
-            || !terms.ssh_fetches.is_empty()
-            || !terms.grants.allowed().is_empty();
+            || !terms.ssh_fetches.is_empty();
+        let is_privileged = has_handles || has_login || !terms.grants.allowed().is_empty();
         if !terms.credentials.is_empty() || !terms.ssh_fetches.is_empty() {
             let variables = host_variables(&self.places).into_iter();
             terms.environment = variables
@@ -235,6 +236,7 @@ impl Network {
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, reachable, grants.new, notes.clone())?,
             servers: (!is_guest && !self.places.is_hosted()).then(|| Servers::new(self, notes)),
+            has_login,
             injected,
             loopback,
             link,
@@ -250,6 +252,7 @@ impl Network {
             withheld: self.config.withheld.clone(),
             reporter: Reporter::new(self, NetworkPolicy::default(), Vec::new(), Notes::default())?,
             servers: None,
+            has_login: false,
             injected: Injected::default(),
             listeners: None,
             loopback: Loopback::default(),
