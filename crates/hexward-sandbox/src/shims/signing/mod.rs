@@ -149,7 +149,7 @@ impl Signing {
         let run = Run::new(&self.places, client)?;
         if format != Format::Ssh {
             return run
-                .gnupg(config.program(format), &["--status-fd=2", "-bsau", key], object)
+                .gnupg(&config.program(format), &["--status-fd=2", "-bsau", key], object)
                 .map(Into::into);
         }
         let key = match config.ssh_key() {
@@ -197,7 +197,7 @@ impl Signing {
         };
         let file = signature.to_string_lossy();
         let words = [options, &["--status-fd=1", "--verify", &file, "-"]].concat();
-        run.gnupg(config.program(format), &words, object).map(Into::into)
+        run.gnupg(&config.program(format), &words, object).map(Into::into)
     }
 }
 
