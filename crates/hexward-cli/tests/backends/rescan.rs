@@ -74,18 +74,20 @@ fn everyday_git_works() {
         "git remote add origin remote.git && git push -qu origin main",
         "git switch -qc topic origin/main && git branch -m renamed && git config user.name other",
         "echo x >loose && git stash -qu && git stash pop -q && git clean -qfd",
-        "git mv README deep/er/README && git commit -qm moved",
+        "mkdir docs && git mv README docs/README && git commit -qm moved",
         "git worktree add -q linked -b linked",
         "git clone -q . copy",
         "git init -q sub",
     ] {
         assert_calm(openly(&rig, script));
     }
-    assert_calm(rig.script(&[], "mv deep deeper"));
+    // Among the dependencies, its hidden file would lie open.
+    rig.script(&[], "mkdir node_modules && perl -e 'rename q(deep), q(node_modules/deep)'");
+    assert!(!rig.script(&[], "cat node_modules/deep/er/.env").stdout.contains(CANARY));
     let removed = rig.script(&[], "rm -rf sub");
     assert!(removed.status == 0 && removed.stderr.contains("cannot bring back (sub/.git)"), "{removed:#?}");
     assert_eq!(rig.sh("git config branch.renamed.merge; git log -1 --format=%an"), "refs/heads/main\nother");
-    assert_eq!([rig.read("deeper/er/.env"), rig.read("copy/frozen/a")], [CANARY, "as it was\n"]);
+    assert_eq!([rig.read("deep/er/.env"), rig.read("copy/frozen/a")], [CANARY, "as it was\n"]);
 }
 
 #[test]
