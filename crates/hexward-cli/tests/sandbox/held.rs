@@ -180,6 +180,28 @@ fn clones_and_worktrees_come_and_go() {
 }
 
 #[test]
+fn an_approved_checkout_beside_the_project_comes_and_goes() {
+    let project = with_branches();
+    let approved = |command: &str| {
+        let ran = project.guard().bash(command).unwrap();
+        assert!(ran.exit.success() && !ran.stderr.contains("refused"), "{command}: {}", ran.stderr);
+    };
+    approved("git worktree add -q -b same ../same");
+    assert_eq!(
+        project.sh("git -C ../same status --short"),
+        "",
+        "copies of the worktree's own need no review"
+    );
+    approved("git worktree remove ../same");
+    assert!(!project.path("../same").exists());
+
+    approved("git clone -qb topic . ../kit");
+    assert!(!project.holds("grep -rs new ../kit/{.claude,lefthook.yml}"));
+    project.run(&["review", "--all", "--apply", "--yes"]).ok();
+    assert_eq!(project.sh("git -C ../kit status --short; cat ../kit/lefthook.yml"), "new");
+}
+
+#[test]
 fn a_persons_clone_keeps_its_own_protected_files_until_the_review() {
     let project = with_branches();
     project.sh("git clone -qb topic . kit");

@@ -45,6 +45,15 @@ impl Exposure {
         matches!(self, Self::Write | Self::WriteOnly(_))
     }
 
+    /// The host's files and folders that can be changed with all in them, if `top` is exposed in this way.
+    pub fn writable_trees(&self, top: &Path) -> Vec<PathBuf> {
+        match self {
+            Self::Write => vec![top.into()],
+            Self::WriteOnly(names) => names.iter().map(|name| top.join(name)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it shows what the host has at the same path.
     pub fn is_hosts(&self) -> bool {
         self.writes_through() || matches!(self, Self::Read | Self::Socket | Self::Layered(_))

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use hexward_core::builtin::BuiltinDeny::GitConfig;
 use hexward_core::path::Access;
-use hexward_core::sandbox::{Exposure, Obstacle};
+use hexward_core::sandbox::Obstacle;
 use hexward_undo::Intent;
 use rustix::fs::{AtFlags, FileType, OFlags};
 use rustix::io::Errno;
@@ -47,9 +47,8 @@ impl Broker {
         let policy = &self.write_policy.policy;
         let is_shown = || {
             let is_hidden = |path: &Path| policy.barrier(path, Access::Read).is_some();
-            policy
-                .grant_over(path)
-                .is_some_and(|(top, grant)| top != path && grant.exposure == Exposure::Write)
+            let trees = policy.grant_over(path).map(|(top, grant)| grant.exposure.writable_trees(top));
+            trees.unwrap_or_default().iter().any(|tree| tree != path && path.starts_with(tree))
                 && !path.parent().is_some_and(is_hidden)
                 && !(is_hidden(path) && path.is_dir())
         };

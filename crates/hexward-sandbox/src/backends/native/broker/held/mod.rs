@@ -19,7 +19,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use hexward_core::path::Access;
-use hexward_core::sandbox::Exposure;
 use hexward_env::program::HostProgram;
 use hexward_undo::held::{Entry, Held, Lease, Version};
 
@@ -74,8 +73,9 @@ enum Namespace {
 impl Holding {
     pub(crate) fn new(job: &Job, init: &HostProgram) -> Result<Self, SandboxError> {
         let (policy, store) = (&job.plan.fs_policy, job.recorder.store().held());
-        let writable = policy.grants().filter(|(_, grant)| grant.exposure == Exposure::Write);
-        let earlier = store.shown_in(&writable.map(|(top, _)| top).collect::<Vec<_>>());
+        let writable: Vec<_> =
+            policy.grants().flat_map(|(top, grant)| grant.exposure.writable_trees(top)).collect();
+        let earlier = store.shown_in(&writable.iter().map(PathBuf::as_path).collect::<Vec<_>>());
         let earlier = earlier.map_err(SandboxError::at("read the held changes"))?;
         let starts_in_protected =
             job.cwd != job.places.worktree() && policy.barrier(job.cwd, Access::Write).is_some();
