@@ -38,6 +38,27 @@ fn ordinary_work_passes() {
 }
 
 #[test]
+fn what_must_download_packages_asks_for_their_hosts() {
+    project().expect(
+        r#"
+        ask   yarn
+        ask   yarn --frozen-lockfile
+        ask   yarn --cwd src
+        ask   yarn publish -v
+        ask   bundle
+        ask   bundle --jobs 4
+        ask   bundle outdated
+        ask   uv build
+        ask   npm init -y vite
+        allow yarn -v; yarn --version; yarn --offline; yarn test; yarn lint
+        allow bundle -v; bundle install --local; bundle check; bundle exec rake test
+        allow uv build --no-build-isolation
+        allow npm init -y -w packages/a
+        "#,
+    );
+}
+
+#[test]
 fn without_undo_deleting_passes_only_where_no_work_is_lost() {
     let project = project();
     project.scratch.user_settings(&json!({"undo": {"enabled": false}}));

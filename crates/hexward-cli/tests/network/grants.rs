@@ -182,6 +182,23 @@ fn a_named_package_host_that_was_there_at_first_sight_is_granted() {
 }
 
 #[test]
+fn a_bare_yarn_is_granted_yarns_own_default() {
+    let mut world = World::new();
+    let server = world.http();
+    let registry = format!("http://{}/", server.at("127.0.0.1"));
+    world.write(
+        "{H}/bin/yarn",
+        format!("#!/bin/sh\n[ $# = 0 ] && exec curl -fsS {registry}\necho {registry}\n"),
+    );
+    world.write("{H}/.npmrc", "@team:registry=http://other.test/\n");
+    world.sh("chmod +x ~/bin/yarn");
+    let path = world.fill("{H}/bin:/usr/bin:/bin");
+    world.set_var("PATH", path);
+    assert_refused(&world.inside(&format!("curl -fsS {registry}")), "hexward allow");
+    assert!(world.inside("yarn").ok().contains("anonymous"));
+}
+
+#[test]
 fn a_package_host_that_appeared_later_needs_the_allow_list() {
     let mut world = World::new();
     let server = world.http();

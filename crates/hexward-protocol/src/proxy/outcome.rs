@@ -90,7 +90,7 @@ impl NetworkOutcome {
                 let port = if destination.contains(':') { "" } else { " (add :PORT unless it is 80 or 443)" };
                 refused(format!(
                     "it is not in sandbox.network.allowedDomains. \
-                     A person can run `hexward allow {destination}`{port}."
+                     To list it, run `hexward allow {destination}`{port}; that needs a person's yes."
                 ))
             }
             Self::Declined => refused("the person at the terminal said no.".into()),

@@ -28,6 +28,8 @@ struct Manager {
 const PIP_LINES: &[&str] = &["index-url", "find-links", "-i "];
 const TOML_LINES: &[&str] = &["url ="];
 const CARGO_LINES: &[&str] = &["registry", "index"];
+/// Yarn shares npm's settings but has a default of its own, which its newer lock files do not name.
+const YARN_QUESTION: &[&str] = &["yarn", "config", "get", "registry"];
 
 const MANAGERS: &[Manager] = &[
     Manager {
@@ -35,6 +37,7 @@ const MANAGERS: &[Manager] = &[
         manifests: &["package.json"],
         project_files: &[
             (".npmrc", &["registry"]),
+            (".yarnrc", &["registry"]),
             (".yarnrc.yml", &["npmRegistryServer"]),
             ("bunfig.toml", &["registry"]),
             ("package-lock.json", &["\"resolved\""]),
@@ -42,7 +45,11 @@ const MANAGERS: &[Manager] = &[
             ("yarn.lock", &["resolved "]),
             ("pnpm-lock.yaml", &["tarball:"]),
         ],
-        user_files: &[(".npmrc", &["registry"]), (".yarnrc.yml", &["npmRegistryServer"])],
+        user_files: &[
+            (".npmrc", &["registry"]),
+            (".yarnrc", &["registry"]),
+            (".yarnrc.yml", &["npmRegistryServer"]),
+        ],
         variables: &["npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],
         question: &["npm", "config", "get", "registry"],
     },
@@ -134,9 +141,16 @@ pub(crate) fn hosts(places: &Places, cwd: &Path, name: &str, may_ask: bool) -> V
     };
     let mut hosts = manager.of_user(places);
     let in_project = manager.in_project(places, cwd);
-    if let ([program, arguments @ ..], true) = (manager.question, may_ask && hosts.is_empty()) {
-        let answer = ask(places, program, arguments).unwrap_or_default();
-        hosts.extend(manager.found(&answer, &format!("{}'s default", manager.name()), false));
+    let default_of = |whose: &str, question: &[&str]| {
+        let answer = question.split_first().and_then(|(program, arguments)| ask(places, program, arguments));
+        manager.found(&answer.unwrap_or_default(), &format!("{whose}'s default"), false)
+    };
+    if may_ask && hosts.is_empty() {
+        hosts.extend(default_of(manager.name(), manager.question));
+    }
+    // Also beside the user's hosts, which may be those of one scope.
+    if may_ask && name == "yarn" {
+        hosts.extend(default_of(name, YARN_QUESTION));
     }
     distinct(hosts.into_iter().chain(in_project))
 }
