@@ -277,6 +277,8 @@ fn a_session_hears_of_a_withheld_variable_once_and_when_a_command_asks_for_it() 
     let mut project = Project::new();
     project.set_var("DEPLOY_TOKEN", "a1b2c3d4");
     project.set_var("DISPLAY", ":0");
+    // Claude Code sets this one for itself, in every session.
+    project.set_var("CLAUDE_CODE_MESSAGING_TOKEN", "a1b2c3d4");
     let told = |script: &str| {
         let errors = Ran::of(&mut project.confined_with(&["--session", "s"], script), "").stderr;
         errors.split_once("ran without ").and_then(|(_, rest)| Some(rest.split_once(", which")?.0.to_owned()))

@@ -84,10 +84,11 @@ pub fn allowed<'a>(
     variables.into_iter().filter_map(pass).collect()
 }
 
-/// Whether a command might fail for lack of this variable. It does not for the host's own bookkeeping.
+/// Whether a command might fail for lack of this variable. It does not for the host's own bookkeeping,
+/// except for a login that the user put there.
 pub fn may_be_missed(name: &str, value: &OsStr) -> bool {
     let (name, value) = (name.to_ascii_uppercase(), value.to_string_lossy());
-    !host::is_bookkeeping(&name, &value) || name.ends_with("_TOKEN")
+    !host::is_bookkeeping(&name, &value) || name.ends_with("_TOKEN") && !name.ends_with("_MESSAGING_TOKEN")
 }
 
 /// The value that the command gets, if any.
