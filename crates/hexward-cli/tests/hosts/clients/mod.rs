@@ -8,6 +8,7 @@ mod dialects;
 mod gemini;
 mod managed;
 mod opencode;
+mod projects;
 mod restrictions;
 mod working_day;
 
