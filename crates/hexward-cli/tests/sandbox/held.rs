@@ -192,6 +192,14 @@ fn an_approved_checkout_beside_the_project_comes_and_goes() {
         "",
         "copies of the worktree's own need no review"
     );
+    approved("cd ../same && echo new >README && git commit -qam one && git revert --no-edit @");
+    approved("git -C ../same checkout -q --detach @~ && git -C ../same checkout -q same");
+    assert_eq!(project.sh("git diff main same; git -C ../same status --short"), "");
+
+    project.user_settings(&json!({"sandbox": {"filesystem": {"allowRead": [project.root.join("same")]}}}));
+    succeeds(&project, "git -C ../same commit -qam empty --allow-empty");
+    assert_eq!(project.sh("git diff main same"), "", "no stand-in was staged");
+    project.user_settings(&json!({}));
     approved("git worktree remove ../same");
     assert!(!project.path("../same").exists());
 

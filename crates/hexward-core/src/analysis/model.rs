@@ -78,6 +78,8 @@ pub struct Step {
     pub(crate) spares_work: bool,
     /// The tables, or the step that it starts, say all that its words could tell the risk model.
     pub(crate) is_plain_work: bool,
+    /// The folders in which it may start, if it may change more than the files that it names.
+    pub(crate) works_in: Vec<std::path::PathBuf>,
     /// The commands among its arguments that it may start, for all that is known.
     pub(crate) possible: Vec<Step>,
     /// The further names by which deny and ask rules reach its program, as `python3` for `python3.12`.

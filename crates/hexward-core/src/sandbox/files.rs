@@ -92,7 +92,7 @@ pub enum Origin {
 
 impl Origin {
     /// Whether somebody named the path, rather than hexward choosing it.
-    pub(super) fn is_named(&self) -> bool {
+    pub fn is_named(&self) -> bool {
         !matches!(self, Self::System | Self::Toolchain)
     }
 }

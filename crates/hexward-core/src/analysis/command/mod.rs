@@ -87,6 +87,9 @@ impl Walker<'_> {
             self.state.folders = self.folders_at(folder, true);
         }
         self.own_doings(&mut call, in_shell);
+        if call.step.nature == Nature::Runs {
+            call.step.works_in = self.state.folders.iter().map(|folder| folder.real().into()).collect();
+        }
         let mut outcome =
             self.started_commands(&mut call, in_shell).unwrap_or_else(|| self.output(&call).into());
         self.guess_commands(&mut call);

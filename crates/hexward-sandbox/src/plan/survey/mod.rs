@@ -349,9 +349,11 @@ impl Surveyor<'_> {
             .filter(|(_, finding)| matches!(finding, Finding::HiddenFile | Finding::HiddenFolder));
         let mut by_checkout: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
         for (path, _) in hidden {
-            let Some((granted, _)) =
-                self.policy.grant_over(path).filter(|(_, grant)| grant.exposure == Exposure::Write)
-            else {
+            // A linked worktree that can only be read still has its index in a git folder that can be written.
+            let Some((granted, _)) = self.policy.grant_over(path).filter(|(_, grant)| {
+                grant.exposure == Exposure::Write
+                    || grant.exposure == Exposure::Read && grant.origin.is_named()
+            }) else {
                 continue;
             };
             let mut above = path.ancestors().skip(1).take_while(|folder| folder.starts_with(granted));
