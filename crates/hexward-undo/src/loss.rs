@@ -1,8 +1,9 @@
 //! Telling work that a call destroyed from ordinary edits, and from what git can bring back.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
 use std::io::{Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use hexward_env::Places;
 use hexward_env::git::git;
@@ -14,6 +15,16 @@ use crate::state::{FileState, Identity};
 /// Git is not asked about more than this. The rest counts as lost.
 const MOST_HASHED: u64 = 128 << 20;
 const MOST_REPOSITORIES: usize = 8;
+/// A `.git` file holds one path.
+const LONGEST_POINTER: u64 = 8 << 10;
+
+/// Where git is asked about a file.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Repository {
+    top: PathBuf,
+    /// The objects of a checkout that has gone, which are looked at in place of those of `top`.
+    objects: Option<PathBuf>,
+}
 
 struct Suspect<'a> {
     path: &'a Path,
@@ -30,14 +41,18 @@ impl Record {
         let mut lost: Vec<PathBuf> =
             self.changes.iter().filter_map(ruined_repository).map(Path::to_owned).collect();
         lost.dedup();
-        lost.retain(|git_folder| !self.has_moved(git_folder));
-        let mut by_repository: BTreeMap<Option<&Path>, Vec<Suspect>> = BTreeMap::new();
+        lost.retain(|git_folder| self.new_place_of(git_folder).is_none());
+        let removed = self.removed_checkouts();
+        let mut by_repository: BTreeMap<Option<Repository>, Vec<Suspect>> = BTreeMap::new();
         for suspect in self.suspects() {
-            let top = suspect.path.ancestors().skip(1).find(|top| top.join(".git").exists());
-            by_repository.entry(top).or_default().push(suspect);
+            let repository = suspect.path.ancestors().skip(1).find_map(|top| {
+                let own = || top.join(".git").exists().then(|| Repository { top: top.into(), objects: None });
+                removed.get(top).cloned().or_else(own)
+            });
+            by_repository.entry(repository).or_default().push(suspect);
         }
         let added: HashSet<String> = self.changes.iter().filter_map(added_object).collect();
-        for (rank, (top, suspects)) in by_repository.iter().enumerate() {
+        for (rank, (repository, suspects)) in by_repository.iter().enumerate() {
             let mut total = 0;
             let fitting = suspects.iter().filter(|suspect| {
                 let fits = total + suspect.size <= MOST_HASHED;
@@ -46,9 +61,10 @@ impl Record {
             });
             let files = fitting
                 .flat_map(|suspect| [Some(&*suspect.saved), suspect.is_edited.then_some(suspect.path)]);
-            let top = top.filter(|_| rank < MOST_REPOSITORIES);
-            let known =
-                top.and_then(|top| known_to_git(top, files.flatten().collect(), places)).unwrap_or_default();
+            let repository = repository.as_ref().filter(|_| rank < MOST_REPOSITORIES);
+            let known = repository
+                .and_then(|it| known_to_git(it, files.flatten().collect(), places))
+                .unwrap_or_default();
             let is_lost = |suspect: &&Suspect| {
                 let is_reset = || known.get(suspect.path).is_some_and(|object| !added.contains(object));
                 !known.contains_key(&*suspect.saved) && (!suspect.is_edited || is_reset())
@@ -58,13 +74,35 @@ impl Record {
         lost
     }
 
-    /// Whether a git folder's `HEAD` now stands in another place.
-    fn has_moved(&self, git_folder: &Path) -> bool {
+    /// The folder in which a git folder's `HEAD` now stands, if it has moved.
+    fn new_place_of(&self, git_folder: &Path) -> Option<&Path> {
         let heads = || self.changes.iter().filter(|change| change.path.ends_with("HEAD"));
         let own = heads().find(|change| change.path.parent() == Some(git_folder));
-        own.filter(|own| own.after.is_absent()).and_then(|own| own.before.file()).is_some_and(|before| {
-            heads().filter_map(|change| change.after.file()).any(|after| after.identity == before.identity)
-        })
+        let before = own.filter(|own| own.after.is_absent())?.before.file()?;
+        heads()
+            .find(|head| head.after.file().is_some_and(|after| after.identity == before.identity))?
+            .path
+            .parent()
+    }
+
+    /// The linked worktrees and submodules that have gone, by their tops. Their objects lie elsewhere, and stay.
+    fn removed_checkouts(&self) -> HashMap<&Path, Repository> {
+        let gone =
+            self.changes.iter().filter(|change| change.path.ends_with(".git") && change.after.is_absent());
+        let checkouts = gone.filter_map(|change| {
+            let checkout = change.path.parent()?;
+            let git_folder = match (&change.kept, change.before.file()) {
+                (Some(Kept::Saved(number)), Some(pointer)) if pointer.size <= LONGEST_POINTER => {
+                    pointed_at(checkout, &fs::read_to_string(saved_file(&self.folder, *number)).ok()?)?
+                }
+                _ => self.new_place_of(&change.path)?.to_owned(),
+            };
+            let objects =
+                git_folder.ancestors().map(|folder| folder.join("objects")).find(|it| it.is_dir())?;
+            // Git starts in the project, so that it reads no configuration that the pointer chose.
+            Some((checkout, Repository { top: self.summary.call.project.clone(), objects: Some(objects) }))
+        });
+        checkouts.collect()
     }
 
     fn suspects(&self) -> Vec<Suspect<'_>> {
@@ -102,6 +140,18 @@ impl Record {
     }
 }
 
+/// Where a `.git` file led. The checkout has gone, so the kernel cannot follow a `..` out of it.
+fn pointed_at(checkout: &Path, pointer: &str) -> Option<PathBuf> {
+    let mut folder = checkout.to_owned();
+    for part in Path::new(pointer.strip_prefix("gitdir: ")?.trim_end()).components() {
+        match part {
+            Component::ParentDir => drop(folder.pop()),
+            _ => folder.push(part),
+        }
+    }
+    Some(folder)
+}
+
 fn is_gits(path: &Path) -> bool {
     path.iter().any(|name| name == ".git")
 }
@@ -123,14 +173,15 @@ fn ruined_repository(change: &Change) -> Option<&Path> {
 
 /// Those of the files whose content is an object of the repository, each with that object's name.
 fn known_to_git<'a>(
-    top: &Path,
+    Repository { top, objects }: &Repository,
     mut files: Vec<&'a Path>,
     places: &Places,
 ) -> Option<HashMap<&'a Path, String>> {
     let ask = |arguments: &[&str], input: &[u8]| {
         let mut file = tempfile::tempfile().ok()?;
         file.write_all(input).and_then(|()| file.rewind()).ok()?;
-        let output = git(top, places).ok()?.args(arguments).stdin(file).output().ok()?;
+        let elsewhere = objects.iter().map(|folder| ("GIT_OBJECT_DIRECTORY", folder));
+        let output = git(top, places).ok()?.envs(elsewhere).args(arguments).stdin(file).output().ok()?;
         Some(output.stdout)
     };
     files.retain(|file| !file.as_os_str().as_encoded_bytes().contains(&b'\n') && file.is_file());

@@ -101,6 +101,29 @@ fn only_the_loss_of_what_git_lacks_is_announced() {
 }
 
 #[test]
+fn a_removed_checkout_loses_only_what_its_repository_lacks() {
+    let setup = "seq 100 >tracked; git add -A; git commit -qm one; git worktree add -q --detach ../beside/x
+        git init -q ../lib; seq 200 >../lib/own; git -C ../lib add -A; git -C ../lib commit -qm lib
+        git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm two";
+    for (script, lost) in [
+        ("git worktree remove ../beside/x", None),
+        ("git rm -q lib", None),
+        ("git submodule -q deinit lib", None),
+        ("git worktree remove --force ../beside/x", Some("../beside/x/draft")),
+        ("git rm -qf lib", Some("lib/draft")),
+    ] {
+        let project = Project::with(setup);
+        let writable = serde_json::json!({"allowWrite": [project.root.join("beside")]});
+        project.user_settings(&serde_json::json!({"sandbox": {"filesystem": writable}}));
+        lost.iter().for_each(|file| drop(project.write(file, "found nowhere else")));
+        let said = project.script(script);
+        let named = said.split_once("cannot bring back (").and_then(|(_, rest)| rest.split_once(')'));
+        let names = named.map(|(names, _)| names.replace(project.root.to_str().unwrap(), ".."));
+        assert_eq!(names.as_deref(), lost, "{script}: {said}");
+    }
+}
+
+#[test]
 fn without_a_yes_the_plan_is_only_shown() {
     let project = Project::with("echo one >a");
     project.script("rm a");
