@@ -208,3 +208,24 @@ fn reading_outside_the_allowed_folders_asks() {
         "#,
     );
 }
+
+#[test]
+fn a_prompt_says_what_the_command_does() {
+    let project = Project::new().after("git commit -q --allow-empty -m a; git worktree add -q ../topic");
+    for setting in ["protocol.file.allow=always", "core.hooksPath=/dev/null", "http.proxy=proxy.test"] {
+        let command = format!("git -c {setting} submodule update");
+        let answer = project.answers(&[&command]).remove(0);
+        assert_eq!(answer["action"], "ask");
+        assert_eq!(answer["suggested_rules"], json!([format!("Bash({command})")]));
+    }
+    let project = project.rules(json!({"allow": ["Bash(make)"]})).sandboxed(true);
+    for (command, reason) in [
+        ("cd ../topic && make", "writing"),
+        ("git -C ../topic commit -m a", "writing"),
+        ("ls ../topic", "listing"),
+        ("git remote remove origin", "changes where this repository fetches and pushes"),
+    ] {
+        let answer = project.answers(&[command]).remove(0);
+        assert!(answer["action"] == "ask" && answer["reason"].as_str().unwrap().contains(reason), "{answer}");
+    }
+}

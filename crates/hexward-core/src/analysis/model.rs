@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::shell::{HOLE, Value};
 use super::{FileUse, Tools};
 use crate::builtin::BuiltinDeny;
-use crate::facts::Facts;
+use crate::facts::{Entry, Facts};
 use crate::net::HostName;
-use crate::path::{Folders, ResolvedPath};
+use crate::path::{Access, Folders, ResolvedPath};
 
 /// What a command is analysed against.
 #[derive(Clone, Copy)]
@@ -38,6 +38,24 @@ pub struct Analysis {
     pub steps: Vec<Step>,
     /// Why the call is refused unread: it is too large, nested too deeply or lacks its input.
     pub unreadable: Option<String>,
+}
+
+impl Analysis {
+    /// What a yes must grant for a use outside the allowed folders. A step that builds, commits or the like at the top
+    /// of a checkout needs to write: git would otherwise move a linked worktree's branch and leave its files.
+    /// A home folder that is kept in git is no such checkout.
+    pub(crate) fn needed_access(&self, file: &FileUse, folders: &Folders, facts: &dyn Facts) -> Access {
+        let is_worked_in = |folder: &ResolvedPath| {
+            self.steps.iter().any(|step| step.works_in.iter().any(|own| own == folder.real()))
+                && !folders.home().real().starts_with(folder.real())
+                && facts.entry(&folder.real().join(".git")) != Entry::Missing
+        };
+        if file.access == Access::List && file.named().is_some_and(is_worked_in) {
+            Access::Write
+        } else {
+            file.access
+        }
+    }
 }
 
 /// One simple command, or what a file or web tool does.

@@ -211,6 +211,18 @@ pub(crate) fn is_harmless(key: &str, value: Option<&str>) -> bool {
     }
 }
 
+/// Whether the key's value is known to be a word, an address or a folder, which git never runs as a command.
+pub(crate) fn takes_no_command(key: &str) -> bool {
+    matches!(
+        split(&key.to_ascii_lowercase()),
+        Some(
+            ("protocol" | "http" | "safe" | "include" | "includeif", ..)
+                | ("core", None, "hookspath" | "worktree" | "attributesfile" | "excludesfile")
+                | ("init", None, "templatedir")
+        )
+    )
+}
+
 /// Whether a key or section may be removed: what is not listed may be a guard that a person set up.
 pub(crate) fn may_be_removed(name: &str) -> bool {
     let name = name.to_ascii_lowercase();

@@ -109,7 +109,8 @@ fn doubt_about_file(
             || confinement.is_some_and(|sandbox| sandbox.grants_path(path.real(), file.access))
     };
     if !file.roots().all(is_granted) {
-        return Some(format!("{} {} goes outside the allowed folders", file.access, file.target));
+        let access = question.analysis.needed_access(file, question.folders, question.facts);
+        return Some(format!("{access} {} goes outside the allowed folders", file.target));
     }
     let is_hidden = |path: &crate::path::ResolvedPath| {
         Kind::of(path.real()).is_some()

@@ -1,13 +1,12 @@
 //! Who lets a call through, and what that grants.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::request::Request;
 use crate::analysis::{Reach, Step};
-use crate::facts::Entry;
 use crate::path::Access;
 
 /// Who or what let a call through.
@@ -80,9 +79,8 @@ impl Needs {
         needs.unruled = needs.reaches.iter().filter(is_unruled).cloned().collect();
         for file in request.files().filter(|_| !request.policy.folders().is_fenced()) {
             for path in file.roots().filter(|path| !request.holds(path)) {
-                let is_worked_in = file.access == Access::List && works_in_checkout(request, path.real());
-                let need =
-                    (path.real().to_path_buf(), if is_worked_in { Access::Write } else { file.access });
+                let access = request.analysis.needed_access(file, request.policy.folders(), request.facts);
+                let need = (path.real().to_path_buf(), access);
                 if needs.paths.len() < MOST && !needs.paths.contains(&need) {
                     needs.paths.push(need);
                 }
@@ -90,14 +88,6 @@ impl Needs {
         }
         needs
     }
-}
-
-/// Whether a step builds, commits or the like at the top of this checkout. If it could only read there, git would
-/// move a linked worktree's branch and leave its files. A home folder that is kept in git is no such checkout.
-fn works_in_checkout(request: &Request<'_>, folder: &Path) -> bool {
-    request.steps().iter().any(|step| step.works_in.iter().any(|own| own == folder))
-        && !request.policy.folders().home().real().starts_with(folder)
-        && request.facts.entry(&folder.join(".git")) != Entry::Missing
 }
 
 /// A list for the person who is asked; empty if nothing is needed.

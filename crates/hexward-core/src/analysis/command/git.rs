@@ -8,7 +8,7 @@ use crate::analysis::programs::{Role, Trait};
 use crate::analysis::shell::{HOLE, Origin, Value, Walker, is_quiet_program};
 use crate::analysis::{Effect, FileUse, Filter, Launcher, Nature, Step, Target};
 use crate::builtin::BuiltinDeny;
-use crate::builtin::git_keys::{is_harmless, may_be_removed};
+use crate::builtin::git_keys::{is_harmless, may_be_removed, takes_no_command};
 use crate::facts::{Arrival, Entry, Facts};
 use crate::glob::Case;
 use crate::path::{Access, ResolvedPath};
@@ -230,7 +230,8 @@ impl Walker<'_> {
                 format!("it stores {key}, which is not known to be harmless"),
             );
         }
-        if !key.to_ascii_lowercase().starts_with("alias.") {
+        let is_data = value.is_some() && takes_no_command(key);
+        if !is_data && !key.to_ascii_lowercase().starts_with("alias.") {
             self.new_shell(
                 call,
                 &value.map_or_else(Value::unknown, |text| Value::literal(text.trim_start_matches('!'))),

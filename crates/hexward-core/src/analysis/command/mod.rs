@@ -32,7 +32,7 @@ use crate::path::Access;
 const SYSTEM_FOLDERS: &[&str] =
     &["/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin", "/opt/homebrew/bin"];
 
-const EFFECTS: [(Trait, Effect, &str); 9] = [
+const EFFECTS: [(Trait, Effect, &str); 10] = [
     (Trait::DestroysWork, Effect::DestroysWork, "discards what may exist nowhere else"),
     (Trait::RewritesHistory, Effect::DestroysWork, "rewrites history"),
     (Trait::Bulk, Effect::DestroysWork, "deletes or moves files in bulk"),
@@ -40,6 +40,7 @@ const EFFECTS: [(Trait, Effect, &str); 9] = [
     (Trait::ReadsSecrets, Effect::ReadsSecrets, "handles keys, tokens or passwords"),
     (Trait::RaisesPrivilege, Effect::RaisesPrivilege, "acts with other rights"),
     (Trait::ChangesSystem, Effect::ChangesSystem, "changes things beyond the project"),
+    (Trait::ChangesRemote, Effect::ChangesSystem, "changes where this repository fetches and pushes"),
     (Trait::Kills, Effect::KillsProcesses, "stops processes that it did not start"),
     (Trait::RunsDownloadedCode, Effect::RunsDownloadedCode, "runs code that it downloads"),
 ];

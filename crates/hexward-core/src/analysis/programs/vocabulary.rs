@@ -28,6 +28,7 @@ vocabulary! {
         ReadsSecrets = "reads-secrets",
         RaisesPrivilege = "raises-privilege",
         ChangesSystem = "changes-system",
+        ChangesRemote = "changes-remote",
         Kills = "kills",
         RunsDownloadedCode = "runs-downloaded-code",
         Network = "network",

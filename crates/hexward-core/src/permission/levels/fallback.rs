@@ -40,5 +40,6 @@ fn open_file(file: &FileUse, case: &Case<'_>) -> String {
         return format!("{} {}", case.request.call.tool_name(), secret.grounds);
     }
     let place = if case.request.is_inside(file) { "" } else { ", which is outside the allowed folders" };
-    format!("no rule allows {} {}{place}", file.access, file.target)
+    let access = case.request.analysis.needed_access(file, case.request.policy.folders(), case.request.facts);
+    format!("no rule allows {access} {}{place}", file.target)
 }
