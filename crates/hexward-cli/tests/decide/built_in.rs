@@ -38,6 +38,20 @@ fn protected_files_stay_protected() {
 }
 
 #[test]
+fn a_search_by_ending_is_left_to_the_sandbox() {
+    let project = Project::new().files(".claude/skills/a.md b.md").mode("bypass_permissions");
+    project.expect("deny0 find . -name '*.md' | xargs sed -i s/a/b/").sandboxed(true).expect(
+        "
+        allow find . -name '*.md' | xargs sed -i s/a/b/
+        allow find -iname '*.md' -exec sed -i s/a/b/ {} +
+        deny0 find . -name a.md | xargs sed -i s/a/b/
+        deny0 find .claude -name '*.md' | xargs sed -i s/a/b/
+        deny0 sed -i s/a/b/ .claude/skills/*.md
+        ",
+    );
+}
+
+#[test]
 fn git_settings_that_run_programs_are_denied() {
     Project::new().mode("bypass_permissions").expect(
         r#"

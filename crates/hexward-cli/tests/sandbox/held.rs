@@ -156,6 +156,33 @@ fn a_hook_manager_sets_itself_up_for_commands_alone() {
 }
 
 #[test]
+fn harmless_keys_add_nothing_to_a_held_configuration() {
+    let project = Project::new();
+    assert!(succeeds(&project, "git config core.hooksPath .husky").stderr.contains(HELD));
+    let first = waiting(&project).remove(0);
+    for script in
+        ["git remote add o \"$PWD\"", "git fetch -q o; git branch -qu o/main", "git remote remove o"]
+    {
+        assert!(!succeeds(&project, script).stderr.contains(HELD), "{script}");
+        let change = waiting(&project).remove(0);
+        let [current, held] = ["current", "held"].map(|side| change[side]["text"].as_str().unwrap());
+        assert_eq!(held.strip_prefix(current), Some("[core]\n\thookspath = \".husky\"\n"), "{script}");
+        assert_eq!(change["command"], first["command"]);
+    }
+    assert!(succeeds(&project, "git config core.hooksPath other").stderr.contains(HELD));
+}
+
+#[test]
+fn a_bulk_edit_that_passes_protected_files_is_held() {
+    let project = Project::new();
+    project.write("guide.md", "skill\n");
+    let ran = project.guard().bash("find . -name '*.md' | xargs sed -i s/skill/craft/").unwrap();
+    assert!(ran.exit.success() && ran.stderr.contains(HELD), "{}", ran.stderr);
+    assert_eq!(project.sh("cat guide.md .claude/skills/a.md"), "craft\nskill");
+    assert_eq!(waiting_names(&project), ["modified .claude/skills/a.md"]);
+}
+
+#[test]
 fn clones_and_worktrees_come_and_go() {
     let project = with_branches();
     let make =

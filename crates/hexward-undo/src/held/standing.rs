@@ -60,6 +60,16 @@ impl Held {
         Some(Waiting { path: path.into(), entry, host, doubt })
     }
 
+    /// Whether two entries of a configuration hold the same keys, whatever others have reached the host between them.
+    pub fn holds_same_keys(&self, earlier: &Entry, later: &Entry) -> bool {
+        let compare = || {
+            let [base, held, new_base, new_held] =
+                [&earlier.base, &earlier.held, &later.base, &later.held].map(|it| self.content(it).ok());
+            Some(git_config::say_the_same(&git_config::carry_over(&base?, &held?, &new_base?)?, &new_held?))
+        };
+        earlier.is_git_config && later.is_git_config && compare() == Some(true)
+    }
+
     /// The held keys of a configuration, on top of what the host has now.
     fn rebased(&self, path: &Path, entry: &Entry) -> Option<Entry> {
         let mut host = Vec::new();

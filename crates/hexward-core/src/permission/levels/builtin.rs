@@ -82,7 +82,7 @@ fn met_by_file(request: &Request<'_>, file: &FileUse, budget: &mut usize) -> Opt
                 .map(|(deny, _)| (deny, format!("{} {}", file.access.title(), file.target)));
         }
         _ if file.is_vague() => false,
-        _ if file.access.changes() => true,
+        _ if file.access.changes() => !is_left_to_sandbox(request, file),
         // A search may pass the settings files, and the sandbox hides them from a glob.
         Target::Glob(..) => !request.sandboxed,
         Target::Found(_) => {
@@ -99,6 +99,16 @@ fn met_by_file(request: &Request<'_>, file: &FileUse, budget: &mut usize) -> Opt
         Reached::Hit(met) => Some(met),
         Reached::Nothing | Reached::TooMany => None,
     }
+}
+
+/// Whether a search of the project picks files by their ending alone, as `find . -name '*.md'` does. It names no
+/// protected file, so the sandbox holds what it changes of those.
+fn is_left_to_sandbox(request: &Request<'_>, file: &FileUse) -> bool {
+    let (Target::Found(root), Some(filter)) = (&file.target, &file.filter) else { return false };
+    request.sandboxed
+        && request.is_inside(file)
+        && filter.names.iter().all(|(name, _)| name.starts_with("*."))
+        && judge(request, &ResolvedPath::already_real(root.real().join("…")), file.access).is_none()
 }
 
 /// Whether the path is removed only as part of a whole nested checkout. The sandbox holds what must stay of that.

@@ -65,14 +65,16 @@ impl Broker {
         let mut content = content.ok_or(rustix::io::Errno::FBIG)?;
         let Site { place, .. } = self.hold(path)?;
         let hosts = self.carry_over_harmless(path, &seen, content)?;
-        // With no held key left, it is the host's file again.
-        if let Some(hosts) = hosts.as_ref().filter(|hosts| git_config::say_the_same(hosts, content)) {
-            content = hosts;
+        // The host's text with the held keys put in, so that a review shows those alone.
+        let aligned = hosts.and_then(|hosts| git_config::carry_over(&hosts, content, &hosts));
+        if let Some(aligned) = aligned.as_ref().filter(|aligned| git_config::say_the_same(aligned, content)) {
+            content = aligned;
         }
         Ok(tree::replace(&place, &mut content, mode)?)
     }
 
-    /// A new remote or upstream reaches the host also while another key is held. Returns the host's content.
+    /// A new remote or upstream reaches the host also while another key is held. Returns the host's content,
+    /// if that has changed or no key is held any more.
     fn carry_over_harmless(
         &mut self,
         config: &std::path::Path,
@@ -85,11 +87,11 @@ impl Broker {
         let Some(carried) =
             git_config::carry_over(seen, new, &old).filter(|carried| is_harmless && *carried != old)
         else {
-            return Ok(Some(old));
+            return Ok(git_config::say_the_same(&old, new).then_some(old));
         };
         self.save_hosts(Intent::Write(config))?;
         if self.write_policy.install_vetted(&hosts, Some(&carried), &old, mode_of(&hosts)).is_err() {
-            return Ok(Some(old));
+            return Ok(None);
         }
         self.note_new_base(config).map_err(|cause| self.cannot_hold(config, &cause))?;
         Ok(Some(carried))

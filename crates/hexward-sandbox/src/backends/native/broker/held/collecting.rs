@@ -122,9 +122,10 @@ impl Broker {
         let Some((first, _)) = entries.first().cloned() else { return };
         let stored = self.held.store.update(entries).and_then(|changes| {
             for change in changes.iter().filter(|change| !change.is_of_folder()) {
-                match change.after {
-                    Some(_) => self.held.untold.insert(change.path.clone()),
-                    None => self.held.untold.remove(&change.path),
+                match (&change.before, &change.after) {
+                    (Some(before), Some(after)) if self.held.store.holds_same_keys(before, after) => continue,
+                    (_, Some(_)) => self.held.untold.insert(change.path.clone()),
+                    (_, None) => self.held.untold.remove(&change.path),
                 };
             }
             self.recorder.with(|recording| recording.note_held(changes)).map_err(io::Error::other)
@@ -153,6 +154,11 @@ impl Broker {
         }
         let mut entry = Entry::new(touched.base.clone(), now, self.recorder.command());
         (entry.stand_in, entry.is_git_config) = (touched.stand_in.clone(), touched.is_git_config);
+        if let Some(earlier) =
+            self.held.earlier.get(path).filter(|it| self.held.store.holds_same_keys(it, &entry))
+        {
+            entry.command.clone_from(&earlier.command);
+        }
         Ok(Some(Some(entry)))
     }
 
