@@ -117,6 +117,17 @@ fn a_broken_codex_configuration_stops_the_install_before_any_write() {
     assert!(!scratch.path("{H}/.codex/hooks.json").exists());
 }
 
+/// Gemini CLI strips comments and then parses strictly, so it would not start with this file either.
+#[test]
+fn a_trailing_comma_is_named_with_its_place() {
+    let scratch = scratch();
+    scratch.write("{H}/.gemini/settings.json", "{\n  // mine\n  \"a\": 1,\n}\n");
+    let said = scratch.run(&["install", "gemini"]).stderr;
+    for part in [".gemini/settings.json", "Trailing commas are not allowed", "line 3 column 9"] {
+        assert_has(&said, part);
+    }
+}
+
 #[test]
 fn links_modes_and_comments_are_kept() {
     let scratch = scratch();
