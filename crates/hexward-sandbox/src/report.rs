@@ -1,7 +1,7 @@
 //! Saying what the sandbox refused, on the command's standard error and in the log.
 
 use std::collections::HashSet;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -32,6 +32,8 @@ const CACHES: &[&str] = &["/__pycache__/", "/.pytest_cache/", "/.ruff_cache/"];
 
 pub(crate) struct Reporter {
     log: AuditLog,
+    /// In a session of many commands, the file that lists the hidden files that were told.
+    told_hidden: Option<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -42,6 +44,8 @@ struct State {
     told: usize,
     unrecorded: usize,
     closed_file: Option<PathBuf>,
+    /// What the session has heard before, and hears again if the command fails. `None` once it has.
+    reminders: Option<Vec<String>>,
 }
 
 pub(crate) fn strict_refusal(what: &str) -> String {
@@ -52,15 +56,18 @@ pub(crate) fn strict_refusal(what: &str) -> String {
 }
 
 impl Reporter {
-    pub(crate) fn new(log: AuditLog, errors: File) -> Self {
+    /// `session` is the session's folder, unless the command is alone.
+    pub(crate) fn new(log: AuditLog, errors: File, session: Option<&Path>) -> Self {
         Self {
             log,
+            told_hidden: session.map(|folder| folder.join("hidden-files")),
             state: Mutex::new(State {
                 errors: Some(errors),
                 seen: HashSet::new(),
                 told: 0,
                 unrecorded: 0,
                 closed_file: None,
+                reminders: Some(Vec::new()),
             }),
         }
     }
@@ -88,7 +95,42 @@ impl Reporter {
             "the sandbox showed an empty file in place of {}, by {grounds}. {remedy}",
             shortened(&path, 300)
         );
-        self.report("hide", message, json!({"event": "hidden", "path": path, "matched_rule": rule}), true);
+        if self.state().seen.contains(&message) {
+            return;
+        }
+        let is_told = self.is_news_to_session(&path) || !self.keep_reminder(&message);
+        self.report("hide", message, json!({"event": "hidden", "path": path, "matched_rule": rule}), is_told);
+    }
+
+    /// Whether the session has yet to hear of this hidden file. From now on it has.
+    fn is_news_to_session(&self, path: &str) -> bool {
+        let Some(file) = &self.told_hidden else { return true };
+        let entry = format!("{path:?}\n");
+        let is_new =
+            !fs::read_to_string(file).is_ok_and(|told| told.split_inclusive('\n').any(|line| line == entry));
+        if is_new {
+            // If this fails, it is told again.
+            let _ = File::options()
+                .create(true)
+                .append(true)
+                .open(file)
+                .and_then(|mut file| file.write_all(entry.as_bytes()));
+        }
+        is_new
+    }
+
+    /// False if the command has failed already.
+    fn keep_reminder(&self, message: &str) -> bool {
+        let mut state = self.state();
+        let Some(reminders) = &mut state.reminders else { return false };
+        reminders.extend((reminders.len() < MOST_TOLD).then(|| message.to_owned()));
+        true
+    }
+
+    /// The command has failed, perhaps for lack of a hidden file that the session has heard of before.
+    pub(crate) fn remind(&self) {
+        let reminders = self.state().reminders.take();
+        reminders.into_iter().flatten().for_each(|message| self.tell(&format!("hexward: {message}")));
     }
 
     /// The command is being killed, because a hidden file has come to lie open.

@@ -150,7 +150,9 @@ fn denies_and_credentials_stay_hidden_in_a_cache() {
     let project =
         Project::with_settings(json!({"permissions": {"deny": ["Read(~/.cache/go-build/private)"]}}));
     project.sh("touch go.mod Gemfile");
-    for file in ["{H}/.cache/go-build/private", "{H}/.gem/credentials"] {
+    for file in
+        ["{H}/.cache/go-build/private", "{H}/.gem/credentials", "{H}/.nvm/.npmrc", "{H}/.pyenv/pip.conf"]
+    {
         project.write(file, CANARY);
         assert_hidden(&project, &format!("cat {file}"), "an empty file in place of");
     }
@@ -199,9 +201,12 @@ fn settings_show_without_their_credentials() {
         (".yarnrc.yml", "npmRegistryServer: KEPT\nnpmAuthToken: SECRET"),
         (".bunfig.toml", "[install]\nregistry = { url = \"KEPT\", token = \"SECRET\" }"),
         (".config/mise/config.toml", "[env]\nA = \"KEPT\"\nAPI_KEY = \"SECRET\""),
-        (".m2/settings.xml", "<settings><id>KEPT</id><password>SECRET</password></settings>"),
-        (".gradle/gradle.properties", "flavour=KEPT\nnexusPassword=SECRET"),
-        (".gradle/init.d/a.gradle", "url 'KEPT'\npassword 'SECRET'"),
+        (
+            ".m2/settings.xml",
+            "<settings><id>KEPT</id><password>SECRET</password><sonar.login>SECRET</sonar.login></settings>",
+        ),
+        (".gradle/gradle.properties", "flavour=KEPT\nnexusPassword=SECRET\nsystemProp.sonar.login=SECRET"),
+        (".gradle/init.d/a.gradle", "url 'KEPT'\npassword 'SECRET'\nproperty 'sonar.login', 'SECRET'"),
         (".bundle/config", "BUNDLE_JOBS: KEPT\nBUNDLE_GEMS__R__TEST: SECRET"),
         (".config/composer/config.json", r#"{"a": "KEPT", "github-oauth": {"b": "SECRET"}}"#),
         (
@@ -294,4 +299,19 @@ fn a_command_that_only_handles_the_projects_files_gets_no_cache() {
     let (project, _) = lived_in();
     project.run(&["run", "--", "grep", "-r", "x", "README"]).ok();
     assert_eq!(project.sh("find ~/.cache/hexward/projects -mindepth 2"), "");
+}
+
+#[test]
+fn a_session_hears_of_a_hidden_file_once_and_when_its_reader_fails() {
+    let project = Project::new();
+    let told = |session: &str, script: &str| {
+        let ran = Ran::of(&mut project.confined_with(&["--session", session], script), "");
+        ran.stderr.matches("an empty file in place of").count()
+    };
+    assert_eq!(told("s", "cat .env; cat .env; false"), 1);
+    assert_eq!(told("s", "cat .env"), 0);
+    assert_eq!(told("s", "false"), 0);
+    assert_eq!(told("s", "grep KEY .env"), 1);
+    assert_eq!(told("other", "cat .env"), 1);
+    assert_eq!(project.recorded("hide").len(), 4);
 }

@@ -127,6 +127,9 @@ impl Supervisor {
     fn deliver(&self, ended: &Result<Exit, SandboxError>) -> Option<SandboxError> {
         self.relays.iter().for_each(Relay::flush);
         self.relays.iter().filter_map(Relay::notice).for_each(|notice| self.reporter.insist(notice));
+        if !ended.as_ref().is_ok_and(|exit| exit.success()) {
+            self.reporter.remind();
+        }
         // A command that was stopped, or whose reader has gone, missed no variable.
         let stopped = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM]
             .map(|signal| 128 + signal);

@@ -84,7 +84,8 @@ impl Starter<'_> {
         let streams = Streams::connect(std::mem::take(&mut options.streams), &|| network.redactor());
         let streams = streams.map_err(SandboxError::at("connect the command's streams"))?;
         let errors = streams.errors.try_clone().map_err(SandboxError::at("connect the command's streams"))?;
-        let reporter = Arc::new(Reporter::new(context.log()?.clone(), errors));
+        let session = (!options.is_only_command).then(|| places.session_dir(context.session.id()));
+        let reporter = Arc::new(Reporter::new(context.log()?.clone(), errors, session.as_deref()));
         let in_foreground = matches!(run_mode, RunMode::Foreground);
         let has_job_control = in_foreground || (options.has_own_terminal && streams.has_terminal());
         let take_job_control =
@@ -117,7 +118,6 @@ impl Starter<'_> {
             let offer = offer.transpose()?.flatten();
             package_caches = Some(planner.lease_package_caches(&survey.repository)?);
             host_env.register_writable(&options)?;
-            let session = (!options.is_only_command).then(|| places.session_dir(context.session.id()));
             withheld =
                 Withheld::of(places, &plan, permit.call().field("command").unwrap_or_default(), session);
             lifecycle.record_start(Some(&plan), &withheld.names)?;

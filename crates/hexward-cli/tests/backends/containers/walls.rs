@@ -12,7 +12,8 @@ pub fn a_file_that_the_host_replaces_stays_hidden<E: Engine>() {
         ["true", "cp .env new; mv new .env", "ln .env ../twin; rm .env; mv ../twin .env", "cp .env deep"]
     {
         rig.sh(change);
-        let ran = rig.script(SESSION, "cat .env deep/.env");
+        // A session hears of a hidden file again only when a command fails.
+        let ran = rig.script(SESSION, "cat .env deep/.env; false");
         assert!(ran.stdout.is_empty() && ran.stderr.contains(".env, by the rule"), "{change}: {ran:#?}");
     }
     end_session(&rig);

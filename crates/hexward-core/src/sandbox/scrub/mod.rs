@@ -52,6 +52,8 @@ pub(crate) fn names_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace("author.", "").replace("author-", "");
     SECRET_WORDS.iter().any(|word| name.contains(word))
         || name.split(['_', '-', '.', ':']).any(|part| matches!(part, "key" | "pass" | "pat"))
+        // SonarQube takes its token as `sonar.login`.
+        || name.strip_suffix("login").is_some_and(|start| start.ends_with(['_', '-', '.']))
 }
 
 /// Whether a key's name or its value suggests a secret.

@@ -13,7 +13,7 @@ use crate::path::{Access, ResolvedPath};
 use crate::sandbox::environment::AUTHORITIES;
 use crate::sandbox::files::CREDENTIALS;
 use crate::sandbox::scrub::{self, Format};
-use crate::sandbox::view::{UNAPPROVED, View};
+use crate::sandbox::view::{INSTALLATION_SECRETS, UNAPPROVED, View};
 use crate::sandbox::{Exposure, FsPolicy, Grant, Origin, Secret};
 
 /// The keys by which settings name a file of certificate authorities.
@@ -72,6 +72,11 @@ impl<'a> Toolbox<'a> {
             for place in tool.places.iter().filter(|place| matches!(place, Place::Installed(_))) {
                 if let Some(folder) = shown(policy, self.locator(tool.home, "").find(place.location())) {
                     self.view.grant(policy, &folder, Exposure::Read, Origin::Toolchain);
+                    for file in INSTALLATION_SECRETS.iter().map(|name| folder.real().join(name)) {
+                        if self.view.facts.entry(&file) != Entry::Missing {
+                            policy.withhold(file, Secret::unless_named(CREDENTIALS));
+                        }
+                    }
                 }
             }
         }
