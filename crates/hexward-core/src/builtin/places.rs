@@ -232,7 +232,8 @@ mod tests {
             ("/w/.git/worktrees/x/commondir", Write, Some(GitPointer)),
             ("/w/.git/refs/heads/hooks", Write, None),
             ("/w/.git/config", Read, None),
-            ("/w/.github/hooks/a", Write, None),
+            ("/w/src/hooks/a", Write, None),
+            ("/w/.github/hooks/a", Write, Some(HostSettings)),
             ("/w/.husky/pre-commit", Write, Some(EntryPoint)),
             ("/w/.husky/pre-commit", Read, None),
             ("/w/.husky/.claude/a", Write, Some(AgentFolder)),
@@ -255,7 +256,8 @@ mod tests {
             ("/w/.bashrc", Write, None),
             ("/h/.bashrc", Write, Some(ShellStartup)),
             ("/h/.bashrc-notes", Write, None),
-            ("/h/.local", Remove, Some(State)),
+            ("/h/.local", Remove, Some(HostCredentials)),
+            ("/h/.local/state", Remove, Some(State)),
             ("/h/.local/state/hexward/audit", List, Some(State)),
         ] {
             assert_eq!(protection.judge(Path::new(path), access), expected, "{access} {path}");
