@@ -361,3 +361,13 @@ fn glab_reads_this_project_unasked() {
         .ok();
     assert!(server.requests().split("POST /api/v4/projects/78/issues").nth(1).unwrap().contains(TOKEN));
 }
+
+#[test]
+fn a_project_without_a_manifest_may_download_with_any_package_manager() {
+    let world = World::new();
+    world.write("{H}/.npmrc", "registry=https://registry.test/\n");
+    let is_listed = || world.run(&["init", "--print"]).ok().contains("registry.test");
+    assert!(is_listed());
+    world.write("Gemfile", "source 'https://gems.test'\n");
+    assert!(!is_listed());
+}

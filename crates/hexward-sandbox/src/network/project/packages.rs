@@ -124,6 +124,12 @@ pub(super) fn in_use(places: &Places) -> impl Iterator<Item = &'static str> {
     MANAGERS.iter().filter(move |manager| manager.manifests.iter().any(has)).map(Manager::name)
 }
 
+/// The managers whose hosts a starter policy lists. A project that has no manifest yet may come to use any.
+pub(super) fn for_starter(places: &Places) -> Vec<&'static str> {
+    let used: Vec<_> = in_use(places).collect();
+    if used.is_empty() { MANAGERS.iter().map(Manager::name).collect() } else { used }
+}
+
 /// Every host that the project's own files name.
 pub(super) fn in_project(places: &Places) -> impl Iterator<Item = ProjectHost> {
     MANAGERS.iter().flat_map(|manager| manager.in_project(places, places.cwd()))

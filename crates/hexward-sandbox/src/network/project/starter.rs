@@ -34,7 +34,8 @@ pub fn project_reads(settings: &Settings) -> ProjectReads {
             reads.add(rule, format!("Reading the issues, pull requests and runs of {name}"));
         }
     }
-    for host in packages::in_use(places).flat_map(|name| packages::hosts(places, places.cwd(), name, true)) {
+    let managers = packages::for_starter(places).into_iter();
+    for host in managers.flat_map(|name| packages::hosts(places, places.cwd(), name, true)) {
         let why = match (host.manager(), downloading(&host)) {
             (Some("maven"), _) => "Java does not let its requests be checked",
             (_, Ok(rule)) if host.is_http => {
