@@ -53,12 +53,12 @@ fn the_file_tools_raise_their_events_and_the_audit_events() {
     assert_eq!(names(&payloads), ["Write", "Edit", "Read"].map(around).concat());
     assert_eq!(payloads[8]["tool_response"]["file"]["content"], "two");
 
-    guard.read(".claude/settings.json").unwrap_err();
+    guard.write(".claude/settings.json", "{}").unwrap_err();
     // An alert's hooks run beside the call, so it may be heard before or after the denial.
     wait_until("the alert is heard", || scratch.read("../events").matches('\n').count() == 3);
     let mut payloads = heard(&scratch);
     payloads[1..].sort_by_key(|payload| payload["hook_event_name"].to_string());
-    assert_eq!(names(&payloads), ["PreToolUse Read", "Notification alert", "PermissionDenied Read"]);
+    assert_eq!(names(&payloads), ["PreToolUse Write", "Notification alert", "PermissionDenied Write"]);
     assert_eq!(payloads[2]["level"], 0);
 }
 

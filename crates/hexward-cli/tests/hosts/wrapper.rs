@@ -8,11 +8,12 @@ use crate::{HEXWARD, SESSION, assert_has, scratch, token};
 
 /// Runs a program on a terminal. Each pair of arguments before `--` is a text to wait for, and the keys to type then.
 const ON_TERMINAL: &str = r#"
-import os, pty, sys
+import os, pty, signal, sys
 end = sys.argv.index("--")
 steps, seen = sys.argv[1:end], b""
 child, terminal = pty.fork()
 if child == 0:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execv(sys.argv[end + 1], sys.argv[end + 1:])
 try:
     while chunk := os.read(terminal, 4096):

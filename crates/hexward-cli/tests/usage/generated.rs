@@ -21,7 +21,7 @@ fn bash_completes_commands_options_and_values() {
     };
     assert_eq!(complete("hexward audit ver"), "verify");
     assert_eq!(complete("hexward audit show --si"), "--since");
-    assert_eq!(complete("hexward install c"), "claude codex");
+    assert_eq!(complete("hexward install c"), "claude codex copilot");
     assert_eq!(complete("hexward run --mode acc"), "accept_edits accept_all");
     assert_eq!(complete("hexward tenant token --role ap"), "approver");
     assert_eq!(complete("hexward se"), "serve");

@@ -31,8 +31,6 @@ const OTHERS: &[&str] = &[
     "schema",
     "policy minimal",
     "init --print",
-    "init",
-    "trust --yes",
     "allow api.test",
     "install claude",
     "uninstall claude",
@@ -48,6 +46,9 @@ const OTHERS: &[&str] = &[
     "check --batch",
     #[cfg(target_os = "linux")]
     "run -- yes",
+    // Last, because later commands would mention the untrusted policy.
+    "init",
+    "trust --yes",
 ];
 
 /// A home in which every listing has something to show.
@@ -89,7 +90,7 @@ fn every_command_ends_quietly_when_its_reader_has_gone() {
     let scratch = lived_in();
     let input = scratch.write("../call", r#"{"tool_name": "Bash", "tool_input": {"command": "ls"}}"#);
     let plain = LISTINGS.iter().chain(OTHERS).map(|line| line.to_string());
-    for line in plain.chain(LISTINGS.iter().map(|listing| with_json(listing))) {
+    for line in LISTINGS.iter().map(|listing| with_json(listing)).chain(plain) {
         // Unlike a pipe's, this end is closed even while another test's child has a copy of it.
         let (reader, writer) = std::os::unix::net::UnixStream::pair().unwrap();
         reader.shutdown(std::net::Shutdown::Read).unwrap();
