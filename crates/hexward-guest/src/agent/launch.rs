@@ -14,7 +14,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use hexward_protocol::guest::{Failure, Process};
+use hexward_protocol::guest::{Failure, Process, WRAPPER_FOLDER};
 use hexward_sys::privileges;
 use rustix::io::Errno;
 use rustix::net::{
@@ -86,6 +86,13 @@ fn become_command(process: &Process, streams: &[OwnedFd; 3]) -> Result<Infallibl
     command.args(arguments).env_clear();
     if let Some(defaults) = &process.defaults {
         command.envs(defaults.iter().cloned()).envs(std::env::vars_os());
+        let has_wrappers = defaults.iter().any(|(name, list)| {
+            name == "PATH"
+                && std::env::split_paths(list).next().is_some_and(|first| first == Path::new(WRAPPER_FOLDER))
+        });
+        if let Some(images) = std::env::var_os("PATH").filter(|_| has_wrappers) {
+            command.env("PATH", [OsStr::new(WRAPPER_FOLDER), &images].join(OsStr::new(":")));
+        }
     }
     command.envs(process.environment.iter().cloned());
     privileges::lower_limits(process.cpu_seconds, process.data_limit, process.process_limit)

@@ -22,6 +22,9 @@ pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 53);
 /// The folder in which the agent puts the files and sockets that come with a command.
 pub const OWN_FOLDER: &str = "/run/hexward";
 
+/// Holds hexward's wrappers for programs. If it leads a command's `PATH`, it leads an image's too.
+pub const WRAPPER_FOLDER: &str = "/run/hexward/bin";
+
 /// Names a stream of bytes on the connection.
 ///
 /// 0 to 2 are the standard streams. Above [`TERMINAL`], the agent opens the even ones and the host the odd.

@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 use hexward_core::analysis::{Nature, Step};
 use hexward_core::sandbox::git::may_include_again;
 use hexward_env::files::read_text;
+use hexward_protocol::guest::WRAPPER_FOLDER;
 use hexward_shell::quote;
 
 use super::survey::{Finding, Survey};
-
-const FOLDER: &str = "/run/hexward/bin";
 
 pub(crate) fn provide(survey: &mut Survey, steps: &[Step], environment: &mut BTreeMap<OsString, OsString>) {
     if survey.untracked.is_empty() {
@@ -25,14 +24,14 @@ pub(crate) fn provide(survey: &mut Survey, steps: &[Step], environment: &mut BTr
     let may_force = |step: &Step| forces_add(step) || (step.nature == Nature::Runs && !is_git(step));
     let is_needed = !included.is_empty() || steps.iter().any(may_force);
     if let Some(path) = environment.get_mut(OsStr::new("PATH")).filter(|_| is_needed) {
-        *path = [OsStr::new(FOLDER), path].join(OsStr::new(":"));
+        *path = [OsStr::new(WRAPPER_FOLDER), path].join(OsStr::new(":"));
     }
     // Also where it is not needed, since a warm sandbox is replaced when its files differ.
     let [always, if_forced] =
         [included, ignored].map(|hidden| String::from_iter(hidden.into_iter().filter_map(reset)));
     survey
         .findings
-        .insert(Path::new(FOLDER).join("git"), Finding::Script(script(&always, &if_forced).into()));
+        .insert(Path::new(WRAPPER_FOLDER).join("git"), Finding::Script(script(&always, &if_forced).into()));
 }
 
 fn is_git(step: &Step) -> bool {
@@ -66,7 +65,7 @@ fn script(always: &str, if_forced: &str) -> String {
 # hexward's sandbox: runs git, and unstages the empty stand-ins of hidden files.
 set -f; IFS=:
 for folder in $PATH; do
-  [ "$folder" != {FOLDER} ] && [ -x "$folder/git" ] && git=$folder/git && break
+  [ "$folder" != {WRAPPER_FOLDER} ] && [ -x "$folder/git" ] && git=$folder/git && break
 done
 unset IFS
 case " $* " in *" add "* | *" stage "*) ;; *) exec "${{git:?not found}}" "$@" ;; esac

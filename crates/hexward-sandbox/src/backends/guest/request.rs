@@ -1,10 +1,10 @@
 //! A job, as the message that starts it in a guest.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use hexward_protocol::guest::{GroupLimits, Listeners, OWN_FOLDER, Process, Start, VERSION};
+use hexward_protocol::guest::{GroupLimits, Listeners, OWN_FOLDER, Process, Start, VERSION, WRAPPER_FOLDER};
 
 use crate::SandboxError;
 use crate::job::Job;
@@ -50,6 +50,8 @@ pub(super) fn describe(
         ));
     }
     let yields = |(name, value): &(OsString, OsString)| {
+        let unwrapped = value.to_str().and_then(|list| list.strip_prefix(WRAPPER_FOLDER)?.strip_prefix(':'));
+        let value = unwrapped.map_or(value.as_os_str(), OsStr::new);
         let is_passed = |name| job.places.var(name).map_or(name == "PATH", |own| own == value);
         setup.image_environment
             && name.to_str().is_some_and(|name| !NEVER_AN_IMAGES.contains(&name) && is_passed(name))
