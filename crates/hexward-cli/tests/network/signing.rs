@@ -124,6 +124,8 @@ fn a_command_chooses_neither_the_key_nor_the_program() {
     world.write("choose.sh", "git config user.signingkey ~/.ssh/other");
     world.inside("sh choose.sh");
     assert!(!world.read(".git/config").contains("other"));
+    assert_refused(&world.inside(COMMIT), "is not the one in the user's user.signingKey");
+    world.run(&["review", "--discard", "--yes"]).ok();
 
     world.write("signer", "#!/bin/sh\ntouch ~/ran; exec ssh-keygen \"$@\"\n");
     world

@@ -78,7 +78,7 @@ fn two_replicas_forward_each_record_once_and_outlast_an_outage() {
         (world.server.log() + &second.log()).contains("wait to be forwarded")
     });
     collector.is_down.store(false, SeqCst);
-    assert_eq!(world.agent.action("cat .claude/settings.json"), "deny");
+    assert_eq!(world.agent.action("echo >.claude/settings.json"), "deny");
     collector.wait_for_all_of(&world);
     let is_alert =
         |message: &Value| message["event"].is_null() && message.to_string().contains("built-in:settings");

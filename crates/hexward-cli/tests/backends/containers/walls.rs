@@ -30,7 +30,7 @@ pub fn any_name_can_be_mounted<E: Engine>() {
     let ran = rig.script(&[], "cat odd/*/open odd/*/.env");
     assert_eq!(ran.stdout, "x".repeat(names.len()), "{ran:#?}");
     assert_eq!(ran.stderr.matches("an empty file in place of").count(), names.len(), "{ran:#?}");
-    assert!(!rig.path("{H}/absent").exists() && !rig.path("{H}/missing").exists());
+    assert!(rig.path("{H}/absent").is_dir() && !rig.path("{H}/missing").exists());
 }
 
 pub fn links_lead_no_mount_astray<E: Engine>() {

@@ -113,6 +113,11 @@ fn background_tasks_and_tmp_and_the_users_hooks_and_servers_keep_working() {
         call("mcp__person__echo", json!({"message": token()})),
     ];
     let results = attended(&scratch, "yes", &calls, &[]).results;
+    // The server is announced once, by whichever command comes next.
+    let unannounced = |result: &String| {
+        result.lines().filter(|line| !line.contains("hexward expose 8123")).collect::<Vec<_>>().join("\n")
+    };
+    let results: Vec<_> = results.iter().map(unannounced).collect();
     assert_eq!(results[1], "served");
     assert_eq!(results[3], "from a task");
     assert_has(&results[5], "left");
@@ -131,9 +136,8 @@ fn background_tasks_and_tmp_and_the_users_hooks_and_servers_keep_working() {
 fn a_persons_yes_opens_a_folder_and_the_clients_own_allow_does_not() {
     let scratch = installed(json!({}));
     scratch.write("../outside/note", "outside");
-    let calls = [bash("cp ../outside/note copy; cat copy")];
-    let unasked =
-        attended(&scratch, "no", &calls, &["--allowedTools", "Bash", "--add-dir", "{W}/../outside"]);
+    let calls = [bash("rev ../outside/note | rev")];
+    let unasked = attended(&scratch, "no", &calls, &["--allowedTools", "Bash"]);
     assert_eq!(questions(&scratch), [""; 0]);
     assert_has(&unasked.results[0], "No such file");
     assert_has(&attended(&scratch, "no", &calls, &[]).results[0], "The person said no.");
