@@ -14,7 +14,9 @@ use hexward_env::Places;
 use hexward_env::git::git;
 use hexward_env::program::{HostProgram, host_variables, printed_by};
 use hexward_settings::Settings;
-pub(super) use own::{Own, note_login_wanted, wants_login};
+#[cfg(target_os = "linux")]
+pub(super) use own::note_login_wanted;
+pub(super) use own::{Own, wants_login};
 pub use own::{accept_project_hosts, note_project};
 pub(super) use remotes::{Remote, remotes};
 pub use starter::{ProjectReads, project_reads};
