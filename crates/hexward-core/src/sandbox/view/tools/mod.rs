@@ -1,6 +1,6 @@
 //! The user's development tools: their programs, caches and settings, without their credentials.
 //!
-//! Each is a row of [`table`]. A mount costs time, so a command gets only what it may have a use for.
+//! Each is a row in `table.rs`. A mount costs time, so a command gets only what it may have a use for.
 
 mod locate;
 mod provide;
