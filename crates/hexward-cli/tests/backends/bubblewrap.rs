@@ -44,7 +44,8 @@ fn it_steps_in_where_only_bwrap_may_make_namespaces() {
     assert!(named.status == 125 && named.stderr.contains("user namespaces"), "{named:#?}");
     for is_first in [true, false] {
         let ran = hexward("run --session s -- ./probe.sh");
-        assert!(ran.stdout == "as it was\n" && ran.stderr.contains("an empty file in place of"), "{ran:#?}");
+        assert_eq!(ran.stdout, "as it was\n", "{ran:#?}");
+        assert_eq!(ran.stderr.contains("an empty file in place of"), is_first, "{ran:#?}");
         assert_eq!(ran.stderr.contains("the back end `bubblewrap` is used"), is_first, "{ran:#?}");
     }
     let starts = rig.recorded("start").into_iter().filter(|start| start["backend"] == "bubblewrap");
