@@ -59,6 +59,7 @@ impl Host {
     /// Has the host call the running program, or brings an earlier install up to date. Without `with_sandbox`,
     /// its commands are decided and recorded but not confined.
     pub fn install(self, scope: Scope, with_sandbox: bool, places: &Places) -> Result<Changes, Error> {
+        let with_sandbox = with_sandbox && cfg!(target_os = "linux");
         self.0.install(&Target { scope, places, program: &own_program()? }, with_sandbox)
     }
 

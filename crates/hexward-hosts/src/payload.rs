@@ -102,3 +102,8 @@ impl Payload {
 fn malformed(problem: impl std::fmt::Display) -> String {
     format!("the host's payload is malformed: {problem}")
 }
+
+/// A string as it is, and any other value as JSON.
+pub(crate) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -3,11 +3,11 @@
 use hexward::Places;
 use hexward::audit::Actor;
 use hexward_core::text::{printable, shortened};
-use serde_json::Value;
 
 use super::store::{Record, Store};
 use super::{Question, event};
 use crate::error::Error;
+use crate::payload::text_of;
 
 /// A call that was refused until a person approves it.
 pub struct WaitingAsk {
@@ -90,8 +90,4 @@ impl WaitingAsk {
         Store::of(&self.places).stop_waiting(&self.record);
         Ok(())
     }
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -11,6 +11,7 @@ use super::gateway::{Gateway, pass_on_messages};
 use super::lock;
 use super::redaction::redacted_base64;
 use super::wire::Message;
+use crate::payload::text_of;
 
 /// What the client must get back exactly, or the exchange breaks. None of it is a tool's output, so no hook
 /// changes it. The text in it is redacted with the whole message.
@@ -112,10 +113,6 @@ impl Results<'_> {
     fn redactor(&self) -> Redactor {
         self.0.guard().places().redactor()
     }
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn protocol_fields(body: &Value) -> Vec<(&'static str, Value)> {

@@ -47,10 +47,11 @@ pub(super) fn examine(places: &Places, faults: &mut Vec<Fault>) -> Option<&'stat
     if let Some((false, file)) = by_rank.find_map(|file| Some((config::hooks_feature(&read(&file))?, file))) {
         faults.push(installed.switched_off(&file, "`features.hooks = false`"));
     }
-    if has_sandbox(installed.scope) && faults.is_empty() {
+    let has_sandbox = has_sandbox(installed.scope);
+    if has_sandbox && faults.is_empty() {
         faults.extend(probe::fault(&installed, &DIALECT, places));
     }
-    Some(if has_sandbox(installed.scope) { WITH_SANDBOX } else { WITHOUT_SANDBOX })
+    Some(if has_sandbox { WITH_SANDBOX } else { WITHOUT_SANDBOX })
 }
 
 fn read(file: &Path) -> DocumentMut {

@@ -140,7 +140,7 @@ impl Adapter for CopilotCli {
     }
 
     fn install(&self, target: &Target<'_>, with_sandbox: bool) -> Result<Changes, Error> {
-        install::install(target, with_sandbox && cfg!(target_os = "linux"))
+        install::install(target, with_sandbox)
     }
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
