@@ -126,6 +126,7 @@ fn operator_commands_are_for_people() {
         deny0 hexward run --mode=bypass_permissions -- make
         deny0 XDG_CONFIG_HOME=. hexward run -- make
         deny0 hexward hook claude
+        deny0 echo {} | hexward guard --protocol 1
         deny0 hexward vm prepare
         deny0 hexward run --accept-weaker limits -- make
         allow hexward rules

@@ -17,6 +17,7 @@ const OPERATOR_COMMANDS: &[&str] = &[
     "tenant",
     "serve",
     "mcp",
+    "guard",
     "hook",
     "vm",
     "suggest",
