@@ -120,6 +120,8 @@ fn operator_commands_are_for_people() {
         r#"
         deny0 sudo /usr/local/bin/hexward uninstall claude
         deny0 sh -c 'hexward audit prune'
+        deny0 hexward audit rotate-key
+        deny0 hexward serve rotate-key
         deny0 ./target/debug/hexward install claude
         deny0 hexward run -- hexward trust --yes
         deny0 hexward run --settings mine.json -- make

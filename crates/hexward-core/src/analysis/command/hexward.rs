@@ -63,7 +63,7 @@ impl Walker<'_> {
             return None;
         }
         if OPERATOR_COMMANDS.contains(&subcommand)
-            || subcommand == "audit" && has(&|word| matches!(word, "prune" | "upkeep"))
+            || subcommand == "audit" && has(&|word| matches!(word, "prune" | "rotate-key" | "upkeep"))
             || matches!(&*call.read.name, "hexward-prefix" | "hexward-proxy")
         {
             call.step.forbid(BuiltinDeny::OperatorCommand, "it changes what hexward allows or remembers");
