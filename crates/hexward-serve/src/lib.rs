@@ -24,7 +24,7 @@ pub use api::openapi;
 pub use error::Error;
 #[cfg(target_os = "linux")]
 use hexward_env::http::tls_provider;
-pub use model::{Profile, Role, Tenant, Time, TokenInfo};
+pub use model::{Profile, Quotas, Role, Tenant, Time, TokenInfo};
 pub use registry::{Registry, Storage, prune};
 pub use server::{Server, ServerOptions};
 pub use store::migrate;

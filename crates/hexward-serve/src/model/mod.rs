@@ -1,6 +1,7 @@
 //! What the service stores. Changing a field here changes the stored format: see `store`.
 
 mod approval;
+mod quotas;
 mod schemas;
 mod tenant;
 mod time;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 
 pub(crate) use approval::{Answerer, Approval, ApprovalState};
 use hexward::{Mode, SessionId};
+pub use quotas::Quotas;
 use schemars::JsonSchema;
 pub(crate) use schemas::{ActionName, DecisionJson, ModeName};
 use serde::{Deserialize, Serialize};

@@ -9,7 +9,7 @@ use hexward::hooks::{Event, Hook};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ActionName, Time};
+use super::{ActionName, Quotas, Time};
 use crate::Error;
 
 /// A team whose agents are guarded apart from all others.
@@ -29,7 +29,7 @@ pub struct Tenant {
 }
 
 /// The part of a tenant that only the operator can change, since it reaches the machine.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Profile {
     /// The folders in which it works. The first is the default.
@@ -48,6 +48,9 @@ pub struct Profile {
     pub concurrency: u32,
     /// How long an ask waits for an answer, and a yes for its call.
     pub approval_seconds: u64,
+    /// What it may use of the machine.
+    #[serde(default)]
+    pub quotas: Quotas,
 }
 
 impl Default for Profile {
@@ -61,6 +64,7 @@ impl Default for Profile {
             rate: 0,
             concurrency: 32,
             approval_seconds: 300,
+            quotas: Quotas::default(),
         }
     }
 }
