@@ -82,9 +82,8 @@ def boot(servers: Servers, cpus: int) -> None:
         f"""qemu-system-x86_64 -accel tcg -machine q35 -cpu Nehalem -smp {cpus} -m 2G
         -nodefaults -no-reboot -display none -serial stdio
         -kernel {built}/vmlinuz -append 'console=ttyS0 root=/dev/nvme0n1 rw rootwait panic=-1 {clock} {speed}'
-        -device nvme,serial=disks
-        -drive id=root,if=none,format=raw,snapshot=on,file={built}/disk.img -device nvme-ns,drive=root,nsid=1
-        -drive id=share,if=none,format=raw,file.locking=off,file=share.img -device nvme-ns,drive=share,nsid=2
+        -drive id=root,if=none,format=raw,snapshot=on,file={built}/disk.img -device nvme,drive=root,serial=root
+        -drive id=share,if=none,format=raw,file.locking=off,file=share.img -device virtio-blk-pci,drive=share
         -netdev tap,id=host,ifname=node,script=no,downscript=no -device virtio-net-pci,netdev=host,romfile="""
     )
     options = {
