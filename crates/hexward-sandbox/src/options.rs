@@ -23,6 +23,9 @@ pub enum Stream {
     Null,
     /// To a pipe, whose other end the [`Execution`](crate::Execution) holds.
     Piped,
+    /// Likewise, but through hexward, which can then explain and record the reads that the sandbox refused.
+    /// Keep reading the pipe: the call ends only once all output is in it.
+    Watched,
     /// To this descriptor.
     Fd(OwnedFd),
 }

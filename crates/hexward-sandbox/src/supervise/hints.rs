@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hexward_core::path::{Access, ResolvedPath};
+use hexward_core::path::{Access, ResolvedPath, tidied};
 use hexward_core::sandbox::FsPolicy;
 use hexward_env::facts::HostFacts;
 use memchr::memmem;
@@ -25,6 +25,8 @@ pub(super) struct Hints {
     pub(super) policy: FsPolicy,
     pub(super) facts: HostFacts,
     pub(super) cwd: PathBuf,
+    /// Set for a tenant of the service, who must not learn what exists beyond its own files.
+    pub(super) tenant_home: Option<PathBuf>,
     pub(super) reporter: Arc<Reporter>,
     pub(super) lines_read: AtomicUsize,
     pub(super) tail: Arc<Tail>,
@@ -77,16 +79,33 @@ impl Hints {
     }
 
     fn explain(&self, named: &Path) {
+        let spelled = tidied(&self.cwd, named);
+        if self.is_foreign(&spelled) {
+            return self.refuse_if_unreadable(&spelled, &spelled);
+        }
+        let named = if self.tenant_home.is_some() { &spelled } else { named };
         let resolved = ResolvedPath::already_real(&self.cwd).join(named, &self.facts);
         let path = resolved.real();
+        if self.is_foreign(path) {
+            self.refuse_if_unreadable(path, &spelled);
+        } else if path.exists() {
+            self.refuse_if_unreadable(path, path);
+        }
+    }
+
+    fn is_foreign(&self, path: &Path) -> bool {
+        let is_outside = |home: &PathBuf| !path.starts_with(home) && self.policy.grant_over(path).is_none();
+        self.tenant_home.as_ref().is_some_and(is_outside)
+    }
+
+    fn refuse_if_unreadable(&self, path: &Path, shown: &Path) {
         let is_kernels = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
         if !is_kernels
             && !self.policy.has_grant_within(path)
-            && path.exists()
-            && !self.reporter.has_refused(path)
+            && !self.reporter.has_refused(shown)
             && let Err(obstacle) = self.policy.judge(path, Access::Read)
         {
-            self.reporter.refuse_file(path, Access::Read, &obstacle);
+            self.reporter.refuse_file(shown, Access::Read, &obstacle);
         }
     }
 }

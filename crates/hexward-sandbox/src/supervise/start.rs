@@ -128,6 +128,7 @@ impl Starter<'_> {
                     policy,
                     facts,
                     cwd,
+                    tenant_home: places.is_hosted().then(|| places.home().into()),
                     reporter: reporter.clone(),
                     lines_read: 0.into(),
                     tail: withheld.output.clone(),

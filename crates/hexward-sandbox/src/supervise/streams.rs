@@ -72,7 +72,7 @@ fn ends(stream: Stream, own: BorrowedFd, is_input: bool) -> io::Result<(OwnedFd,
         }
         Stream::Null => (null()?, None),
         Stream::Fd(given) => (given, None),
-        Stream::Piped => {
+        Stream::Piped | Stream::Watched => {
             let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
             if is_input { (reader, Some(writer.into())) } else { (writer, Some(reader.into())) }
         }
@@ -82,6 +82,9 @@ fn ends(stream: Stream, own: BorrowedFd, is_input: bool) -> io::Result<(OwnedFd,
 
 /// What becomes of output on its way to `own`, if it is relayed. A terminal has a person behind it, and `/dev/null` nobody.
 fn filter_for(stream: &Stream, own: BorrowedFd, redactor: &dyn Fn() -> Redactor) -> Option<Filter> {
+    if matches!(stream, Stream::Watched) {
+        return Some(Filter::Exact);
+    }
     let found = rustix::fs::fstat(own).ok()?;
     let kind = FileType::from_raw_mode(found.st_mode);
     let is_device = kind == FileType::CharacterDevice;
@@ -93,7 +96,7 @@ fn filter_for(stream: &Stream, own: BorrowedFd, redactor: &dyn Fn() -> Redactor)
         Stream::Data if matches!(kind, FileType::Fifo | FileType::Socket) => {
             Some(Filter::Pipe(redactor().pipe(), None))
         }
-        Stream::Redacted | Stream::Data | Stream::Raw => Some(Filter::Exact),
+        Stream::Redacted | Stream::Data | Stream::Raw | Stream::Watched => Some(Filter::Exact),
         Stream::Inherit | Stream::Null | Stream::Piped | Stream::Fd(_) => None,
     }
 }

@@ -1,5 +1,7 @@
 //! Gathering the evidence for a decision.
 
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use hexward_audit::AuditLog;
@@ -12,6 +14,7 @@ use hexward_sandbox::SandboxManager;
 use hexward_settings::{Notice, Settings};
 
 use super::Builder;
+use super::judged_file::JudgedFile;
 use super::refusals::Refusals;
 use crate::Error;
 use crate::classifier::Endpoint;
@@ -122,6 +125,12 @@ impl Checker {
         evidence.confinement = Some(self.sandbox()?);
         evidence.second_opinion = second_opinion;
         Ok(self.permissions.check_permission(call, context, &evidence))
+    }
+
+    /// For the service's diffs: what is at a judged path, which has no link in it.
+    #[doc(hidden)]
+    pub fn read_judged(real: &Path) -> io::Result<Vec<u8>> {
+        JudgedFile::at(real, false)?.read()
     }
 
     /// Whether no hook and no second opinion hears of a check.

@@ -26,7 +26,8 @@ impl Guard {
     pub fn bash(&self, command: &str) -> Result<BashOutput, Error> {
         let context = self.session().clone().with_sandbox(true);
         let (PostOutcome { output, .. }, exit) = self.call(&ToolCall::bash(command), &context, |permit| {
-            let options = RunOptions::new().stdin(Stream::Null).stdout(Stream::Piped).stderr(Stream::Piped);
+            let options =
+                RunOptions::new().stdin(Stream::Null).stdout(Stream::Watched).stderr(Stream::Watched);
             let ran = self.sandbox()?.wrap_execution(permit, options)?.wait_with_output()?;
             let output = json!({
                 "stdout": String::from_utf8_lossy(&ran.stdout),
