@@ -9,6 +9,8 @@ pub mod address;
 pub mod guest;
 #[cfg(target_os = "linux")]
 pub mod init;
+#[cfg(target_os = "linux")]
+pub mod pod;
 #[cfg(feature = "proxy")]
 pub mod proxy;
 #[cfg(target_os = "linux")]

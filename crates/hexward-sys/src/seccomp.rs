@@ -27,6 +27,11 @@ pub fn install_with_listener(program: &[libc::sock_filter]) -> Result<OwnedFd> {
     new_descriptor(install_with(program, WITH_LISTENER)?)
 }
 
+/// As [`install_with_listener`], for calls that do no harm if a signal has them made twice. Needs only Linux 5.0.
+pub fn install_with_interruptible_listener(program: &[libc::sock_filter]) -> Result<OwnedFd> {
+    new_descriptor(install_with(program, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?)
+}
+
 /// Whether the kernel knows the flags of [`install_with_listener`]. It checks them before it reads the filter.
 pub fn offers_listener() -> bool {
     let nothing = std::ptr::null::<libc::sock_fprog>();

@@ -13,6 +13,7 @@ pub mod gvisor;
 pub mod hooks;
 mod ignored;
 mod key;
+pub mod kubernetes;
 pub mod microvm;
 pub mod network;
 pub(crate) mod permissions;
@@ -41,6 +42,7 @@ const TABLES: &[&[Key]] = &[
     gvisor::KEYS,
     wasm::KEYS,
     microvm::KEYS,
+    kubernetes::KEYS,
     ignored::KEYS,
 ];
 

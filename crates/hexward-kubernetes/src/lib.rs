@@ -1,0 +1,1 @@
+//! Makes, reaches and collects the pods of the `kubernetes` back end.
