@@ -64,7 +64,8 @@ fn churn(world: &World, browser: &Browser, doomed: &str) {
 fn expire(world: &World, id: &str) {
     let file = world.site.sh(&format!("find {{H}} -name '{id}.json'"));
     let deadline = world.approver.get(&format!("/v1/approvals/{id}")).ok()["expires_at"].take();
-    let stored = fs::read_to_string(file.trim()).unwrap().replace(text(&deadline), "2020-01-01T00:00:00.000Z");
+    let stored =
+        fs::read_to_string(file.trim()).unwrap().replace(text(&deadline), "2020-01-01T00:00:00.000Z");
     let draft = world.site.write("draft", stored);
     fs::rename(draft, file.trim()).unwrap();
 }
@@ -141,7 +142,8 @@ fn an_approver_judges_commands_and_diffs_by_keyboard() {
     sign_in(&browser, &world.approver.token);
     browser.wait_for("Nothing is waiting");
 
-    let push = raise(&world.agent, "/v1/authorize", bash(&format!("git push --force origin main # {MARKUP}")));
+    let push =
+        raise(&world.agent, "/v1/authorize", bash(&format!("git push --force origin main # {MARKUP}")));
     browser.wait_in(".ask pre", MARKUP);
     browser.wait_in(".risk", "High risk Work may be lost: git push --force origin main rewrites history.");
     browser.wait_in(".risk", "Why you are asked: No rule allows this call");
@@ -221,7 +223,8 @@ fn on_a_phone_errors_appear_beside_the_buttons() {
     browser.screenshot("phone-error");
     assert!(browser.is_in_sight(STATUS) && browser.is_in_sight(APPROVE) && browser.fits());
     assert_eq!(browser.centre_of(APPROVE), aim);
-    let small = "$$('button, input, nav a').filter(node => node.checkVisibility() && node.offsetHeight < 44).length";
+    let small =
+        "$$('button, input, nav a').filter(node => node.checkVisibility() && node.offsetHeight < 44).length";
     assert_eq!(browser.evaluate(small), 0);
 
     browser.press("touch", "[data-slot=back]");
@@ -247,7 +250,10 @@ fn the_history_says_what_ran_how_it_ended_and_who_answered_also_after_a_restart(
         running.join().unwrap();
     });
     let refused = ask(&world, TWISTED);
-    world.approver.post(&format!("/v1/approvals/{refused}"), json!({ "approve": false, "comment": "no" })).ok();
+    world
+        .approver
+        .post(&format!("/v1/approvals/{refused}"), json!({ "approve": false, "comment": "no" }))
+        .ok();
     let (_, lines) = runs::start(&world.agent);
     browser.keys("2");
     browser.wait_in("#history-view", "Running echo first");
@@ -271,7 +277,9 @@ fn the_history_says_what_ran_how_it_ended_and_who_answered_also_after_a_restart(
     let write = json!({ "file_path": MARKUP, "content": "", "session": session["id"] });
     world.admin.post("/v1/files/write", write).ok();
     world.agent.action("echo x >.git/hooks/pre-push");
-    for (key, words) in [("3", "mode accept_edits"), ("4", &format!("created {MARKUP}")), ("5", "met a built-in deny")] {
+    for (key, words) in
+        [("3", "mode accept_edits"), ("4", &format!("created {MARKUP}")), ("5", "met a built-in deny")]
+    {
         browser.keys(key);
         browser.wait_for(words);
         assert_eq!(browser.count("main img"), 0);

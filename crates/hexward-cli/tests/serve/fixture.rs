@@ -88,8 +88,8 @@ impl Site {
 
     pub fn serve(&self, options: &[&str]) -> Server {
         let log = tempfile::NamedTempFile::new_in(&self.root).unwrap().keep().unwrap().1;
-        let mut daemon =
-            Daemon::start(self.hexward().args(["serve", "--listen", "127.0.0.1:0"]).args(options), &log);
+        let listen: &[&str] = if options.contains(&"--listen") { &[] } else { &["--listen", "127.0.0.1:0"] };
+        let mut daemon = Daemon::start(self.hexward().arg("serve").args(listen).args(options), &log);
         let mut url = None;
         wait_until("the server listens", || {
             let said = fs::read_to_string(&log).unwrap();

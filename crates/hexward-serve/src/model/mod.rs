@@ -1,6 +1,7 @@
 //! What the service stores. Changing a field here changes the stored format: see `store`.
 
 mod approval;
+mod preview;
 mod quotas;
 mod schemas;
 mod tenant;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 
 pub(crate) use approval::{Answerer, Approval, ApprovalState};
 use hexward::{Mode, SessionId};
+pub(crate) use preview::{Diff, DiffBase, DiffLine, Risk, RiskLevel};
 pub use quotas::Quotas;
 use schemars::JsonSchema;
 pub(crate) use schemas::{ActionName, DecisionJson, ModeName};

@@ -14,6 +14,8 @@ const MAX_PAUSE: Duration = Duration::from_secs(30);
 const TICKS_BETWEEN_ROUNDS: u64 = 30;
 /// The audit log keeps them all; these bound only what the page lists.
 const KEEP_APPROVAL_SECONDS: u64 = 3600;
+const KEEP_LATEST_APPROVALS: usize = 200;
+const KEEP_LATEST_APPROVAL_SECONDS: u64 = 7 * 86_400;
 const KEEP_SESSION_SECONDS: u64 = 90 * 86_400;
 const KEEP_ALERTS: usize = 200;
 
@@ -60,8 +62,10 @@ fn forward(service: &Weak<Service>) {
 impl Service {
     fn clean_up(&self, tenant: &Tenant) -> Result<(), Error> {
         let (store, name) = (&self.registry.store, tenant.name.as_str());
-        for approval in self.approvals(tenant)? {
-            if approval.expires_at.after(KEEP_APPROVAL_SECONDS).has_passed() {
+        for (newer, approval) in self.approvals(tenant)?.iter().rev().enumerate() {
+            let is_latest = newer < KEEP_LATEST_APPROVALS;
+            let seconds = if is_latest { KEEP_LATEST_APPROVAL_SECONDS } else { KEEP_APPROVAL_SECONDS };
+            if approval.expires_at.after(seconds).has_passed() {
                 store.remove::<Approval>(name, &approval.id)?;
             }
         }

@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
         live: Option<&Stream>,
     ) -> Result<RunOutput, hexward::Error> {
         let _counted = GaugeGuard::new(&self.request.service.metrics.running);
-        let options = options.stdin(Pipe::Null).stdout(Pipe::Piped).stderr(Pipe::Piped);
+        let options = options.stdin(Pipe::Null).stdout(Pipe::Watched).stderr(Pipe::Watched);
         let mut execution = self.scope.guard.sandbox()?.wrap_execution(permit, options)?;
         let redactor = &self.scope.guard.places().redactor();
         thread::scope(|scope| {
