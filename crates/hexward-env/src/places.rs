@@ -182,6 +182,13 @@ impl Places {
         &self.0.cache_dir
     }
 
+    /// `$XDG_DATA_HOME/hexward/bin`, the copy of hexward's programs that the owner's agents call.
+    pub fn programs_dir(&self) -> PathBuf {
+        let owner = self.owner();
+        let moved = owner.var("XDG_DATA_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        moved.unwrap_or_else(|| owner.home().join(".local/share")).join("hexward/bin")
+    }
+
     /// The folder that holds `etc`.
     pub fn system_root(&self) -> &Path {
         &self.0.system_root

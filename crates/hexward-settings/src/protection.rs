@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use hexward_core::builtin::{BuiltinDeny, Protection, git_config};
 use hexward_core::facts::Facts;
 use hexward_env::Places;
-use hexward_env::program::{HostProgram, OWN_PROGRAMS};
+use hexward_env::program::{HostProgram, ORIGIN_LINK, OWN_PROGRAMS};
 
 use crate::Settings;
 
@@ -49,10 +49,8 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
             .filter(|path| path.is_absolute() && !path.starts_with("/dev"));
         named.into_iter().for_each(|path| guard(&path.join(below), *deny));
     }
-    if let Some(program) = HostProgram::running_own() {
-        for name in OWN_PROGRAMS {
-            guard(&program.with_file_name(name), BuiltinDeny::Programs);
-        }
+    for program in own_programs(places) {
+        guard(&program, BuiltinDeny::Programs);
     }
     for document in &settings.documents {
         // The file may be a link, or have any name.
@@ -85,6 +83,25 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
         protection.add_stand_in(&resolved(&folder), name);
     }
     protection
+}
+
+/// The copy that agents call, the programs that it was made from, and those beside the running one. Any of them may lie
+/// in a project's virtualenv or `node_modules`.
+fn own_programs(places: &Places) -> Vec<PathBuf> {
+    let copy = places.programs_dir();
+    let running = HostProgram::running_own().and_then(|program| Some(program.parent()?.to_owned()));
+    let origin = copy.join(ORIGIN_LINK).read_link().ok().filter(|origin| Some(origin) != running.as_ref());
+    let mut programs = Vec::new();
+    for folder in running.into_iter().chain(origin).filter(|folder| *folder != copy) {
+        programs.extend(OWN_PROGRAMS.map(|name| folder.join(name)));
+        // npm keeps them in `@hexward/PLATFORM/bin`, and a person starts them through the package `hexward`.
+        let scope = folder.ancestors().nth(2).filter(|scope| scope.ends_with("node_modules/@hexward"));
+        programs.extend(
+            scope.iter().flat_map(|scope| ["hexward", ".bin/hexward"].map(|it| scope.with_file_name(it))),
+        );
+    }
+    programs.push(copy);
+    programs
 }
 
 /// The folders of hooks and the included files that the repository's and the user's configuration name.

@@ -12,8 +12,21 @@ use std::{env, io};
 use crate::{Places, WritableFolders};
 
 /// hexward's programs, which are installed in one folder.
-pub const OWN_PROGRAMS: [&str; 6] =
-    ["hexward", "hexward-guest", "hexward-init", "hexward-proxy", "hexward-serve", "hexward-wasm"];
+pub const OWN_PROGRAMS: [&str; 7] = [
+    "hexward",
+    "hexward-guest",
+    "hexward-init",
+    "hexward-kubernetes",
+    "hexward-proxy",
+    "hexward-serve",
+    "hexward-wasm",
+];
+
+/// In a copy of [`OWN_PROGRAMS`], the link to the folder that they were copied from.
+pub const ORIGIN_LINK: &str = "origin";
+
+/// The features that an install from source needs for the program `hexward-FEATURE`.
+const EXTRAS: [&str; 2] = ["kubernetes", "wasm"];
 
 /// Searched after `PATH`, which may be unset or hold only the project's folders.
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
@@ -89,27 +102,22 @@ impl HostProgram {
     pub fn own(name: &str, places: &Places) -> io::Result<Self> {
         let beside = |program: PathBuf| Some(program.with_file_name(name)).filter(|file| is_executable(file));
         let is_out_of_reach = |file: &PathBuf| places.writable_folders().holder_of(file).is_none();
-        let installed = || beside(Self::find("hexward", places).ok()?.0.canonicalize().ok()?);
+        let installed =
+            || beside(Self::find("hexward", places).ok()?.0.canonicalize().ok()?).filter(is_out_of_reach);
         let found = match Self::running_own() {
-            // The built-in denies guard these, wherever they are.
-            Some(running) => beside(running),
-            None => env::current_exe()
-                .ok()
-                .and_then(beside)
-                .filter(is_out_of_reach)
-                .or_else(|| installed().filter(is_out_of_reach)),
+            // The built-in denies guard these, wherever they are. An upgrade may have moved them since the start.
+            Some(running) => beside(running.clone()).or_else(|| (!running.exists()).then(installed)?),
+            None => env::current_exe().ok().and_then(beside).filter(is_out_of_reach).or_else(installed),
         };
         found.map(Self).ok_or_else(|| {
-            let message = format!(
-                "the program {name} is missing; install hexward again, with all its programs in one folder on PATH"
-            );
+            let message = format!("the program {name} is missing; {}", how_to_install(name));
             io::Error::new(io::ErrorKind::NotFound, message)
         })
     }
 
     /// The file of this process, if that is one of [`OWN_PROGRAMS`].
     pub fn running_own() -> Option<PathBuf> {
-        env::current_exe().ok().filter(|file| OWN_PROGRAMS.iter().any(|name| file.ends_with(name)))
+        running_file().ok().filter(|file| OWN_PROGRAMS.iter().any(|name| file.ends_with(name)))
     }
 
     /// Its file.
@@ -123,6 +131,22 @@ impl HostProgram {
         let mut command = Command::new(&self.0);
         command.env_clear().current_dir("/");
         command
+    }
+}
+
+/// The path that this process was started from, also after an upgrade has replaced or removed the file.
+pub fn running_file() -> io::Result<PathBuf> {
+    let file = env::current_exe()?;
+    Ok(file.to_str().and_then(|text| text.strip_suffix(" (deleted)")).map(PathBuf::from).unwrap_or(file))
+}
+
+/// What a person does to get one of [`OWN_PROGRAMS`].
+pub fn how_to_install(name: &str) -> String {
+    match name.strip_prefix("hexward-").filter(|feature| EXTRAS.contains(feature)) {
+        Some(feature) => format!(
+            "add it with `cargo install --locked --path crates/hexward-cli --features {feature}` in hexward's source"
+        ),
+        None => "install hexward again, with all its programs in one folder on PATH".into(),
     }
 }
 

@@ -94,9 +94,9 @@ fn a_missing_runner_gets_its_remedy() {
     let elsewhere = Scratch::new(HEXWARD);
     elsewhere.sh(&format!("cp {HEXWARD} hexward"));
     let scratch = Scratch::new(elsewhere.path("hexward"));
-    assert_ends(run(&scratch, &command(CALL)), 125, "hexward-wasm is missing");
+    assert_ends(run(&scratch, &command(CALL)), 125, "crates/hexward-cli --features wasm`");
     let doctor = scratch.run(&["doctor", "--backend", "wasm"]);
-    assert!(doctor.status == 1 && doctor.stdout.contains("feature `wasm`"), "{doctor:#?}");
+    assert!(doctor.status == 1 && doctor.stdout.contains("--features wasm`"), "{doctor:#?}");
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl Backend for Wasm {
         let expected = concat!("hexward-wasm ", env!("CARGO_PKG_VERSION"));
         let version =
             |program: hexward_env::program::HostProgram| program.command().arg("--version").output();
-        let advice = "Install hexward again, with its feature `wasm`.";
+        let advice = &format!("It is an extra: {}.", hexward_env::program::how_to_install(runner::PROGRAM));
         let runner = match host_env.sibling(runner::PROGRAM).map(version) {
             Ok(Ok(said)) if said.stdout.trim_ascii() == expected.as_bytes() => {
                 Checkup::sound("runner", expected)
