@@ -11,7 +11,7 @@ use crate::doctor::Fault;
 use crate::environment::Corrections;
 use crate::error::Error;
 use crate::events;
-use crate::install::{Changes, Target};
+use crate::install::{Changes, Target, Wiring};
 use crate::payload::Payload;
 use crate::session::{Asking, Session, Wrapping};
 use crate::tools::Translation;
@@ -82,6 +82,9 @@ pub(crate) trait Adapter: Sync {
 
     /// Takes out what [`install`](Self::install) put in.
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error>;
+
+    /// What an earlier [`install`](Self::install) put in, for whichever program.
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring>;
 
     /// Adds what keeps it from calling hexward in this project, and says what is guarded if hexward is installed.
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str>;

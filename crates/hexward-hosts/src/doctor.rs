@@ -96,6 +96,13 @@ pub(crate) fn findings(
     }
 }
 
+/// The finding that a host is guarded by another `program` than an install from here would give it.
+pub(crate) fn other_program(name: &str, title: &'static str, scope: Scope, program: &str) -> Finding {
+    let message = format!("it calls {program}, which does not keep up with this hexward.");
+    let Fault(message, advice) = Fault::mended_by_install(name, scope, message);
+    Finding { healthy: true, subject: title, message: printable(&message).into_owned(), advice: Some(advice) }
+}
+
 /// A settings file that has hexward's handlers.
 pub(crate) struct Installed {
     pub scope: Scope,

@@ -10,7 +10,7 @@ use hexward::{Places, ToolCall};
 use crate::adapter::Adapter;
 use crate::doctor::{self, Finding};
 use crate::error::Error;
-use crate::install::{Changes, Scope, Target, own_program};
+use crate::install::{Changes, Scope, Target, Wiring, own_program, program};
 use crate::payload::HostEvent;
 use crate::wrapper::{Wanted, Wrapper, rewrite};
 use crate::{agents, environment, hook, payload, wrapper};
@@ -56,23 +56,57 @@ impl Host {
         Ok(Some(self.0.translate(&tool, input, &payload).map_err(Error::Input)?.calls))
     }
 
-    /// Has the host call the running program, or brings an earlier install up to date. Without `with_sandbox`,
+    /// Has the host call the running program or a copy of it, or brings an earlier install up to date. Without `with_sandbox`,
     /// its commands are decided and recorded but not confined.
     pub fn install(self, scope: Scope, with_sandbox: bool, places: &Places) -> Result<Changes, Error> {
         let with_sandbox = with_sandbox && cfg!(target_os = "linux");
-        self.0.install(&Target { scope, places, program: &own_program()? }, with_sandbox)
+        let provided = program::provide(scope, places)?;
+        let mut changes =
+            self.0.install(&Target { scope, places, program: &provided.program }, with_sandbox)?;
+        changes.files.extend(provided.changed);
+        changes.notes.extend(provided.note);
+        Ok(changes)
     }
 
     /// Takes out what [`install`](Self::install) put in.
     pub fn uninstall(self, scope: Scope, places: &Places) -> Result<Changes, Error> {
-        self.0.uninstall(&Target { scope, places, program: &own_program()? })
+        let changes = self.0.uninstall(&Target { scope, places, program: &own_program()? })?;
+        if Self::all().all(|host| host.wiring(scope, places).is_none()) {
+            program::withdraw(scope, places);
+        }
+        Ok(changes)
     }
 
     /// What keeps the host from calling hexward in this project or, if nothing does, what is guarded.
     pub fn examine(self, places: &Places) -> Vec<Finding> {
         let mut faults = Vec::new();
         let summary = self.0.examine(places, &mut faults);
-        doctor::findings(self.name(), self.0.title(), summary, faults)
+        let mut findings = doctor::findings(self.name(), self.0.title(), summary, faults);
+        if findings.iter().all(|finding| finding.healthy) {
+            findings.extend(Scope::ALL.into_iter().filter_map(|scope| {
+                let called = self.wiring(scope, places)?.program;
+                (!program::is_current(called.as_ref(), scope, places))
+                    .then(|| doctor::other_program(self.name(), self.0.title(), scope, &called))
+            }));
+        }
+        findings
+    }
+
+    fn wiring(self, scope: Scope, places: &Places) -> Option<Wiring> {
+        self.0.wiring(&Target { scope, places, program: &own_program().ok()? })
+    }
+
+    /// Installs again if the program that the user's settings call is gone, and says so.
+    fn reconnect(self, places: &Places) -> Option<String> {
+        let Wiring { program, has_sandbox } = self.wiring(Scope::User, places)?;
+        (Path::new(&program).try_exists().ok() == Some(false) && program.starts_with('/')).then(|| match self
+            .install(Scope::User, has_sandbox, places)
+        {
+            Ok(_) => {
+                format!("{self} called {program}, which is gone. It now calls this hexward; restart it.")
+            }
+            Err(error) => format!("{self} calls {program}, which is gone: {error}"),
+        })
     }
 }
 
@@ -86,6 +120,17 @@ impl fmt::Debug for Host {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.name())
     }
+}
+
+/// Has the running program take over from the one that the user's hosts called, if an upgrade has replaced or removed
+/// that. Returns what a person should be told.
+pub fn follow_upgrade(places: &Places) -> Vec<String> {
+    // From inside the sandbox, every program outside looks gone.
+    if places.var("HEXWARD_SANDBOX").is_some() || !program::may_take_over() {
+        return Vec::new();
+    }
+    let renewed = program::take_over_copy(places);
+    renewed.into_iter().chain(Host::all().filter_map(|host| host.reconnect(places))).collect()
 }
 
 /// Runs a host's command and returns its exit status, if `program` is a name under which a host starts hexward in

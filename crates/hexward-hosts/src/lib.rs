@@ -27,5 +27,5 @@ mod wrapper;
 pub use asks::WaitingAsk;
 pub use doctor::Finding;
 pub use error::Error;
-pub use host::{Host, restore_environment, run_as_shell_wrapper};
+pub use host::{Host, follow_upgrade, restore_environment, run_as_shell_wrapper};
 pub use install::{Changes, Scope};

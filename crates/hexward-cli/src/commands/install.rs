@@ -1,11 +1,11 @@
 //! `hexward install` and `hexward uninstall`.
 
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use hexward::Places;
+use hexward_core::text::printable;
 use hexward_hosts::{Changes, Host, Scope};
 
 use super::hook::host_parser;
@@ -63,15 +63,6 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             names.join(", ")
         )));
     }
-    let program = std::env::current_exe()?;
-    let is_open = |path: &Path| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o001 != 0);
-    if scope == Scope::Managed && !program.ancestors().all(is_open) {
-        tell(format_args!(
-            "other users cannot run {}, so their calls will be blocked; copy it to /usr/local/bin and install from there",
-            program.display()
-        ));
-    }
-
     let mut out = io::stdout().lock();
     let mut outcome = Outcome::default();
     for host in hosts {
@@ -115,6 +106,11 @@ pub fn uninstall(args: UninstallArgs) -> Result<ExitCode, Failure> {
         None => {}
     }
     Ok(outcome.status())
+}
+
+/// Lets these programs take over from those that agents called before an upgrade.
+pub fn follow_upgrade() {
+    Places::current().iter().flat_map(hexward_hosts::follow_upgrade).for_each(|news| tell(printable(&news)));
 }
 
 /// How it went with the hosts so far. One whose files are broken does not hold up the others.

@@ -162,3 +162,22 @@ fn a_missing_or_false_module_fails_and_bad_settings_are_errors() {
         assert_has(&builder(&scratch).open().err().unwrap().to_string(), words);
     }
 }
+
+#[test]
+fn without_the_runner_a_veto_refuses_and_everything_names_the_command_that_adds_it() {
+    const COMMAND: &str = "`cargo install --locked --path crates/hexward-cli --features wasm`";
+    let elsewhere = scratch();
+    elsewhere.sh(&format!("cp {} hexward", env!("CARGO_BIN_EXE_hexward")));
+    let scratch = Scratch::new(elsewhere.path("hexward"));
+    scratch.write("{H}/hook.wasm", b"\0asm\x01\0\0\0");
+    for (veto, action, outcome) in [(true, "deny", "its calls are refused"), (false, "allow", "is skipped")] {
+        let hook = json!({"type": "wasm", "module": "{H}/hook.wasm", "veto": veto});
+        scratch.user_settings(&json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}));
+        let call = json!({"tool_name": "Bash", "tool_input": {"command": "ls"}, "cwd": "{W}"});
+        assert_eq!(scratch.check(&[call])[0]["action"], action);
+        let said = scratch.run(&["check", "--", "ls"]);
+        assert_has(&(said.stdout + &said.stderr), COMMAND);
+        let doctor = scratch.run(&["doctor"]).stdout;
+        assert_has(doctor.lines().find(|line| line.contains(outcome)).unwrap(), COMMAND);
+    }
+}

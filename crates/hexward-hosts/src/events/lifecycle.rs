@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::answer::{Answer, Effect};
 use crate::error::Error;
+use crate::install::program;
 use crate::payload::{HostEvent, Payload};
 use crate::saving::{self, CallId};
 use crate::session::Session;
@@ -51,6 +52,7 @@ pub(super) fn respond(session: &Session, mut payload: Payload) -> Result<Answer,
             if payload.text("source") == Some("resume") {
                 raise(Event::Resume, &payload.fields)?;
             }
+            answer.notes.messages.extend(program::follow_origin(session.places()));
         }
         HostEvent::Stop => {
             payload.fields.insert("reason".into(), "turn_end".into());

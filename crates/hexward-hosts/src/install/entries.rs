@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::document;
 use crate::payload::{EventNames, HostEvent};
 
 /// A host lets a call through when its hook times out, so the limit must be out of reach. The hooks that
@@ -102,6 +103,13 @@ impl Entries {
             }
             _ => None,
         }
+    }
+
+    /// The program that the file calls, if it has a handler of hexward's.
+    pub fn program_in_file(&self) -> Option<String> {
+        let text = std::fs::read_to_string(&self.file).ok()?;
+        let settings = document::value(&text, self.allows_comments).ok()?;
+        document::handlers(&settings).iter().find_map(|found| self.program_of(found.handler))
     }
 
     /// Whether `value`, found under the setting's key, is what an install put there.

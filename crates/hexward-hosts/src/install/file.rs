@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
+const RECEIPTS: &str = "installs";
 const RECEIPT_VERSION: u32 = 1;
 
 /// What an install found and left.
@@ -39,7 +40,7 @@ impl HostFile {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(Error::unusable(path, error)),
         };
-        let name = format!("installs/{}.json", hexward_env::sha256(path.as_os_str().as_bytes()));
+        let name = format!("{RECEIPTS}/{}.json", hexward_env::sha256(path.as_os_str().as_bytes()));
         let receipt_path = places.state_dir().join(name);
         let receipt =
             fs::read(&receipt_path).ok().and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
@@ -121,14 +122,26 @@ impl HostFile {
     }
 }
 
+/// Whether any install of this user's has not been taken out again.
+pub(super) fn has_receipts(places: &Places) -> bool {
+    places.state_dir().join(RECEIPTS).read_dir().is_ok_and(|mut receipts| receipts.next().is_some())
+}
+
 /// Points the link at `program`, or removes it. Returns the link if that changed anything.
 pub(crate) fn set_link(link: PathBuf, program: Option<&str>) -> Result<Option<PathBuf>, Error> {
     let old = link.read_link().ok();
     if old.as_deref() == program.map(Path::new) {
         return Ok(None);
     }
-    let removed = if old.is_some() { fs::remove_file(&link) } else { Ok(()) };
-    let set = removed.and_then(|()| program.map_or(Ok(()), |program| symlink(program, &link)));
+    let set = match (program, old) {
+        (None, _) => fs::remove_file(&link),
+        (Some(program), None) => symlink(program, &link),
+        // A host that finds no shell there, even for a moment, may take bash.
+        (Some(program), Some(_)) => {
+            let draft = link.with_extension(std::process::id().to_string());
+            symlink(program, &draft).and_then(|()| fs::rename(&draft, &link))
+        }
+    };
     set.map_err(|error| Error::unwritable(&link, error))?;
     Ok(Some(link))
 }

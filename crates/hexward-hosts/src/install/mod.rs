@@ -3,13 +3,14 @@
 //! Every file is read and its new text made before the first is written, so a file that does not parse
 //! leaves all as they were.
 
+mod copy;
 pub(crate) mod document;
 mod entries;
 mod file;
 pub(crate) mod keys;
+pub(crate) mod program;
 mod startup;
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use hexward::Places;
@@ -19,6 +20,7 @@ pub(crate) use self::entries::{
     Entries, Setting, file_has_sandbox, hook_command, hook_has_sandbox, timeout_seconds,
 };
 pub(crate) use self::file::{HostFile, set_link};
+pub(crate) use self::program::{leads_to_own_program, own_program};
 pub(crate) use self::startup::Export;
 use crate::error::Error;
 
@@ -29,6 +31,10 @@ pub enum Scope {
     User,
     /// The administrator's, which outrank a project's.
     Managed,
+}
+
+impl Scope {
+    pub(crate) const ALL: [Self; 2] = [Self::User, Self::Managed];
 }
 
 /// What an install or an uninstall did.
@@ -51,19 +57,10 @@ pub(crate) struct Target<'a> {
     pub program: &'a str,
 }
 
-/// The running program, by which hosts are told to call it.
-pub(crate) fn own_program() -> Result<String, Error> {
-    let not_text = |_| io::Error::other("its path is not UTF-8");
-    let path = std::env::current_exe().and_then(|path| path.into_os_string().into_string().map_err(not_text));
-    path.map_err(|error| {
-        Error::Input(format!("cannot name hexward's own program in a settings file: {error}"))
-    })
-}
-
-/// Whether a host that starts `link` starts the running program.
-pub(crate) fn leads_to_own_program(link: &Path) -> bool {
-    link.is_absolute()
-        && link.canonicalize().is_ok_and(|program| std::env::current_exe().is_ok_and(|own| own == program))
+/// What a host's settings say of an install.
+pub(crate) struct Wiring {
+    pub program: String,
+    pub has_sandbox: bool,
 }
 
 /// Where the user's programs keep their settings.

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use hexward::hooks::Event;
 use hexward::{Checker, Places};
 use hexward_core::text::printable;
 use hexward_env::program::HostProgram;
@@ -54,6 +55,7 @@ struct Line {
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
+    super::install::follow_upgrade();
     let places = Places::current()?;
     let sandbox = about_sandbox(&args);
     // With another back end named, the faults are not those of the one that hosts use.
@@ -139,9 +141,20 @@ fn about_sandbox(args: &Args) -> Vec<Line> {
         .into_iter()
         .chain(storage)
         .chain(unwritable("audit", &checker.places().audit_dir(), "every call is refused"))
+        .chain(missing_runner(&checker))
         .chain(loosened)
         .chain(checker.notices().iter().map(|notice| about_settings(State::Weak, notice.to_string())))
         .collect()
+}
+
+/// The fault of WebAssembly hooks that nothing can run.
+fn missing_runner(checker: &Checker) -> Option<Line> {
+    let hooks = Event::ALL.iter().flat_map(|&event| checker.hooks().list_hooks(event));
+    let has_veto = hooks.filter(|hook| hook.kind == "wasm").map(|hook| hook.veto).max()?;
+    let error = HostProgram::own("hexward-wasm", checker.places()).err()?;
+    let outcome = if has_veto { "has a veto, so its calls are refused" } else { "is skipped" };
+    let message = format!("a WebAssembly hook {outcome}: {error}");
+    Some(Line { state: State::Broken, subject: "hooks".into(), message, advice: None })
 }
 
 /// What undo's store and the private package caches take.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{EVENTS, NAME};
 use crate::error::Error;
-use crate::install::{Changes, Edit, Entries, Scope, Setting, Target, set_link};
+use crate::install::{Changes, Edit, Entries, Scope, Setting, Target, Wiring, set_link};
 use crate::payload::HostEvent;
 
 pub(super) const PREFIX_VARIABLE: &str = "CLAUDE_CODE_SHELL_PREFIX";
@@ -61,6 +61,11 @@ pub(super) fn install(target: &Target<'_>, with_sandbox: bool) -> Result<Changes
     let settings = Edit::adding(entries(target), with_sandbox, places)?.write()?;
     let link = set_link(prefix_link(scope, places), with_sandbox.then_some(program))?;
     Ok(Changes::new(settings_file(scope, places), [settings, link]))
+}
+
+pub(super) fn wiring(target: &Target<'_>) -> Option<Wiring> {
+    let has_sandbox = prefix_link(target.scope, target.places).is_symlink();
+    Some(Wiring { program: entries(target).program_in_file()?, has_sandbox })
 }
 
 pub(super) fn uninstall(target: &Target<'_>) -> Result<Changes, Error> {

@@ -22,7 +22,7 @@ use crate::answer::{Answer, Effect, Opinion, Reply};
 use crate::doctor::Fault;
 use crate::environment::Corrections;
 use crate::error::Error;
-use crate::install::{Changes, Target};
+use crate::install::{Changes, Target, Wiring};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::process::Process;
 use crate::session::{Asking, Session};
@@ -130,6 +130,10 @@ impl Adapter for ClaudeCode {
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
         install::uninstall(target)
+    }
+
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring> {
+        install::wiring(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {

@@ -24,7 +24,7 @@ use crate::wrapper::{self, Wanted, Wrapper, tmp};
 
 const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 
-/// Whether the client that started this hook sends its Bash calls through this very program. The hook inherits
+/// Whether the client that started this hook sends its Bash calls through hexward. The hook inherits
 /// the environment that the client reads the prefix from, after all its settings have had their say. The
 /// session's name shows that it is this client's environment, not that of one further up.
 pub(super) fn is_in_force(places: &Places, session: &SessionId) -> bool {
@@ -32,7 +32,7 @@ pub(super) fn is_in_force(places: &Places, session: &SessionId) -> bool {
     cfg!(target_os = "linux")
         && is_prefix(link)
         && places.var(SESSION_VARIABLE).is_some_and(|name| name == session.as_str())
-        && leads_to_own_program(link)
+        && leads_to_own_program(link, places)
 }
 
 pub(super) fn run(text: &OsStr) -> Result<u8, Error> {

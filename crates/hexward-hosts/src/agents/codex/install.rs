@@ -7,7 +7,9 @@ use serde_json::json;
 
 use super::{EVENTS, NAME, config};
 use crate::error::Error;
-use crate::install::{Changes, Edit, Entries, HostFile, Scope, Target, hook_command};
+use crate::install::{
+    Changes, Edit, Entries, HostFile, Scope, Target, Wiring, file_has_sandbox, hook_command,
+};
 use crate::payload::HostEvent;
 use crate::wrapper::rewrite;
 
@@ -76,6 +78,11 @@ pub(super) fn install(target: &Target<'_>, with_sandbox: bool) -> Result<Changes
     }
     changes.notes.extend((with_sandbox && !changes.files.is_empty()).then(|| ABOUT_SANDBOXES.into()));
     Ok(changes)
+}
+
+pub(super) fn wiring(target: &Target<'_>) -> Option<Wiring> {
+    let entries = entries(target, false);
+    Some(Wiring { program: entries.program_in_file()?, has_sandbox: file_has_sandbox(&entries.file, NAME) })
 }
 
 pub(super) fn uninstall(target: &Target<'_>) -> Result<Changes, Error> {

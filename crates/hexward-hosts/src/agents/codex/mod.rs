@@ -16,7 +16,7 @@ use crate::adapter::Adapter;
 use crate::answer::{Answer, Effect, Reply, output_text};
 use crate::doctor::Fault;
 use crate::error::Error;
-use crate::install::{Changes, Target};
+use crate::install::{Changes, Target, Wiring};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::session::{Asking, Session, Wrapping};
 use crate::tools::Translation;
@@ -104,6 +104,10 @@ impl Adapter for Codex {
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
         install::uninstall(target)
+    }
+
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring> {
+        install::wiring(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {

@@ -9,7 +9,7 @@ use super::payload::EVENTS;
 use super::{NAME, shell};
 use crate::error::Error;
 use crate::install::keys::{self, Key};
-use crate::install::{Changes, Edit, Export, Scope, Target, set_link, timeout_seconds};
+use crate::install::{Changes, Edit, Export, Scope, Target, Wiring, set_link, timeout_seconds};
 
 const EXPORT: Export = Export { host: NAME, name: shell::VARIABLE };
 
@@ -79,6 +79,12 @@ pub(super) fn install(
     }
     add_export(scope, places, &mut changes);
     Ok(changes)
+}
+
+pub(super) fn wiring(target: &Target<'_>) -> Option<Wiring> {
+    let hooks = keys::read(&hooks_file(target.scope, target.places));
+    let handler = hooks.pointer("/hooks/preToolUse/0")?;
+    Some(Wiring { program: handler.get("exec")?.as_str()?.into(), has_sandbox: handler.get("env").is_none() })
 }
 
 pub(super) fn uninstall(&Target { scope, places, .. }: &Target<'_>) -> Result<Changes, Error> {

@@ -21,7 +21,7 @@ use crate::answer::{Answer, Effect, Opinion, output_text};
 use crate::doctor::Fault;
 use crate::error::Error;
 use crate::events;
-use crate::install::{Changes, Scope, Target};
+use crate::install::{Changes, Scope, Target, Wiring};
 use crate::payload::{HostEvent, Payload};
 use crate::session::{Asking, Session, Wrapping};
 use crate::tools::Translation;
@@ -145,6 +145,10 @@ impl Adapter for CopilotCli {
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
         install::uninstall(target)
+    }
+
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring> {
+        install::wiring(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {

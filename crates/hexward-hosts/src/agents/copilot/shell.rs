@@ -31,7 +31,7 @@ const SESSION_VARIABLE: &str = "COPILOT_AGENT_SESSION_ID";
 /// The hook inherits the environment in which Copilot was started.
 pub(super) fn wrapping(places: &Places) -> Wrapping {
     match places.var(VARIABLE).map(Path::new).filter(|shell| shell.ends_with(NAME)) {
-        Some(shell) if leads_to_own_program(shell) => Wrapping::Shell,
+        Some(shell) if leads_to_own_program(shell, places) => Wrapping::Shell,
         Some(shell) => Wrapping::Broken(format!(
             "{VARIABLE} names {}, which does not lead to this hexward; a person must start Copilot in a new terminal",
             printable(&shell.to_string_lossy())

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::environment::BEFORE_START;
 use super::{EVENTS, NAME};
 use crate::error::Error;
-use crate::install::{Changes, Edit, Entries, Scope, Setting, Target, document, hook_command};
+use crate::install::{
+    Changes, Edit, Entries, Scope, Setting, Target, Wiring, document, file_has_sandbox, hook_command,
+};
 use crate::payload::HostEvent;
 use crate::wrapper::rewrite;
 
@@ -58,6 +60,11 @@ pub(super) fn install(target: &Target<'_>, with_sandbox: bool) -> Result<Changes
     let settings = Edit::adding(entries(target, with_sandbox), true, target.places)?;
     let policy = policy(target, with_sandbox)?;
     Ok(Changes::new(settings_file(target.scope, target.places), [settings.write()?, policy.write()?]))
+}
+
+pub(super) fn wiring(target: &Target<'_>) -> Option<Wiring> {
+    let entries = entries(target, false);
+    Some(Wiring { program: entries.program_in_file()?, has_sandbox: file_has_sandbox(&entries.file, NAME) })
 }
 
 pub(super) fn uninstall(target: &Target<'_>) -> Result<Changes, Error> {

@@ -20,7 +20,7 @@ use crate::doctor::Fault;
 use crate::environment::Corrections;
 use crate::error::Error;
 use crate::events;
-use crate::install::{Changes, Target};
+use crate::install::{Changes, Target, Wiring};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::session::{Session, Wrapping};
 use crate::tools::Translation;
@@ -115,6 +115,10 @@ impl Adapter for GeminiCli {
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
         install::uninstall(target)
+    }
+
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring> {
+        install::wiring(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::error::Error;
 use crate::install::keys::{self, Key};
-use crate::install::{Changes, Edit, Scope, Target, set_link, user_config_folder};
+use crate::install::{Changes, Edit, Scope, Target, Wiring, set_link, user_config_folder};
 
 /// The name under which hexward is the shell. The model is told it, and writes for bash.
 pub(super) const SHELL_NAME: &str = "hexward-bash";
@@ -96,6 +96,11 @@ pub(super) fn install(
         format!("OpenCode's `shell` was {old}. Commands now run in bash, in the sandbox; an uninstall sets it back.")
     }));
     Ok(changes)
+}
+
+pub(super) fn wiring(target: &Target<'_>) -> Option<Wiring> {
+    let plugin = Plugin::parse(&std::fs::read_to_string(plugin_file(target.scope, target.places)).ok()?)?;
+    Some(Wiring { program: plugin.program, has_sandbox: plugin.shell.is_some() })
 }
 
 pub(super) fn uninstall(&Target { scope, places, .. }: &Target<'_>) -> Result<Changes, Error> {

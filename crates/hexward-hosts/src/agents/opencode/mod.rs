@@ -16,7 +16,7 @@ use crate::adapter::Adapter;
 use crate::answer::{Answer, Effect, output_text};
 use crate::doctor::Fault;
 use crate::error::Error;
-use crate::install::{Changes, Scope, Target, leads_to_own_program};
+use crate::install::{Changes, Scope, Target, Wiring, leads_to_own_program};
 use crate::payload::{EventNames, HostEvent, Payload};
 use crate::process::Process;
 use crate::session::{Asking, Wrapping};
@@ -70,9 +70,9 @@ impl Adapter for OpenCode {
     }
 
     /// OpenCode falls back on bash in silence if its shell is missing.
-    fn wrapping(&self, _places: &Places, payload: &Payload) -> Wrapping {
+    fn wrapping(&self, places: &Places, payload: &Payload) -> Wrapping {
         let shell = Path::new(payload.text("shell").unwrap_or_default());
-        if shell.ends_with(install::SHELL_NAME) && leads_to_own_program(shell) {
+        if shell.ends_with(install::SHELL_NAME) && leads_to_own_program(shell, places) {
             Wrapping::Shell
         } else if payload.fields.get("wants_sandbox") == Some(&Value::Bool(false)) {
             Wrapping::None
@@ -121,6 +121,10 @@ impl Adapter for OpenCode {
 
     fn uninstall(&self, target: &Target<'_>) -> Result<Changes, Error> {
         install::uninstall(target)
+    }
+
+    fn wiring(&self, target: &Target<'_>) -> Option<Wiring> {
+        install::wiring(target)
     }
 
     fn examine(&self, places: &Places, faults: &mut Vec<Fault>) -> Option<&'static str> {
