@@ -280,7 +280,7 @@ impl Reporter {
 
     fn record(&self, decision: &'static str, context: Value) {
         // The refusal stands either way, and the record of the command's end reports a log that has failed.
-        let _ = self.log.append(event(decision, context));
+        let _ = self.log.append_outcome(event(decision, context));
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {

@@ -31,6 +31,8 @@ use crate::{Actor, Alert, AuditError, Event, External, Layer, Trail};
 const GATHER: Duration = Duration::from_millis(20);
 /// How often a log in use is flushed to the disk.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
+/// How long the queue rests after a write has failed.
+const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// A process that guards one call writes fewer. It starts no thread, and leaves flushing to the kernel.
 const WRITES_WITHOUT_THREAD: u64 = 16;
 
@@ -56,6 +58,9 @@ struct Session {
     writes: AtomicU64,
     unsynced: AtomicBool,
     has_flusher: AtomicBool,
+    waits_out_failures: AtomicBool,
+    /// Whether the latest write has failed.
+    is_failing: AtomicBool,
 }
 
 impl AuditLog {
@@ -90,6 +95,8 @@ impl AuditLog {
             writes: AtomicU64::new(0),
             unsynced: AtomicBool::new(false),
             has_flusher: AtomicBool::new(false),
+            waits_out_failures: AtomicBool::new(false),
+            is_failing: AtomicBool::new(false),
         })))))
     }
 
@@ -102,6 +109,32 @@ impl AuditLog {
     /// As [`append`](Self::append), for several records that stand together and share one write and one signature.
     pub fn append_all(&self, events: impl IntoIterator<Item = Event>) -> Result<(), AuditError> {
         self.stage(events.into_iter().map(Staged::Event).collect())?()
+    }
+
+    /// As [`append`](Self::append), for what has happened already, and so cannot be refused any more. After
+    /// [`wait_out_failures`](Self::wait_out_failures), a record that cannot be written now is queued instead.
+    pub fn append_outcome(&self, mut event: Event) -> Result<(), AuditError> {
+        let session = self.session();
+        if !session.waits_out_failures.load(Ordering::Relaxed) {
+            return self.append(event);
+        }
+        session.admit(vec![session.draft(&mut event)])?;
+        if session.is_failing.load(Ordering::SeqCst) || session.write(None).is_err() {
+            session.start_flusher();
+        }
+        // An alert that cannot be recorded has still been passed on.
+        let _ = session.watch(&event);
+        Ok(())
+    }
+
+    /// For a process that outlives its calls: outcomes wait in memory while the storage fails. Decisions never do.
+    pub fn wait_out_failures(&self) {
+        self.session().waits_out_failures.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether records are waiting for a storage that has failed.
+    pub fn is_behind(&self) -> bool {
+        self.session().is_failing.load(Ordering::SeqCst) && !self.session().queue.is_empty()
     }
 
     /// A record for [`stage`](Self::stage), from a context that serialises as an object with a `kind`.
@@ -212,7 +245,11 @@ impl Session {
     }
 
     fn write(self: &Arc<Self>, own: Option<Ticket>) -> Result<(), AuditError> {
-        let appended = self.queue.write(own, |batch| self.store(batch, State::Open))?;
+        let appended = self.queue.write(own, |batch| {
+            let stored = self.store(batch, State::Open);
+            self.is_failing.store(stored.is_err(), Ordering::SeqCst);
+            stored
+        })?;
         appended.map_or(Ok(()), |appended| self.follow_up(appended))
     }
 
@@ -290,7 +327,9 @@ impl Session {
             let since = Instant::now();
             while since.elapsed() < SYNC_EVERY {
                 thread::sleep(GATHER);
-                let _ = self.write(None);
+                if self.write(None).is_err() {
+                    thread::sleep(RETRY_AFTER);
+                }
             }
             if self.unsynced.swap(false, Ordering::SeqCst) {
                 let _ = self.sync();

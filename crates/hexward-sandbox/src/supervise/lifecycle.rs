@@ -101,7 +101,7 @@ impl Lifecycle {
         let exit = ended.map_err(|error| self.record_error(error))?;
         let (exit_code, duration_ms) = (exit.code(), self.began.elapsed().as_millis() as u64);
         let context = json!({"event": "exit", "exit_code": exit_code, "signal": exit.signal(), "duration_ms": duration_ms});
-        self.log.append(event("exit", context))?;
+        self.log.append_outcome(event("exit", context))?;
         self.raise(HookEvent::PostSandboxExec, json!({"exit_code": exit_code, "duration_ms": duration_ms}))?;
         lost.map_or(Ok(exit), |error| Err(self.record_error(error)))
     }
@@ -110,7 +110,7 @@ impl Lifecycle {
     pub(super) fn record_error(&self, error: SandboxError) -> SandboxError {
         let decision = if error.status == REFUSED { "deny" } else { "error" };
         // If the log is what failed, the error says so already.
-        let _ = self.log.append(event(
+        let _ = self.log.append_outcome(event(
             decision,
             json!({"event": "error", "backend": self.backend(), "reason": error.message}),
         ));

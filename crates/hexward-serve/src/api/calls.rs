@@ -131,7 +131,7 @@ pub(super) fn check(request: &Request, call: Call) -> Result<DecisionJson, Probl
 
 pub(super) fn authorize(request: &Request, input: CallToAuthorize) -> Result<Authorization, Problem> {
     let (mut scope, call) = input.call.prepare(request)?;
-    let Settled { decision, permit } = settle(request, &mut scope, &call, &input.ask_options)?;
+    let Settled { decision, permit, .. } = settle(request, &mut scope, &call, &input.ask_options)?;
     let tool_input = decision.call().tool_input().clone();
     Ok(Authorization {
         allowed: permit.is_ok(),

@@ -166,7 +166,7 @@ pub(super) fn undo(request: &Request, input: UndoRequest) -> Result<Undone, Prob
         let only = paths.iter().map(|path| path.to_string_lossy().into_owned());
         let words = ["hexward".into(), "undo".into()].into_iter().chain(named);
         let call = ToolCall::exec(words.chain((!paths.is_empty()).then(|| "--".into())).chain(only));
-        let Settled { decision, permit } = settle(request, &mut scope, &call, &input.ask_options)?;
+        let Settled { decision, permit, .. } = settle(request, &mut scope, &call, &input.ask_options)?;
         let permit = permit.map_err(|why| Problem::refused(decision, why))?;
         if permit.approver() != Approver::Person || permit.call().field("command") != call.field("command") {
             return Err(Problem::conflict(

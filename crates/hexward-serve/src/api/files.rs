@@ -89,7 +89,7 @@ fn perform(
 ) -> Result<(Value, HookNotes), Problem> {
     let mut scope = request.service.scope(&request.caller, &target.session_options)?;
     let call = scope.guard.file_call(tool, input);
-    let Settled { decision, permit } = settle(request, &mut scope, &call, &target.ask_options)?;
+    let Settled { decision, permit, .. } = settle(request, &mut scope, &call, &target.ask_options)?;
     let permit = permit.map_err(|why| Problem::refused(decision, why))?;
     match scope.guard.perform(permit, &scope.context) {
         Ok(outcome) => Ok((outcome.output, outcome.notes.into())),

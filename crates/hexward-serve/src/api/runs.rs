@@ -83,7 +83,7 @@ pub(super) fn run(request: &Request, command: Command) -> Result<RunResult, Prob
     let mut scope = service.scope(caller, &command.session_options)?;
     // Taken before anybody is asked, so that no yes is spent on a command that then finds no room.
     request.take_concurrency_slot()?;
-    let Settled { decision, permit } =
+    let Settled { decision, permit, .. } =
         settle(request, &mut scope, &ToolCall::bash(command.command), &command.ask_options)?;
     let call = decision.call().clone();
     let (stdout, stderr, notes) = Default::default();

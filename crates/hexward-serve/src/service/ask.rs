@@ -23,15 +23,17 @@ const NO_APPROVER: &str = "the tenant has no approver to ask whose token is unre
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct AskOptions {
     /// Whether the request waits for the person, as it does by default. If not, it is answered with 202.
-    wait: Option<bool>,
+    pub(crate) wait: Option<bool>,
     /// The id from such an answer. It holds for the very same call, once.
-    approval: Option<String>,
+    pub(crate) approval: Option<String>,
 }
 
 /// A call's decision, and its permit or the words of its refusal.
 pub(crate) struct Settled {
     pub(crate) decision: Decision,
     pub(crate) permit: Result<Permit, String>,
+    /// Who said yes, if it asked.
+    pub(crate) approved_by: Option<Answerer>,
 }
 
 /// A call that asks.
@@ -50,9 +52,9 @@ pub(crate) fn settle(
 ) -> Result<Settled, Problem> {
     let Request { service, caller, .. } = request;
     let mut decision = service.decide(scope, call)?;
-    let (ask, mut has_waited) = (Ask { request, scope, decision: &decision }, false);
+    let (ask, mut has_waited, mut approved_by) = (Ask { request, scope, decision: &decision }, false, None);
     let (answer, unanswered) = match decision.action() {
-        Action::Ask => ask.wait_for_answer(ask_options, &mut has_waited)?,
+        Action::Ask => ask.wait_for_answer(ask_options, &mut has_waited, &mut approved_by)?,
         _ => (Answer::Nobody, None),
     };
     // Rules, hooks, the mode and the files may all have changed meanwhile, and no yes lifts a deny.
@@ -73,7 +75,7 @@ pub(crate) fn settle(
         Err(hexward::Error::Refused(_)) => Err(CallScope::refusal(&decision, unanswered.as_deref())),
         Err(error) => return Err(error.into()),
     };
-    Ok(Settled { decision, permit })
+    Ok(Settled { decision, permit, approved_by })
 }
 
 impl Ask<'_> {
@@ -82,6 +84,7 @@ impl Ask<'_> {
         &self,
         ask_options: &AskOptions,
         has_waited: &mut bool,
+        approved_by: &mut Option<Answerer>,
     ) -> Result<(Answer, Option<String>), Problem> {
         let Request { service, caller, .. } = self.request;
         self.request.take_concurrency_slot()?;
@@ -111,7 +114,10 @@ impl Ask<'_> {
                         "this approval comes from a token that is related to yours; send the call without it",
                     ));
                 }
-                State::Approved if self.close(&approval, State::Used)? => return Ok((Answer::Once, None)),
+                State::Approved if self.close(&approval, State::Used)? => {
+                    *approved_by = approval.answered_by;
+                    return Ok((Answer::Once, None));
+                }
                 State::Approved => {}
                 State::Used => {
                     return Err(Problem::conflict(

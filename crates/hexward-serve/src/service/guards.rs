@@ -72,6 +72,7 @@ impl Service {
         let places = registry.dirs(tenant).places_in(&session.worktree)?;
         let builder = registry.builder(tenant, places.clone())?;
         let mut guard = builder.session(session.id.clone()).actor(token.actor()).open()?;
+        guard.audit().wait_out_failures();
         guard.news().iter().for_each(|notice| crate::log(format_args!("tenant {}: {notice}", tenant.name)));
 
         let secrets = registry.secret_files.iter().map(|file| TenantRule {

@@ -94,7 +94,7 @@ impl Guard {
         context: &SessionContext,
     ) -> Result<PostOutcome, Error> {
         let outcome = self.hooks().execute_post(call, output, context)?;
-        self.log.append(records::result(call, &outcome.output))?;
+        self.log.append_outcome(records::result(call, &outcome.output))?;
         Ok(outcome)
     }
 

@@ -5,7 +5,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
@@ -48,15 +48,16 @@ impl<'a> JudgedFile<'a> {
         Ok(Self { folder, name })
     }
 
-    pub(super) fn read(&self) -> io::Result<Vec<u8>> {
+    pub(super) fn open(&self) -> io::Result<File> {
         let file = File::from(
             openat(&self.folder, self.name, NO_LINK | OFlags::NONBLOCK, Mode::empty()).map_err(explained)?,
         );
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        if metadata.len() > LARGEST {
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    }
+
+    pub(super) fn read(&self) -> io::Result<Vec<u8>> {
+        let file = self.open()?;
+        if file.metadata()?.len() > LARGEST {
             return Err(io::Error::other("it is larger than 64 MB; read a part of it with a shell command"));
         }
         let mut content = Vec::new();
@@ -74,7 +75,7 @@ impl<'a> JudgedFile<'a> {
     }
 
     /// Puts a new file in its place, so that nothing is written through a hard link either.
-    pub(super) fn replace(&self, content: &[u8]) -> io::Result<()> {
+    pub(super) fn replace(&self, mut content: impl Read) -> io::Result<()> {
         let permissions = match statat(&self.folder, self.name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(old) if FileType::from_raw_mode(old.st_mode) == FileType::RegularFile => Some(old.st_mode),
             Ok(_) => return Err(io::Error::other("it is not a regular file")),
@@ -87,8 +88,8 @@ impl<'a> JudgedFile<'a> {
         #[allow(clippy::useless_conversion, reason = "a mode is narrower on macOS")]
         let kept = permissions
             .map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(u32::from(mode) & 0o777)));
-        let written = kept.and_then(|()| file.write_all(content));
-        let placed = written.and_then(|()| Ok(renameat(&self.folder, &draft, &self.folder, self.name)?));
+        let written = kept.and_then(|()| io::copy(&mut content, &mut file));
+        let placed = written.and_then(|_| Ok(renameat(&self.folder, &draft, &self.folder, self.name)?));
         if placed.is_err() {
             // The first fault is the one to report.
             let _ = unlinkat(&self.folder, &draft, AtFlags::empty());

@@ -33,10 +33,9 @@ impl Guard {
     pub fn apply_undo(&self, plan: Plan, keep_both: bool) -> Result<Outcome, Error> {
         let calls: Vec<&str> = plan.calls.iter().map(|summary| summary.call.id.as_str()).collect();
         let named = calls.iter().take(MOST_RECORDED).copied().collect::<Vec<_>>().join(" ");
-        self.log_undo(
-            "undo",
-            json!({"event": "undo", "name": named, "calls": calls.len(), "steps": plan.steps.len()}),
-        )?;
+        let context =
+            json!({"event": "undo", "name": named, "calls": calls.len(), "steps": plan.steps.len()});
+        self.log.append(undo_event("undo", context))?;
         let outcome = plan.apply(self.session().id().as_str(), keep_both)?;
         outcome.record.iter().try_for_each(|record| self.log_changes(record))?;
         if !outcome.conflicts.is_empty() {
@@ -44,10 +43,8 @@ impl Guard {
             let left: Value = left
                 .map(|left| json!({"path": left.path.to_string_lossy(), "reason": left.reason}))
                 .collect();
-            self.log_undo(
-                "warn",
-                json!({"event": "not_undone", "count": outcome.conflicts.len(), "files": left}),
-            )?;
+            let context = json!({"event": "not_undone", "count": outcome.conflicts.len(), "files": left});
+            self.log.append_outcome(undo_event("warn", context))?;
         }
         Ok(outcome)
     }
@@ -68,7 +65,7 @@ impl Guard {
         let reason = format!("{} held changes to apply, {} to discard", apply.len(), discard.len());
         let context =
             json!({"event": "review", "reason": reason, "apply": named(apply), "discard": named(discard)});
-        self.log_undo("review", context)?;
+        self.log.append(undo_event("review", context))?;
         // It is recorded even where calls no longer are.
         let store = Store::of(self.places(), Config { is_enabled: true, ..self.undo_store()?.config() });
         let mut recording =
@@ -93,13 +90,13 @@ impl Guard {
 
     /// Writes to the log what a call has changed.
     pub fn log_changes(&self, record: &Record) -> Result<(), Error> {
-        self.log_undo("changed", record.audit_context())
+        Ok(self.log.append_outcome(undo_event("changed", record.audit_context()))?)
     }
+}
 
-    fn log_undo(&self, decision: &'static str, mut context: Value) -> Result<(), Error> {
-        if let Value::Object(fields) = &mut context {
-            fields.shift_insert(0, "kind".into(), "sandbox".into());
-        }
-        Ok(self.audit().append(Event::new(Layer::Sandbox, decision, context))?)
+fn undo_event(decision: &'static str, mut context: Value) -> Event {
+    if let Value::Object(fields) = &mut context {
+        fields.shift_insert(0, "kind".into(), "sandbox".into());
     }
+    Event::new(Layer::Sandbox, decision, context)
 }

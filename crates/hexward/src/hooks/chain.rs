@@ -66,7 +66,7 @@ impl Chain {
             "reason": reason,
             "duration_ms": started.elapsed().as_secs_f32() * 1e3,
         });
-        system.record(decision, context)?;
+        system.record(event, decision, context)?;
         Ok(match result {
             Ok(reply) => Some(reply),
             Err(failure) if hook.fails_closed && event.is_gate() => Some(Reply::deny(format!(

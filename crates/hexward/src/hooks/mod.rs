@@ -176,6 +176,11 @@ impl HookSystem {
         lock(&self.shared.subscriptions).iter().any(|subscription| subscription.event == event)
     }
 
+    /// Whether the matcher of any hook of the event names this tool.
+    pub fn wants_tool(&self, event: Event, tool: &str) -> bool {
+        self.subscribers(event).iter().any(|hook| hook.matcher.matches(tool))
+    }
+
     /// Sets fields that every payload carries beside its own, such as a host's `transcript_path`.
     pub fn set_host_fields(&self, fields: Map<String, Value>) {
         *lock(&self.shared.host_fields) = fields;
@@ -222,6 +227,7 @@ impl HookSystem {
             let tool = call.tool_name();
             let event = Event::PostToolUse;
             self.record(
+                event,
                 "pass",
                 json!({"kind": "hook", "event": event, "name": output::NAME, "tool": tool, "rewrote": true}),
             )?;
@@ -283,11 +289,12 @@ impl HookSystem {
         }
     }
 
-    fn record(&self, decision: &'static str, context: Value) -> Result<(), Error> {
-        if let Some(log) = &self.log {
-            log.append(audit::Event::new(Layer::Hook, decision, context))?;
-        }
-        Ok(())
+    fn record(&self, event: Event, decision: &'static str, context: Value) -> Result<(), Error> {
+        let (Some(log), record) = (&self.log, audit::Event::new(Layer::Hook, decision, context)) else {
+            return Ok(());
+        };
+        let has_run = matches!(event, Event::PostToolUse | Event::PostSandboxExec);
+        Ok(if has_run { log.append_outcome(record) } else { log.append(record) }?)
     }
 }
 
