@@ -1,8 +1,8 @@
 //! The guarded Read, Write and Edit tools.
 
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use hexward_audit::Permit;
@@ -47,11 +47,40 @@ impl Guard {
 
     /// Carries out a permitted `Read`, `Write` or `Edit`, and [finishes](Self::finish) it.
     pub fn perform(&self, permit: Permit, context: &SessionContext) -> Result<PostOutcome, Error> {
-        let real = judged_path(&permit);
-        let done = self.act(permit.call(), real);
+        self.finish_file_call(&permit, self.act(permit.call(), judged_path(&permit)), context)
+    }
+
+    /// As [`perform`](Self::perform), for a `Write` of content that is binary or too large for the call. The call
+    /// should name that content by its digest, so that the decision is about it.
+    pub fn perform_from(
+        &self,
+        permit: Permit,
+        content: impl Read,
+        context: &SessionContext,
+    ) -> Result<PostOutcome, Error> {
+        let done = match permit.call().tool_name() {
+            "Write" => self.save_and_write("Write", judged_path(&permit), content),
+            other => Err(io::Error::other(format!("the permit is for {other:?}, not for Write"))),
+        };
+        self.finish_file_call(&permit, done, context)
+    }
+
+    /// Opens for reading the very file that a file tool's permit is for. Redacting what is read, and
+    /// [finishing](Self::finish) the call, are left to you.
+    pub fn open_judged(&self, permit: &Permit) -> Result<File, Error> {
+        let real = judged_path(permit);
+        JudgedFile::at(real, false).and_then(|file| file.open()).map_err(Error::file(real))
+    }
+
+    fn finish_file_call(
+        &self,
+        permit: &Permit,
+        done: io::Result<Value>,
+        context: &SessionContext,
+    ) -> Result<PostOutcome, Error> {
         let output = done.as_ref().map_or_else(|error| json!({ "error": error.to_string() }), Value::clone);
         let finished = self.finish(permit.call(), output, context)?;
-        done.map(|_| finished).map_err(Error::file(real))
+        done.map(|_| finished).map_err(Error::file(judged_path(permit)))
     }
 
     fn file_tool(&self, tool: &str, input: Value) -> Result<Value, Error> {
@@ -61,12 +90,11 @@ impl Guard {
 
     /// The output has the shape of Claude Code's, for hooks that were written for it.
     fn act(&self, call: &ToolCall, real: &Path) -> io::Result<Value> {
-        let name = real.to_string_lossy();
         let content = match call.tool_name() {
             "Read" => {
                 let content = JudgedFile::at(real, false)?.read()?;
                 return Ok(
-                    json!({ "type": "text", "file": { "filePath": name, "content": String::from_utf8_lossy(&content) } }),
+                    json!({ "type": "text", "file": { "filePath": real.to_string_lossy(), "content": String::from_utf8_lossy(&content) } }),
                 );
             }
             "Write" => text(call, "content")?.to_owned(),
@@ -79,15 +107,11 @@ impl Guard {
                 )));
             }
         };
-        let notice = self.save_and_write(call.tool_name(), real, content.as_bytes())?;
-        Ok(notice.map_or_else(
-            || json!({ "filePath": name }),
-            |notice| json!({ "filePath": name, "notice": notice }),
-        ))
+        self.save_and_write(call.tool_name(), real, content.as_bytes())
     }
 
-    /// Returns a line for the caller, if the write has destroyed work.
-    fn save_and_write(&self, tool: &str, real: &Path, content: &[u8]) -> io::Result<Option<String>> {
+    /// The output has a `notice` if the write has destroyed work.
+    fn save_and_write(&self, tool: &str, real: &Path, mut content: impl Read) -> io::Result<Value> {
         let (places, session) = (self.places(), self.session().id());
         let mut call = Call::new(session.as_str(), format!("{tool} {}", real.display()), places.worktree());
         call.folders.extend(
@@ -99,15 +123,22 @@ impl Guard {
         }
         let written = JudgedFile::at(real, true).and_then(|file| {
             match file.open_if_linked().filter(|linked| self.may_write_every_name(linked, &mut recording)) {
-                Some(linked) => {
-                    linked.write_all_at(content, 0).and_then(|()| linked.set_len(content.len() as u64))
-                }
+                Some(mut linked) => io::copy(&mut content, &mut linked).and_then(|size| linked.set_len(size)),
                 None => file.replace(content),
             }
         });
-        let records = recording.finish().map_err(io::Error::other)?;
-        records.iter().try_for_each(|record| self.log_changes(record)).map_err(io::Error::other)?;
-        written.map(|()| records.iter().find_map(|record| record.loss_notice(places)))
+        let notice = match recording.finish() {
+            Ok(records) => {
+                records.iter().try_for_each(|record| self.log_changes(record)).map_err(io::Error::other)?;
+                records.iter().find_map(|record| record.loss_notice(places))
+            }
+            Err(error) => Some(format!("the file is written, but undo may not list that: {error}")),
+        };
+        let name = real.to_string_lossy();
+        written.map(|()| match notice {
+            Some(notice) => json!({ "filePath": name, "notice": notice }),
+            None => json!({ "filePath": name }),
+        })
     }
 
     /// Whether a command could change the file under each of its names. If not, the one name gets a file of its own.
