@@ -12,6 +12,7 @@
 mod content;
 mod entry;
 mod index;
+mod implied;
 mod lease;
 mod standing;
 mod waiting;
@@ -27,6 +28,7 @@ pub use self::content::MOST_BYTES;
 pub(crate) use self::entry::merge;
 pub use self::entry::{Change, Entry, Version};
 use self::index::Index;
+pub use self::implied::{with_implied, without_implied};
 pub use self::lease::{Lease, PLACEHOLDER};
 pub(crate) use self::standing::on_host;
 pub use self::waiting::{Doubt, Waiting};
