@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Installs what the service is tested against: PostgreSQL, Chromium, a Kubernetes API server and an OpenAPI validator.
+# Installs what the service is tested against: PostgreSQL, PgBouncer, Chromium, a Kubernetes API server and an OpenAPI validator.
 set -euo pipefail
 
 tools="${HEXWARD_TOOLS:-/var/tmp/hexward-tools}"
 
 missing=()
 compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || missing+=(postgresql)
+[[ -x /usr/sbin/pgbouncer ]] || missing+=(pgbouncer)
 command -v chromedriver >/dev/null || missing+=(chromium chromium-driver)
 if ((${#missing[@]})); then
     apt-get -o DPkg::Lock::Timeout=600 update -qq

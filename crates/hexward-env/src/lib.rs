@@ -10,6 +10,7 @@ mod git_folders;
 pub mod http;
 mod places;
 pub mod program;
+pub mod tls;
 mod writable;
 
 pub use digest::{Sha256, sha256};

@@ -31,7 +31,7 @@ const DIRECTING: &[&str] = &[
     "GH_HOST",
     "SSH_ASKPASS",
     "SSH_AUTH_SOCK",
-    "VAULT_ADDR",
+    "VAULT_*",
     "DOCKER_CONFIG",
     "DOCKER_CONTEXT",
     "DOCKER_HOST",

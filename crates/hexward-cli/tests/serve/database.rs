@@ -66,6 +66,28 @@ impl Database {
         Ran::of(self.command("psql").args(["-XqtA", "-v", "ON_ERROR_STOP=1", &self.url(role)]), sql)
     }
 
+    /// Replaces one of the server's files, such as `data/pg_hba.conf`. It reads them when it resumes.
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.folder.path().join(name), text).unwrap();
+    }
+
+    /// PgBouncer in transaction mode, which passes each transaction to the next of two connections. Returns its port.
+    pub fn pooler(&self) -> (Daemon, u16) {
+        let port = free_port();
+        self.write("users", "\"owner\" \"\"\n\"service\" \"\"\n");
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\n\
+             server_round_robin = 1\nserver_reset_query_always = 1\n",
+            self.port
+        );
+        self.write("pooler.ini", &settings);
+        let log = self.folder.path().join("pooler.log");
+        let daemon = Daemon::start(self.command("/usr/sbin/pgbouncer").arg("pooler.ini"), &log);
+        wait_until("PgBouncer listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        (daemon, port)
+    }
+
     /// Without a checkpoint, as a crash would.
     pub fn halt(&mut self) {
         if let Some(mut daemon) = self.daemon.take() {

@@ -9,6 +9,7 @@ mod browser;
 mod calls;
 mod changes;
 mod clients;
+mod connections;
 mod database;
 mod fixture;
 mod format_1;

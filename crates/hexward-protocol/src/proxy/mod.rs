@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::address::OWN_ADDRESS;
 
 /// Raised when a message changes, since a session can outlast an upgrade.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// What the script that stands in for `ssh` asks the proxy to connect it to. It is no host's name.
 pub const SSH_FETCH: &str = "git-fetch.invalid:22";
@@ -199,7 +199,7 @@ pub struct SshFetch {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct VaultSecret {
-    /// The server; by default `VAULT_ADDR`.
+    /// The server; by default `VAULT_AGENT_ADDR`, or else `VAULT_ADDR`.
     pub address: Option<String>,
     /// Where the engine is mounted; by default `secret`.
     pub mount: Option<String>,
@@ -207,6 +207,38 @@ pub struct VaultSecret {
     pub path: String,
     /// The field that holds the value.
     pub field: String,
+    /// How to get a token; by default it is the user's, if there is one.
+    pub auth: Option<VaultAuth>,
+}
+
+/// How to get a token for Vault.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VaultAuth {
+    /// The file that holds the token, or what is shown to get one.
+    pub file: PathBuf,
+    /// What to do with it.
+    pub method: VaultMethod,
+}
+
+/// What the file of a [`VaultAuth`] holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum VaultMethod {
+    /// The token itself.
+    Token,
+    /// An AppRole's secret id.
+    AppRole {
+        /// Where the method is mounted.
+        mount: String,
+        /// The role's id.
+        role_id: String,
+    },
+    /// A Kubernetes service account's token.
+    Kubernetes {
+        /// Where the method is mounted.
+        mount: String,
+        /// The role in Vault.
+        role: String,
+    },
 }
 
 /// The two ends of an SSH agent's relay.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use hexward_core::net::HostPattern;
 use hexward_env::{Places, files};
-use hexward_protocol::proxy::{Binding, Source, VaultSecret};
+use hexward_protocol::proxy::{Binding, Source, VaultAuth, VaultMethod, VaultSecret};
 use hexward_settings::keys::credentials::{
     self, FILES, File, PLAINTEXT, Treatment, VARIABLES, Variable, Vault,
 };
@@ -139,8 +139,9 @@ impl Declared {
                 Origin::Outside(Source::File(locate(&file, places, section)))
             }
             Some(credentials::Source::Command(script)) => Origin::Outside(Source::Command(script)),
-            Some(credentials::Source::Vault(Vault { address, mount, path, field })) => {
-                Origin::Outside(Source::Vault(VaultSecret { address, mount, path, field }))
+            Some(credentials::Source::Vault(Vault { address, mount, path, field, auth })) => {
+                let auth = auth.map(|auth| vault_auth(auth, |file| locate(file, places, section)));
+                Origin::Outside(Source::Vault(VaultSecret { address, mount, path, field, auth }))
             }
         };
         Ok(Self {
@@ -172,6 +173,20 @@ impl Declared {
     }
 }
 
+fn vault_auth(auth: credentials::VaultAuth, locate: impl Fn(&str) -> PathBuf) -> VaultAuth {
+    let (file, method) = match auth {
+        credentials::VaultAuth::TokenFile(file) => (file, VaultMethod::Token),
+        credentials::VaultAuth::AppRole { role_id, secret_id_file, mount } => {
+            (secret_id_file, VaultMethod::AppRole { mount: mount.unwrap_or("approle".into()), role_id })
+        }
+        credentials::VaultAuth::Kubernetes { role, token_file, mount } => (
+            token_file.unwrap_or("/var/run/secrets/kubernetes.io/serviceaccount/token".into()),
+            VaultMethod::Kubernetes { mount: mount.unwrap_or("kubernetes".into()), role },
+        ),
+    };
+    VaultAuth { file: locate(&file), method }
+}
+
 fn locate<T>(path: &str, places: &Places, section: &Section<'_, T>) -> PathBuf {
     match path.strip_prefix("~/") {
         Some(rest) => places.home().join(rest),
@@ -183,6 +198,7 @@ impl Entry {
     pub fn source_file(&self) -> Option<PathBuf> {
         match &self.origin {
             Origin::Outside(Source::File(path)) => Some(path.clone()),
+            Origin::Outside(Source::Vault(secret)) => secret.auth.as_ref().map(|auth| auth.file.clone()),
             _ => None,
         }
     }

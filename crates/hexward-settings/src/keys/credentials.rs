@@ -96,7 +96,7 @@ pub enum Source {
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Vault {
-    /// The server; by default `VAULT_ADDR`.
+    /// The server; by default `VAULT_AGENT_ADDR`, or else `VAULT_ADDR`.
     pub address: Option<String>,
     /// Where the engine is mounted; by default `secret`.
     pub mount: Option<String>,
@@ -104,4 +104,34 @@ pub struct Vault {
     pub path: String,
     /// The field that holds the value.
     pub field: String,
+    /// How to get a token; by default `VAULT_TOKEN` or `~/.vault-token`, or else none.
+    pub auth: Option<VaultAuth>,
+}
+
+/// How to get a token for Vault.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub enum VaultAuth {
+    /// A file that holds one, such as Vault Agent's sink.
+    TokenFile(String),
+    /// Log in with an AppRole.
+    #[serde(rename_all = "camelCase")]
+    AppRole {
+        /// The role's id.
+        role_id: String,
+        /// A file that holds the secret id.
+        secret_id_file: String,
+        /// Where the method is mounted; by default `approle`.
+        mount: Option<String>,
+    },
+    /// Log in with a Kubernetes service account.
+    #[serde(rename_all = "camelCase")]
+    Kubernetes {
+        /// The role in Vault.
+        role: String,
+        /// A file that holds the account's token; by default the pod's.
+        token_file: Option<String>,
+        /// Where the method is mounted; by default `kubernetes`.
+        mount: Option<String>,
+    },
 }

@@ -19,7 +19,7 @@ keys! {
     /// The machine's memory.
     MEMORY: u32 = Key::new("sandbox.firecracker.memoryMB", Role::Grant)
         .with_keywords(|| json!({ "minimum": 1, "default": DEFAULT_MEMORY_MB }));
-    /// 1, or an even number.
+    /// The machine's processors.
     CPUS: NonZeroU32 = Key::new("sandbox.firecracker.cpus", Role::Grant)
         .with_keywords(|| json!({ "maximum": MOST_CPUS, "default": DEFAULT_CPUS }));
     /// How long an idle machine waits for its session's next command.

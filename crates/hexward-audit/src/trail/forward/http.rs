@@ -5,18 +5,15 @@ use std::fmt::Write;
 use hexward_core::text::printable;
 use hexward_env::Places;
 use serde_json::{Value, json};
-use ureq::tls::TlsConfig;
 use url::Url;
 
-use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
+use super::{Failure, Message, Severity, Sink, TIMEOUT, host_name, own_authorities};
 use crate::config::{Destination, Protocol};
 
 pub(super) struct Collector {
     protocol: Protocol,
     url: Url,
     agent: ureq::Agent,
-    /// Set where `caFile` replaces the system's authorities.
-    tls: Option<TlsConfig>,
     headers: Vec<(String, String)>,
     host_name: String,
 }
@@ -35,13 +32,15 @@ impl Collector {
             token(destination, places)?
                 .map(|token| ("Authorization".to_owned(), format!("{scheme} {token}"))),
         );
-        let roots = destination.ca_file.as_ref().map(|_| authorities(destination)).transpose()?;
-        let tls = roots.as_ref().map(hexward_env::http::trusting);
         Ok(Self {
             protocol,
-            agent: hexward_env::http::agent(url.as_str(), places, TIMEOUT),
+            agent: hexward_env::http::agent_trusting(
+                own_authorities(destination)?,
+                url.as_str(),
+                places,
+                TIMEOUT,
+            ),
             url,
-            tls,
             headers,
             host_name: host_name(),
         })
@@ -51,9 +50,6 @@ impl Collector {
         let mut request = self.agent.post(self.url.as_str()).content_type("application/json");
         for (name, value) in &self.headers {
             request = request.header(name, value);
-        }
-        if let Some(tls) = &self.tls {
-            request = request.config().tls_config(tls.clone()).build();
         }
         let mut response = request.send(body)?;
         // Reading the answer lets the connection serve the next batch.

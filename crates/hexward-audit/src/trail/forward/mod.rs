@@ -12,6 +12,7 @@ use std::thread;
 
 pub(crate) use cursor::Cursors;
 use cursor::Mark;
+use hexward_env::tls::Authorities;
 use jiff::Timestamp;
 use serde::Serialize;
 use url::Url;
@@ -320,12 +321,8 @@ pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// The authorities of `caFile`, or else the system's.
-fn authorities(destination: &Destination) -> Result<rustls_native_certs::CertificateResult, Failure> {
-    let Some(file) = &destination.ca_file else { return Ok(rustls_native_certs::load_native_certs()) };
-    let found = rustls_native_certs::load_certs_from_paths(Some(file), None);
-    if found.certs.is_empty() {
-        return Err(format!("`caFile` {} holds no certificate in PEM form", file.display()).into());
-    }
-    Ok(found)
+/// The authorities of `caFile`, which take the place of the system's.
+fn own_authorities(destination: &Destination) -> Result<Option<Authorities>, Failure> {
+    let found = destination.ca_file.as_deref().map(Authorities::of_file).transpose();
+    Ok(found.map_err(|error| format!("`caFile` {error}"))?)
 }

@@ -10,7 +10,7 @@ use hexward_settings::keys::audit::DEFAULT_MESSAGE_BYTES;
 use url::Url;
 
 use super::tls::Connector;
-use super::{Failure, Message, Severity, Sink, TIMEOUT, authorities, host_name};
+use super::{Failure, Message, Severity, Sink, TIMEOUT, host_name, own_authorities};
 use crate::chain::escape_where;
 use crate::config::Destination;
 
@@ -29,7 +29,8 @@ pub(super) struct Syslog {
 impl Syslog {
     pub(super) fn new(destination: &Destination) -> Result<Self, Failure> {
         let url = Url::parse(&destination.url)?;
-        let tls = (url.scheme() == "tls").then(|| Connector::new(authorities(destination)?)).transpose()?;
+        let tls =
+            (url.scheme() == "tls").then(|| Connector::new(own_authorities(destination)?)).transpose()?;
         let message_bytes = destination.max_message_bytes.unwrap_or(DEFAULT_MESSAGE_BYTES);
         Ok(Self { url, tls, host_name: header_field(&host_name(), 255), message_bytes })
     }

@@ -3,21 +3,15 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use rustls_native_certs::CertificateResult;
+use hexward_env::tls::Authorities;
 
 use super::Failure;
 
 pub(super) struct Connector(std::sync::Arc<rustls::ClientConfig>);
 
 impl Connector {
-    pub(super) fn new(authorities: CertificateResult) -> Result<Self, Failure> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(authorities.certs);
-        let config = rustls::ClientConfig::builder_with_provider(hexward_env::http::tls_provider())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Self(config.into()))
+    pub(super) fn new(own: Option<Authorities>) -> Result<Self, Failure> {
+        Ok(Self(own.unwrap_or_else(Authorities::system).client()?.with_no_client_auth().into()))
     }
 
     /// Sends the bytes and TLS's goodbye. What the server says after that can be read from the result.

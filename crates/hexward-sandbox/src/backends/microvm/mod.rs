@@ -65,10 +65,8 @@ impl Machine {
             )));
         }
         let cpus = host_env.setting(CPUS)?.map_or(DEFAULT_CPUS, NonZeroU32::get);
-        if cpus > MOST_CPUS || (cpus > 1 && !cpus.is_multiple_of(2)) {
-            return Err(SandboxError::failed(format_args!(
-                "{CPUS} must be 1, or an even number up to {MOST_CPUS}"
-            )));
+        if cpus > MOST_CPUS {
+            return Err(SandboxError::failed(format_args!("{CPUS} must be from 1 to {MOST_CPUS}")));
         }
         Ok(Self { image, memory_mb, cpus })
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 use hexward_audit::{Archive, Extension};
 
 use super::Chains;
-use super::pool::query;
 
 /// The database's clock decides, so that replicas need not agree on the time.
 const TAKE_TURN: &str = "
@@ -66,16 +65,14 @@ impl Archive for Chains {
         ledger: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> io::Result<bool> {
-        let removed = self.database.pool.within(REMOVAL_TIMEOUT, async |client| {
-            let transaction = client.transaction().await?;
+        let removed = self.database.pool.transaction_within(REMOVAL_TIMEOUT, async |transaction| {
             let is_unchanged =
-                !query(&transaction, REMOVE_HEAD, &[&self.tenant, &chain, &head]).await?.is_empty();
+                !transaction.query(REMOVE_HEAD, &[&self.tenant, &chain, &head]).await?.is_empty();
             if is_unchanged {
-                query(&transaction, REMOVE_RECORDS, &[&self.tenant, &chain]).await?;
+                transaction.query(REMOVE_RECORDS, &[&self.tenant, &chain]).await?;
                 // Last, since every new session of the tenant waits for the ledger.
-                self.extend(&transaction, ledger, extend).await?;
+                self.extend(transaction, ledger, extend).await?;
             }
-            transaction.commit().await?;
             Ok(is_unchanged)
         });
         removed.map_err(io::Error::other)

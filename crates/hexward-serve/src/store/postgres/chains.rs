@@ -3,12 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
-use deadpool_postgres::Transaction;
 use hexward_audit::{Extension, Storage};
 use tokio_postgres::types::FromSql;
 
 use super::Postgres;
-use super::pool::{Parameters, query};
+use super::parameter::Parameters;
+use super::pool::Transaction;
 use crate::Error;
 
 /// Makes the head's row if need be, and holds it until the transaction ends.
@@ -37,12 +37,12 @@ impl Chains {
         chain: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> Result<(), Error> {
-        let locked = query(transaction, LOCK, &[&self.tenant, &chain]).await?;
+        let locked = transaction.query(LOCK, &[&self.tenant, &chain]).await?;
         let head = locked.first().map_or(Ok(None), |row| row.try_get(0))?;
         let extension = extend(head).map_err(Error::system("extend the audit chain"))?;
         let (numbers, lines): (Vec<i64>, Vec<&str>) =
             extension.lines.iter().map(|(seq, line)| (seq.cast_signed(), line.as_str())).unzip();
-        query(transaction, EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
+        transaction.query(EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
     }
 
     pub(super) fn column<T: for<'a> FromSql<'a>>(
@@ -61,11 +61,8 @@ impl Storage for Chains {
         chain: &str,
         extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
     ) -> io::Result<()> {
-        let appended = self.database.pool.with(async |client| {
-            let transaction = client.transaction().await?;
-            self.extend(&transaction, chain, extend).await?;
-            Ok(transaction.commit().await?)
-        });
+        let appended =
+            self.database.pool.transaction(async |transaction| self.extend(transaction, chain, extend).await);
         appended.map_err(io::Error::other)
     }
 

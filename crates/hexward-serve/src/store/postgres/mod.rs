@@ -1,7 +1,9 @@
 //! The storage that replicas share.
 
+mod address;
 mod archive;
 mod chains;
+mod parameter;
 mod pool;
 mod schema;
 
@@ -23,14 +25,14 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub(crate) fn open(url: &str) -> Result<Self, Error> {
         let database = Self::open_as_owner(url)?;
-        database.pool.with(schema::check_role)?;
+        database.pool.transaction(schema::check_role)?;
         Ok(database)
     }
 
     /// With a role that may be able to delete records.
     pub(crate) fn open_as_owner(url: &str) -> Result<Self, Error> {
         let pool = Pool::new(url)?;
-        pool.with(schema::check_version)?;
+        pool.transaction(schema::check_version)?;
         Ok(Self { pool, replica: crate::model::new_id()? })
     }
 

@@ -1,24 +1,33 @@
 //! A pool of connections to PostgreSQL, for threads that may block. A broken connection is dropped and made anew on
 //! demand, so service resumes when the database does.
+//!
+//! A pooler such as PgBouncer may give each transaction another connection. So nothing here outlives a transaction:
+//! no setting, and no prepared statement.
 
 use std::error::Error as _;
 use std::time::Duration;
 
-use deadpool_postgres::{Client, GenericClient, Manager, PoolError};
+use deadpool_postgres::{Manager, PoolError};
 use tokio::runtime::{Handle, Runtime};
 use tokio::time::{Instant, timeout_at};
-use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::types::ToSql;
-use tokio_postgres::{Config, Row};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::types::FromSqlOwned;
+use tokio_postgres::{Client, Row};
 
+use super::address::Address;
+use super::parameter::Parameters;
 use crate::Error;
 
 const MAX_CONNECTIONS: usize = 16;
 /// A database that has frozen refuses calls as one that is down does.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+/// A replica that is cut off must not keep a chain locked. A record is acknowledged only once it is safe, and only
+/// `remote_apply` is safer than `on`.
+const BEGIN: &str = "
+    BEGIN;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') <> 'remote_apply'";
 
 pub(super) struct Pool {
     connections: deadpool_postgres::Pool,
@@ -29,7 +38,9 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
-        let connections = deadpool_postgres::Pool::builder(Manager::new(config(url)?, tls()?));
+        let address = Address::parse(url)?;
+        let tls = address.connector()?;
+        let connections = deadpool_postgres::Pool::builder(Manager::new(address.config, tls));
         let connections = connections.max_size(MAX_CONNECTIONS).build().map_err(database_error)?;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).thread_name("database").enable_all().build();
@@ -37,30 +48,55 @@ impl Pool {
         Ok(Self { connections, handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
+    /// Runs one statement, in one round trip.
     pub(super) fn query(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>, Error> {
-        self.with(async |client| query(client, sql, parameters).await)
+        self.with_connection(QUERY_TIMEOUT, async |client| {
+            let transaction = Transaction(client);
+            let statement = transaction.query(sql, parameters);
+            // It commits nothing, and is never idle.
+            if sql.trim_start().starts_with("SELECT") {
+                return statement.await;
+            }
+            let (begin, commit) = (transaction.run_script(BEGIN), transaction.run_script("COMMIT"));
+            tokio::try_join!(biased; begin, statement, commit).map(|((), rows, ())| rows)
+        })
     }
 
-    pub(super) fn with<T>(
+    /// Commits if `work` succeeds.
+    pub(super) fn transaction<T>(
         &self,
-        work: impl AsyncFnOnce(&mut Client) -> Result<T, Error>,
+        work: impl AsyncFnOnce(&Transaction<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.within(QUERY_TIMEOUT, work)
+        self.transaction_within(QUERY_TIMEOUT, work)
     }
 
-    pub(super) fn within<T>(
+    pub(super) fn transaction_within<T>(
         &self,
         timeout: Duration,
-        work: impl AsyncFnOnce(&mut Client) -> Result<T, Error>,
+        work: impl AsyncFnOnce(&Transaction<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.with_connection(timeout, async |client| {
+            let transaction = Transaction(client);
+            transaction.run_script(BEGIN).await?;
+            let done = work(&transaction).await?;
+            transaction.run_script("COMMIT").await?;
+            Ok(done)
+        })
+    }
+
+    fn with_connection<T>(
+        &self,
+        timeout: Duration,
+        work: impl AsyncFnOnce(&Client) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let timed_out = |_| Error::Database(format!("it did not answer within {timeout:?}"));
         self.handle.block_on(async {
             let deadline = Instant::now() + timeout;
-            let mut client = timeout_at(deadline, self.connections.get()).await.map_err(timed_out)??;
-            let outcome = timeout_at(deadline, work(&mut client)).await.map_err(timed_out).flatten();
-            // It may still be busy with the statement that was given up.
+            let client = timeout_at(deadline, self.connections.get()).await.map_err(timed_out)??;
+            let outcome = timeout_at(deadline, work(&client)).await.map_err(timed_out).flatten();
+            // Closing it rolls its transaction back. It may also be busy with a statement that was given up.
             if outcome.is_err() {
-                drop(Client::take(client));
+                drop(deadpool_postgres::Client::take(client));
             }
             outcome
         })
@@ -73,49 +109,28 @@ impl Drop for Pool {
     }
 }
 
-/// Runs a statement, which each connection prepares once.
-pub(super) async fn query(
-    client: &impl GenericClient,
-    sql: &str,
-    parameters: Parameters<'_>,
-) -> Result<Vec<Row>, Error> {
-    Ok(client.query(&client.prepare_cached(sql).await?, parameters).await?)
-}
+pub(super) struct Transaction<'a>(&'a Client);
 
-fn config(url: &str) -> Result<Config, Error> {
-    let unusable = |_| Error::Invalid("the database's address is not a postgresql:// URL; correct it".into());
-    let mut config: Config = url.parse().map_err(unusable)?;
-    config.application_name("hexward");
-    // A replica that is cut off must not keep a chain locked. A record is acknowledged only once it is safe.
-    let own = "-c idle_in_transaction_session_timeout=10s -c synchronous_commit=on";
-    config.options(format!("{own} {}", config.get_options().unwrap_or_default()));
-    if config.get_ssl_mode() == SslMode::Prefer {
-        config.ssl_mode(if config.get_hosts().iter().all(is_local) {
-            SslMode::Disable
-        } else {
-            SslMode::Require
-        });
+impl Transaction<'_> {
+    pub(super) async fn query(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>, Error> {
+        let typed: Vec<_> = parameters.iter().map(|parameter| parameter.typed()).collect();
+        Ok(self.0.query_typed(sql, &typed).await?)
     }
-    Ok(config)
-}
 
-fn is_local(host: &Host) -> bool {
-    match host {
-        Host::Tcp(name) => {
-            name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-        }
-        Host::Unix(_) => true,
+    /// What a statement gives that always gives one value.
+    pub(super) async fn value<T: FromSqlOwned>(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<T, Error> {
+        let rows = self.query(sql, parameters).await?;
+        Ok(rows.first().ok_or_else(|| database_error("it gave no row"))?.try_get(0)?)
     }
-}
 
-/// Checks the server's certificate and name against the system's authorities, or those of `SSL_CERT_FILE` and
-/// `SSL_CERT_DIR`.
-fn tls() -> Result<MakeRustlsConnect, Error> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    let config = rustls::ClientConfig::builder_with_provider(crate::tls_provider());
-    let config = config.with_safe_default_protocol_versions().map_err(database_error)?;
-    Ok(MakeRustlsConnect::new(config.with_root_certificates(roots).with_no_client_auth()))
+    /// Runs several statements that take no parameters.
+    pub(super) async fn run_script(&self, sql: &str) -> Result<(), Error> {
+        Ok(self.0.batch_execute(sql).await?)
+    }
 }
 
 fn database_error(error: impl ToString) -> Error {

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use deadpool_postgres::{Client, GenericClient};
-
-use super::pool::{Pool, query};
+use super::pool::{Pool, Transaction};
 use crate::Error;
 
 /// A migration that was released never changes.
@@ -43,27 +41,24 @@ const CAN_CHANGE_RECORDS: &str = "
 /// Brings the database up to date as its owner, in one transaction, and gives `role` what the service needs.
 /// Returns the versions before and after.
 pub fn migrate(url: &str, role: &str) -> Result<(usize, usize), Error> {
-    Pool::new(url)?.within(Duration::from_secs(3600), async |client| {
-        let transaction = client.transaction().await?;
-        transaction.batch_execute(BOOKKEEPING).await?;
-        let found = version(&transaction).await?;
+    Pool::new(url)?.transaction_within(Duration::from_secs(3600), async |transaction| {
+        transaction.run_script(BOOKKEEPING).await?;
+        let found = version(transaction).await?;
         for (migration, version) in MIGRATIONS.iter().zip(1_i32..).skip(found) {
-            transaction.batch_execute(migration).await?;
-            query(&transaction, "INSERT INTO hexward.migrations (version) VALUES ($1)", &[&version]).await?;
+            transaction.run_script(migration).await?;
+            transaction.query("INSERT INTO hexward.migrations (version) VALUES ($1)", &[&version]).await?;
         }
         let quoted = format!("\"{}\"", role.replace('"', "\"\""));
-        transaction.batch_execute(&GRANTS.replace("{role}", &quoted)).await?;
-        refuse_if_privileged(&transaction, role).await?;
-        transaction.commit().await?;
+        transaction.run_script(&GRANTS.replace("{role}", &quoted)).await?;
+        refuse_if_privileged(transaction, role).await?;
         Ok((found, MIGRATIONS.len()))
     })
 }
 
 /// Whether the service can work with this database.
-pub(super) async fn check_version(client: &mut Client) -> Result<(), Error> {
+pub(super) async fn check_version(transaction: &Transaction<'_>) -> Result<(), Error> {
     let sql = "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hexward')";
-    let row = client.query_one(sql, &[]).await?;
-    let found = if row.try_get(0)? { version(client).await? } else { 0 };
+    let found = if transaction.value(sql, &[]).await? { version(transaction).await? } else { 0 };
     if found < MIGRATIONS.len() {
         return Err(Error::Format(format!(
             "the database has version {found}, and this hexward needs {}; run `hexward serve migrate` as its owner",
@@ -73,21 +68,21 @@ pub(super) async fn check_version(client: &mut Client) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) async fn check_role(client: &mut Client) -> Result<(), Error> {
-    let row = client.query_one("SELECT current_user::text", &[]).await?;
-    refuse_if_privileged(client, row.try_get(0)?).await
+pub(super) async fn check_role(transaction: &Transaction<'_>) -> Result<(), Error> {
+    let role: String = transaction.value("SELECT current_user::text", &[]).await?;
+    refuse_if_privileged(transaction, &role).await
 }
 
-async fn version(client: &impl GenericClient) -> Result<usize, Error> {
-    let row = client.query_one("SELECT coalesce(max(version), 0) FROM hexward.migrations", &[]).await?;
-    let found: i32 = row.try_get(0)?;
+async fn version(transaction: &Transaction<'_>) -> Result<usize, Error> {
+    let found: i32 =
+        transaction.value("SELECT coalesce(max(version), 0) FROM hexward.migrations", &[]).await?;
     usize::try_from(found).ok().filter(|found| *found <= MIGRATIONS.len()).ok_or_else(|| {
         Error::Format(format!("the database has version {found}, from a later hexward; upgrade this one"))
     })
 }
 
-async fn refuse_if_privileged(client: &impl GenericClient, role: &str) -> Result<(), Error> {
-    if client.query_one(CAN_CHANGE_RECORDS, &[&role]).await?.try_get(0)? {
+async fn refuse_if_privileged(transaction: &Transaction<'_>, role: &str) -> Result<(), Error> {
+    if transaction.value(CAN_CHANGE_RECORDS, &[&role]).await? {
         return Err(Error::Invalid(format!(
             "the database role {role} could change or delete audit records; give the service a role that owns \
              nothing, and name it in `hexward serve migrate --role`"

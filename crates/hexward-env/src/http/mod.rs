@@ -1,27 +1,42 @@
-//! The blocking HTTP client of hooks, second opinions, Vault and forwarders.
+//! The blocking HTTP client of hooks, second opinions and forwarders.
+
+mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use hexward_core::net::{Endpoint, Traffic, UpstreamProxies};
-use rustls_native_certs::CertificateResult;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 use ureq::{Proxy, ProxyProtocol};
 
+use self::transport::TlsConnector;
 use crate::Places;
+use crate::tls::Authorities;
 
 /// A client for one address, through the user's proxy if that applies to it.
 /// It trusts the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 /// It follows no redirect, since requests carry tokens, and an error status is an answer like any other.
 pub fn agent(url: &str, places: &Places, timeout: impl Into<Option<Duration>>) -> ureq::Agent {
+    agent_trusting(None, url, places, timeout)
+}
+
+/// As [`agent`], but any `authorities` take the place of the system's.
+pub fn agent_trusting(
+    authorities: Option<Authorities>,
+    url: &str,
+    places: &Places,
+    timeout: impl Into<Option<Duration>>,
+) -> ureq::Agent {
     let config = ureq::Agent::config_builder()
-        .tls_config(trusting(&rustls_native_certs::load_native_certs()))
         .proxy(proxy_for(url, places))
         .timeout_global(timeout.into())
         .max_redirects(0)
         .http_status_as_error(false)
         .user_agent(concat!("hexward/", env!("CARGO_PKG_VERSION")));
-    config.build().into()
+    let plain = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+    let connector = plain.chain(TlsConnector::new(authorities));
+    ureq::Agent::with_parts(config.build(), connector, DefaultResolver::default())
 }
 
 /// The proxies that the user's variables name. A tenant's are its operator's.
@@ -41,13 +56,6 @@ fn proxy_for(url: &str, places: &Places) -> Option<Proxy> {
         .fold(proxy, |proxy, (user, password)| proxy.username(user).password(password))
         .build()
         .ok()
-}
-
-/// TLS that trusts these authorities and no other.
-pub fn trusting(authorities: &CertificateResult) -> TlsConfig {
-    let roots = authorities.certs.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-    let builder = TlsConfig::builder().root_certs(RootCerts::Specific(Arc::new(roots)));
-    builder.unversioned_rustls_crypto_provider(tls_provider()).build()
 }
 
 /// The cryptography of every TLS connection that hexward makes or accepts.
