@@ -11,8 +11,8 @@
 
 mod content;
 mod entry;
-mod index;
 mod implied;
+mod index;
 mod lease;
 mod standing;
 mod waiting;
@@ -27,8 +27,8 @@ use hexward_env::files::make_private_folder;
 pub use self::content::MOST_BYTES;
 pub(crate) use self::entry::merge;
 pub use self::entry::{Change, Entry, Version};
-use self::index::Index;
 pub use self::implied::{with_implied, without_implied};
+use self::index::Index;
 pub use self::lease::{Lease, PLACEHOLDER};
 pub(crate) use self::standing::on_host;
 pub use self::waiting::{Doubt, Waiting};
