@@ -21,16 +21,9 @@ impl Terminal {
         (tcgetpgrp(&file).ok()? == rustix::process::getpgrp()).then_some(Self(file))
     }
 
-    /// Shows the whole command, the reason and what a yes grants. Anything but a yes is a no.
+    /// Anything but a yes is a no.
     pub fn approve(&mut self, decision: &Decision) -> Answer {
-        let redactor = Redactor::new();
-        let shown = |text: &str| printable(&redactor.text(text)).into_owned();
-        let command = decision.call().field("command").unwrap_or(decision.call().tool_name());
-        let mut question = format!("hexward: run {}\n  {}\n", shown(command), shown(decision.reason()));
-        let needs = decision.needs().to_string();
-        if !needs.is_empty() {
-            question += &format!("  A yes grants this call: {}.\n", shown(&needs));
-        }
+        let mut question = format!("hexward: {}\n", describe_ask(decision));
         let can_save = !decision.suggested_rules().is_empty();
         question += if can_save { "Allow? [o]nce, [a]lways, [N]o: " } else { "Allow? [o]nce, [N]o: " };
         match self.ask(&question).unwrap_or_default().as_str() {
@@ -53,4 +46,20 @@ impl Terminal {
         let length = self.0.read(&mut answer)?;
         Ok(String::from_utf8_lossy(answer.get(..length).unwrap_or_default()).trim().to_lowercase())
     }
+}
+
+/// The whole call, the reason and what a yes grants, safe to show in a terminal.
+pub fn describe_ask(decision: &Decision) -> String {
+    let (redactor, call) = (Redactor::new(), decision.call());
+    let shown = |text: &str| printable(&redactor.text(text)).into_owned();
+    let subject = match call.field("command").filter(|_| call.is_shell()) {
+        Some(command) => shown(command),
+        None => shown(&format!("{} {}", call.tool_name(), call.tool_input())),
+    };
+    let mut text = format!("run {subject}\n  {}", shown(decision.reason()));
+    let needs = decision.needs().to_string();
+    if !needs.is_empty() {
+        text += &format!("\n  A yes grants this call: {}.", shown(&needs));
+    }
+    text
 }

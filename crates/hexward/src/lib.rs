@@ -12,6 +12,8 @@
 //! What the manual's `api.txt` lists follows semantic versioning. The other methods on these pages serve hexward's own
 //! programs, and any release may change them, as it may the crates of the single layers.
 
+#[doc(hidden)]
+pub mod capture;
 mod classifier;
 mod error;
 mod guard;

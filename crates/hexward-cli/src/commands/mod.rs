@@ -10,6 +10,7 @@ mod doctor;
 #[cfg(test)]
 mod examples;
 mod expose;
+mod guard;
 mod hook;
 mod hooks;
 mod init;
@@ -98,6 +99,8 @@ enum Command {
     #[command(after_help = "Examples:
   hexward hook claude <payload.json")]
     Hook(hook::Args),
+    /// Guard the calls of the program that starts it; the Python and Node packages do
+    Guard(guard::Args),
     /// Print the JSON Schema of a settings file, for editors
     #[command(after_help = "Examples:
   hexward schema >settings.schema.json")]
@@ -149,6 +152,7 @@ pub fn run() -> Result<ExitCode, Failure> {
         Command::Vm(args) => vm::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
+        Command::Guard(args) => guard::run(&args),
         Command::Schema => print(format!("{:#}\n", hexward::schema())),
         Command::Completions(args) => print(args.script(&Command::command())),
         Command::Man => print(man::page(Command::command())?),

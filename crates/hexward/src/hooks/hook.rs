@@ -21,6 +21,7 @@ pub(super) const DEFAULT_PRIORITY: i32 = 50;
 pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Callback = dyn Fn(&HookInput) -> Reply + Send + Sync;
+type Relay = dyn Fn(&HookInput, Duration) -> Result<Reply, String> + Send + Sync;
 
 /// What a hook is given.
 #[derive(Debug, Clone)]
@@ -80,6 +81,7 @@ pub(super) enum Voice {
 #[derive(Clone)]
 pub(super) enum Handler {
     Callback(Arc<Callback>),
+    Relay(Arc<Relay>),
     Command(CommandLine),
     Http(Endpoint),
     Wasm(WasmModule),
@@ -92,6 +94,16 @@ impl Hook {
         callback: impl Fn(&HookInput) -> Reply + Send + Sync + 'static,
     ) -> Self {
         Self::new(name.into(), Handler::Callback(Arc::new(callback)))
+    }
+
+    /// A function of another process. `relay` runs on the thread that raised the event, and must return within the
+    /// time that it is given. Its error is the hook's failure.
+    #[doc(hidden)]
+    pub fn relayed(
+        name: impl Into<String>,
+        relay: impl Fn(&HookInput, Duration) -> Result<Reply, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name.into(), Handler::Relay(Arc::new(relay)))
     }
 
     /// A shell command that speaks Claude Code's hook protocol. It runs in the worktree, outside the sandbox.
@@ -155,6 +167,7 @@ impl Hook {
         let around = Around { places, extra_settings: &shared.extra_settings };
         let reply = match &self.handler {
             Handler::Callback(callback) => call_on_thread(callback, input, self.timeout),
+            Handler::Relay(relay) => relay(input, self.timeout),
             Handler::Command(command) => command.call(input, around, self.timeout),
             Handler::Http(endpoint) => endpoint.call(input, places, self.timeout),
             Handler::Wasm(module) => command::converse(input, self.timeout, |payload| {
@@ -189,7 +202,7 @@ impl Hook {
         HookDescriptor {
             event,
             kind: match self.handler {
-                Handler::Callback(_) => "callback",
+                Handler::Callback(_) | Handler::Relay(_) => "callback",
                 Handler::Command(_) => "command",
                 Handler::Http(_) => "http",
                 Handler::Wasm(_) => "wasm",
