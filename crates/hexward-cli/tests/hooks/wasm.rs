@@ -175,8 +175,7 @@ fn without_the_runner_a_veto_refuses_and_everything_names_the_command_that_adds_
         scratch.user_settings(&json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}));
         let call = json!({"tool_name": "Bash", "tool_input": {"command": "ls"}, "cwd": "{W}"});
         assert_eq!(scratch.check(&[call])[0]["action"], action);
-        let said = scratch.run(&["check", "--", "ls"]);
-        assert_has(&(said.stdout + &said.stderr), COMMAND);
+        assert_has(&scratch.run(&["run", "--", "ls"]).stderr, COMMAND);
         let doctor = scratch.run(&["doctor"]).stdout;
         assert_has(doctor.lines().find(|line| line.contains(outcome)).unwrap(), COMMAND);
     }

@@ -27,6 +27,8 @@ mod rewriting;
 mod transfers;
 mod undo;
 #[cfg(target_os = "linux")]
+mod upgrade;
+#[cfg(target_os = "linux")]
 mod wrapper;
 
 use std::fs;

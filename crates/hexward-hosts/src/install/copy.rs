@@ -41,6 +41,11 @@ impl ProgramCopy {
         })
     }
 
+    /// The copy in this folder, whatever the variables say that an agent was started with.
+    pub fn at(folder: PathBuf) -> (Scope, Self) {
+        (if folder.ends_with(MANAGED_FOLDER) { Scope::Managed } else { Scope::User }, Self(folder))
+    }
+
     /// Its `hexward`, by the path that a process started from there finds for itself.
     pub fn program(&self) -> PathBuf {
         self.0.canonicalize().as_ref().unwrap_or(&self.0).join(MAIN)

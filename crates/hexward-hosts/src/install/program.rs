@@ -109,9 +109,7 @@ pub(crate) fn take_over_copy(places: &Places) -> Option<String> {
 
 /// For a hook that runs from a copy: takes over an upgrade of its origin, or says why a person has to.
 pub(crate) fn follow_origin(places: &Places) -> Option<String> {
-    let running = running_file().ok()?;
-    let mut copies = Scope::ALL.into_iter().map(|scope| (scope, ProgramCopy::of(scope, places)));
-    let (scope, copy) = copies.find(|(_, copy)| copy.program() == running)?;
+    let (scope, copy) = ProgramCopy::at(own_folder().ok()?);
     let origin = copy.origin().filter(|origin| copy.differs_from(origin))?;
     let (shown, is_there) = (origin.display(), origin.join("hexward").exists());
     match scope {
@@ -122,7 +120,7 @@ pub(crate) fn follow_origin(places: &Places) -> Option<String> {
         Scope::User if !is_there => Some(format!(
             "the programs in {shown} are gone, and a copy guards this session. If you have moved them, run \
              `hexward install`. To be rid of hexward, run `{} uninstall`.",
-            running.display()
+            copy.program().display()
         )),
         Scope::User if places.writable_folders().holder_of(&origin).is_some() => Some(format!(
             "the programs in {shown} have changed, and commands can write there. If you trust them, run \

@@ -19,7 +19,7 @@ const AWAIT: &str = r#"for _ in $(seq 600); do [ -e "$1" ] && exit; sleep 0.1; d
 
 /// Takes hexward away once a command asks for that.
 const LOSE_HEXWARD: &str = "echo ready
-(until [ -e lose ]; do sleep 0.1; done; mv ../bin ../away; touch lost) > /dev/null &
+(until [ -e lose ]; do sleep 0.1; done; mv ~/.local/share/hexward ../away; touch lost) > /dev/null &
 cat; kill $! 2> /dev/null";
 
 /// A project in which a client is guarded.
@@ -64,12 +64,13 @@ impl Trial {
 
         let mut flags = client.configure(&scratch);
         flags.extend(client.unasking().iter().map(ToString::to_string));
-        // From a place where it can go missing.
+        // From a place that is gone when the client starts, as after an upgrade.
         let programs = Path::new(HEXWARD).with_file_name("hexward{,-init,-proxy}");
         let (programs, host) = (programs.display(), client.name());
         scratch.sh(&format!(
             "mkdir ../bin; bash -c 'cp -l {programs} ../bin || cp {programs} ../bin' && ../bin/hexward install {host}"
         ));
+        scratch.sh("rm -r ../bin");
         Self { client, scratch, flags }
     }
 
