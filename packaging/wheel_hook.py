@@ -30,7 +30,7 @@ def compile_programs(root: str) -> list[Path]:
     return [Path(message["executable"]) for message in messages if message.get("executable")]
 
 
-class ProgramsHook(BuildHookInterface[Any, Any]):
+class ProgramsHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if tree := os.environ.get("HEXWARD_RELEASE_TREE"):
             programs = sorted(Path(tree, "bin").iterdir())
