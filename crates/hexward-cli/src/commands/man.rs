@@ -26,7 +26,7 @@ The call was refused.
 The program was not found.
 .SH ENVIRONMENT
 .TP
-\fBXDG_CONFIG_HOME\fR, \fBXDG_STATE_HOME\fR, \fBXDG_CACHE_HOME\fR
+\fBXDG_CONFIG_HOME\fR, \fBXDG_STATE_HOME\fR, \fBXDG_DATA_HOME\fR, \fBXDG_CACHE_HOME\fR
 Move the folders below.
 .TP
 \fBNO_COLOR\fR
@@ -47,6 +47,9 @@ A project's. Claude Code's settings files are read too.
 .TP
 \fI\(ti/.local/state/hexward\fR
 The audit log, its key, and the pins of \fBhexward trust\fR.
+.TP
+\fI\(ti/.local/share/hexward/bin\fR
+The copy of the programs that agents call.
 .TP
 \fI\(ti/.cache/hexward\fR
 The sandbox's package caches.
