@@ -32,6 +32,10 @@ impl IdleInit {
         Ok(Self(Some((child, channel))))
     }
 
+    pub(crate) fn id(&self) -> Option<u32> {
+        self.0.as_ref().map(|(child, _)| child.id())
+    }
+
     /// Sends the request. The caller then has the process to wait for.
     pub(crate) fn request(
         mut self,

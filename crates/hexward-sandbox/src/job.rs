@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hexward_core::analysis::Step;
-use hexward_core::sandbox::Plan;
+use hexward_core::sandbox::{Plan, ResourceLimits};
 use hexward_env::Places;
 use hexward_settings::keys::sandbox::ACCEPT_WEAKER;
 
@@ -16,6 +16,7 @@ use crate::host_env::HostEnv;
 use crate::init_process::LoadingInit;
 use crate::network::CallNetwork;
 use crate::plan::survey::Survey;
+use crate::quota::Claim;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::{Guarantee, SandboxError};
@@ -38,6 +39,8 @@ pub(crate) struct Job<'a> {
     pub(crate) streams: &'a [OwnedFd; 3],
     pub(crate) network: &'a CallNetwork,
     pub(crate) reporter: Arc<Reporter>,
+    /// For a tenant's command.
+    pub(crate) quota: Option<&'a Claim>,
     /// To be told of each change to the host's files before it is made.
     pub(crate) recorder: Arc<Recorder>,
     /// The command and this process are to be one job of their terminal.
@@ -55,6 +58,11 @@ pub(crate) struct Job<'a> {
 pub(crate) type Announcer<'a> = dyn Fn(&'static str, &str) -> Result<(), SandboxError> + 'a;
 
 impl Job<'_> {
+    /// The plan's limits, within the tenant's quota. A guest has no group that all the tenant's commands share.
+    pub(crate) fn guest_limits(&self) -> ResourceLimits {
+        self.quota.map_or(self.plan.resource_limits, |quota| quota.tighten(self.plan.resource_limits))
+    }
+
     /// Refuses the start unless the user has accepted each shortfall by name, and records those.
     pub(crate) fn require_accepted(
         &self,

@@ -18,6 +18,8 @@ mod backends;
 mod checkup;
 mod context;
 #[cfg(target_os = "linux")]
+mod control_group;
+#[cfg(target_os = "linux")]
 mod enforce;
 mod error;
 mod execution;
@@ -37,6 +39,7 @@ pub mod package_caches;
 #[cfg(target_os = "linux")]
 mod plan;
 mod policies;
+mod quota;
 #[cfg(target_os = "linux")]
 mod recorder;
 #[cfg(target_os = "linux")]
@@ -69,5 +72,6 @@ pub use network::{
 };
 pub use options::{RunOptions, Stream};
 pub use policies::{FsPolicy, NetworkPolicy};
+pub use quota::{Quota, QuotaLimits, QuotaTerms, Reservation};
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::run_hook_module;

@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{CredentialHandle, FsPolicy, Guarantee, NetworkPolicy, ResourceLimits};
+use crate::{CredentialHandle, FsPolicy, Guarantee, NetworkPolicy, Quota, ResourceLimits};
 
 /// Where one of a command's standard streams leads.
 #[derive(Debug, Default)]
@@ -41,6 +42,7 @@ pub struct RunOptions {
     pub(crate) credentials: Vec<CredentialHandle>,
     pub(crate) network_policy: Option<hexward_core::net::NetworkPolicy>,
     pub(crate) resource_limits: ResourceLimits,
+    pub(crate) quota: Option<Arc<Quota>>,
     pub(crate) accepted: Vec<Guarantee>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) is_long_lived: bool,
@@ -110,6 +112,12 @@ impl RunOptions {
     /// Lowers the settings' limits.
     pub fn resource_limits(self, resource_limits: ResourceLimits) -> Self {
         Self { resource_limits, ..self }
+    }
+
+    /// For hexward's own service: the command counts against this tenant's quota.
+    #[doc(hidden)]
+    pub fn quota(self, quota: Arc<Quota>) -> Self {
+        Self { quota: Some(quota), ..self }
     }
 
     /// Runs the command even if the back end cannot enforce this, and records that.

@@ -59,10 +59,12 @@ impl Recorder {
         policy: &FsPolicy,
         streams: &[OwnedFd; 3],
         reporter: &Arc<Reporter>,
+        saves_any_size: bool,
     ) -> Result<Arc<Self>, SandboxError> {
         let places = context.places();
+        let config = Config::from_settings(&context.settings).map_err(SandboxError::failed)?;
         let store =
-            Store::of(places, Config::from_settings(&context.settings).map_err(SandboxError::failed)?);
+            Store::of(places, if saves_any_size { Config { max_size: u64::MAX, ..config } } else { config });
         let command = permit.call().field("command").unwrap_or_default();
         let mut call = Call::new(context.session.id().as_str(), command, places.worktree());
         let writable = policy.grants().filter(|(_, grant)| grant.exposure.writes_through());

@@ -44,9 +44,14 @@ struct State {
     told: usize,
     unrecorded: usize,
     closed_file: Option<PathBuf>,
+    /// The keys of the limits in whose place a tenant's quota stands.
+    quotas: Vec<(&'static str, QuotaNotice)>,
     /// What the session has heard before, and hears again if the command fails. `None` once it has.
     reminders: Option<Vec<String>>,
 }
+
+/// A quota's name, and what the command that runs into it is told.
+pub(crate) type QuotaNotice = (&'static str, String);
 
 pub(crate) fn strict_refusal(what: &str) -> String {
     format!(
@@ -67,6 +72,7 @@ impl Reporter {
                 told: 0,
                 unrecorded: 0,
                 closed_file: None,
+                quotas: Vec::new(),
                 reminders: Some(Vec::new()),
             }),
         }
@@ -167,7 +173,24 @@ impl Reporter {
     }
 
     pub(crate) fn reach_limit(&self, key: &str) {
-        self.reach_limit_of(&format!("sandbox.limits.{key}"));
+        let quota = self.state().quotas.iter().find(|(replaced, _)| *replaced == key).cloned();
+        match quota {
+            Some((_, notice)) => self.reach_quota(notice),
+            None => self.reach_limit_of(&format!("sandbox.limits.{key}")),
+        }
+    }
+
+    pub(crate) fn replace_limit(&self, key: &'static str, by: QuotaNotice) {
+        self.state().quotas.push((key, by));
+    }
+
+    pub(crate) fn reach_quota(&self, (name, message): QuotaNotice) {
+        self.report(
+            "deny",
+            message,
+            json!({"event": "limit", "matched_rule": format!("quotas.{name}")}),
+            true,
+        );
     }
 
     pub(crate) fn reach_limit_of(&self, rule: &str) {

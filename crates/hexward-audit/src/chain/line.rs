@@ -30,6 +30,11 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// About how many bytes its line will have.
+    pub(crate) fn length(&self) -> usize {
+        self.fields.len() + CHAIN_FIELDS_LENGTH
+    }
+
     /// `event` must be redacted and clipped already.
     pub(crate) fn new(session_id: &str, actor: &Actor, event: &Event) -> Self {
         let context = serde_json::to_string(&event.context).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -53,6 +53,7 @@ struct Session {
     redactor: Redactor,
     queue: Queue,
     listeners: Mutex<Vec<Listener>>,
+    byte_counter: OnceLock<Arc<AtomicU64>>,
     /// The decisions that are written, and have not been settled.
     unsettled: Mutex<Vec<DecisionId>>,
     writes: AtomicU64,
@@ -91,6 +92,7 @@ impl AuditLog {
             redactor: places.redactor(),
             queue: Queue::default(),
             listeners: Mutex::default(),
+            byte_counter: OnceLock::new(),
             unsettled: Mutex::default(),
             writes: AtomicU64::new(0),
             unsynced: AtomicBool::new(false),
@@ -199,6 +201,12 @@ impl AuditLog {
         locked(&self.session().listeners).push(Arc::new(listener));
     }
 
+    /// For hexward's own service: adds the size of each later record to `counter`. Only the first counter is kept.
+    #[doc(hidden)]
+    pub fn count_bytes_in(&self, counter: Arc<AtomicU64>) {
+        self.session().byte_counter.get_or_init(|| counter);
+    }
+
     /// Marks the session as ended, from which moment its retention counts. A later call resumes it.
     pub fn end(&self) -> Result<(), AuditError> {
         let session = self.session();
@@ -235,6 +243,9 @@ impl Session {
     }
 
     fn admit(self: &Arc<Self>, mut drafts: Vec<Draft>) -> Result<Ticket, AuditError> {
+        if let Some(counter) = self.byte_counter.get() {
+            counter.fetch_add(drafts.iter().map(Draft::length).sum::<usize>() as u64, Ordering::Relaxed);
+        }
         loop {
             match self.queue.offer(drafts) {
                 Ok(ticket) => return Ok(ticket),

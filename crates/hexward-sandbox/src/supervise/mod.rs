@@ -29,6 +29,7 @@ use crate::context::Context;
 use crate::execution::Control;
 use crate::network::LiveNetwork;
 use crate::package_caches::Lease;
+use crate::quota::Claim;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::shims::Shims;
@@ -68,6 +69,7 @@ pub(crate) fn start_in_thread(
 
 struct Supervisor {
     running: Box<dyn Running>,
+    quota: Option<Claim>,
     control: Arc<dyn Control>,
     network: Option<LiveNetwork>,
     _shims: Option<Shims>,
@@ -102,16 +104,16 @@ impl Supervisor {
             let ended = self.verdict(ended);
             self.recorder.iter().for_each(|recorder| recorder.finish_part());
             self.reporter.sum_up();
-            on_end(self.lifecycle.record_end(ended, lost));
+            on_end(self.lifecycle.record_end(ended.clone(), lost));
             // A host may wait for the end of standard error, and so for every background job.
             self.reporter.close();
             while self.follow().is_some() {}
-            self.finish();
+            self.finish(&ended);
         } else {
             while self.follow().is_some() {}
             let lost = self.deliver(&ended);
             let ended = self.verdict(ended);
-            let (lifecycle, network, running) = self.finish();
+            let (lifecycle, network, running) = self.finish(&ended);
             let ended = lifecycle.record_end(ended, lost);
             drop((network, running));
             on_end(ended);
@@ -142,10 +144,16 @@ impl Supervisor {
         self.relays.iter().find_map(Relay::fault).map(SandboxError::failed)
     }
 
-    fn finish(self) -> (Lifecycle, Option<LiveNetwork>, Box<dyn Running>) {
+    fn finish(
+        self,
+        ended: &Result<Exit, SandboxError>,
+    ) -> (Lifecycle, Option<LiveNetwork>, Box<dyn Running>) {
         self.relays.iter().for_each(Relay::flush);
         self.recorder.iter().for_each(|recorder| recorder.finish());
         self.network.iter().for_each(LiveNetwork::finish);
+        self.quota
+            .iter()
+            .for_each(|quota| quota.report(ended.as_ref().map_or(0, |exit| exit.status), &self.reporter));
         self.reporter.sum_up();
         self.reporter.close();
         (self.lifecycle, self.network, self.running)

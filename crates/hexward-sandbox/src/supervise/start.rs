@@ -28,6 +28,7 @@ use crate::network::CallOptions;
 use crate::plan::planner;
 use crate::plan::planner::Planner;
 use crate::plan::survey::Repository;
+use crate::quota::Claim;
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::shims::Offer;
@@ -76,6 +77,7 @@ impl Starter<'_> {
             Some(request) => request.arguments.clone(),
             None => planner::arguments(permit, &options, config.profile)?,
         };
+        let quota = options.quota.as_ref().map(|quota| Claim::admit(quota, permit.analysis())).transpose()?;
         lifecycle.ask_hooks()?;
         let init = self.backend.filter(|backend| backend.uses_init()).map(|_| LoadingInit::begin(host_env));
         let init = init.transpose()?;
@@ -135,7 +137,10 @@ impl Starter<'_> {
                 });
                 streams.relays.iter().for_each(|relay| relay.inform(hints.clone()));
             }
-            let begun = Recorder::begin(context, permit, &plan.fs_policy, &streams.inner, &reporter)?;
+            quota.iter().for_each(|quota| quota.take_blame(plan.resource_limits, &reporter));
+            let makes_room = quota.as_ref().is_some_and(Claim::makes_room);
+            let begun =
+                Recorder::begin(context, permit, &plan.fs_policy, &streams.inner, &reporter, makes_room)?;
             let job_control = take_job_control()?;
             let announce = |substitute, why: &str| {
                 reporter.warn(format!("{why}, so the back end `{substitute}` is used; name it in sandbox.backend to hear no more of this"));
@@ -153,6 +158,7 @@ impl Starter<'_> {
                 streams: &streams.inner,
                 network: &call,
                 reporter: reporter.clone(),
+                quota: quota.as_ref(),
                 recorder: recorder.insert(begun).clone(),
                 shares_terminal: job_control.as_ref().is_some_and(JobControl::shares_terminal),
                 keeps_background: options.background_owner.is_some(),
@@ -172,8 +178,14 @@ impl Starter<'_> {
             // An undo makes its own record, and the other requests change no file.
             if self.request.is_none() {
                 let policy = Planner::new(context).base_policy(&Repository::of(places), &[], false);
-                let begun =
-                    recorder.insert(Recorder::begin(context, permit, &policy, &streams.inner, &reporter)?);
+                let begun = recorder.insert(Recorder::begin(
+                    context,
+                    permit,
+                    &policy,
+                    &streams.inner,
+                    &reporter,
+                    false,
+                )?);
                 baselines = Some((policy, begun.clone()));
             }
             let job_control = take_job_control()?;
@@ -193,9 +205,13 @@ impl Starter<'_> {
                 None,
             )
         };
+        // `hexward-init` has put its command in the tenant's groups before it started.
+        let is_confined = self.backend.is_some_and(|backend| backend.uses_init());
+        quota.iter().for_each(|quota| quota.follow(running.ancestor(), running.control(), is_confined));
         let supervisor = Supervisor {
             control: running.control(),
             running,
+            quota,
             network: live,
             _shims: shims,
             relays: streams.relays,

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+
 /// Ceilings for all of a tenant's commands together. 0 stands for no limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -18,12 +20,23 @@ pub struct Quotas {
     pub cpu_percent: u32,
     /// Its worktrees, home, caches, temporary files and undo store, in mebibytes.
     pub disk_mb: u32,
-    /// How much its agents may add to the audit log in a day, in mebibytes, on each replica.
+    /// How much its calls may add to the audit log in a day, in mebibytes, for each role on each replica.
     pub daily_log_mb: u32,
     /// Open sessions.
     pub sessions: u32,
     /// Virtual machines, containers or pods at once.
     pub machines: u32,
+}
+
+impl Quotas {
+    pub(crate) fn validate(self) -> Result<(), Error> {
+        match self.cpu_weight {
+            1..=10_000 => Ok(()),
+            weight => Err(Error::Invalid(format!(
+                "{weight} cannot be a CPU weight; choose from 1 to 10000, where 100 is usual"
+            ))),
+        }
+    }
 }
 
 impl Default for Quotas {

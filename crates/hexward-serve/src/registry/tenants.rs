@@ -77,6 +77,7 @@ impl Registry {
     /// What would refuse every call of the tenant is refused now, while the operator is looking.
     fn validated(&self, mut tenant: Tenant) -> Result<Tenant, Error> {
         tenant.profile.worktrees = self.own_worktrees(&tenant)?;
+        tenant.profile.quotas.validate()?;
         let is_origin = |text: &&String| url::Url::parse(text).is_ok_and(|url| url.origin().is_tuple());
         if let Some(text) = tenant.profile.hook_origins.iter().find(|text| !is_origin(text)) {
             return Err(Error::Invalid(format!(

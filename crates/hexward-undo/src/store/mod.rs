@@ -88,7 +88,8 @@ impl Store {
         self.folder.join("open")
     }
 
-    pub(crate) fn finished_calls(&self) -> PathBuf {
+    /// The folder of the calls that have finished.
+    pub fn finished_calls(&self) -> PathBuf {
         self.folder.join("calls")
     }
 

@@ -1,16 +1,19 @@
 //! Keeping the store within its age and size.
 
+use std::cmp::Reverse;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use super::{Store, key, names_in};
+use super::{Entry, Store, key, names_in};
 use crate::error::UndoError;
 use crate::state::system_time;
 
 /// While calls save little, the store is looked over this often.
 const INTERVAL: Duration = Duration::from_secs(600);
 const DISCARDED: &str = "discarded-";
+/// What a call takes besides its saved files: a folder and a record.
+const ENTRY_BYTES: u64 = 8192;
 
 /// What the finished calls take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +41,30 @@ impl Store {
         store.map_or(Ok(()), |store| store.prune_sparing(None)).map_err(self.fault())
     }
 
+    /// Frees about so many bytes, unless an undo is under way. The largest calls go first, so that deleting what filled
+    /// a disk does not cost the history of ordinary work. Returns how many went.
+    pub fn forget_largest(&self, mut bytes: u64) -> Result<u64, UndoError> {
+        let mut forget = || {
+            let (lock, mut forgotten) = (self.lock_file()?, 0);
+            if lock.try_lock().is_err() {
+                return Ok(0);
+            }
+            let mut entries = self.entries()?;
+            // Among small calls, the oldest.
+            entries.sort_by_key(|entry| (Reverse(entry.size >> 16), entry.ended));
+            for entry in entries {
+                if bytes == 0 {
+                    break;
+                }
+                self.discard(&entry)?;
+                (bytes, forgotten) =
+                    (bytes.saturating_sub(entry.size.saturating_add(ENTRY_BYTES)), forgotten + 1);
+            }
+            self.remove_discarded().map(|()| forgotten)
+        };
+        forget().map_err(self.fault())
+    }
+
     /// Whether to prune now that a call has added `size` bytes.
     pub(crate) fn is_prune_due(&self, size: u64) -> bool {
         let last = fs::metadata(self.folder.join("lock")).and_then(|lock| lock.modified());
@@ -63,11 +90,19 @@ impl Store {
             let is_old = system_time(entry.ended).elapsed().is_ok_and(|age| age > self.config.retention);
             let must_stay = rank == 0 || Some(&entry.name) == last_own;
             if is_old || (total > self.config.max_size && !must_stay) {
-                // First out of the listing, so that nobody finds half a call.
-                fs::rename(self.folder_of(entry), self.folder.join(format!("{DISCARDED}{}", entry.name)))?;
+                self.discard(entry)?;
                 total -= entry.size;
             }
         }
+        self.remove_discarded()
+    }
+
+    /// First out of the listing, so that nobody finds half a call.
+    fn discard(&self, entry: &Entry) -> io::Result<()> {
+        fs::rename(self.folder_of(entry), self.folder.join(format!("{DISCARDED}{}", entry.name)))
+    }
+
+    fn remove_discarded(&self) -> io::Result<()> {
         let discarded = names_in(&self.folder)?.into_iter().filter(|name| name.starts_with(DISCARDED));
         discarded.into_iter().try_for_each(|name| fs::remove_dir_all(self.folder.join(name)))
     }

@@ -7,7 +7,9 @@ use super::client::Client;
 use crate::SandboxError;
 use crate::backends::guest::container::{AGENT_WORDS, Source, Stage};
 use crate::backends::guest::quoted;
+use crate::control_group::cpu_shares;
 use crate::job::Job;
+use crate::quota::Claim;
 
 /// For every container that hexward starts.
 const ALWAYS: &[&str] = &[
@@ -67,7 +69,14 @@ pub(super) fn confined(client: &Client, name: &str, job: &Job) -> Vec<String> {
         let names = PROXY_VARIABLES.into_iter().flat_map(|name| [name.into(), name.to_lowercase()]);
         words.extend(names.map(|name| format!("--env={name}=")));
     }
-    let limits = job.plan.resource_limits;
+    // A rootless engine may refuse to start with a limit that it cannot set. The quota's watch then does alone.
+    let is_rootless = client.is_rootless_docker() || (client.is_podman && !user.is_root());
+    let limits = if is_rootless { job.plan.resource_limits } else { job.guest_limits() };
+    if let Some(quota) = job.quota.filter(|_| !is_rootless).map(Claim::limits) {
+        words.push(format!("--cpu-shares={}", cpu_shares(quota.cpu_weight)));
+        words.extend(quota.cpu_percent.map(|percent| format!("--cpu-quota={}", percent.get() * 1000)));
+        words.extend(quota.disk_mb.map(|size| format!("--ulimit=fsize={}", size.get() << 20)));
+    }
     words.extend(
         limits
             .memory_mb

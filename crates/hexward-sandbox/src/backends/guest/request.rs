@@ -42,7 +42,7 @@ pub(super) fn describe(
     gateway: &GuestGateway,
     setup: Setup,
 ) -> Result<(Start, Vec<PathBuf>), SandboxError> {
-    let (limits, variables) = (job.plan.resource_limits, &job.plan.environment);
+    let (limits, variables) = (job.guest_limits(), &job.plan.environment);
     let mut words = job.arguments.iter().chain(variables.iter().flat_map(|(name, value)| [name, value]));
     if words.any(|word| word.as_encoded_bytes().contains(&0)) {
         return Err(SandboxError::failed(

@@ -179,7 +179,7 @@ impl Engine for Runsc {
 
     fn prepare(&self, job: &Job, _: &Lease) -> Result<Setup, SandboxError> {
         let process_limit =
-            job.plan.resource_limits.processes.map(|count| count.get().saturating_add(AGENT_THREADS));
+            job.guest_limits().processes.map(|count| count.get().saturating_add(AGENT_THREADS));
         Ok(Setup { process_limit, keeps_signal_keys: true, ..Setup::default() })
     }
 }

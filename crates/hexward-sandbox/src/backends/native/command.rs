@@ -42,9 +42,9 @@ impl<'a> Command<'a> {
         let spec = CommandSpec {
             streams: streams.map(|stream| descriptors.add(stream)),
             control_groups: enforcement
-                .groups
+                .entrances
                 .iter()
-                .map(|group| descriptors.add(group.members.as_fd()))
+                .map(|entrance| descriptors.add(entrance.as_fd()))
                 .collect(),
             limits: enforcement.per_process,
             rights: rights::ruleset(landlock, uses, streams, job.all_sockets, scopes_signals),

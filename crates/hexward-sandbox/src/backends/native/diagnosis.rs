@@ -20,6 +20,7 @@ use super::init::{self, Failure};
 use super::layout;
 use super::limits::Enforcement;
 use super::rights::Landlock;
+use crate::control_group::REMEDY;
 use crate::error::{NOT_FOUND, REFUSED};
 use crate::host_env::HostEnv;
 use crate::init_process::{self, IdleInit};
@@ -252,15 +253,19 @@ pub(crate) fn walls() -> Vec<Checkup> {
     ];
     let mut limits = ResourceLimits::default();
     (limits.memory_mb, limits.processes) = (NonZeroU64::new(1024), NonZeroU64::new(1024));
-    let shortfalls = Enforcement::new(limits).shortfalls.into_iter();
-    let shortfalls: Vec<_> =
-        shortfalls.map(|Shortfall(name, why)| format!("`{name}` must be accepted: {why}")).collect();
+    let describe = |Shortfall(name, why)| {
+        format!("`{name}` must be accepted: {}", why.trim_end_matches(REMEDY).trim_end_matches(". "))
+    };
+    let shortfalls: Vec<_> = match Enforcement::new(limits, None) {
+        Ok(enforcement) => enforcement.shortfalls.into_iter().map(describe).collect(),
+        Err(error) => vec![format!("a command cannot join its cgroup: {error}")],
+    };
     checkups.push(either(
         shortfalls.is_empty(),
         "limits",
         "memory and processes can be limited",
         &shortfalls.join("; "),
-        "Start hexward in a delegated cgroup, as `systemd-run --user --scope -p Delegate=yes` gives.",
+        REMEDY,
     ));
     checkups
 }

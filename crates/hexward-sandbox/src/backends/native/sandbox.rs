@@ -58,6 +58,9 @@ impl SandboxSpec<'_> {
     pub(crate) fn launch(&self, request: &Request, descriptors: &Outgoing) -> Result<Launched, Failure> {
         // A substitute back end needs a second process.
         let idle = self.job.init.take().map_or_else(|| IdleInit::spawn(self.init), LoadingInit::finish);
+        if let Some((quota, process)) = self.job.quota.zip(idle.as_ref().ok().and_then(IdleInit::id)) {
+            quota.restrict(process);
+        }
         init::launch(idle, request, descriptors, &self.command)
     }
 }
@@ -72,7 +75,8 @@ pub(crate) fn start(
     let init = job.host_env.sibling(init_process::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
     let has_broker = landlock.is_usable() && diagnosis::can_listen();
-    let mut enforcement = Enforcement::new(job.plan.resource_limits);
+    let mut enforcement = Enforcement::new(job.plan.resource_limits, job.quota)
+        .map_err(SandboxError::at("make the command's cgroup"))?;
     let mut shortfalls = std::mem::take(&mut enforcement.shortfalls);
     if !has_broker && job.plan.profile == Profile::Strict {
         shortfalls
