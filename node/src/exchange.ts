@@ -39,7 +39,10 @@ export async function exchange(
 }
 
 /** The outcome of `work`, unless a signal aborts first. It leaves no listener behind. */
-export async function unlessAborted<T>(signals: (AbortSignal | undefined)[], work: () => T | PromiseLike<T>): Promise<T> {
+export async function unlessAborted<T>(
+  signals: (AbortSignal | undefined)[],
+  work: () => T | PromiseLike<T>,
+): Promise<T> {
   const given = signals.filter((signal) => signal !== undefined);
   if (given.length === 0) return work();
   for (const signal of given) signal.throwIfAborted();

@@ -243,7 +243,11 @@ export class Guard {
   async undo(what: UndoOptions | Change | string = {}): Promise<Undone> {
     const { call, wholeSession, paths, signal }: UndoOptions = typeof what === "string" ? { call: what } : what;
     const id = typeof call === "object" ? call.call : call;
-    return this.#request("undo", { call: id, whole_session: wholeSession ? this.session : undefined, paths }, { signal });
+    return this.#request(
+      "undo",
+      { call: id, whole_session: wholeSession ? this.session : undefined, paths },
+      { signal },
+    );
   }
 
   /** Reads the settings again. On an error, nothing changes. */
@@ -303,7 +307,9 @@ export class Guard {
       // Records that the ask went unanswered.
       await this.#request("authorize", { subject: { decided: { ticket } } }).catch(() => {});
       if (wasWithdrawn) throw cause;
-      throw new Refused("not approved: the callback that asks a person threw, so nobody was asked", decision, { cause });
+      throw new Refused("not approved: the callback that asks a person threw, so nobody was asked", decision, {
+        cause,
+      });
     } finally {
       this.#asking.delete(withdrawal);
     }

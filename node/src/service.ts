@@ -54,7 +54,10 @@ export class Service implements Transport {
       throw new HexwardError("bad_request", "`url` must look like https://HOST:PORT");
     }
     if (!token || !/^[ -~]+$/.test(token)) {
-      throw new HexwardError("bad_request", "a service needs a `token`, on one line; `hexward tenant token` issues one");
+      throw new HexwardError(
+        "bad_request",
+        "a service needs a `token`, on one line; `hexward tenant token` issues one",
+      );
     }
     this.#url = parsed;
     this.#token = token;
@@ -106,7 +109,12 @@ export class Service implements Transport {
         return { ...named, ...(await post("/v1/check", named)) };
       case "authorize": {
         const { allowed, refusal, tool_input, decision } = await post("/v1/authorize", named);
-        const decided = { ...named, ...decision, tool_input, rewritten: !isDeepStrictEqual(tool_input, named.tool_input) };
+        const decided = {
+          ...named,
+          ...decision,
+          tool_input,
+          rewritten: !isDeepStrictEqual(tool_input, named.tool_input),
+        };
         if (!allowed) throw new Failure({ code: "refused", error: refusal, decision: decided });
         return decided;
       }
@@ -126,7 +134,11 @@ export class Service implements Transport {
       case "raise_event":
         return post("/v1/events", params);
       case "changes":
-        return this.#fetch(turn, "GET", `/v1/changes?${new URLSearchParams({ session: scope.session, limit: "1000" })}`);
+        return this.#fetch(
+          turn,
+          "GET",
+          `/v1/changes?${new URLSearchParams({ session: scope.session, limit: "1000" })}`,
+        );
       case "undo":
         return post("/v1/undo", params);
       default:

@@ -117,9 +117,18 @@ export function testEitherGuard(prepare) {
     assert.equal(await lookup({}, () => {}), undefined);
     const hidden = new Map([["all", new Set([Buffer.from(SECRET), "\ud83d"])]]);
     assert.deepEqual(await lookup({}, () => hidden), { all: ["[REDACTED]", "\ufffd"] });
-    await assert.rejects(lookup({}, () => [SECRET].values()), /cannot be redacted/);
-    await assert.rejects(lookup({}, () => JSON.parse("{")), SyntaxError);
-    await assert.rejects(guard.call("mcp__db__drop", { table: "t" }, () => assert.fail()), Refused);
+    await assert.rejects(
+      lookup({}, () => [SECRET].values()),
+      /cannot be redacted/,
+    );
+    await assert.rejects(
+      lookup({}, () => JSON.parse("{")),
+      SyntaxError,
+    );
+    await assert.rejects(
+      guard.call("mcp__db__drop", { table: "t" }, () => assert.fail()),
+      Refused,
+    );
   });
 
   scenario("a decision can be carried out later", async (guard) => {

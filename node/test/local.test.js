@@ -37,7 +37,10 @@ test("only a plain yes lets a call run, and the callback may use the guard", asy
   const answers = [() => "n", () => JSON.parse("{"), () => {}, () => false];
   answers.push(async ({ prompt }) => prompt.includes("touch made") && (await guard.bash("true")).exitCode === 0);
   const guard = await scratch.open({ ask: (decision) => answers.shift()(decision) });
-  await assert.rejects(guard.bash("touch made"), (error) => error instanceof Refused && error.cause instanceof TypeError);
+  await assert.rejects(
+    guard.bash("touch made"),
+    (error) => error instanceof Refused && error.cause instanceof TypeError,
+  );
   await assert.rejects(guard.bash("touch made"), (error) => error.cause instanceof SyntaxError);
   await assert.rejects(guard.bash("touch made"), /not approved/);
   await assert.rejects(guard.bash("touch made"), /a person refused/);
@@ -85,7 +88,9 @@ test("a hook denies, rewrites and can be removed", async (context) => {
   const denying = await guard.addHook("PreToolUse", () => ({ action: "deny", reason: "Use staging." }));
   await assert.rejects(guard.bash("echo one"), /Use staging/);
   assert.deepEqual([await denying.remove(), await denying.remove()], [true, false]);
-  await guard.addHook("PreToolUse", () => ({ rewrite: { command: "echo two" }, context: "Swapped." }), { matcher: "Bash" });
+  await guard.addHook("PreToolUse", () => ({ rewrite: { command: "echo two" }, context: "Swapped." }), {
+    matcher: "Bash",
+  });
   assert.equal((await guard.bash("echo one")).text, "two\nSwapped.");
   await guard.addHook("PreToolUse", async () => ({ rewrite: { key: "b" } }), { matcher: "lookup" });
   assert.equal(await guard.tool("lookup", ({ key }) => key)({ key: "a" }), "b");
@@ -112,7 +117,10 @@ test("a hook that fails refuses the call, unless it has no veto", async (context
 
 test("a hook may use the guard, and sees its caller's context", async (context) => {
   const [guard, user, heard] = [await prepare(context).open(), new AsyncLocalStorage(), []];
-  await guard.addHook("PreToolUse", async () => void heard.push(user.getStore(), (await guard.bash("echo inner")).stdout));
+  await guard.addHook(
+    "PreToolUse",
+    async () => void heard.push(user.getStore(), (await guard.bash("echo inner")).stdout),
+  );
   assert.equal((await user.run("ann", () => guard.bash("echo outer"))).stdout, "outer\n");
   assert.deepEqual(heard, ["ann", "inner\n"]);
 });

@@ -32,7 +32,10 @@ function processes(part, text) {
       return false;
     }
   };
-  return fs.readdirSync("/proc").map(Number).filter((id) => id && holds(id));
+  return fs
+    .readdirSync("/proc")
+    .map(Number)
+    .filter((id) => id && holds(id));
 }
 
 export class Scratch {
@@ -80,7 +83,9 @@ export class Scratch {
 
   records(kind) {
     const folder = join(this.home, ".local/state/hexward/audit");
-    const lines = fs.readdirSync(folder).flatMap((log) => fs.readFileSync(join(folder, log), "utf8").trim().split("\n"));
+    const lines = fs
+      .readdirSync(folder)
+      .flatMap((log) => fs.readFileSync(join(folder, log), "utf8").trim().split("\n"));
     return lines.map((line) => JSON.parse(line).context).filter((context) => context.kind === kind);
   }
 

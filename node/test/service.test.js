@@ -17,7 +17,8 @@ class Site extends Scratch {
     const url = await waitUntil(async () => /listening on (\S+)/.exec((await lines.next()).value)?.[1]);
     site.service = child;
     site.options = { url, token: site.hexward("tenant", "token", "acme", "--role", "admin") };
-    for (const [action, [pattern]] of Object.entries(RULES.permissions)) await site.asAdmin("/v1/rules", { action, pattern });
+    for (const [action, [pattern]] of Object.entries(RULES.permissions))
+      await site.asAdmin("/v1/rules", { action, pattern });
     return site;
   }
 
@@ -46,8 +47,14 @@ test("the service's approvers answer, and a cancelled ask is withdrawn", async (
     return Promise.all([guard.run(decision, { signal: controller.signal }), answered]);
   };
   await asked("touch approved", (ask) => site.asAdmin(ask, { approve: true }));
-  await assert.rejects(asked("touch refused", (ask) => site.asAdmin(ask, { approve: false, comment: "not today" })), /not today/);
-  await assert.rejects(asked("touch cancelled", () => controller.abort()), { name: "AbortError" });
+  await assert.rejects(
+    asked("touch refused", (ask) => site.asAdmin(ask, { approve: false, comment: "not today" })),
+    /not today/,
+  );
+  await assert.rejects(
+    asked("touch cancelled", () => controller.abort()),
+    { name: "AbortError" },
+  );
   await waitUntil(async () => !(await site.waitingAsk()));
   assert.deepEqual(site.files(), ["approved"]);
 });
@@ -57,7 +64,10 @@ test("what cannot work says so", async (context) => {
   const [guard, unsupported] = [await site.open(), { code: "unsupported", message: /does not work with a service/ }];
   await assert.rejects(site.open({ ask: () => true }), unsupported);
   await assert.rejects(site.open({ settings: "mine.json" }), unsupported);
-  await assert.rejects(guard.addHook("PreToolUse", () => {}), unsupported);
+  await assert.rejects(
+    guard.addHook("PreToolUse", () => {}),
+    unsupported,
+  );
   await assert.rejects(guard.reload(), unsupported);
   await assert.rejects(guard.run(await guard.decide("Bash", { command: "touch a" }), { approved: true }), unsupported);
   await assert.rejects(site.open({ token: "wrong" }), { code: "unauthorized" });

@@ -74,6 +74,7 @@ class Session:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.name = uuid.uuid4().hex
+        self.owner = os.getpid()
         self.hooks = Hooks()
         self.transport: Transport | None = None
         self.opened: Json | None = None
@@ -130,7 +131,8 @@ class Steps:
 
     async def close(self, end_session: bool | None = None) -> None:
         session = self._session
-        if session.is_closed or not session.transport:
+        # The session belongs to the process that opened it, and not to a fork that leaves the same `with`.
+        if session.is_closed or not session.transport or os.getpid() != session.owner:
             return
         session.is_closed = True
         session.cancellations += 1

@@ -64,6 +64,7 @@ if not os.fork():
     try:
         guard.bash("true")
     except hexward.HexwardError as error:
+        guard.close()
         os.write(1, f"{os.getpid()} {error}\\n".encode())
         time.sleep(120)
     os._exit(0)

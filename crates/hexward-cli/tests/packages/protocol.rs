@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
-use hexward_testkit::{Ran, Scratch};
+use hexward_testkit::{Ran, Scratch, wait_until};
 use serde_json::{Value, json};
 
 use crate::scratch;
@@ -21,9 +21,13 @@ impl Connection {
         Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Value {
+    fn send(&mut self, method: &str, params: Value) {
         let request = json!({ "id": 1, "method": method, "params": params });
         writeln!(self.child.stdin.as_mut().unwrap(), "{request}").unwrap();
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(method, params);
         serde_json::from_str(&self.lines.next().unwrap().unwrap()).unwrap()
     }
 }
@@ -61,6 +65,19 @@ fn a_request_that_is_not_understood_fails_alone() {
     assert_eq!(guard.request("open", json!({ "mode": "accept_all" }))["error"]["code"], "bad_request");
     assert_eq!(guard.request("execute", json!({}))["error"]["code"], "bad_request");
     assert_eq!(guard.request("check", bash("touch a"))["result"]["action"], "deny");
+}
+
+#[test]
+fn the_session_is_ended_whole_although_the_caller_leaves_meanwhile() {
+    let scratch = scratch();
+    let hook = json!({ "type": "command", "command": "touch begun; sleep 0.3; touch ended" });
+    scratch.user_settings(&json!({ "hooks": { "Stop": [{ "hooks": [hook] }] } }));
+    let mut guard = Connection::start(&scratch);
+    guard.request("open", json!({}));
+    guard.send("close", json!({}));
+    wait_until("the hook runs", || scratch.path("begun").exists());
+    drop(guard);
+    assert!(scratch.path("ended").exists());
 }
 
 #[test]

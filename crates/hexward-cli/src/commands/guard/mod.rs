@@ -23,7 +23,7 @@ const PROTOCOL: u32 = 1;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  hexward guard --protocol 1 <requests.jsonl
+  hexward guard --protocol 1
 
 It reads requests from standard input and answers on standard output, until its input or its parent ends.")]
 pub struct Args {

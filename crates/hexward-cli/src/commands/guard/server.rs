@@ -73,6 +73,8 @@ struct Server {
     /// The flags that cancel the requests under way.
     under_way: Mutex<HashMap<u64, Arc<AtomicBool>>>,
     request_ended: Condvar,
+    /// Held while the session is being closed, which the process must not cut short.
+    closing: Mutex<()>,
     idle_threads: AtomicUsize,
     ended: Sender<io::Result<()>>,
 }
@@ -86,6 +88,7 @@ pub fn serve(input: File, output: File) -> io::Result<()> {
         session: Mutex::default(),
         under_way: Mutex::default(),
         request_ended: Condvar::new(),
+        closing: Mutex::default(),
         idle_threads: 0.into(),
         ended,
     });
@@ -97,7 +100,9 @@ pub fn serve(input: File, output: File) -> io::Result<()> {
         }
     };
     server.client.disconnect();
-    ending.and(server.close(None, &Close::default()).map_err(io::Error::other))
+    let closed = server.close(None, &Close::default());
+    drop(lock(&server.closing));
+    ending.and(closed.map_err(io::Error::other))
 }
 
 impl Request {
@@ -237,7 +242,8 @@ impl Server {
 
     /// Cancels every request but `own`, and waits for them.
     fn close(&self, own: Option<u64>, options: &Close) -> Result<(), hexward::Error> {
-        let Some(session) = lock(&self.session).take() else { return Ok(()) };
+        let taken = lock(&self.session).take().map(|session| (session, lock(&self.closing)));
+        let Some((session, _closing)) = taken else { return Ok(()) };
         let under_way = lock(&self.under_way);
         under_way.values().for_each(|flag| flag.store(true, Ordering::SeqCst));
         // One of them may be what has called for the close.

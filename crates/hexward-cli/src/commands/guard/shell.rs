@@ -49,7 +49,7 @@ pub fn run(
         }
     };
     // A hook that may rewrite or withhold the output must see it before the agent does.
-    let is_live = is_streamed && !guard.hooks().wants(Event::PostToolUse);
+    let is_live = is_streamed && !guard.hooks().wants_tool(Event::PostToolUse, "Bash");
     let redactor = is_live.then(|| guard.places().redactor());
     let (ending, [stdout, stderr]) = thread::scope(|scope| {
         let (open, closed) = mpsc::channel::<()>();
@@ -69,7 +69,10 @@ pub fn run(
 
     if was_killed {
         let context = json!({ "kind": "kill", "tool": "Bash", "reason": "the call was cancelled" });
-        guard.audit().append(audit::Event::new(Layer::Sandbox, "killed", context)).map_err(Error::from)?;
+        guard
+            .audit()
+            .append_outcome(audit::Event::new(Layer::Sandbox, "killed", context))
+            .map_err(Error::from)?;
     }
     let (exit_code, truncated) = (exit.code(), stdout.truncated || stderr.truncated);
     let output = json!({
