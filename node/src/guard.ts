@@ -295,7 +295,7 @@ export class Guard {
     return { decided: { ticket, answer: await this.#askPerson(decision, ticket, signal) } };
   }
 
-  async #askPerson(decision: Decision, ticket: number | undefined, signal: AbortSignal | undefined) {
+  async #askPerson(decision: Parameters<Asker>[0], ticket: number | undefined, signal: AbortSignal | undefined) {
     const withdrawal = new AbortController();
     this.#asking.add(withdrawal);
     try {

@@ -8,7 +8,10 @@ export type Stream = "stdout" | "stderr";
 export type Answer = boolean | "always" | undefined;
 
 /** Puts a decision to a person. `signal` aborts when the answer is no longer wanted. */
-export type Asker = (decision: Decision, options: { signal: AbortSignal }) => Answer | PromiseLike<Answer>;
+export type Asker = (
+  decision: Decision & NeedsApproval,
+  options: { signal: AbortSignal },
+) => Answer | PromiseLike<Answer>;
 
 export interface GuardOptions {
   /** The folder in which the session starts, which decides the project and its settings. */
@@ -88,7 +91,9 @@ export interface ChainStep {
 }
 
 /** The policy's answer to one call, with its reasoning. */
-export interface Decision extends Notes {
+export type Decision = Reasoning & (NeedsApproval | NeedsNoApproval);
+
+interface Reasoning extends Notes {
   readonly action: Action;
   readonly level: number;
   /** What was decided by which rule, and what to do next. It may quote the agent. */
@@ -104,12 +109,21 @@ export interface Decision extends Notes {
   readonly chain: ChainStep[];
   /** The allow rules that the answer "always" saves. */
   readonly suggestedRules: string[];
+}
+
+interface NeedsApproval {
   /** Whether this program has to get a person's answer. A service asks its own approvers instead. */
-  readonly needsApproval: boolean;
-  /** For a person: the call, the reason and what a yes grants. It is safe to print. Set if `needsApproval`. */
-  readonly prompt: string | null;
-  /** The same for two asks only if a yes to them means the same. Set if `needsApproval`. */
-  readonly fingerprint: string | null;
+  readonly needsApproval: true;
+  /** For a person: the call, the reason and what a yes grants. It is safe to print. */
+  readonly prompt: string;
+  /** The same for two asks only if a yes to them means the same. */
+  readonly fingerprint: string;
+}
+
+interface NeedsNoApproval {
+  readonly needsApproval: false;
+  readonly prompt: null;
+  readonly fingerprint: null;
 }
 
 /** What a command gave, after the hooks and redaction. */
