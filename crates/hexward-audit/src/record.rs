@@ -134,6 +134,7 @@ impl Record {
         let confidence = self.context.get("confidence").and_then(Value::as_f64);
         let parts = [
             approver.map(|approver| format!("by {}", words(approver))),
+            self.answerer().filter(|_| self.decision == "refused").map(|user| format!("by {user}")),
             self.text("refused_by")
                 .map(|who| if who == "person" { "by person".to_owned() } else { words(who) }),
             self.number("level").map(|level| format!("level {level}")),
@@ -150,7 +151,16 @@ impl Record {
     }
 
     pub(crate) fn approver(&self) -> Option<&str> {
-        self.text("approved_by").or_else(|| self.text("approver"))
+        let has_approved = matches!(self.decision(), "approved" | "used");
+        self.answerer()
+            .filter(|_| has_approved)
+            .or_else(|| self.text("approved_by"))
+            .or_else(|| self.text("approver"))
+    }
+
+    /// The user who answered an ask that waited, with a yes or a no.
+    pub(crate) fn answerer(&self) -> Option<&str> {
+        self.context.pointer("/answered_by/user").and_then(Value::as_str).or_else(|| self.text("approved_by"))
     }
 
     pub(crate) fn rule(&self) -> Option<&str> {

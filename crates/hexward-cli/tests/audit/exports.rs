@@ -120,7 +120,7 @@ fn the_report_counts_everything_and_says_when_the_record_is_broken() {
         "The record is whole.",
         "<b>5,200</b><span>allowed",
         "<b>1</b><span>denied",
-        "the latest 5,000 of 5,201",
+        "Listed are 2,001 of 5,201",
         "deny rules",
     ] {
         assert!(report.contains(text), "{text}");

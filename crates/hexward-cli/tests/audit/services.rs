@@ -97,7 +97,7 @@ const INSPECTOR: &str = r#"<iframe src="report.html" width="1200" height="900" o
     const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
     const rows = () => all('.record').filter(row => row.checkVisibility()).length;
     const seen = {title: page.title, active: all('script, img, a, iframe, link').length, rows: [rows()]};
-    for (const view of ['all', 'deny']) { page.getElementById('view-' + view).click(); seen.rows.push(rows()); }
+    for (const view of ['all', 'denied']) { page.getElementById('view-' + view).click(); seen.rows.push(rows()); }
     const chain = page.querySelector('.record.deny .chain');
     seen.chain = [chain.checkVisibility()];
     page.querySelector('.record.deny summary').click();

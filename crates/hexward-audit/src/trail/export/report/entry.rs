@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 
 use hexward_core::permission::Level;
-use hexward_core::text::{printable, shortened};
+use hexward_core::text::shortened;
 use serde_json::Value;
 
+use super::answers::Answer;
+use super::group::Group;
 use super::html::{Text, tone};
 use crate::Record;
 
@@ -17,11 +19,16 @@ pub(super) fn level_title(level: Option<i64>) -> &'static str {
     levels.find(|known| Some(i64::from(u8::from(*known))) == level).map_or("unknown", Level::title)
 }
 
-pub(super) fn write(record: &Record, out: &mut impl Write) -> io::Result<()> {
-    let tone = tone(record.decision());
-    let is_main = matches!(record.kind(), "decision" | "approval")
-        || matches!(tone, "deny" | "alert")
-        || matches!(record.decision(), "changed" | "undo");
+/// An ask has its `answer`.
+pub(super) fn write(
+    record: &Record,
+    group: Group,
+    answer: Option<&Answer>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let word =
+        if matches!(group, Group::Notable | Group::Routine) { record.decision() } else { group.name() };
+    let grounds = answer.map_or_else(|| record.grounds(), |answer| answer.words().to_owned());
     let what = match (record.kind(), record.tool()) {
         ("decision", Some(tool)) => tool,
         ("", _) => record.layer(),
@@ -29,18 +36,25 @@ pub(super) fn write(record: &Record, out: &mut impl Write) -> io::Result<()> {
     };
     write!(
         out,
-        r#"<details class="record {tone} {}"><summary><time>{}</time><span class="pill {tone}">{}</span><span class="what">{}</span><code>{}</code><span class="grounds">{}</span></summary><div class="body"><dl>"#,
-        if is_main { "main" } else { "minor" },
+        r#"<details class="record is-{} {tone}"><summary><time>{}</time><span class="pill {tone}">{}</span><span class="what">{}</span><code>{}</code><span class="grounds">{}</span></summary><div class="body"><dl>"#,
+        group.name(),
         record.time.strftime("%H:%M:%S"),
-        Text(record.decision()),
+        Text(word),
         Text(shortened(what, 60)),
-        Text(shortened(&record.subject(), 300)),
-        Text(shortened(&record.grounds(), 160)),
+        // A line break must not pass for a space.
+        Text(shortened(&record.subject(), 300).replace('\n', " ⏎ ")),
+        Text(shortened(&grounds, 160)),
+        tone = group.tone(),
     )?;
+    if let Some(answer) = answer {
+        let comment = answer.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
+        write!(out, "<dt>answer</dt><dd>{}{}</dd>", Text(answer.words()), Text(comment))?;
+    }
     let has_chain = record.context().get("chain").is_some_and(Value::is_array);
     let changed = record.changed_files();
     if !changed.is_empty() {
-        let lines: Vec<String> = changed.iter().map(|line| Text(printable(line)).to_string()).collect();
+        let lines: Vec<String> =
+            changed.iter().map(|line| Text(line.replace('\n', "\\n")).to_string()).collect();
         write!(out, r#"<dt>changed</dt><dd class="code">{}</dd>"#, lines.join("<br>"))?;
     }
     for (name, value) in record.context().as_object().into_iter().flatten() {

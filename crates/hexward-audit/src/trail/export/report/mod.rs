@@ -1,6 +1,8 @@
 //! One HTML page that needs no script, no network and no other file.
 
+mod answers;
 mod entry;
+mod group;
 mod html;
 mod page;
 mod tally;
@@ -16,14 +18,21 @@ impl Trail {
     pub fn report(&self, filter: Filter, mut out: impl Write) -> Result<Vec<Finding>, AuditError> {
         let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
         let verification = self.verify(&Verify { sessions, ..Verify::default() })?;
+        // An answer may lie outside the filter, and comes later than the row that names it.
+        let mut answers = answers::Answers::default();
+        self.reader(Filter { sessions: filter.sessions.clone(), ..Filter::default() }).read(|record| {
+            answers.add(record);
+            Ok(())
+        })?;
         let mut tally = tally::Tally::default();
         let skipped = self.reader(filter.clone()).read(|record| {
-            tally.add(record);
+            tally.add(record, group::Group::of(record, answers.part(record)));
             Ok(())
         })?;
         let key = self.store.existing_key().ok().flatten().map(|key| key.public());
         let page = page::Page {
             tally: &tally,
+            answers: &answers,
             verification: &verification,
             skipped: &skipped,
             filter: &filter,

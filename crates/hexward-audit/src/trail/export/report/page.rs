@@ -7,7 +7,9 @@ use std::time::SystemTime;
 use hexward_core::text::shortened;
 use jiff::Timestamp;
 
+use super::answers::{Answers, Part};
 use super::entry;
+use super::group::Group::{self, Alert, Allowed, Approved, Blocked, Denied, Refused, Unanswered};
 use super::html::{Count, Text};
 use super::tally::{Outcomes, Tally};
 use crate::trail::forward::host_name;
@@ -24,9 +26,25 @@ const HEAD: &str = concat!(
 const MOMENT: &str = "%Y-%m-%d %H:%M:%S";
 const MOST_ROWS: usize = 8;
 const MOST_FINDINGS: usize = 50;
+const MOST_ALERTS: u64 = 5;
+/// The id, the label and the groups of each choice of rows.
+const VIEWS: [(&str, &str, &[Group]); 11] = [
+    ("main", "Main events", Group::MAIN),
+    ("calls", "Calls", Group::CALLS),
+    ("allowed", "Allowed", &[Allowed]),
+    ("asked", "Asked", Group::ASKED),
+    ("approved", "Approved", &[Approved]),
+    ("refused", "Refused", &[Refused]),
+    ("unanswered", "Unanswered", &[Unanswered]),
+    ("denied", "Denied", &[Denied]),
+    ("blocked", "Blocked", &[Blocked]),
+    ("alerts", "Alerts", &[Alert]),
+    ("all", "Every record", Group::ALL),
+];
 
 pub(super) struct Page<'a> {
     pub(super) tally: &'a Tally,
+    pub(super) answers: &'a Answers,
     pub(super) verification: &'a Verification,
     pub(super) skipped: &'a [Finding],
     pub(super) filter: &'a Filter,
@@ -114,19 +132,30 @@ impl Page<'_> {
     }
 
     fn write_counts(&self, out: &mut impl Write) -> io::Result<()> {
-        let Tally { calls, stopped_inside, sessions, alerts, .. } = self.tally;
+        let seen = |groups: &[Group]| self.tally.seen(groups);
+        let [approved, refused, unanswered] =
+            [Approved, Refused, Unanswered].map(|group| Count(seen(&[group])));
+        let answers = format!("{approved} approved, {refused} refused, {unanswered} unanswered");
+        let sessions = format!(
+            "in {} session{}",
+            Count(self.tally.sessions),
+            if self.tally.sessions == 1 { "" } else { "s" }
+        );
         write!(out, r#"<section id="counts">"#)?;
-        for (label, tone, count) in [
-            ("sessions", "plain", *sessions),
-            ("calls", "plain", calls.total()),
-            ("allowed", "allow", calls.allowed),
-            ("asked", "ask", calls.asked),
-            ("denied", "deny", calls.denied),
-            ("sandbox refusals", "deny", *stopped_inside),
-            ("alerts", "alert", alerts.seen),
+        for (label, tone, count, more) in [
+            ("calls", "plain", seen(Group::CALLS), sessions.as_str()),
+            ("allowed", "allow", seen(&[Allowed]), "by the policy"),
+            ("asked", "ask", seen(Group::ASKED), answers.as_str()),
+            ("denied", "deny", seen(&[Denied]), "by the policy"),
+            ("blocked", "deny", seen(&[Blocked]), "by the sandbox, inside calls"),
+            ("alerts", "alert", seen(&[Alert]), ""),
         ] {
             let tone = if count == 0 { "plain" } else { tone };
-            write!(out, r#"<div class="card {tone}"><b>{}</b><span>{label}</span></div>"#, Count(count))?;
+            write!(
+                out,
+                r#"<div class="card {tone}"><b>{}</b><span>{label}</span><small>{more}</small></div>"#,
+                Count(count)
+            )?;
         }
         writeln!(out, "</section>")
     }
@@ -167,16 +196,18 @@ impl Page<'_> {
     }
 
     fn write_alerts(&self, out: &mut impl Write) -> io::Result<()> {
-        let alerts = &self.tally.alerts;
-        write!(
-            out,
-            r#"<section id="alerts" class="panel"><h2>Alerts {}</h2>"#,
-            latest_of(alerts.kept(), alerts.seen)
-        )?;
-        if alerts.seen == 0 {
-            write!(out, r#"<p class="faint">None.</p>"#)?;
+        let (seen, kept) = (self.tally.seen(&[Alert]), self.tally.kept(&[Alert]));
+        if seen == 0 {
+            return Ok(());
         }
-        for alert in alerts.records() {
+        let more = match seen > MOST_ALERTS {
+            true => {
+                format!("<small>the latest {MOST_ALERTS} of {}; the list below has more</small>", Count(seen))
+            }
+            false => String::new(),
+        };
+        write!(out, r#"<section id="alerts" class="panel"><h2>Alerts {more}</h2>"#)?;
+        for (alert, _) in self.tally.rows(&[Alert]).skip(kept.saturating_sub(MOST_ALERTS) as usize) {
             write!(
                 out,
                 r#"<div class="notice"><time>{}</time><span class="pill alert">{}</span><span>{} <span class="faint">({})</span></span></div>"#,
@@ -190,45 +221,62 @@ impl Page<'_> {
     }
 
     fn write_records(&self, out: &mut impl Write) -> io::Result<()> {
-        let records = &self.tally.records;
         write!(
             out,
-            r#"<section id="records" class="panel"><h2>What happened {}</h2><nav>"#,
-            latest_of(records.kept(), records.seen)
+            r#"<section id="records" class="panel"><h2>What happened <small>open a row for its details</small></h2>"#
         )?;
-        let first = if self.tally.calls.total() > 0 { "main" } else { "all" };
-        for (view, label) in
-            [("main", "Calls and refusals"), ("ask", "Asked"), ("deny", "Denied"), ("all", "Every record")]
-        {
-            let checked = if view == first { " checked" } else { "" };
-            write!(
-                out,
-                r#"<label><input type="radio" name="view" id="view-{view}"{checked}>{label}</label>"#
-            )?;
-        }
-        writeln!(out, r#"<span class="faint">Open a row for its details and chain.</span></nav><div>"#)?;
+        self.write_views(out)?;
+        write!(out, "<div>")?;
         let mut heading = String::new();
-        for record in records.records() {
+        for (record, group) in self.tally.rows(Group::ALL) {
             let here = format!("{} · session {}", record.time.strftime("%Y-%m-%d"), record.session_id());
             if here != heading {
                 write!(out, r#"</div><div class="group"><h3>{}</h3>"#, Text(&here))?;
                 heading = here;
             }
-            entry::write(&record, out)?;
+            let answer = match self.answers.part(&record) {
+                Some(Part::Ask(answer)) => Some(answer),
+                _ => None,
+            };
+            entry::write(&record, group, answer, out)?;
         }
         writeln!(out, "</div></section>")
     }
-}
 
-fn latest_of(kept: u64, seen: u64) -> String {
-    if kept == seen {
-        return String::new();
+    /// One list of groups gives both a choice's count and the style that picks its rows.
+    fn write_views(&self, out: &mut impl Write) -> io::Result<()> {
+        let first = if self.tally.seen(Group::MAIN) > 0 { "main" } else { "all" };
+        write!(out, r#"<nav role="radiogroup" aria-label="Rows to show">"#)?;
+        for (view, label, groups) in VIEWS {
+            let (checked, count) =
+                (if view == first { " checked" } else { "" }, Count(self.tally.seen(groups)));
+            write!(
+                out,
+                r#"<label><input type="radio" name="view" id="view-{view}"{checked}>{label} <b>{count}</b></label>"#
+            )?;
+        }
+        writeln!(out, "</nav>")?;
+        for (view, _, groups) in VIEWS {
+            let rows: Vec<String> = groups.iter().map(|group| format!(".is-{}", group.name())).collect();
+            let (chosen, rows) = (format!("nav:has(#view-{view}:checked)"), rows.join(","));
+            write!(
+                out,
+                "<style>{chosen} ~ .group:not(:has({rows})), {chosen} ~ .group .record:not({rows}) {{ display: none }} \
+                 {chosen} ~ #note-{view} {{ display: block }}</style>"
+            )?;
+            let (kept, seen) = (self.tally.kept(groups), self.tally.seen(groups));
+            if seen == 0 {
+                write!(out, r#"<p class="note" id="note-{view}">There are none.</p>"#)?;
+            } else if kept < seen {
+                let (kept, seen) = (Count(kept), Count(seen));
+                write!(
+                    out,
+                    r#"<p class="note" id="note-{view}">Listed are {kept} of {seen}: the latest of each kind. Narrow the report with --since, --until or a session.</p>"#
+                )?;
+            }
+        }
+        Ok(())
     }
-    format!(
-        "<small>the latest {} of {}; narrow the report with --since, --until or a session</small>",
-        Count(kept),
-        Count(seen)
-    )
 }
 
 fn write_breakdown(title: &str, counts: &BTreeMap<String, Outcomes>, out: &mut impl Write) -> io::Result<()> {

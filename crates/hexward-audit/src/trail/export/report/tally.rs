@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use hexward_core::text::shortened;
 use jiff::Timestamp;
 
+use super::group::Group;
 use crate::Record;
 use crate::chain::LEDGER;
 
@@ -12,6 +13,8 @@ use crate::chain::LEDGER;
 const BAR_WIDTHS: [i64; 12] = [1, 5, 15, 60, 300, 900, 3600, 10_800, 21_600, 86_400, 604_800, 31_449_600];
 const MOST_BARS: i64 = 96;
 const MOST_NAMES: usize = 2000;
+/// Of each group, so that routine records never crowd out a refusal.
+const MOST_ROWS: usize = 2000;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Outcomes {
@@ -21,9 +24,9 @@ pub(super) struct Outcomes {
 }
 
 impl Outcomes {
-    fn of(decision: &str) -> Self {
-        let one = |word| u64::from(decision == word);
-        Self { allowed: one("allow"), asked: one("ask"), denied: one("deny") }
+    fn of(group: Group) -> Self {
+        let one = |groups: &[Group]| u64::from(groups.contains(&group));
+        Self { allowed: one(&[Group::Allowed]), asked: one(Group::ASKED), denied: one(&[Group::Denied]) }
     }
 
     fn add(&mut self, more: Self) {
@@ -37,73 +40,78 @@ impl Outcomes {
     }
 }
 
-/// The latest lines, up to a number of them and of their bytes.
+/// A group's latest lines, up to a number of them and of their bytes.
 #[derive(Default)]
-pub(super) struct Latest<const LINES: usize> {
+struct Latest {
     lines: BTreeMap<(Timestamp, u64), String>,
     bytes: usize,
-    pub(super) seen: u64,
+    seen: u64,
 }
 
-impl<const LINES: usize> Latest<LINES> {
-    fn add(&mut self, record: &Record) {
+impl Latest {
+    /// `place` orders records of the same moment.
+    fn add(&mut self, record: &Record, place: u64) {
         self.seen += 1;
         self.bytes += record.json().len();
-        self.lines.insert((record.time, self.seen), record.json().to_owned());
-        while self.lines.len() > LINES || self.bytes > LINES * 4096 {
+        self.lines.insert((record.time, place), record.json().to_owned());
+        while self.lines.len() > MOST_ROWS || self.bytes > MOST_ROWS * 4096 {
             self.bytes -= self.lines.pop_first().map_or(self.bytes, |(_, line)| line.len());
         }
-    }
-
-    pub(super) fn kept(&self) -> u64 {
-        self.lines.len() as u64
-    }
-
-    pub(super) fn records(&self) -> impl Iterator<Item = Record> {
-        self.lines.values().filter_map(|line| Record::parse(line.as_bytes()))
     }
 }
 
 #[derive(Default)]
 pub(super) struct Tally {
-    pub(super) calls: Outcomes,
-    /// Refusals by the sandbox, the network and credentials, inside calls that were allowed.
-    pub(super) stopped_inside: u64,
     pub(super) sessions: u64,
     pub(super) span: Option<(Timestamp, Timestamp)>,
     pub(super) by_tool: BTreeMap<String, Outcomes>,
     pub(super) by_rule: BTreeMap<String, Outcomes>,
     pub(super) timeline: Timeline,
-    pub(super) alerts: Latest<200>,
-    pub(super) records: Latest<5000>,
+    groups: BTreeMap<Group, Latest>,
+    records: u64,
     session: String,
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, record: &Record) {
+    pub(super) fn add(&mut self, record: &Record, group: Group) {
         let time = record.time;
         self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         if record.session_id() != self.session && record.session_id() != LEDGER {
             self.sessions += 1;
             record.session_id().clone_into(&mut self.session);
         }
-        self.records.add(record);
-        if record.is_alert() {
-            self.alerts.add(record);
-        }
-        if record.kind() == "decision" {
-            let outcome = Outcomes::of(record.decision());
-            self.calls.add(outcome);
+        self.records += 1;
+        self.groups.entry(group).or_default().add(record, self.records);
+        if Group::CALLS.contains(&group) {
+            let outcome = Outcomes::of(group);
             self.timeline.add(time.as_second(), outcome);
             count(&mut self.by_tool, record.tool().unwrap_or("unknown"), outcome);
             let level = || super::entry::level_title(record.number("level"));
-
             count(&mut self.by_rule, record.rule().unwrap_or_else(level), outcome);
-        } else if record.decision() == "deny"
-            && matches!(record.layer(), "sandbox" | "network" | "credential")
-        {
-            self.stopped_inside += 1;
         }
+    }
+
+    /// How many records these groups have.
+    pub(super) fn seen(&self, groups: &[Group]) -> u64 {
+        self.among(groups).map(|(_, latest)| latest.seen).sum()
+    }
+
+    /// How many of those get a row.
+    pub(super) fn kept(&self, groups: &[Group]) -> u64 {
+        self.among(groups).map(|(_, latest)| latest.lines.len() as u64).sum()
+    }
+
+    /// The oldest first.
+    pub(super) fn rows(&self, groups: &[Group]) -> impl Iterator<Item = (Record, Group)> {
+        let lines = self.among(groups).flat_map(|(group, latest)| {
+            latest.lines.iter().map(move |(order, line)| (order, (line, *group)))
+        });
+        let ordered: BTreeMap<_, _> = lines.collect();
+        ordered.into_values().filter_map(|(line, group)| Some((Record::parse(line.as_bytes())?, group)))
+    }
+
+    fn among(&self, groups: &[Group]) -> impl Iterator<Item = (&Group, &Latest)> {
+        self.groups.iter().filter(move |(group, _)| groups.contains(group))
     }
 }
 
