@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Type-checks the Node package, and lints it, the approvers' page and OpenCode's plugin.
+# Type-checks the Node package and the approvers' page, and lints those and OpenCode's plugin.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 bash scripts/setup/typescript.sh
 modules="${HEXWARD_TOOLS:-/var/tmp/hexward-tools}/typescript/node_modules"
 "$modules/.bin/tsc" --project node --typeRoots "$modules/@types" --noEmit
+"$modules/.bin/tsc" --project crates/hexward-serve/page
 "$modules/.bin/oxlint" --deny-warnings node crates/hexward-serve/page crates/hexward-hosts/src

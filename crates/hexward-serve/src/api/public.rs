@@ -21,8 +21,24 @@ use crate::service::Service;
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; \
                            base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
+const SCRIPTS: [(&str, &str); 8] = [
+    ("/ask.js", include_str!("../../page/ask.js")),
+    ("/call.js", include_str!("../../page/call.js")),
+    ("/client.js", include_str!("../../page/client.js")),
+    ("/dom.js", include_str!("../../page/dom.js")),
+    ("/list.js", include_str!("../../page/list.js")),
+    ("/page.js", include_str!("../../page/page.js")),
+    ("/queue.js", include_str!("../../page/queue.js")),
+    ("/views.js", include_str!("../../page/views.js")),
+];
+
 pub(super) fn routes() -> ApiRouter<Arc<Service>> {
-    ApiRouter::new()
+    let script = |router: ApiRouter<_>, (path, content)| {
+        router.route(path, page("text/javascript; charset=utf-8", content))
+    };
+    SCRIPTS
+        .into_iter()
+        .fold(ApiRouter::new(), script)
         .api_route("/healthz", documented("health", "Whether the process serves", |_| async { healthy() }))
         .api_route("/readyz", documented("readiness", "Whether its storage answers too", readiness))
         .api_route(
@@ -32,7 +48,6 @@ pub(super) fn routes() -> ApiRouter<Arc<Service>> {
         .api_route("/openapi.json", documented("openapi", "This document", document))
         .route("/", page("text/html; charset=utf-8", include_str!("../../page/index.html")))
         .route("/page.css", page("text/css; charset=utf-8", include_str!("../../page/page.css")))
-        .route("/page.js", page("text/javascript; charset=utf-8", include_str!("../../page/page.js")))
 }
 
 fn documented<F>(id: &'static str, summary: &str, handler: fn(Arc<Service>) -> F) -> Route

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use hexward_core::redact::Redactor;
+use hexward_core::text::shortened;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{DecisionJson, Time};
+use super::{DecisionJson, Diff, DiffBase, Risk, Role, Time};
 
 /// An ask, and what has come of it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +34,18 @@ pub(crate) struct Approval {
     pub(crate) asked_at: Time,
     pub(crate) expires_at: Time,
     pub(crate) answered_by: Option<Answerer>,
+    /// Why a person is asked, in plain words.
+    pub(crate) why_asked: Option<String>,
+    /// If it was withdrawn, why.
+    pub(crate) why_withdrawn: Option<String>,
+    /// Null for an agent.
+    pub(crate) risk: Option<Risk>,
+    /// Of a Write or an Edit. Null for an agent, since it tells of the file's content.
+    pub(crate) diff: Option<Diff>,
+    /// Stored, and never shown: a hash would let anybody test guesses at what was redacted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub(crate) diff_base: Option<DiffBase>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +57,8 @@ pub(crate) enum ApprovalState {
     Used,
     Refused,
     Expired,
-    /// The caller stopped waiting, its session ended, or its token or the approver's stopped working.
+    /// The caller stopped waiting, its session ended, its token or the approver's stopped working, or the file changed
+    /// from which its diff was made.
     Withdrawn,
 }
 
@@ -73,12 +87,49 @@ impl Approval {
         let redactor = Redactor::new();
         redactor.value(&mut self.tool_input);
         redactor.value(&mut self.decision);
-        // The page fetches all recent asks again and again. The decision's record has the whole input.
-        for field in self.tool_input.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-            if let Value::String(text) = field {
-                *text = hexward_core::text::shortened(text, 2000).into_owned();
-            }
+        let reasons = self.risk.iter_mut().flat_map(|risk| &mut risk.reasons);
+        for text in reasons.chain(&mut self.why_asked) {
+            *text = redactor.text(text).into_owned();
         }
-        Self { state, ..self }
+        // Recent asks are read again and again. The decision's record has the whole input.
+        Self { state, ..self.shortened(2000) }
+    }
+
+    pub(crate) fn withdrawn(self, why: &str) -> Self {
+        Self { why_withdrawn: Some(why.to_owned()), ..self.with_state(ApprovalState::Withdrawn) }
+    }
+
+    /// Enough for a row of a list, and too little to judge it by.
+    pub(crate) fn in_brief(self) -> Self {
+        self.shortened(400)
+    }
+
+    /// What may leave the service.
+    pub(crate) fn shown_to(self, role: Role) -> Self {
+        match role {
+            Role::Agent => Self { risk: None, diff: None, diff_base: None, ..self },
+            _ => Self { diff_base: None, ..self },
+        }
+    }
+
+    fn shortened(mut self, limit: usize) -> Self {
+        shorten(&mut self.tool_input, limit);
+        let whole = self.tool_input.to_string();
+        if whole.len() > limit * 32 {
+            self.tool_input = json!({ "input": shortened(&whole, limit) });
+        }
+        if let Some(diff) = &mut self.diff {
+            (diff.hunks, diff.is_complete) = (Vec::new(), false);
+        }
+        self
+    }
+}
+
+fn shorten(value: &mut Value, limit: usize) {
+    match value {
+        Value::String(text) => *text = shortened(text, limit).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(|item| shorten(item, limit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, limit)),
+        _ => {}
     }
 }

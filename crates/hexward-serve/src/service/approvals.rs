@@ -6,8 +6,11 @@ use serde_json::json;
 
 use super::{Caller, Service};
 use crate::Error;
-use crate::model::{Answerer, Approval, ApprovalState as State, Tenant, Time};
+use crate::model::{Answerer, Approval, ApprovalState as State, DiffBase, Tenant, Time};
 use crate::problem::Problem;
+
+pub(super) const NOT_ADMITTED: &str = "its session has ended, or its token no longer holds";
+pub(super) const FILE_CHANGED: &str = "its file has changed since the diff was made";
 
 impl Service {
     /// An approval that the caller may see.
@@ -31,11 +34,11 @@ impl Service {
     pub(crate) fn answer(
         &self,
         caller: &Caller,
-        id: &str,
+        seen: &Approval,
         is_yes: bool,
         comment: Option<String>,
     ) -> Result<Approval, Problem> {
-        let (seen, tenant) = (self.approval(caller, id)?, &caller.tenant);
+        let tenant = &caller.tenant;
         if self.is_related(caller, &seen.token)? {
             return Err(Problem::forbidden(
                 "a token cannot answer its own ask, nor that of a token that descends from the same one of the \
@@ -48,7 +51,17 @@ impl Service {
         }
         let session = seen.session.parse().map_err(|_| Problem::fault())?;
         let log = self.registry.log(tenant, &session, caller.token.actor())?;
-        let answered = self.transition(tenant, &seen, |ask| Approval {
+        // A session's `/tmp` may be on another replica. The call looks at its file again in any case.
+        let is_here =
+            |base: &&DiffBase| tenant.profile.worktrees.iter().any(|top| base.path.starts_with(top));
+        if is_yes && seen.diff_base.as_ref().filter(is_here).is_some_and(|base| !base.holds()) {
+            let closed = self.transition(tenant, seen, |ask| ask.withdrawn(FILE_CHANGED))?;
+            log.append(record(&closed.ok_or_else(too_late)?))?;
+            return Err(Problem::conflict(format!(
+                "this ask is withdrawn, because {FILE_CHANGED}; the agent can ask again"
+            )));
+        }
+        let answered = self.transition(tenant, seen, |ask| Approval {
             answered_by: Some(Answerer {
                 user: caller.token.user.clone(),
                 token: caller.token.id.clone(),
@@ -65,24 +78,37 @@ impl Service {
 
     /// Closes an open ask, on record, if its time has run out or it has lost its token, its session or its approver.
     fn close_if_stale(&self, tenant: &Tenant, seen: Approval) -> Result<Approval, Error> {
-        let state = match seen.state {
-            State::Waiting | State::Approved if seen.expires_at.has_passed() => State::Expired,
-            State::Waiting | State::Approved if !self.is_still_valid(tenant, &seen)? => State::Withdrawn,
-            _ => return Ok(seen),
+        if !matches!(seen.state, State::Waiting | State::Approved) {
+            return Ok(seen);
+        }
+        let why_withdrawn = match seen.expires_at.has_passed() {
+            true => None,
+            false => match self.why_invalid(tenant, &seen)? {
+                None => return Ok(seen),
+                why => why,
+            },
+        };
+        let close = |ask: Approval| match why_withdrawn {
+            Some(why) => ask.withdrawn(why),
+            None => ask.with_state(State::Expired),
         };
         if let Ok(session) = seen.session.parse() {
             let asker = Actor::new(&seen.user).with_tenant(&tenant.name).with_token(&seen.token);
             let log = self.registry.log(tenant, &session, asker)?;
-            let closed = self.transition(tenant, &seen, |ask| ask.with_state(state))?;
+            let closed = self.transition(tenant, &seen, close)?;
             closed.iter().try_for_each(|closed| log.append(record(closed))).map_err(Error::guard)?;
         }
-        Ok(seen.with_state(state))
+        Ok(close(seen))
     }
 
-    fn is_still_valid(&self, tenant: &Tenant, approval: &Approval) -> Result<bool, Error> {
+    fn why_invalid(&self, tenant: &Tenant, approval: &Approval) -> Result<Option<&'static str>, Error> {
         let approver = approval.answered_by.as_ref().map(|by| self.registry.lineage(tenant, &by.token));
         let is_revoked = approver.transpose()?.flatten().is_some_and(|by| by.token.revoked_at.is_some());
-        Ok(!is_revoked && self.is_admitted(&tenant.name, &approval.session, &approval.token)?)
+        if is_revoked {
+            return Ok(Some("its approver's token was revoked"));
+        }
+        let is_admitted = self.is_admitted(&tenant.name, &approval.session, &approval.token)?;
+        Ok((!is_admitted).then_some(NOT_ADMITTED))
     }
 
     /// Of all who saw an approval in one state, on any replica, exactly one moves it on.
@@ -104,9 +130,9 @@ impl Service {
 }
 
 pub(super) fn record(approval: &Approval) -> Event {
-    let Approval { id, tool_name, tool_input, digest, answered_by, .. } = approval;
+    let Approval { id, tool_name, tool_input, digest, answered_by, why_withdrawn, .. } = approval;
     let answered_by =
         answered_by.as_ref().map(|by| json!({ "user": by.user, "id": by.token, "comment": by.comment }));
-    let context = json!({ "kind": "ask", "tool": tool_name, "input": tool_input, "approval": id, "sha256": digest, "answered_by": answered_by });
+    let context = json!({ "kind": "ask", "tool": tool_name, "input": tool_input, "approval": id, "sha256": digest, "answered_by": answered_by, "reason": why_withdrawn });
     Event::new(Layer::Permission, approval.state.word(), context)
 }

@@ -1,5 +1,8 @@
 //! Asks, and the people who answer them.
 
+mod previews;
+mod report;
+
 use std::thread;
 
 use hexward_testkit::wait_until;

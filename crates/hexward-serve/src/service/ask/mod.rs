@@ -1,5 +1,8 @@
 //! The caller's side of an ask: putting it to a person, and waiting for the answer.
 
+mod diff;
+mod risk;
+
 use std::thread;
 use std::time::Duration;
 
@@ -8,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::approvals::record;
+use super::approvals::{FILE_CHANGED, NOT_ADMITTED, record};
 use super::{CallScope, Request, Shutdown};
 use crate::Error;
 use crate::metrics::GaugeGuard;
@@ -52,9 +55,9 @@ pub(crate) fn settle(
 ) -> Result<Settled, Problem> {
     let Request { service, caller, .. } = request;
     let mut decision = service.decide(scope, call)?;
-    let (ask, mut has_waited, mut approved_by) = (Ask { request, scope, decision: &decision }, false, None);
+    let (ask, mut has_waited, mut used) = (Ask { request, scope, decision: &decision }, false, None);
     let (answer, unanswered) = match decision.action() {
-        Action::Ask => ask.wait_for_answer(ask_options, &mut has_waited, &mut approved_by)?,
+        Action::Ask => ask.wait_for_answer(ask_options, &mut has_waited, &mut used)?,
         _ => (Answer::Nobody, None),
     };
     // Rules, hooks, the mode and the files may all have changed meanwhile, and no yes lifts a deny.
@@ -71,11 +74,18 @@ pub(crate) fn settle(
         }
     }
     let permit = match scope.guard.settle(&decision, answer, &scope.context) {
-        Ok(permit) => Ok(permit),
+        // Hooks have run since the yes was taken, and may have been slow.
+        Ok(permit) => match used.as_ref().filter(|used| is_outdated(used)) {
+            Some(used) => {
+                Ask { request, scope, decision: &decision }.close(used, |ask| ask.withdrawn(FILE_CHANGED))?;
+                Err(CallScope::refusal(&decision, Some(&withdrawal(Some(FILE_CHANGED)))))
+            }
+            None => Ok(permit),
+        },
         Err(hexward::Error::Refused(_)) => Err(CallScope::refusal(&decision, unanswered.as_deref())),
         Err(error) => return Err(error.into()),
     };
-    Ok(Settled { decision, permit, approved_by })
+    Ok(Settled { decision, permit, approved_by: used.and_then(|used| used.answered_by) })
 }
 
 impl Ask<'_> {
@@ -84,7 +94,7 @@ impl Ask<'_> {
         &self,
         ask_options: &AskOptions,
         has_waited: &mut bool,
-        approved_by: &mut Option<Answerer>,
+        used: &mut Option<Approval>,
     ) -> Result<(Answer, Option<String>), Problem> {
         let Request { service, caller, .. } = self.request;
         self.request.take_concurrency_slot()?;
@@ -100,10 +110,13 @@ impl Ask<'_> {
         loop {
             let approval = service.approval(caller, &id)?;
             let no = |answer, why: &str| Ok((answer, Some(why.to_owned())));
+            let abandonment = self.why_abandoned(&approval)?;
             match approval.state {
-                State::Waiting if ask_options.wait == Some(false) => return Err(Problem::waiting(approval)),
-                State::Waiting | State::Approved if self.is_abandoned(&approval)? => {
-                    self.close(&approval, State::Withdrawn)?;
+                State::Waiting if ask_options.wait == Some(false) => {
+                    return Err(Problem::waiting(approval.shown_to(Role::Agent)));
+                }
+                State::Waiting | State::Approved if abandonment.is_some() => {
+                    self.close(&approval, |ask| ask.withdrawn(abandonment.unwrap_or_default()))?;
                 }
                 State::Waiting => {
                     *has_waited = true;
@@ -114,8 +127,11 @@ impl Ask<'_> {
                         "this approval comes from a token that is related to yours; send the call without it",
                     ));
                 }
-                State::Approved if self.close(&approval, State::Used)? => {
-                    *approved_by = approval.answered_by;
+                State::Approved if is_outdated(&approval) => {
+                    self.close(&approval, |ask| ask.withdrawn(FILE_CHANGED))?;
+                }
+                State::Approved if self.close(&approval, |ask| ask.with_state(State::Used))? => {
+                    *used = Some(approval.with_state(State::Used));
                     return Ok((Answer::Once, None));
                 }
                 State::Approved => {}
@@ -126,7 +142,9 @@ impl Ask<'_> {
                 }
                 State::Refused => return no(Answer::No, &refusal_by(approval.answered_by.as_ref())),
                 State::Expired => return no(Answer::Nobody, "the ask timed out"),
-                State::Withdrawn => return no(Answer::Nobody, "the ask was withdrawn; send the call again"),
+                State::Withdrawn => {
+                    return no(Answer::Nobody, &withdrawal(approval.why_withdrawn.as_deref()));
+                }
             }
         }
     }
@@ -177,6 +195,7 @@ impl Ask<'_> {
                 "{waiting} asks of the tenant are waiting; let some be answered first"
             )));
         }
+        let (diff, diff_base) = diff::of(self.scope, self.decision).unzip();
         let approval = Approval {
             id: new_id()?,
             state: State::Waiting,
@@ -194,6 +213,11 @@ impl Ask<'_> {
             asked_at: now,
             expires_at: now.after(tenant.profile.approval_seconds),
             answered_by: None,
+            why_asked: Some(risk::why_asked(self.decision)),
+            why_withdrawn: None,
+            risk: Some(risk::assess(self.decision, context.sandboxed(), diff.as_ref())),
+            diff,
+            diff_base: diff_base.flatten(),
         };
         guard.audit().append(record(&approval))?;
         store.insert(&tenant.name, &approval)?;
@@ -203,22 +227,33 @@ impl Ask<'_> {
     }
 
     /// Reading the approval has checked the token that asked, but another of its user's may be the one that waits.
-    fn is_abandoned(&self, approval: &Approval) -> Result<bool, Error> {
+    fn why_abandoned(&self, approval: &Approval) -> Result<Option<&'static str>, Error> {
         let Request { service, caller, .. } = self.request;
         let is_admitted = approval.token == caller.token.id
             || service.is_admitted(&caller.tenant.name, &approval.session, &caller.token.id)?;
-        Ok(!is_admitted || self.request.is_disconnected() || service.has_reached(Shutdown::Draining))
+        let causes = [
+            (!is_admitted, NOT_ADMITTED),
+            (self.request.is_disconnected(), "the agent stopped waiting"),
+            (service.has_reached(Shutdown::Draining), "the service was stopping"),
+        ];
+        Ok(causes.into_iter().find_map(|(holds, why)| holds.then_some(why)))
     }
 
     /// False if somebody else was first.
-    fn close(&self, seen: &Approval, state: State) -> Result<bool, Problem> {
-        let closed = self
-            .request
-            .service
-            .transition(&self.request.caller.tenant, seen, |ask| ask.with_state(state))?;
+    fn close(&self, seen: &Approval, step: impl FnOnce(Approval) -> Approval) -> Result<bool, Problem> {
+        let closed = self.request.service.transition(&self.request.caller.tenant, seen, step)?;
         closed.iter().try_for_each(|closed| self.scope.guard.audit().append(record(closed)))?;
         Ok(closed.is_some())
     }
+}
+
+fn is_outdated(approval: &Approval) -> bool {
+    approval.diff_base.as_ref().is_some_and(|base| !base.holds())
+}
+
+fn withdrawal(why: Option<&str>) -> String {
+    let because = why.map(|why| format!(", because {why}")).unwrap_or_default();
+    format!("the ask was withdrawn{because}; send the call again")
 }
 
 fn refusal_by(answerer: Option<&Answerer>) -> String {

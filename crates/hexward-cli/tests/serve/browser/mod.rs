@@ -1,13 +1,15 @@
 //! The approvers' page in real Chromium.
 
+pub mod chromium;
+
 use std::{fs, thread};
 
 use hexward_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use self::chromium::{Browser, ENTER};
 use crate::approvals::raise;
-use crate::chromium::{Browser, ENTER};
 use crate::fixture::{Site, World, bash, free_port, text};
 use crate::runs;
 
@@ -62,12 +64,12 @@ fn churn(world: &World, browser: &Browser, doomed: &str) {
 
 /// Moves a stored ask's deadline to the past, so that no test races a clock.
 fn expire(world: &World, id: &str) {
-    let file = world.site.sh(&format!("find {{H}} -name '{id}.json'"));
+    let file =
+        world.site.path(&format!("{{H}}/.local/state/hexward/service/objects/acme/approvals/{id}.json"));
     let deadline = world.approver.get(&format!("/v1/approvals/{id}")).ok()["expires_at"].take();
-    let stored =
-        fs::read_to_string(file.trim()).unwrap().replace(text(&deadline), "2020-01-01T00:00:00.000Z");
+    let stored = fs::read_to_string(&file).unwrap().replace(text(&deadline), "2020-01-01T00:00:00.000Z");
     let draft = world.site.write("draft", stored);
-    fs::rename(draft, file.trim()).unwrap();
+    fs::rename(draft, file).unwrap();
 }
 
 #[test]
