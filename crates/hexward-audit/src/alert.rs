@@ -24,6 +24,8 @@ pub enum AlertKind {
     ProtectedFileCreated,
     /// A log does not match its signed head. The log raises this itself.
     BrokenChain,
+    /// A destination refused records for good. The log raises this itself.
+    NotForwarded,
 }
 
 /// An anomaly. It is recorded, and goes to `Notification` hooks and the webhook.

@@ -3,6 +3,7 @@
 
 mod alerts;
 mod bundles;
+mod collectors;
 mod exports;
 mod external;
 mod format_1;

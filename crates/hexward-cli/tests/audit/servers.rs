@@ -15,8 +15,12 @@ trait Stream: Read + Write {}
 
 impl<T: Read + Write> Stream for T {}
 
+/// From a request's head and body: the status with any further header lines, and the answer's body.
+type Script = Box<dyn FnMut(&str, &str) -> (String, String) + Send>;
+
 #[derive(Default)]
 struct Shared {
+    script: Mutex<Option<Script>>,
     /// A request's head and body, or a syslog message's header and text.
     received: Mutex<Vec<(String, String)>>,
     /// How many more connections with content it takes before it fails.
@@ -31,6 +35,11 @@ pub struct Server {
 impl Server {
     pub fn http(tls: Option<Arc<ServerConfig>>) -> Self {
         Self::start(tls, answer_request)
+    }
+
+    /// From now on it answers thus. It keeps only the requests that it answers with 200.
+    pub fn answer(&self, script: impl FnMut(&str, &str) -> (String, String) + Send + 'static) {
+        *self.shared.script.lock().unwrap() = Some(Box::new(script));
     }
 
     pub fn syslog(tls: Option<Arc<ServerConfig>>) -> Self {
@@ -74,11 +83,18 @@ fn answer_request(stream: &mut dyn Stream, shared: &Shared) -> io::Result<()> {
     let head = head.to_lowercase();
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let body = io::read_to_string(reader.by_ref().take(length.unwrap_or(0)))?;
-    let status = if shared.takes_another() { 200 } else { 503 };
-    if status == 200 {
+    let (status, answer) = match shared.script.lock().unwrap().as_mut() {
+        Some(script) => script(&head, &body),
+        None => (if shared.takes_another() { "200 OK" } else { "503 Busy" }.into(), "{}".into()),
+    };
+    if status.starts_with("200") {
         shared.received.lock().unwrap().push((head, body));
     }
-    write!(reader.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{{}}")?;
+    let length = answer.len();
+    write!(
+        reader.get_mut(),
+        "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{answer}"
+    )?;
     reader.get_mut().flush()
 }
 
@@ -101,19 +117,23 @@ fn read_messages(stream: &mut dyn Stream, shared: &Shared) -> io::Result<()> {
     }
 }
 
-/// Leaves `cert.pem` and `key.pem` for 127.0.0.1 in the home folder.
+/// Leaves `cert.pem` and `key.pem` for 127.0.0.1 in the home folder. As one from `openssl req -x509`, the certificate
+/// is marked as an authority.
 pub fn certificate(site: &Site) -> Arc<ServerConfig> {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    site.write("{H}/cert.pem", made.cert.pem());
-    site.write("{H}/key.pem", made.signing_key.serialize_pem());
-    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    let mut params = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let pair = rcgen::KeyPair::generate().unwrap();
+    let made = params.self_signed(&pair).unwrap();
+    site.write("{H}/cert.pem", made.pem());
+    site.write("{H}/key.pem", pair.serialize_pem());
+    let key = PrivatePkcs8KeyDer::from(pair.serialize_der());
     let builder = ServerConfig::builder_with_provider(hexward_env::http::tls_provider())
         .with_safe_default_protocol_versions();
     Arc::new(
         builder
             .unwrap()
             .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key.into())
+            .with_single_cert(vec![made.der().clone()], key.into())
             .unwrap(),
     )
 }

@@ -7,6 +7,7 @@ use hexward_env::files;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::reply::LONGEST_PAUSE;
 use crate::chain::{Digest, FORMAT, Head, Link};
 use crate::config::Destination;
 use crate::{Archive, AuditError, Trail};
@@ -39,6 +40,9 @@ struct Saved {
     v: u32,
     first_used: i64,
     marks: BTreeMap<String, Mark>,
+    /// The second until which the destination has asked to be sent nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    paused_until: Option<i64>,
 }
 
 type Keep<'a> = Box<dyn Fn(&str) -> Result<(), AuditError> + 'a>;
@@ -82,7 +86,12 @@ impl<'a> Cursors<'a> {
     fn new(text: &[u8], keep: Keep<'a>) -> Self {
         let saved = serde_json::from_slice(text).ok().filter(|saved: &Saved| saved.v == FORMAT);
         let is_changed = saved.is_none();
-        let fresh = || Saved { v: FORMAT, first_used: Timestamp::now().as_second(), marks: BTreeMap::new() };
+        let fresh = || Saved {
+            v: FORMAT,
+            first_used: Timestamp::now().as_second(),
+            marks: BTreeMap::new(),
+            paused_until: None,
+        };
         Self { saved: saved.unwrap_or_else(fresh), keep, is_changed, saved_at: Instant::now() }
     }
 
@@ -92,6 +101,18 @@ impl<'a> Cursors<'a> {
 
     pub(super) fn is_news(&self, time: Timestamp) -> bool {
         time.as_second() >= self.saved.first_used.saturating_sub(NEWS_SECONDS)
+    }
+
+    pub(super) fn pause_until(&mut self, time: Timestamp) {
+        self.saved.paused_until = Some(time.as_second() + 1);
+        self.is_changed = true;
+    }
+
+    /// A time that is too far off was noted under a wrong clock.
+    pub(super) fn paused_until(&self) -> Option<Timestamp> {
+        let until = Timestamp::from_second(self.saved.paused_until?).ok()?;
+        let left = Timestamp::now().duration_until(until);
+        (left.is_positive() && left < LONGEST_PAUSE * 2).then_some(until)
     }
 
     pub(super) fn get(&self, chain: &str) -> Option<Mark> {

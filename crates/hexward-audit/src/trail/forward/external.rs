@@ -20,8 +20,8 @@ impl Trail {
             return Ok(Vec::new());
         }
         let heads: Vec<Head> = external.heads(archive)?.into_iter().map(|(stored, _)| stored.head).collect();
-        Ok(self.to_each_destination(&|destination, sent| {
-            self.take_turn(destination, (external, archive), &heads, sent)
+        Ok(self.to_each_destination(&|destination, delivery| {
+            self.take_turn(destination, (external, archive), &heads, delivery)
         }))
     }
 
@@ -30,7 +30,7 @@ impl Trail {
         destination: &Destination,
         (external, archive): (&External, &dyn Archive),
         heads: &[Head],
-        sent: &mut u64,
+        delivery: &mut Delivery,
     ) -> Result<(), Failure> {
         let (name, seen) = (Cursors::name(destination), Cursors::load_external(archive, destination)?);
         if heads.iter().all(|head| head.seq == 0 || seen.have_passed(head)) || !archive.take_turn(&name)? {
@@ -43,7 +43,7 @@ impl Trail {
                 destination,
                 external.key(),
                 Cursors::load_external(archive, destination)?,
-                sent,
+                delivery,
             );
             let outcome = round.run_external(external, archive);
             outcome.and(round.cursors.save().map_err(Failure::from))
@@ -53,9 +53,10 @@ impl Trail {
     }
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
     /// The heads are read in this turn, so that no cursor is ahead of them.
-    fn run_external(&mut self, external: &External, archive: &dyn Archive) -> Result<(), Failure> {
+    fn run_external(&mut self, external: &'a External, archive: &dyn Archive) -> Result<(), Failure> {
+        self.external = Some(external);
         let heads = external.heads(archive)?;
         let chains: BTreeSet<String> =
             heads.iter().map(|(stored, _)| stored.head.session_id.clone()).collect();
@@ -71,11 +72,12 @@ impl Round<'_> {
         if mark.link() == head.link() {
             return Ok(());
         }
+        self.head = Some(head.clone());
         let follows = |(_, line): &(u64, String)| {
             Line::parse(line.as_bytes()).is_some_and(|line| line.follows(mark.link()))
         };
         if mark.seq > 0 && !external.lines(chain, mark.seq, 1)?.first().is_some_and(follows) {
-            external.note_in_ledger(self.trail.store.actor(), &super::discontinued(chain, mark))?;
+            self.note_in_ledger(&super::discontinued(chain, mark))?;
             mark = Mark::start(head);
             self.cursors.set(chain.to_owned(), mark);
         }

@@ -1,20 +1,30 @@
 //! Splunk's HTTP Event Collector, OTLP logs as JSON, and the webhook for alerts.
 
 use std::fmt::Write;
+use std::io::Read;
+use std::time::{Duration, Instant};
 
 use hexward_core::text::printable;
 use hexward_env::Places;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Failure, Message, Severity, Sink, TIMEOUT, host_name, own_authorities};
+use super::reply::Reply;
+use super::sink::{Receipt, Sink};
+use super::{Failure, Message, Severity, TIMEOUT, host_name, own_authorities};
+use crate::chain::Digest;
 use crate::config::{Destination, Protocol};
+
+const SPLUNK_CHANNEL: &str = "X-Splunk-Request-Channel";
+/// Less than the minute for which a replica has its turn.
+const INDEXING_TIMEOUT: Duration = Duration::from_secs(40);
 
 pub(super) struct Collector {
     protocol: Protocol,
     url: Url,
     agent: ureq::Agent,
     headers: Vec<(String, String)>,
+    token: Option<String>,
     host_name: String,
 }
 
@@ -28,10 +38,13 @@ impl Collector {
         }
         let mut headers: Vec<_> = destination.headers.clone().into_iter().collect();
         let scheme = if protocol == Protocol::Splunk { "Splunk" } else { "Bearer" };
-        headers.extend(
-            token(destination, places)?
-                .map(|token| ("Authorization".to_owned(), format!("{scheme} {token}"))),
-        );
+        let token = token(destination, places)?;
+        headers.extend(token.iter().map(|token| ("Authorization".to_owned(), format!("{scheme} {token}"))));
+        if protocol == Protocol::Splunk
+            && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(SPLUNK_CHANNEL))
+        {
+            headers.push((SPLUNK_CHANNEL.to_owned(), splunk_channel(places)));
+        }
         Ok(Self {
             protocol,
             agent: hexward_env::http::agent_trusting(
@@ -42,25 +55,57 @@ impl Collector {
             ),
             url,
             headers,
+            token,
             host_name: host_name(),
         })
     }
 
-    fn post(&self, body: &str) -> Result<(), Failure> {
-        let mut request = self.agent.post(self.url.as_str()).content_type("application/json");
+    fn post(&self, url: &Url, cookies: &str, body: &str) -> Result<Reply, Failure> {
+        let mut request = self.agent.post(url.as_str()).content_type("application/json");
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
-        let mut response = request.send(body)?;
-        // Reading the answer lets the connection serve the next batch.
-        let _ = response.body_mut().with_config().limit(64 << 10).read_to_vec();
-        match response.status() {
-            status if status.is_success() => Ok(()),
-            status if matches!(status.as_u16(), 401 | 403) => {
-                Err(format!("it answered {status}; check the token").into())
-            }
-            status => Err(format!("it answered {status}").into()),
+        if !cookies.is_empty() {
+            request = request.header("Cookie", cookies);
         }
+        let (head, mut body) = request.send(body)?.into_parts();
+        let mut bytes = Vec::new();
+        let read = body.as_reader().take(64 << 10).read_to_end(&mut bytes);
+        // A success may have its conditions in the body.
+        if head.status.is_success() && self.protocol != Protocol::Webhook {
+            read?;
+        }
+        let mut body = String::from_utf8_lossy(&bytes).into_owned();
+        // An error is shown and logged, and may quote the request.
+        if let Some(token) =
+            self.token.as_ref().filter(|token| !token.is_empty() && !head.status.is_success())
+        {
+            body = body.replace(token, "[REDACTED]");
+        }
+        Ok(Reply { status: head.status, headers: head.headers, body })
+    }
+
+    /// For a token with indexer acknowledgement, Splunk's success means only that the batch is well formed.
+    fn await_indexing(&self, accepted: &Reply) -> Result<(), Failure> {
+        let Some(id) = accepted.number("/ackId").or_else(|| accepted.number("/ackID")) else { return Ok(()) };
+        let (mut url, path) = (self.url.clone(), self.url.path());
+        let prefix = path.split_once("/services/collector").map_or("", |(prefix, _)| prefix);
+        url.set_path(&format!("{prefix}/services/collector/ack"));
+        // Only the server that took the batch knows of it, and a load balancer finds that again by a cookie.
+        let cookies = accepted.headers.get_all("set-cookie").into_iter();
+        let cookies: Vec<_> = cookies.filter_map(|cookie| cookie.to_str().ok()?.split(';').next()).collect();
+        let began = Instant::now();
+        while began.elapsed() < INDEXING_TIMEOUT {
+            let reply = self.post(&url, &cookies.join("; "), &json!({"acks": [id]}).to_string())?;
+            if let Receipt::Refused(words) = reply.receipt()? {
+                return Err(format!("asked whether it has indexed the records, {words}").into());
+            }
+            if reply.field(&format!("/acks/{id}")) == Some(Value::Bool(true)) {
+                return Ok(());
+            }
+            std::thread::sleep(began.elapsed().clamp(Duration::from_millis(50), Duration::from_secs(2)));
+        }
+        Err(format!("it has not indexed the records within {} seconds", INDEXING_TIMEOUT.as_secs()).into())
     }
 
     fn splunk_events(&self, batch: &[Message]) -> String {
@@ -117,6 +162,14 @@ impl Collector {
     /// Chat services show `text`, and would turn an agent's words into links and mentions. As code they stay words.
     fn webhook_alert(&self, message: &Message) -> Result<Value, Failure> {
         let record: Value = serde_json::from_str(message.json())?;
+        // It is sent a head only to see whether it takes anything.
+        if matches!(message, Message::Head(..)) {
+            let text =
+                format!("hexward on {}: a test, since this webhook has refused an alert", self.host_name);
+            return Ok(
+                json!({"text": text, "alert": "not_forwarded", "host": self.host_name, "record": record}),
+            );
+        }
         let field =
             |name| record.get("context").and_then(|context| context.get(name)).and_then(Value::as_str);
         let words = printable(field("message").unwrap_or_default());
@@ -127,13 +180,26 @@ impl Collector {
 }
 
 impl Sink for Collector {
-    fn send(&mut self, batch: &[Message]) -> Result<(), Failure> {
-        match self.protocol {
-            Protocol::Splunk => self.post(&self.splunk_events(batch)),
-            Protocol::Otlp => self.post(&self.otlp_logs(batch).to_string()),
-            _ => batch.iter().try_for_each(|alert| self.post(&self.webhook_alert(alert)?.to_string())),
+    fn send(&mut self, batch: &[Message]) -> Result<Receipt, Failure> {
+        let body = match (self.protocol, batch) {
+            (Protocol::Splunk, _) => self.splunk_events(batch),
+            (Protocol::Otlp, _) => self.otlp_logs(batch).to_string(),
+            (_, [alert]) => self.webhook_alert(alert)?.to_string(),
+            _ => return Ok(Receipt::Refused("a webhook takes one alert at a time".into())),
+        };
+        let reply = self.post(&self.url, "", &body)?;
+        if self.protocol == Protocol::Splunk && reply.status.is_success() {
+            self.await_indexing(&reply)?;
         }
+        reply.receipt()
     }
+}
+
+/// A GUID. Splunk keeps each channel that it has seen, so this sender's is always the same.
+fn splunk_channel(places: &Places) -> String {
+    let digits =
+        Digest::of(format!("{} {}", host_name(), places.state_dir().display()).as_bytes()).to_string();
+    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| digits.get(part).unwrap_or_default()).join("-")
 }
 
 fn token(destination: &Destination, places: &Places) -> Result<Option<String>, Failure> {

@@ -4,6 +4,8 @@
 mod cursor;
 mod external;
 mod http;
+mod reply;
+mod sink;
 mod syslog;
 mod tls;
 
@@ -15,6 +17,7 @@ use cursor::Mark;
 use hexward_env::tls::Authorities;
 use jiff::Timestamp;
 use serde::Serialize;
+use sink::{Busy, Losses, Sink};
 use url::Url;
 
 use super::Meter;
@@ -22,7 +25,7 @@ use crate::alert::broken_chain;
 use crate::chain::{Head, LEDGER, Line, SecretKey, StoredHead};
 use crate::config::{Destination, Protocol};
 use crate::store::Snapshot;
-use crate::{Event, Record, Trail};
+use crate::{Event, External, Record, Trail};
 
 /// Well under the megabyte that a Splunk collector takes by default.
 const BATCH_BYTES: usize = 256 << 10;
@@ -30,7 +33,7 @@ const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 type Failure = Box<dyn Error>;
 /// One round to one destination, which counts the records that were taken.
-type Deliver<'a> = dyn Fn(&Destination, &mut u64) -> Result<(), Failure> + Sync + 'a;
+type Deliver<'a> = dyn Fn(&Destination, &mut Delivery) -> Result<(), Failure> + Sync + 'a;
 
 /// How one round of forwarding to one destination went.
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +43,8 @@ pub struct Delivery {
     pub destination: String,
     /// How many records it has taken in this round.
     pub sent: u64,
+    /// How many it has refused for good in this round. An alert says which.
+    pub refused: u64,
     /// Why it did not take the rest. The next round goes on from there.
     pub error: Option<String>,
 }
@@ -96,11 +101,6 @@ enum Severity {
     Error,
 }
 
-trait Sink {
-    /// Succeeds only when the far end has taken all of them.
-    fn send(&mut self, batch: &[Message]) -> Result<(), Failure>;
-}
-
 impl Trail {
     /// Sends what is new to every destination in the settings, side by side. Before the first record there is none.
     pub fn forward(&self) -> Vec<Delivery> {
@@ -109,9 +109,9 @@ impl Trail {
         if !self.store.state_path("key").exists() {
             return Vec::new();
         }
-        self.to_each_destination(&|destination, sent| {
+        self.to_each_destination(&|destination, delivery| {
             let _held = self.store.lock_state_file(&format!("{}.lock", Cursors::name(destination)))?;
-            let mut round = Round::new(self, destination, key, Cursors::load(self, destination), sent);
+            let mut round = Round::new(self, destination, key, Cursors::load(self, destination), delivery);
             let outcome = round.run();
             outcome.and(round.cursors.save().map_err(Failure::from))
         })
@@ -138,17 +138,13 @@ impl Trail {
 
 impl Delivery {
     fn of(destination: &Destination, deliver: &Deliver) -> Self {
-        let mut sent = 0;
-        let outcome = deliver(destination, &mut sent);
         let shown = Url::parse(&destination.url).map(|url| {
             let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
             format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
         });
-        Delivery {
-            destination: shown.unwrap_or_default(),
-            sent,
-            error: outcome.err().map(|error| error.to_string()),
-        }
+        let mut delivery = Self { destination: shown.unwrap_or_default(), sent: 0, refused: 0, error: None };
+        delivery.error = deliver(destination, &mut delivery).err().map(|error| error.to_string());
+        delivery
     }
 }
 
@@ -168,7 +164,11 @@ struct Round<'a> {
     /// Made when there is something to send, since that loads the system's certificates.
     sink: Option<Box<dyn Sink>>,
     batch: Batch,
-    sent: &'a mut u64,
+    /// The head of the chain that is being sent.
+    head: Option<Head>,
+    /// Where the chains are, if not in the trail's files.
+    external: Option<&'a External>,
+    delivery: &'a mut Delivery,
 }
 
 impl<'a> Round<'a> {
@@ -177,9 +177,19 @@ impl<'a> Round<'a> {
         destination: &'a Destination,
         key: &'a SecretKey,
         cursors: Cursors<'a>,
-        sent: &'a mut u64,
+        delivery: &'a mut Delivery,
     ) -> Self {
-        Self { trail, destination, key, cursors, sink: None, batch: Batch::default(), sent }
+        Self {
+            trail,
+            destination,
+            key,
+            cursors,
+            sink: None,
+            batch: Batch::default(),
+            head: None,
+            external: None,
+            delivery,
+        }
     }
 
     fn run(&mut self) -> Result<(), Failure> {
@@ -216,8 +226,9 @@ impl<'a> Round<'a> {
         if mark.link() == head.link() {
             return Ok(());
         }
+        self.head = Some(head.clone());
         if mark.seq > 0 && !continues(snapshot, mark)? {
-            self.trail.store.note_in_ledger(&discontinued(chain, mark))?;
+            self.note_in_ledger(&discontinued(chain, mark))?;
             mark = Mark::start(head);
             self.cursors.set(chain.to_owned(), mark);
         }
@@ -256,13 +267,24 @@ impl<'a> Round<'a> {
 
     fn close_chain(&mut self, head: &Head, mark: Mark) -> Result<(), Failure> {
         if self.destination.protocol != Protocol::Webhook {
-            let mut head = head.clone();
-            head.sign(self.key);
-            let json = serde_json::to_string(&head)?;
-            self.push(Message::Head(Box::new(head), json));
+            self.push(self.signed(head)?);
         }
         self.batch.marks.push((head.session_id.clone(), Mark { seq: head.seq, hash: head.hash, ..mark }));
         Ok(())
+    }
+
+    fn signed(&self, head: &Head) -> Result<Message, Failure> {
+        let mut head = head.clone();
+        head.sign(self.key);
+        let json = serde_json::to_string(&head)?;
+        Ok(Message::Head(Box::new(head), json))
+    }
+
+    fn note_in_ledger(&self, event: &Event) -> Result<(), Failure> {
+        Ok(match self.external {
+            Some(external) => external.note_in_ledger(self.trail.store.actor(), event),
+            None => self.trail.store.note_in_ledger(event).map(drop),
+        }?)
     }
 
     fn wanted(&self, line: &[u8]) -> Option<Record> {
@@ -286,17 +308,36 @@ impl<'a> Round<'a> {
     fn send(&mut self) -> Result<(), Failure> {
         let Batch { messages, marks, .. } = std::mem::take(&mut self.batch);
         if !messages.is_empty() {
-            let mut sink: Box<dyn Sink> = match (self.sink.take(), self.destination.protocol) {
-                (Some(sink), _) => sink,
-                (None, Protocol::Syslog) => Box::new(syslog::Syslog::new(self.destination)?),
-                (None, _) => Box::new(http::Collector::new(self.destination, &self.trail.places)?),
-            };
-            sink.send(&messages)?;
-            self.sink = Some(sink);
+            let losses = self.deliver(&messages)?;
+            // Before the cursors move, so that no record is left out unnoticed.
+            if let Some(alert) = losses.alert(&self.delivery.destination) {
+                self.note_in_ledger(&alert.event())?;
+            }
+            let records = messages.iter().filter(|message| matches!(message, Message::Record(_))).count();
+            self.delivery.sent += records as u64 - losses.count;
+            self.delivery.refused += losses.count;
         }
-        *self.sent += messages.iter().filter(|message| matches!(message, Message::Record(_))).count() as u64;
         marks.into_iter().for_each(|(chain, mark)| self.cursors.set(chain, mark));
         Ok(self.cursors.save_now_and_then()?)
+    }
+
+    fn deliver(&mut self, messages: &[Message]) -> Result<Losses, Failure> {
+        if let Some(until) = self.cursors.paused_until() {
+            return Err(format!("it has asked for a pause until {until}").into());
+        }
+        let mut sink: Box<dyn Sink> = match (self.sink.take(), self.destination.protocol) {
+            (Some(sink), _) => sink,
+            (None, Protocol::Syslog) => Box::new(syslog::Syslog::new(self.destination)?),
+            (None, _) => Box::new(http::Collector::new(self.destination, &self.trail.places)?),
+        };
+        let probe = self.head.as_ref().map(|head| self.signed(head)).transpose()?;
+        let mut losses = Losses::default();
+        let outcome = losses.send(&mut *sink, messages, probe.as_slice());
+        if let Some(busy) = outcome.as_ref().err().and_then(|error| error.downcast_ref::<Busy>()) {
+            self.cursors.pause_until(busy.until);
+        }
+        self.sink = Some(sink);
+        outcome.map(|()| losses)
     }
 }
 

@@ -9,8 +9,9 @@ use std::net::{Shutdown, TcpStream};
 use hexward_settings::keys::audit::DEFAULT_MESSAGE_BYTES;
 use url::Url;
 
+use super::sink::{Receipt, Sink};
 use super::tls::Connector;
-use super::{Failure, Message, Severity, Sink, TIMEOUT, host_name, own_authorities};
+use super::{Failure, Message, Severity, TIMEOUT, host_name, own_authorities};
 use crate::chain::escape_where;
 use crate::config::Destination;
 
@@ -90,13 +91,13 @@ impl Syslog {
 }
 
 impl Sink for Syslog {
-    fn send(&mut self, batch: &[Message]) -> Result<(), Failure> {
+    fn send(&mut self, batch: &[Message]) -> Result<Receipt, Failure> {
         let mut bytes = Vec::new();
         batch.iter().try_for_each(|message| self.frame(message, &mut bytes))?;
         let socket = self.exchange(&bytes)?;
         // A server that closed because it was stopping refuses this, or has by now reset the first connection.
         self.exchange(b"")?;
-        socket.take_error()?.map_or(Ok(()), |error| Err(error.into()))
+        socket.take_error()?.map_or(Ok(Receipt::Taken), |error| Err(error.into()))
     }
 }
 

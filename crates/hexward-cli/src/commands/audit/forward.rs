@@ -43,7 +43,10 @@ pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
         let errors: Vec<Option<String>> = deliveries.iter().map(|delivery| delivery.error.clone()).collect();
         let has_failed = errors.iter().any(Option::is_some);
         for delivery in &deliveries {
-            if !args.follow || delivery.sent > 0 || (delivery.error.is_some() && errors != errors_before) {
+            if !args.follow
+                || delivery.sent + delivery.refused > 0
+                || (delivery.error.is_some() && errors != errors_before)
+            {
                 print(delivery, args.json)?;
             }
         }
@@ -65,6 +68,13 @@ fn print(delivery: &Delivery, as_json: bool) -> io::Result<()> {
             "{}: {}; nothing is lost, and the next try goes on from here",
             delivery.destination,
             printable(error)
+        ));
+    }
+    if delivery.refused > 0 {
+        tell(format_args!(
+            "{} refused {} for good; the alert `not_forwarded` in the log says which, and why",
+            delivery.destination,
+            counted(delivery.refused, "record")
         ));
     }
     writeln!(io::stdout(), "{}: sent {}", delivery.destination, counted(delivery.sent, "record"))
