@@ -15,3 +15,4 @@ mod requests;
 mod services;
 mod session;
 mod signing;
+mod vault;

@@ -1,14 +1,14 @@
-//! With Node, npm, Vault, OpenSSH and gh.
+//! With Node, npm, OpenSSH and gh.
 
 use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
 
-use hexward_testkit::{Ran, tools_dir, wait_until};
+use hexward_testkit::tools_dir;
 use serde_json::json;
 
-use crate::credentials::{CURL, bind, bound_over_https};
-use crate::fixture::{Running, Server, TOKEN, World, assert_refused, free_port};
+use crate::credentials::bound_over_https;
+use crate::fixture::{Running, Server, TOKEN, World, assert_refused};
 use crate::grants::assert_pushed;
 use crate::reads::{init, unasked};
 
@@ -52,44 +52,6 @@ fn an_approved_npm_install_reaches_the_users_registry() {
     let _server = with_npm_package(&mut world);
     world.inside("npm install leaf").ok();
     assert!(world.path("node_modules/leaf/package.json").exists());
-}
-
-#[test]
-#[ignore = "needs Vault; run scripts/test-services"]
-fn a_value_comes_from_vault() {
-    let (mut world, server, url) = bound_over_https();
-    let (vault, address) = (tools_dir().join("vault/bin/vault"), format!("127.0.0.1:{}", free_port()));
-    world.set_var("API_TOKEN", "");
-    world.set_var("VAULT_ADDR", format!("http://{address}"));
-    world.set_var("VAULT_TOKEN", "test-root");
-    let mut serve = world.command(&vault);
-    serve.args([
-        "server",
-        "-dev",
-        "-dev-root-token-id=test-root",
-        "-dev-no-store-token",
-        "-dev-listen-address",
-        &address,
-    ]);
-    let _vault = Running(serve.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    let put = ["kv", "put", "secret/team/api", &format!("token={TOKEN}")];
-    wait_until("Vault holds the secret", || Ran::of(world.command(&vault).args(put), "").status == 0);
-
-    let fetch = format!("{CURL} {url}/");
-    let from = |path: &str, field: &str| json!({"source": {"vault": {"path": path, "field": field}}});
-    bind(&world, &server, from("team/api", "token"));
-    let printed = world.unredacted(&format!("{fetch}; env"));
-    assert!(
-        printed.starts_with("authorized\n") && !printed.contains(TOKEN) && !printed.contains("test-root"),
-        "{printed}"
-    );
-
-    bind(&world, &server, from("team/none", "token"));
-    assert_refused(&world.inside(&fetch), "there is no secret at secret/data/team/none");
-    bind(&world, &server, from("team/api", "other"));
-    assert_refused(&world.inside(&fetch), "has no text field");
-    world.set_var("VAULT_TOKEN", "expired");
-    assert_refused(&world.inside(&fetch), "the token may not read");
 }
 
 /// sshd for one connection. In a user namespace with a password file of its own, it needs no account on the machine.
