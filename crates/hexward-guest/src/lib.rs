@@ -1,4 +1,4 @@
-//! The agent that runs hexward's commands inside a container or virtual machine, and its monitor on the host.
+//! The agent that runs hexward's commands inside a container, pod or virtual machine, and its monitor on the host.
 //!
 //! `hexward_protocol::guest` has what the host and the agent say to each other.
 //!
@@ -12,8 +12,10 @@
 )]
 
 mod agent;
+mod files;
 mod layers;
 mod monitor;
+mod pod;
 mod vm;
 
 use std::ffi::OsString;
@@ -31,6 +33,10 @@ pub fn main() -> ExitCode {
         ("route", []) => agent::loopback::take_all_addresses(),
         ("vm", _) => vm::init(),
         ("vm-agent", []) => vm::agent(),
+        ("pod-prepare", [home, mounts]) => pod::prepare(Path::new(home), mounts),
+        ("pod-agent", [start_timeout]) => pod::agent(start_timeout),
+        ("pod-gateway", [start_timeout, keep_warm]) => pod::gateway(start_timeout, keep_warm),
+        ("pod-bridge", []) => pod::bridge(),
         ("keep", []) => monitor::main(),
         ("tied", program) => monitor::become_tied(program),
         ("layered", command) => layers::mount_and_become(command),

@@ -153,7 +153,9 @@ impl SandboxManager {
 
     /// Ends the session's commands and background jobs, in whichever process, and removes its `/tmp`.
     pub fn end_session(&self) -> Result<(), SandboxError> {
-        end_session(self.context.places(), self.context.session.id())
+        let ended = end_session(self.context.places(), self.context.session.id());
+        crate::backends::end_session_elsewhere(&self.context);
+        ended
     }
 
     /// The files that every command of the session gets.

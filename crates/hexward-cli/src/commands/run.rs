@@ -25,7 +25,7 @@ pub struct Args {
     /// default, accept_edits, plan, dont_ask, bypass_permissions or accept_all
     #[arg(long, default_value_t, hide_default_value = true)]
     mode: Mode,
-    /// native, bubblewrap, docker, gvisor, wasm or firecracker
+    /// native, bubblewrap, docker, gvisor, wasm, firecracker or kubernetes
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
     /// Run even if the back end cannot enforce these guarantees; a refusal names them

@@ -33,6 +33,15 @@ pub(super) fn prepare() -> io::Result<(Command, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut copy = Command::new("/proc/self/exe");
     copy.arg("launch").stdin(OwnedFd::from(theirs));
+    // The kubelet gives every container the API server's address, and programs take that for a cluster at hand.
+    for (name, _) in std::env::vars_os() {
+        if ["KUBERNETES_SERVICE_", "KUBERNETES_PORT"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
+            copy.env_remove(name);
+        }
+    }
     Ok((copy, ours))
 }
 

@@ -1,6 +1,6 @@
 //! The sockets at which a command reaches the host's proxy and resolver.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
@@ -10,11 +10,12 @@ use std::{fs, io};
 
 use hexward_protocol::guest as protocol;
 use hexward_protocol::guest::mux::{Multiplexer, Port};
-use hexward_protocol::guest::{Channel, ListenerKind, RESOLVER, Report, TERMINAL};
+use hexward_protocol::guest::{Channel, ListenerKind, Report, TERMINAL};
 use rustix::net::SocketFlags;
 use socket2::{Domain, Socket, Type};
 
 use super::processes::{Event, Family};
+use super::resolver::{self, Resolver};
 
 /// With this many channels, further connections wait. The host carries a few more.
 const MOST_CHANNELS: usize = 1024;
@@ -22,7 +23,7 @@ const MOST_CHANNELS: usize = 1024;
 const INBOUND_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Listeners {
-    resolver: UdpSocket,
+    resolver: Resolver,
     listeners: Vec<(ListenerKind, OwnedFd)>,
     socket_files: Vec<PathBuf>,
     last_channel: Channel,
@@ -30,14 +31,14 @@ pub(super) struct Listeners {
 
 impl Listeners {
     pub fn open(wanted: &protocol::Listeners) -> io::Result<Self> {
-        let resolver = shared_socket((RESOLVER, 53).into(), Type::DGRAM)?.into();
+        let resolver = Resolver::new(shared_socket(resolver::ADDRESS, Type::DGRAM))?;
         let socket_files = wanted.sockets.clone();
         let mut listeners =
             Self { resolver, listeners: Vec::new(), socket_files, last_channel: TERMINAL - 1 };
         if let Some(address) = wanted.proxy {
             listeners.listeners.push((ListenerKind::Proxy, listener(address)?));
         }
-        wanted.direct.iter().for_each(|address| listeners.listen(*address));
+        wanted.direct.iter().chain([&resolver::ADDRESS]).for_each(|address| listeners.listen(*address));
         for (position, path) in wanted.sockets.iter().enumerate() {
             let _ = fs::remove_file(path);
             let listener = UnixListener::bind(path)?;
@@ -54,14 +55,14 @@ impl Listeners {
     }
 
     pub fn answer(&self, to: SocketAddr, packet: &[u8]) {
-        let _ = self.resolver.send_to(packet, to);
+        self.resolver.answer(to, packet);
     }
 
     /// The resolver, and then the listeners if there is room for a connection.
     pub fn awaited(&self, mux: &Multiplexer) -> impl Iterator<Item = BorrowedFd<'_>> + use<'_> {
         let has_room = mux.open_channels() < MOST_CHANNELS;
         let listeners = self.listeners.iter().filter(move |_| has_room);
-        [self.resolver.as_fd()].into_iter().chain(listeners.map(|(_, listener)| listener.as_fd()))
+        self.resolver.awaited().chain(listeners.map(|(_, listener)| listener.as_fd()))
     }
 
     /// Takes in what waits at the listeners that are `ready`, in the order of [`Self::awaited`].
@@ -71,12 +72,11 @@ impl Listeners {
         family: &Family,
         mux: &mut Multiplexer,
     ) -> io::Result<()> {
-        let (mut packet, mut events, mut own) = ([0; 1024], Vec::new(), Vec::new());
-        if ready.next() == Some(true) {
-            let next =
-                || self.resolver.recv_from(&mut packet).ok().map(|(length, from)| (from, packet, length));
-            for (from, packet, length) in std::iter::from_fn(next).take(64) {
-                events.push(Event::Query(from, packet.into_iter().take(length).collect()));
+        let (mut events, mut own) = (Vec::new(), Vec::new());
+        if ready.by_ref().take(self.resolver.awaited().count()).filter(|is_ready| *is_ready).count() > 0 {
+            events.extend(self.resolver.datagrams().map(|(from, packet)| Event::Query(from, packet)));
+            for (from, packet) in self.resolver.streamed() {
+                mux.send(&Report::Query { from, packet })?;
             }
         }
         for ((kind, listener), _) in self.listeners.iter().zip(ready).filter(|(_, is_ready)| *is_ready) {
@@ -101,6 +101,10 @@ impl Listeners {
         match event {
             Event::Query(from, packet) => mux.send(&Report::Query { from, packet }),
             Event::Connection(client) => match client.local_addr() {
+                Ok(resolver::ADDRESS) => {
+                    self.resolver.admit(client);
+                    Ok(())
+                }
                 Ok(address) => self.carry(ListenerKind::Direct(address), client.into(), mux),
                 Err(_) => Ok(()),
             },

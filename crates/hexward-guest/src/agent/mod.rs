@@ -9,6 +9,7 @@ mod listeners;
 pub(crate) mod loopback;
 mod processes;
 mod refusals;
+mod resolver;
 mod streams;
 
 use std::convert::Infallible;

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hexward_protocol::vm::{AGENT_PORT, FILES_PORT, LISTENING, MODULES};
@@ -14,7 +14,7 @@ use rustix::mount::MountFlags;
 use rustix::system::RebootCommand;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::files;
+use crate::files::{self, Files, Server};
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 const MOUNTS: &[(&str, &str, MountFlags, &CStr)] = &[
@@ -119,7 +119,7 @@ fn accept_host(listener: &Socket) -> io::Result<Socket> {
 
 /// A thread for each connection, since the host may have given up on one before it said anything.
 fn serve_files(listener: &Socket) {
-    let files = Arc::default();
+    let files = Arc::new(Mutex::new(Files::new(Server::Root)));
     loop {
         let files = Arc::clone(&files);
         // The host learns of a failure from the closed connection, and starts afresh.

@@ -36,6 +36,9 @@ pub(crate) trait Backend: Sync {
 
     /// Removes what it keeps for a session. Every back end is told, before the session's folder goes.
     fn end_session(&self, _: &Places, _: &SessionId) {}
+
+    /// Removes what other machines keep for the session, whether or not this one has run a command of it.
+    fn end_session_elsewhere(&self, _: HostEnv) {}
 }
 
 /// A started command, driven by the supervisor's loop. Dropping it ends all its processes.

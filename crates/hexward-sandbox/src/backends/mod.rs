@@ -5,6 +5,7 @@ mod docker;
 mod guest;
 mod gvisor;
 pub(crate) mod interface;
+mod kubernetes;
 pub(crate) mod microvm;
 mod native;
 pub(crate) mod unconfined;
@@ -18,6 +19,7 @@ use self::bubblewrap::Bubblewrap;
 use self::docker::Docker;
 use self::gvisor::Gvisor;
 use self::interface::Backend;
+use self::kubernetes::Kubernetes;
 use self::microvm::Microvm;
 use self::native::Native;
 use self::wasm::Wasm;
@@ -27,7 +29,7 @@ use crate::plan::planner::{Planner, standing_policy};
 use crate::plan::survey::{Finding, Repository};
 use crate::{Checkup, SandboxError};
 
-const BACKENDS: &[&dyn Backend] = &[&Native, &Bubblewrap, &Docker, &Gvisor, &Wasm, &Microvm];
+const BACKENDS: &[&dyn Backend] = &[&Native, &Bubblewrap, &Docker, &Gvisor, &Wasm, &Microvm, &Kubernetes];
 
 /// The back end that is named, or else the default, or the one that took its place earlier in the session.
 pub(crate) fn select(host_env: HostEnv) -> Result<&'static dyn Backend, SandboxError> {
@@ -48,6 +50,12 @@ pub(crate) fn end_session(places: &Places, session: &SessionId) {
     guest::end_session(places, session);
     BACKENDS.iter().for_each(|backend| backend.end_session(places, session));
     crate::enforce::rescan::end_session(places, session);
+}
+
+/// Has the back end that the settings name remove what it keeps for the session on other machines.
+pub(crate) fn end_session_elsewhere(context: &Context) {
+    let host_env = HostEnv { context, is_own_program: false };
+    select(host_env).into_iter().for_each(|backend| backend.end_session_elsewhere(host_env));
 }
 
 /// The back end's own checks, and what the user should know about this worktree.

@@ -47,6 +47,7 @@ keys! {
 }
 
 /// The values of [`BACKEND`]. A system that has no sandbox knows them too.
-pub const BACKENDS: &[&str] = &["native", "bubblewrap", "docker", "gvisor", "wasm", "firecracker"];
+pub const BACKENDS: &[&str] =
+    &["native", "bubblewrap", "docker", "gvisor", "wasm", "firecracker", "kubernetes"];
 /// For each back end's `keepWarmSeconds`.
 pub const DEFAULT_KEEP_WARM_SECONDS: u64 = 600;

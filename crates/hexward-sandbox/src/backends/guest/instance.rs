@@ -159,7 +159,13 @@ fn links(places: &Places, session: &SessionId) -> PathBuf {
 }
 
 /// Unlocks expressly, because a process that was forked meanwhile may still have the descriptor.
-struct Lock(File);
+pub(super) struct Lock(pub(super) File);
+
+impl Lock {
+    pub(super) fn on(file: File) -> io::Result<Self> {
+        file.lock().map(|()| Self(file))
+    }
+}
 
 impl Drop for Lock {
     fn drop(&mut self) {
@@ -169,8 +175,7 @@ impl Drop for Lock {
 
 fn lock(folder: &Path) -> io::Result<Lock> {
     make_private_folder(folder)?;
-    let file = File::open(folder)?;
-    file.lock().map(|()| Lock(file))
+    Lock::on(File::open(folder)?)
 }
 
 fn dial(link: &Path) -> Option<(PathBuf, UnixStream)> {

@@ -1,12 +1,14 @@
-//! The host's side of the agent that runs commands in a container or VM.
+//! The host's side of the agent that runs commands in a container, pod or VM.
 //!
 //! [`Instance`] finds or starts the guest, and [`run`] runs a command in it. A command may have taken the agent
 //! over, so what the guest sends is bounded and judged like the command's own doing, and a guest that does not
 //! obey a kill is destroyed.
 
 pub(crate) mod container;
+mod exchange;
 mod forwarder;
 mod instance;
+pub(crate) mod mirror;
 mod request;
 mod streams;
 mod traffic;
@@ -25,6 +27,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::Signal;
 
+pub(crate) use self::exchange::Exchange;
 use self::forwarder::{Forwarder, SignalRequest, Update};
 pub(crate) use self::instance::{Instance, Lease, end_session};
 pub(crate) use self::request::{Setup, is_carried};

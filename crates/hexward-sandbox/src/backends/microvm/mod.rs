@@ -1,14 +1,12 @@
 //! The `firecracker` back end: a virtual machine for each session, with no network device and no shared folder.
 //!
 //! All that passes between host and guest goes over vsock: commands and their connections by way of the agent,
-//! and copies of the granted files by way of the [mirror].
+//! and copies of the granted files by way of the [mirror](guest::mirror).
 
 pub(crate) mod image;
 mod launcher;
-mod mirror;
 mod vsock;
 
-use std::collections::BTreeSet;
 use std::io;
 use std::num::NonZeroU32;
 use std::os::unix::net::UnixStream;
@@ -27,10 +25,9 @@ use hexward_sys::signal::Signals;
 
 use self::image::Image;
 use self::launcher::Launcher;
-use self::mirror::{Mirror, MirrorOptions};
-use self::vsock::Exchange;
 use super::guest;
-use super::guest::{Host, Instance, Lease, Setup};
+use super::guest::mirror::{Mirror, MirrorOptions, Wording, walls};
+use super::guest::{Exchange, Host, Instance, Lease, Setup};
 use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
@@ -104,6 +101,8 @@ impl Backend for Microvm {
             most_bytes: machine.room(),
             quarantine: job.places.state_dir().join("quarantine"),
             recorder: Some(job.recorder.clone()),
+            left_out: Vec::new(),
+            wording: Wording { guest: "microVM", room: MEMORY.path, unshared: UNSHARED.path },
         };
         // Not the time of its last change of status, which each link into a jail moves.
         let built = files.metadata().and_then(|found| found.modified()).ok();
@@ -166,23 +165,6 @@ fn shortfalls(job: &Job, launcher: &dyn Launcher) -> Vec<Shortfall> {
     let sockets = has_sockets
         .then(|| Shortfall(Guarantee::UnixSockets, "the host's sockets do not reach into a VM".into()));
     [launcher.shortfall(), strict, sockets].into_iter().flatten().collect()
-}
-
-/// Commands that share a machine see the same files, and the first to end brings back the changes of all.
-/// So they must have the same grants and denies.
-fn walls(job: &Job) -> String {
-    let (policy, context) = (&job.plan.fs_policy, job.host_env.context);
-    let rules = context.permissions.rules().chain(&context.config.denies);
-    let denies = rules
-        .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
-        .map(|rule| rule.pattern());
-    let copied = policy.grants().filter(|(_, grant)| mirror::is_copied(grant));
-    let copied: Vec<_> = copied.map(|(path, grant)| (path, &grant.exposure)).collect();
-    // What is guarded elsewhere, as in `/etc`, comes and goes without touching the guest.
-    let guarded = policy.marked_paths().chain(job.survey.anchors.iter().map(PathBuf::as_path));
-    let guarded =
-        guarded.filter(|path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path)));
-    format!("{:?}", (Vec::from_iter(denies), BTreeSet::from_iter(guarded), &copied))
 }
 
 /// The way to one running machine, which lasts at least as long as this does.

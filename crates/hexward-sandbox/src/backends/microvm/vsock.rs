@@ -13,10 +13,8 @@ use rustix::fs::OFlags;
 
 use crate::backends::guest::Lease;
 
-/// For a boot under emulation on a busy machine, and for each step of an exchange.
+/// For a boot under emulation on a busy machine.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// For all of an exchange, so that a guest cannot hold hexward by sending a byte now and then.
-const LONGEST_EXCHANGE: Duration = Duration::from_secs(15 * 60);
 /// How much of the console is searched for the guest's word that it listens.
 const LONGEST_BOOT_LOG: u64 = 1 << 20;
 const LONGEST_ANSWER: usize = "OK 4294967295\n".len();
@@ -66,44 +64,4 @@ fn await_answer(mut connection: &UnixStream) -> io::Result<()> {
     (answer.starts_with(b"OK ") && answer.ends_with(b"\n"))
         .then_some(())
         .ok_or(io::ErrorKind::InvalidData.into())
-}
-
-/// A connection on which nothing waits for ever.
-pub(super) struct Exchange {
-    connection: UnixStream,
-    since: Instant,
-}
-
-impl Exchange {
-    pub(super) fn on(connection: UnixStream) -> io::Result<Self> {
-        connection.set_read_timeout(Some(TIMEOUT))?;
-        connection.set_write_timeout(Some(TIMEOUT))?;
-        Ok(Self { connection, since: Instant::now() })
-    }
-
-    fn step<T>(&mut self, step: impl FnOnce(&mut UnixStream) -> io::Result<T>) -> io::Result<T> {
-        let late = || io::Error::other("the guest takes too long");
-        if self.since.elapsed() > LONGEST_EXCHANGE {
-            return Err(late());
-        }
-        step(&mut self.connection)
-            .map_err(|error| if error.kind() == io::ErrorKind::WouldBlock { late() } else { error })
-    }
-}
-
-impl Read for Exchange {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.step(|connection| connection.read(buffer))
-    }
-}
-
-impl Write for Exchange {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A guest that has gone must not raise SIGPIPE in the program that embeds hexward.
-        self.step(|connection| Ok(rustix::net::send(connection, bytes, rustix::net::SendFlags::NOSIGNAL)?))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -26,6 +26,8 @@ impl Case {
             most_bytes: 1 << 20,
             quarantine: PathBuf::new(),
             recorder: None,
+            left_out: Vec::new(),
+            wording: Wording::default(),
         };
         let mirror = Mirror::new(manager.fs_policy().clone(), &Survey::default(), options).unwrap();
         Self { scratch, mirror, mode: 0o6755 }

@@ -1,4 +1,4 @@
-//! What the guest has, as far as the host knows. It lasts as long as the virtual machine.
+//! What the guest has, as far as the host knows. It lasts as long as the guest.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -9,6 +9,10 @@ use std::path::{Path, PathBuf};
 
 use hexward_env::Sha256;
 use hexward_protocol::vm::scan::Stamp;
+
+use crate::backends::guest::instance::Lock;
+
+const LEDGER: &str = "ledger";
 
 /// Stands for one state of one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,20 +34,18 @@ impl StateHash {
 }
 
 /// Held by one exchange at a time, whichever process makes it.
-pub(super) struct SyncState {
+pub(crate) struct SyncState {
     pub(super) hashes: BTreeMap<PathBuf, StateHash>,
     /// The last exchange broke off, so the marks say nothing.
     pub(super) is_void: bool,
     file: PathBuf,
     /// Has a length while an exchange is under way.
-    lock: File,
+    lock: Lock,
 }
 
 impl SyncState {
     pub(super) fn open(folder: &Path) -> io::Result<Self> {
-        let lock = File::options().create(true).append(true).open(folder.join("ledger.lock"))?;
-        lock.lock()?;
-        let (file, is_void) = (folder.join("ledger"), lock.metadata()?.len() > 0);
+        let (file, (lock, is_void)) = (folder.join(LEDGER), lock(folder)?);
         let stored = if is_void || !file.exists() { Vec::new() } else { fs::read(&file)? };
         let mut rest = stored.as_slice();
         let hashes = std::iter::from_fn(|| {
@@ -55,9 +57,24 @@ impl SyncState {
         Ok(Self { hashes: hashes.collect(), is_void, file, lock })
     }
 
+    /// The ledger in a guest's folder, for another host of that guest. `None` if it is void.
+    pub(crate) fn export(folder: &Path) -> io::Result<Option<Vec<u8>>> {
+        let (_lock, is_void) = lock(folder)?;
+        let file = folder.join(LEDGER);
+        (!is_void && file.exists()).then(|| fs::read(file)).transpose()
+    }
+
+    /// Replaces it with what another host exported.
+    pub(crate) fn import(folder: &Path, ledger: Option<&[u8]>) -> io::Result<()> {
+        let (lock, _) = lock(folder)?;
+        lock.0.set_len(1)?;
+        ledger
+            .map_or(Ok(()), |ledger| fs::write(folder.join(LEDGER), ledger).and_then(|()| lock.0.set_len(0)))
+    }
+
     /// Until [`commit`](Self::commit), the ledger is void to everybody else.
     pub(super) fn begin(&self) -> io::Result<()> {
-        self.lock.set_len(1)
+        self.lock.0.set_len(1)
     }
 
     pub(super) fn commit(self, has_changed: bool) -> io::Result<()> {
@@ -66,13 +83,13 @@ impl SyncState {
                 self.hashes.iter().flat_map(|(path, hash)| [&hash.0, path.as_os_str().as_bytes(), b"\0"]);
             fs::write(&self.file, entries.collect::<Vec<_>>().concat())?;
         }
-        self.lock.set_len(0)
+        self.lock.0.set_len(0)
     }
 }
 
-impl Drop for SyncState {
-    /// Closing is not enough: a process that was forked meanwhile may still have the descriptor.
-    fn drop(&mut self) {
-        let _ = self.lock.unlock();
-    }
+/// Also says whether the ledger is void.
+fn lock(folder: &Path) -> io::Result<(Lock, bool)> {
+    let lock = Lock::on(File::options().create(true).append(true).open(folder.join("ledger.lock"))?)?;
+    let is_void = lock.0.metadata()?.len() > 0;
+    Ok((lock, is_void))
 }

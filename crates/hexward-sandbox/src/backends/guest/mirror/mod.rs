@@ -7,7 +7,7 @@ mod tests;
 mod view;
 mod write_back;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -20,16 +20,17 @@ use hexward_core::text::shortened;
 use hexward_env::files::make_private_folder;
 use hexward_protocol::vm::wire;
 use hexward_protocol::vm::wire::{Change, Kind, OVERHEAD, Reply, Request, Scope};
-use hexward_settings::keys::microvm::{MEMORY, UNSHARED};
 use rustix::time::{ClockId, clock_gettime};
 
 use self::received::ReceivedChanges;
-use self::sync_state::{StateHash, SyncState};
-pub(super) use self::view::is_copied;
+use self::sync_state::StateHash;
+pub(crate) use self::sync_state::SyncState;
+pub(crate) use self::view::is_copied;
 use self::view::{Item, View, kept_tmp};
 use self::write_back::{WriteBack, WriteBackError};
 use crate::SandboxError;
 use crate::enforce::write_policy::WritePolicy;
+use crate::job::Job;
 use crate::plan::secrets::Secrets;
 use crate::plan::survey::{Finding, Survey, short_hash};
 use crate::recorder::{Recorder, why_unheld};
@@ -39,18 +40,46 @@ use crate::tree::Tree;
 const BUFFER: usize = 64 << 10;
 
 /// What a mirror needs besides the plan.
-pub(super) struct MirrorOptions {
+pub(crate) struct MirrorOptions {
     /// Names of folders that do not travel.
-    pub(super) unshared: Vec<String>,
+    pub(crate) unshared: Vec<String>,
     /// The most that may be in the guest, or come back from it.
-    pub(super) most_bytes: u64,
+    pub(crate) most_bytes: u64,
     /// Where the guest's files are kept that could not be put in their places.
-    pub(super) quarantine: PathBuf,
+    pub(crate) quarantine: PathBuf,
     /// It is told of each change to the host's files beforehand.
-    pub(super) recorder: Option<Arc<Recorder>>,
+    pub(crate) recorder: Option<Arc<Recorder>>,
+    /// Grants that have no place in this guest.
+    pub(crate) left_out: Vec<PathBuf>,
+    pub(crate) wording: Wording,
 }
 
-pub(super) struct Mirror {
+/// How messages name the guest, and the settings that a person can change.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wording {
+    pub(crate) guest: &'static str,
+    pub(crate) room: &'static str,
+    pub(crate) unshared: &'static str,
+}
+
+/// Commands that share a guest see the same files, and the first to end brings back the changes of all.
+/// So they must have the same grants and denies.
+pub(crate) fn walls(job: &Job) -> String {
+    let (policy, context) = (&job.plan.fs_policy, job.host_env.context);
+    let rules = context.permissions.rules().chain(&context.config.denies);
+    let denies = rules
+        .filter(|rule| rule.action() == hexward_core::permission::Action::Deny)
+        .map(|rule| rule.pattern());
+    let copied = policy.grants().filter(|(_, grant)| is_copied(grant));
+    let copied: Vec<_> = copied.map(|(path, grant)| (path, &grant.exposure)).collect();
+    // What is guarded elsewhere, as in `/etc`, comes and goes without touching the guest.
+    let guarded = policy.marked_paths().chain(job.survey.anchors.iter().map(PathBuf::as_path));
+    let guarded =
+        guarded.filter(|path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path)));
+    format!("{:?}", (Vec::from_iter(denies), BTreeSet::from_iter(guarded), &copied))
+}
+
+pub(crate) struct Mirror {
     write_policy: WritePolicy,
     /// What git tracks of hidden files, and whether it is executable.
     committed: BTreeMap<PathBuf, (Vec<u8>, bool)>,
@@ -61,7 +90,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    pub(super) fn new(
+    pub(crate) fn new(
         policy: FsPolicy,
         survey: &Survey,
         options: MirrorOptions,
@@ -81,30 +110,32 @@ impl Mirror {
         Ok(Self { write_policy, committed: committed.collect(), hidden, secrets, options })
     }
 
-    /// Sends what the guest does not have yet. `folder` is the machine's own.
-    pub(super) fn bring_in<C: Read + Write>(
+    /// Sends what the guest does not have yet. `folder` is the guest's own.
+    pub(crate) fn bring_in<C: Read + Write>(
         &self,
         folder: &Path,
         dial: impl FnOnce() -> io::Result<C>,
         reporter: &Reporter,
     ) -> Result<(), SandboxError> {
-        let failure = || SandboxError::at::<io::Error>("bring the files into the microVM");
+        let guest = self.options.wording.guest;
+        let step = format!("bring the files into the {guest}");
+        let failure = || SandboxError::at::<io::Error>(&step);
         // The lock comes first, so that no other command's changes land between the look and the sending.
         let sync_state = SyncState::open(folder).map_err(failure())?;
         let view = self.view();
         self.require_room(&view)?;
         self.report_stand_ins(folder, reporter);
-        let reply = dial().and_then(|guest| send(&view, sync_state, guest)).map_err(failure())?;
+        let reply = dial().and_then(|line| send(&view, sync_state, line)).map_err(failure())?;
         for path in reply.displaced.iter().take(20) {
             reporter.warn(format!(
-                "the host's version of {} has replaced one that another command was writing in the microVM",
+                "the host's version of {} has replaced one that another command was writing in the {guest}",
                 shortened(path, 300)
             ));
         }
         Ok(())
     }
 
-    /// What the guest reads cannot be seen from here, so each machine's secret files are named once.
+    /// What the guest reads cannot be seen from here, so each guest's secret files are named once.
     fn report_stand_ins(&self, folder: &Path, reporter: &Reporter) {
         for path in &self.hidden {
             if let Some(obstacle) = self.write_policy.policy.barrier(path, Access::Read)
@@ -131,9 +162,10 @@ impl Mirror {
             .keys()
             .filter(|path| path.parent().is_some_and(is_top))
             .filter(|path| !self.write_policy.policy.has_grant_within(path));
+        let Wording { guest, room, unshared } = self.options.wording;
         Err(SandboxError::failed(format_args!(
-            "the granted files take {} MB, and the microVM has room for {}; the largest part is {}. Raise \
-             {MEMORY}, or name folders of build output in {UNSHARED}.",
+            "the granted files take {} MB, and the {guest} has room for {}; the largest part is {}. Raise \
+             {room}, or name folders of build output in {unshared}.",
             total.div_ceil(1 << 20),
             self.options.most_bytes >> 20,
             largest.max_by_key(|path| size(path)).map_or(Path::new("one file"), PathBuf::as_path).display()
@@ -141,13 +173,14 @@ impl Mirror {
     }
 
     /// Makes the guest's changes on the host, as far as the policy allows, and tells of the others.
-    pub(super) fn bring_back<C: Read + Write>(
+    pub(crate) fn bring_back<C: Read + Write>(
         &mut self,
         folder: &Path,
         dial: impl FnOnce() -> io::Result<C>,
         reporter: &Reporter,
     ) -> Result<(), SandboxError> {
-        let most = self.options.most_bytes >> 20;
+        let (most, Wording { guest: name, room, unshared }) =
+            (self.options.most_bytes >> 20, self.options.wording);
         let exchange = move || {
             let mut sync_state = SyncState::open(folder)?;
             if sync_state.is_void {
@@ -170,8 +203,7 @@ impl Mirror {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
             if let Some(error) = reply.error {
-                reporter
-                    .warn(format!("not all files came back from the microVM: {}", shortened(&error, 300)));
+                reporter.warn(format!("not all files came back from the {name}: {}", shortened(&error, 300)));
             }
             let setbacks = WriteBack::new(self, &received, &mut sync_state.hashes).run();
             self.tell(setbacks, &received, reporter);
@@ -180,10 +212,10 @@ impl Mirror {
         exchange().map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => SandboxError::failed(format_args!(
                 "the command ran, but its changes are lost, since they take more than {most} MB. Make it write \
-                 less, or ask a person to raise {MEMORY} or to name its output's folder in {UNSHARED}."
+                 less, or ask a person to raise {room} or to name its output's folder in {unshared}."
             )),
             _ => SandboxError::failed(format_args!(
-                "the command ran, but its changes did not come back from the microVM: {error}. Run it again."
+                "the command ran, but its changes did not come back from the {name}: {error}. Run it again."
             )),
         })
     }

@@ -102,7 +102,10 @@ pub(super) fn kept_tmp(grant: &Grant) -> Option<&Path> {
 impl Mirror {
     pub(super) fn view(&self) -> View<'_> {
         let mut view = View::new();
-        for (path, grant) in self.write_policy.policy.grants().filter(|(path, _)| !guest::is_carried(path)) {
+        let is_placed = |path: &Path| {
+            !guest::is_carried(path) && !self.options.left_out.iter().any(|other| other == path)
+        };
+        for (path, grant) in self.write_policy.policy.grants().filter(|(path, _)| is_placed(path)) {
             let item = match &grant.exposure {
                 _ if is_copied(grant) => {
                     self.add_tree(path, path, &mut view);
