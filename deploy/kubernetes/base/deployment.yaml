@@ -2,6 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: hexward
+  namespace: hexward
 spec:
   replicas: 2
   selector:
@@ -16,7 +17,7 @@ spec:
         prometheus.io/scheme: https
         prometheus.io/port: "7443"
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: hexward
       # The pause before the stop, --grace, and the time that killed commands get for their records.
       terminationGracePeriodSeconds: 45
       securityContext:
@@ -70,6 +71,7 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: home, mountPath: /var/lib/hexward }
+            - { name: cache, mountPath: /var/lib/hexward/.cache }
             - { name: tmp, mountPath: /tmp }
             - { name: worktrees, mountPath: /srv/worktrees }
             - { name: settings, mountPath: /etc/hexward, readOnly: true }
@@ -80,6 +82,8 @@ spec:
         - { name: tmp, emptyDir: {} }
         - name: worktrees
           persistentVolumeClaim: { claimName: hexward-worktrees }
+        - name: cache
+          persistentVolumeClaim: { claimName: hexward-cache }
         - name: settings
           configMap: { name: hexward-settings }
         - name: tls

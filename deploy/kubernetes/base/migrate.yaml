@@ -3,6 +3,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: hexward-migrate
+  namespace: hexward
 spec:
   ttlSecondsAfterFinished: 300
   template:

@@ -2,10 +2,11 @@ apiVersion: v1
 kind: Service
 metadata:
   name: hexward
+  namespace: hexward
 spec:
   selector:
     app.kubernetes.io/name: hexward
-  # A session's /tmp and loopback stay on one replica.
+  # A call can be undone only on the replica that ran it.
   sessionAffinity: ClientIP
   ports:
     - name: https
@@ -16,6 +17,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: hexward
+  namespace: hexward
 spec:
   maxUnavailable: 1
   selector:

@@ -3,8 +3,21 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   name: hexward-worktrees
+  namespace: hexward
 spec:
   accessModes: [ReadWriteMany]
   resources:
     requests:
       storage: 50Gi
+---
+# And every session's /tmp.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: hexward-cache
+  namespace: hexward
+spec:
+  accessModes: [ReadWriteMany]
+  resources:
+    requests:
+      storage: 20Gi
