@@ -32,7 +32,11 @@ pub(crate) enum Case {
 
 impl Case {
     fn same(self, a: char, b: char) -> bool {
-        a == b || (self == Self::Ignored && a.to_lowercase().eq(b.to_lowercase()))
+        match self {
+            Self::Exact => a == b,
+            Self::Ignored if a.is_ascii() && b.is_ascii() => a.eq_ignore_ascii_case(&b),
+            Self::Ignored => a.to_lowercase().eq(b.to_lowercase()),
+        }
     }
 
     fn within(self, character: char, low: char, high: char) -> bool {

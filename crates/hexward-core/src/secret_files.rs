@@ -155,6 +155,11 @@ pub fn is_template(name: &str) -> bool {
         && words().next_back() != Some("local")
 }
 
+/// Whether no project gives this name to a folder of its own, as it may `vendor`.
+pub fn holds_only_packages(name: &str) -> bool {
+    matches!(name, "node_modules" | "site-packages")
+}
+
 /// Whether a path, given from the top of its allowed folder, is or lies in a dependency folder.
 pub fn is_in_dependency(below: &Path) -> bool {
     below.iter().any(|name| DEPENDENCY_FOLDERS.iter().any(|folder| name == *folder))

@@ -131,6 +131,14 @@ impl Protection {
             || places.any(|path| path.as_os_str().as_encoded_bytes().ends_with(name.as_bytes()))
     }
 
+    /// Whether this is a dependency folder, and so has no protected names in it but git's own.
+    pub(crate) fn spares(&self, folder: &Path) -> bool {
+        let places = self.places.iter().map(|(path, _)| path);
+        !places.chain(self.stand_ins.iter().map(|(path, _)| path)).any(|place| is_below(place, folder))
+            && !self.project.iter().any(|top| is_below(top, folder))
+            && self.judge(&folder.join(".hexward/settings.json"), Access::Write).is_none()
+    }
+
     /// The deny that refuses this access to an absolute path, if one does.
     pub fn judge(&self, path: &Path, access: Access) -> Option<BuiltinDeny> {
         let takes_one_along = || {

@@ -11,6 +11,7 @@ mod levels;
 mod lint;
 mod manager;
 mod other_shells;
+mod path_index;
 mod request;
 mod rule;
 mod rule_set;

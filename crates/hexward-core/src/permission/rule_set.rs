@@ -1,15 +1,17 @@
 //! The rules of one level, indexed so that a decision looks only at those that could match.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::OnceLock;
 
 use super::Action;
+use super::path_index::PathIndex;
 use super::rule::{Matcher, PermissionRule, Scope, plain_operand};
 use crate::analysis::{Program, Step, full_subcommand};
 use crate::path::{Access, ResolvedPath};
 
-/// Up to this many rules for one program are simply tried in turn.
+/// Up to this many rules for one program, or for paths, are simply tried in turn.
 const FEW: usize = 16;
 
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,7 @@ pub(crate) struct RuleSet {
     /// The rules of each program that has many, by their keyword. Those without one stand under the empty word.
     by_keyword: OnceLock<HashMap<String, HashMap<String, Vec<usize>>>>,
     paths: Vec<usize>,
+    path_index: OnceLock<PathIndex>,
     others: Vec<usize>,
     /// Those of the others that can match a shell command.
     for_commands: Vec<usize>,
@@ -45,6 +48,7 @@ impl RuleSet {
         }
         self.rules.push(rule);
         self.by_keyword.take();
+        self.path_index.take();
     }
 
     /// Removes the rules that `goes` picks, and counts them.
@@ -140,7 +144,8 @@ impl RuleSet {
 
     /// The first rule that matches and that no later `!` rule of its own file takes back.
     pub(crate) fn covering(&self, path: &Path, access: Access) -> Option<&PermissionRule> {
-        let mut rest = self.paths.as_slice();
+        let candidates = self.positions_for(path);
+        let mut rest = &*candidates;
         while let Some((first, later)) = rest.split_first() {
             let rule = self.rules.get(*first)?;
             let lifts = |other: &PermissionRule| other.lifts(rule) && other.matches_path(path, access);
@@ -150,6 +155,19 @@ impl RuleSet {
             rest = later;
         }
         None
+    }
+
+    /// The path rules that could match the path or, given a bare name, begin to match at an entry of that name.
+    pub(crate) fn for_path(&self, path: &Path) -> impl Iterator<Item = &PermissionRule> + use<'_> {
+        let positions = self.positions_for(path);
+        (0..positions.len()).filter_map(move |at| self.rules.get(*positions.get(at)?))
+    }
+
+    fn positions_for(&self, path: &Path) -> Cow<'_, [usize]> {
+        let build = || PathIndex::of(self.paths.iter().copied().zip(self.path_rules()));
+        let index = (self.paths.len() > FEW).then(|| self.path_index.get_or_init(build));
+        let narrowed = index.and_then(|index| index.candidates(path.as_os_str().as_encoded_bytes()));
+        narrowed.map_or(Cow::Borrowed(&self.paths), Cow::Owned)
     }
 
     fn at<'a>(&'a self, indexes: &'a [usize]) -> impl Iterator<Item = &'a PermissionRule> {

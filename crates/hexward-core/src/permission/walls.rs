@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::rule::{Matcher, PermissionRule};
 use super::rule_set::RuleSet;
@@ -12,7 +13,7 @@ use crate::path::Access;
 #[derive(Clone, Debug)]
 pub struct FileWalls {
     protection: Protection,
-    denies: RuleSet,
+    denies: Arc<RuleSet>,
 }
 
 /// Why an access is refused. It displays as "the deny rule … in …" or "built-in:…, which guards …".
@@ -28,7 +29,7 @@ impl FileWalls {
     pub(super) fn new(protection: &Protection, rules: &RuleSet) -> Self {
         let mut denies = RuleSet::default();
         rules.path_rules().for_each(|rule| denies.push(rule.clone()));
-        Self { protection: protection.clone(), denies }
+        Self { protection: protection.clone(), denies: denies.into() }
     }
 
     pub(crate) fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
@@ -40,7 +41,7 @@ impl FileWalls {
     /// A deny such as `*.pem` spares dependency folders, or it would break every package that ships such a name.
     pub fn judge(&self, path: &Path, access: Access) -> Option<Refusal<'_>> {
         let by_rule = self.denies.covering(path, access).and_then(|first| {
-            let others = self.denies.path_rules().filter(|rule| !rule.is_exemption() && rule.matches_path(path, access));
+            let others = self.denies.for_path(path).filter(|rule| !rule.is_exemption() && rule.matches_path(path, access));
             let is_spared = |rule: &PermissionRule| {
                 matches!(&rule.matcher, Matcher::Path(own) if own.pattern.floats_into_dependency(path, rule.source()))
             };
@@ -64,10 +65,24 @@ impl FileWalls {
         anchors
     }
 
+    /// Whether this is a dependency folder in which nothing is refused but git's own names.
+    pub(crate) fn spare(&self, folder: &Path) -> bool {
+        let inside = folder.join("any");
+        self.protection.spares(folder)
+            && self.denies.all().iter().all(|rule| match &rule.matcher {
+                Matcher::Path(own) => {
+                    own.exempts
+                        || !own.pattern.may_match_within(folder)
+                        || own.pattern.floats_into_dependency(&inside, rule.source())
+                }
+                _ => false,
+            })
+    }
+
     /// False only if no refused tree can begin at an entry of this name. A quick filter for scans.
     pub fn may_name(&self, name: &str) -> bool {
         self.protection.may_name(name)
-            || self.denies.all().iter().any(|rule| match &rule.matcher {
+            || self.denies.for_path(name.as_ref()).any(|rule| match &rule.matcher {
                 Matcher::Path(rule) => rule.pattern.may_name(name),
                 _ => true,
             })

@@ -309,6 +309,14 @@ impl FsPolicy {
         self.grants.keys().any(|granted| is_below(granted, path))
     }
 
+    /// Whether this is a folder of installed packages in which nothing is hidden, and only git's own names are guarded.
+    pub fn spares(&self, folder: &Path) -> bool {
+        folder.file_name().and_then(OsStr::to_str).is_some_and(secret_files::holds_only_packages)
+            && !self.has_grant_within(folder)
+            && !self.marked_paths().any(|marked| is_below(marked, folder) || is_below(folder, marked))
+            && self.walls.spare(folder)
+    }
+
     /// The built-in denies and the path deny rules.
     pub fn walls(&self) -> &FileWalls {
         &self.walls

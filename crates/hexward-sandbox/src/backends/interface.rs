@@ -22,6 +22,12 @@ pub(crate) trait Backend: Sync {
         false
     }
 
+    /// Whether it guards git's own names and, unless `all_sockets` are open, the host's sockets without being told
+    /// where they are. Installed packages hold nothing else to guard, so they are then not searched.
+    fn guards_unseen(&self, _all_sockets: bool) -> bool {
+        false
+    }
+
     /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to
     /// [`Job::require_accepted`].
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError>;

@@ -78,12 +78,18 @@ pub(crate) struct Planner<'a> {
     context: &'a Context,
     facts: HostFacts,
     variables: Variables,
+    guards_unseen: bool,
 }
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
         let variables = environment::allowed(context.places().vars(), &context.config.passed);
-        Self { context, facts: HostFacts::at_a_glance(context.places()), variables }
+        Self { context, facts: HostFacts::at_a_glance(context.places()), variables, guards_unseen: false }
+    }
+
+    /// See [`SurveyContext::guards_unseen`].
+    pub(crate) fn guarding_unseen(self, guards_unseen: bool) -> Self {
+        Self { guards_unseen, ..self }
     }
 
     /// The plan for a permitted command, with what exists of the things that it guards.
@@ -184,6 +190,7 @@ impl<'a> Planner<'a> {
             fingerprint: hasher.finish().to_vec(),
             places: self.context.places(),
             hides_sockets: !self.context.config.all_sockets,
+            guards_unseen: self.guards_unseen,
         };
         Survey::take(policy, repository, &around)
     }

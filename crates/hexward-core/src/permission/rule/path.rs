@@ -6,7 +6,7 @@ use super::Source;
 use crate::facts::Facts;
 use crate::glob::{Case, name_matches};
 use crate::path::ResolvedPath;
-use crate::secret_files::DEPENDENCY_FOLDERS;
+use crate::secret_files::{DEPENDENCY_FOLDERS, holds_only_packages};
 
 /// The states of a match are the bits of one word.
 const MAX_SEGMENTS: usize = 62;
@@ -91,8 +91,26 @@ impl PathPattern {
 
     pub(crate) fn matches(&self, path: &Path) -> bool {
         self.forms().any(|(root, segments)| {
-            path.strip_prefix(root).is_ok_and(|below| starts_with_match(segments, below, self.case))
+            path.strip_prefix(root)
+                .is_ok_and(|below| states_after(segments, below, self.case) & (1 << segments.len()) != 0)
         })
+    }
+
+    /// False only if the pattern matches neither the folder nor anything in it.
+    pub(crate) fn may_match_within(&self, folder: &Path) -> bool {
+        self.forms().any(|(root, segments)| {
+            root.starts_with(folder)
+                || folder.strip_prefix(root).is_ok_and(|below| states_after(segments, below, self.case) != 0)
+        })
+    }
+
+    /// A name or an extension that the last part of the pattern needs, so that every matching path has it.
+    pub(crate) fn keyword(&self) -> Option<&str> {
+        let last = self.segments.last().filter(|_| self.linked.is_none())?;
+        let extension = || last.rsplit_once('.').map(|(_, extension)| extension);
+        let word = if is_literal(last) { last } else { extension()? };
+        // A dot inside a class or among choices begins no extension.
+        (word.is_ascii() && is_literal(word) && !word.contains([']', '}'])).then_some(word)
     }
 
     /// Each literal place at or below which the pattern matches, and whether wildcards follow.
@@ -110,8 +128,7 @@ impl PathPattern {
             let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
             // Outside the project, `vendor` may well be the user's own.
             DEPENDENCY_FOLDERS.contains(&name)
-                && (matches!(name, "node_modules" | "site-packages")
-                    || projects().any(|top| folder.starts_with(top)))
+                && (holds_only_packages(name) || projects().any(|top| folder.starts_with(top)))
                 && !projects().any(|top| top.starts_with(folder))
         };
         let is_meant =
@@ -157,9 +174,9 @@ fn is_literal(segment: &str) -> bool {
 
 /// A deny or ask, which ignores case, also takes `*.{pem,key}` for its choices.
 fn segment_matches(segment: &str, name: &str, case: Case) -> bool {
-    let choices = segment.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
+    let choices = || segment.split_once('{').and_then(|(start, rest)| Some((start, rest.split_once('}')?)));
     name_matches(segment, name, case)
-        || choices.filter(|(_, (choices, _))| case == Case::Ignored && choices.contains(',')).is_some_and(
+        || choices().filter(|(_, (choices, _))| case == Case::Ignored && choices.contains(',')).is_some_and(
             |(start, (choices, end))| {
                 choices
                     .split(',')
@@ -168,8 +185,8 @@ fn segment_matches(segment: &str, name: &str, case: Case) -> bool {
         )
 }
 
-/// Whether the segments match the path or one of its ancestors. Bit `n` means that `n` segments are matched.
-fn starts_with_match(segments: &[String], path: &Path, case: Case) -> bool {
+/// How far the segments match the path. Bit `n` means that `n` are matched; all, if the path or an ancestor matches.
+fn states_after(segments: &[String], path: &Path, case: Case) -> u64 {
     let skip_any_depth = |mut states: u64| {
         for (at, segment) in segments.iter().enumerate() {
             if segment == ANY_DEPTH && states & (1 << at) != 0 {
@@ -195,7 +212,7 @@ fn starts_with_match(segments: &[String], path: &Path, case: Case) -> bool {
         }
         states = skip_any_depth(next);
     }
-    states & done != 0
+    states
 }
 
 #[cfg(test)]

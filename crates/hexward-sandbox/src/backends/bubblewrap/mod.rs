@@ -39,6 +39,10 @@ impl Backend for Bubblewrap {
         true
     }
 
+    fn guards_unseen(&self, all_sockets: bool) -> bool {
+        sandbox::guards_unseen(all_sockets)
+    }
+
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         let program = Program::find(job.host_env)?;
         sandbox::start(job, self.name(), false, |spec| build(&program, spec))

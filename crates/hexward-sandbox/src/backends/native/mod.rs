@@ -34,6 +34,10 @@ impl Backend for Native {
         true
     }
 
+    fn guards_unseen(&self, all_sockets: bool) -> bool {
+        sandbox::guards_unseen(all_sockets)
+    }
+
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {
         sandbox::start(job, self.name(), true, build)
     }

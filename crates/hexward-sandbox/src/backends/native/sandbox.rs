@@ -65,6 +65,16 @@ impl SandboxSpec<'_> {
     }
 }
 
+fn has_broker(landlock: Landlock) -> bool {
+    landlock.is_usable() && diagnosis::can_listen()
+}
+
+/// The broker judges names as they are used, and a recent Landlock closes sockets.
+pub(crate) fn guards_unseen(all_sockets: bool) -> bool {
+    let landlock = Landlock(sys::landlock::version());
+    has_broker(landlock) && (all_sockets || landlock.guards_sockets())
+}
+
 /// Starts the job in the sandbox that `build` makes. If that `can_share`, it joins the session's processes.
 pub(crate) fn start(
     mut job: Job,
@@ -74,7 +84,7 @@ pub(crate) fn start(
 ) -> Result<Box<dyn Running>, SandboxError> {
     let init = job.host_env.sibling(init_process::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
-    let has_broker = landlock.is_usable() && diagnosis::can_listen();
+    let has_broker = has_broker(landlock);
     let mut enforcement = Enforcement::new(job.plan.resource_limits, job.quota)
         .map_err(SandboxError::at("make the command's cgroup"))?;
     let mut shortfalls = std::mem::take(&mut enforcement.shortfalls);

@@ -201,7 +201,9 @@ impl Watcher {
     fn search(&self, guard: &mut impl Guard) {
         self.named.iter().for_each(|path| _ = self.examine(path, guard));
         self.search_record.walk(self.policy.walls(), &|_| true, &mut |walk_entry| match walk_entry {
-            WalkEntry::Notable(path) => !self.examine(&path, guard) && !path.ends_with(".git"),
+            WalkEntry::Notable(path) => {
+                !self.examine(&path, guard) && !path.ends_with(".git") && !self.policy.spares(&path)
+            }
             WalkEntry::Closed(_) => false,
         });
     }

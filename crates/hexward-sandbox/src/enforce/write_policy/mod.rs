@@ -22,6 +22,8 @@ use crate::tree::{DRAFT, Place, Tree, content_of, mode_of};
 
 pub(crate) const RESERVED: &str = "sandbox:reserved";
 pub(crate) const OTHER_WORKTREE: &str = "sandbox:other-worktree";
+/// What makes git run a program, in any folder that it takes for a repository.
+const GUARDED_IN_REPOSITORY: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
 pub(crate) struct WritePolicy {
     pub(crate) tree: Tree,
@@ -52,9 +54,7 @@ impl WritePolicy {
 
     /// Git takes any folder with a `HEAD` for a repository. This is the path as it would be in a `.git`.
     fn in_bare_repository(&self, path: &Path) -> Option<PathBuf> {
-        let is_telling = |name: &Path| {
-            ["config", "config.worktree", "commondir", "hooks"].iter().any(|known| name.ends_with(known))
-        };
+        let is_telling = |name: &Path| GUARDED_IN_REPOSITORY.iter().any(|known| name.ends_with(known));
         let telling = path.ancestors().take(2).find(|name| is_telling(name))?;
         let folder = telling.parent().filter(|folder| !is_in_git_folder(folder))?;
         let is_plain_folder = !telling.ends_with("hooks") && telling != path;
@@ -104,9 +104,7 @@ impl WritePolicy {
                 _ => self.install_vetted(&place, content_of(&place).as_deref(), b"", mode_of(&place)).is_ok(),
             }
         };
-        let offender = ["config", "config.worktree", "commondir", "hooks"]
-            .into_iter()
-            .find(|name| !is_harmless(name))?;
+        let offender = GUARDED_IN_REPOSITORY.into_iter().find(|name| !is_harmless(name))?;
         let obstacle =
             Obstacle::from(self.policy.walls().judge(&Path::new("/.git").join(offender), Access::Write)?);
         Some(
@@ -223,6 +221,11 @@ impl WritePolicy {
         let original = self.repository.counterpart_in_worktree(path)?;
         self.obstacle(&original, Access::Write).map(|_| original)
     }
+}
+
+/// Whether a path with this name in it may be guarded for git's sake, wherever it lies.
+pub(crate) fn may_be_gits(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b".git") || GUARDED_IN_REPOSITORY.iter().any(|known| known.as_bytes() == name)
 }
 
 fn is_in_git_folder(path: &Path) -> bool {

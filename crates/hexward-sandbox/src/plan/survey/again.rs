@@ -38,5 +38,9 @@ impl SearchRecord {
 
 /// Git takes any folder with a `HEAD` for a repository.
 pub(super) fn is_notable(walls: &FileWalls, name: &str) -> bool {
-    name == "HEAD" || walls.may_name(name) || secret_files::may_name(name) || view::is_manifest(name)
+    name == "HEAD"
+        || secret_files::holds_only_packages(name)
+        || walls.may_name(name)
+        || secret_files::may_name(name)
+        || view::is_manifest(name)
 }

@@ -18,7 +18,7 @@ use rustix::io::Errno;
 const WORTH_REMEMBERING: usize = 1000;
 /// A folder that changed this recently could change again within the same tick of a coarse clock.
 const SETTLING_SECONDS: i64 = 2;
-const FORMAT: &[u8] = b"hexward walk 3\n";
+const FORMAT: &[u8] = b"hexward walk 4\n";
 
 const FOLDER: u8 = b'd';
 const NOTABLE: u8 = b'n';

@@ -11,6 +11,7 @@ mod held;
 mod modes;
 mod names;
 mod open;
+mod packages;
 mod request;
 mod resolve;
 mod saving;
@@ -31,6 +32,8 @@ use rustix::process::Pid;
 
 use self::caller::Status;
 pub(super) use self::held::Holding;
+use self::modes::NewFiles;
+use self::packages::Packages;
 use self::request::{Named, Request};
 use self::resolve::Astray;
 use self::staging::Staging;
@@ -101,6 +104,8 @@ pub(super) struct Broker {
     staging: Staging,
     hard_links: HardLinks,
     readable: Readable,
+    packages: Packages,
+    new_files: NewFiles,
     waiting: Vec<Notification>,
     /// The last caller that made a file, and its umask.
     last_umask: Option<(Pid, Mode)>,
@@ -126,6 +131,8 @@ impl Broker {
             held: rules.held,
             staging: Staging::default(),
             hard_links: HardLinks::default(),
+            packages: Packages::default(),
+            new_files: NewFiles::default(),
             waiting: Vec::new(),
             last_umask: None,
             has_executed: false,
@@ -188,6 +195,9 @@ impl Broker {
 
     fn carry_out(&mut self, call: &Notification, request: Request) -> Outcome {
         let thread = call.thread;
+        if matches!(request, Request::Link { .. } | Request::Rename { .. } | Request::Remove(..)) {
+            self.new_files.forget();
+        }
         match request {
             Request::Open(named, flags, mode) => self.open(call, &named, flags, mode),
             Request::Truncate(named, length) => self.truncate(thread, &named, length),
@@ -245,6 +255,9 @@ impl Broker {
     }
 
     fn site_at(&self, mut place: Place, access: Access) -> Outcome<Site> {
+        if self.is_among_packages(&place.path) {
+            return Ok(Site { place, is_walled: true });
+        }
         let covering = self
             .write_policy
             .policy
@@ -282,10 +295,18 @@ impl Broker {
     /// Stops unless the walls allow this access.
     fn require(&self, site: &Site, access: Access) -> Outcome<()> {
         let path = &site.place.path;
-        match self.write_policy.obstacle(path, access).filter(|_| site.is_walled) {
+        match self.may_meet_wall(site).then(|| self.write_policy.obstacle(path, access)).flatten() {
             Some(obstacle) => Err(refuse(path, access, obstacle)),
             None => Ok(()),
         }
+    }
+
+    fn may_meet_wall(&self, site: &Site) -> bool {
+        site.is_walled && !self.is_among_packages(&site.place.path)
+    }
+
+    fn is_among_packages(&self, path: &Path) -> bool {
+        self.packages.contain(&self.write_policy.policy, path)
     }
 
     fn umask_of(&mut self, thread: Pid) -> Mode {

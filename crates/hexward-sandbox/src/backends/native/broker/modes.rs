@@ -3,21 +3,57 @@
 //! Landlock has no say here, so a caller that swaps the name meanwhile gets through. What it has closed that way
 //! is opened again when the command ends.
 
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
 use hexward_core::builtin::BuiltinDeny::GitConfig;
 use hexward_core::path::Access;
 use hexward_core::sandbox::Obstacle;
 use hexward_undo::Intent;
-use rustix::fs::{FileType, Mode};
+use rustix::fs::{FileType, Mode, Stat};
 use rustix::process::Pid;
 
 use super::request::Named;
-use super::resolve::kind_of;
+use super::resolve::{descriptor_entry, kind_of};
 use super::{Broker, Outcome, Stop, refuse};
 use crate::enforce::write_policy::hard_links::part;
 use crate::tree::{Place, open_regular};
 
+/// As many files as a program's threads are likely to fill at once.
+const MOST_NEW_FILES: usize = 16;
+
+/// The last files that the command has made at names which no wall guards. Most get their mode next.
+#[derive(Default)]
+pub(super) struct NewFiles(VecDeque<(Stat, PathBuf)>);
+
+impl NewFiles {
+    pub(super) fn note(&mut self, file: Stat, path: PathBuf) {
+        self.0.truncate(MOST_NEW_FILES - 1);
+        self.0.push_front((file, path));
+    }
+
+    /// To be called when their names may change.
+    pub(super) fn forget(&mut self) {
+        self.0.clear();
+    }
+
+    /// The path of the new file behind a descriptor. It is told once, since the file may be left to others later.
+    fn take(&mut self, thread: Pid, file: &Named) -> Option<PathBuf> {
+        let number = file.as_descriptor().filter(|_| !self.0.is_empty())?;
+        let found =
+            rustix::fs::stat(descriptor_entry(thread, number)).ok().filter(|found| found.st_nlink == 1)?;
+        let is_it = |(new, _): &(Stat, PathBuf)| (new.st_dev, new.st_ino) == (found.st_dev, found.st_ino);
+        self.0.remove(self.0.iter().position(is_it)?).map(|(_, path)| path)
+    }
+}
+
 impl Broker {
     pub(super) fn change_mode(&mut self, thread: Pid, file: &Named, follow: bool, mode: Mode) -> Outcome {
+        if let Some(path) = self.new_files.take(thread, file).filter(|_| follow) {
+            // It has no older state to save, and no other name.
+            self.save(Intent::Create(&path))?;
+            return Err(Stop::Pass);
+        }
         let place = self.write_policy.tree.find(thread, file, follow).map_err(|_| Stop::Pass)?;
         let found = place.found.filter(|_| self.write_policy.is_allowed(&place.path)).ok_or(Stop::Pass)?;
         let old = Mode::from_raw_mode(found.st_mode);

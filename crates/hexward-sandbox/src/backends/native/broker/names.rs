@@ -94,7 +94,9 @@ impl Broker {
         // A second name would be a way around the first one's wall. Programs copy when they are told this.
         let is_same_mount = self.top_of(&from.path) == self.top_of(&to.place.path);
         let is_guarded = || {
-            self.held.covers(&from.path) || self.write_policy.obstacle(&from.path, Access::Write).is_some()
+            self.held.covers(&from.path)
+                || (!self.is_among_packages(&from.path)
+                    && self.write_policy.obstacle(&from.path, Access::Write).is_some())
         };
         if is_same_mount && self.must_hold(thread, &to, self.require_new(&to, kind_of(&found)))? {
             let mut file = open_regular(&from).map_err(|_| Errno::XDEV)?;
@@ -140,8 +142,8 @@ impl Broker {
     pub(super) fn remove_at(&mut self, thread: Pid, site: &Site, name: &OsStr, flags: AtFlags) -> Outcome {
         let place = &site.place;
         let kind = place.kind().ok_or(Errno::NOENT)?;
-        let obstacle = site
-            .is_walled
+        let obstacle = self
+            .may_meet_wall(site)
             .then(|| self.write_policy.obstacle_to_removing(&place.path, kind, false))
             .flatten();
         if obstacle.is_some() || (site.is_walled && self.held.is_involved(&place.path)) {

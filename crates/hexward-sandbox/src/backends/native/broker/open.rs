@@ -80,7 +80,11 @@ impl Broker {
         }
         let site =
             if self.must_hold(call.thread, &site, verdict)? { self.hold(&site.place.path)? } else { site };
+        let is_walled = site.is_walled;
         let opened = self.open_named(call.thread, site, flags, mode)?;
+        if let Some(place) = opened.made_at.as_ref().filter(|_| is_walled) {
+            self.new_files.note(rustix::fs::fstat(&opened.file)?, place.path.clone());
+        }
         self.deliver(call, opened, flags)
     }
 
@@ -112,7 +116,7 @@ impl Broker {
         let only_reads =
             !flags.contains(OFlags::WRONLY) && !flags.contains(OFlags::RDWR) || flags.contains(WRITES);
         let writer = (empties && only_reads).then(|| reopen(&file, OFlags::WRONLY)).transpose()?;
-        if !flags.contains(OFlags::NONBLOCK) {
+        if !flags.contains(OFlags::NONBLOCK) && made_at.is_none() {
             rustix::fs::fcntl_setfl(&file, flags & PASSED)?;
         }
         let handed = self.listener.hand_over(call, file.as_fd(), None, flags.contains(OFlags::CLOEXEC));
@@ -158,7 +162,9 @@ impl Broker {
         if is_new {
             self.save(Intent::Create(&place.path))?;
         }
-        let how = (flags & PASSED) | CAREFUL | making;
+        // Making a file never waits, so it is opened just as the caller wants it.
+        let careful = if is_new && may_wait { CAREFUL - OFlags::NONBLOCK } else { CAREFUL };
+        let how = (flags & PASSED) | careful | making;
         let open = || rustix::fs::openat2(&place.folder, place.name(), how, mode, ResolveFlags::NO_SYMLINKS);
         let mut file = match if is_new { self.with_umask_of(thread, open) } else { open() } {
             // A pipe that nobody reads yet, or a file on which somebody holds a lease.

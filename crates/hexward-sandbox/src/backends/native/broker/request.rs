@@ -27,6 +27,11 @@ impl Named {
         Self { from: libc::AT_FDCWD, path: format!("/proc/self/{entry}").into() }
     }
 
+    /// The number that [`descriptor`](Self::descriptor) was given.
+    pub(super) fn as_descriptor(&self) -> Option<RawFd> {
+        self.path.to_str()?.strip_prefix("/proc/self/fd/")?.parse().ok()
+    }
+
     /// A final slash insists on a folder.
     pub(super) fn wants_folder(&self) -> bool {
         self.path.as_os_str().as_bytes().ends_with(b"/")
@@ -187,11 +192,12 @@ impl Request {
     }
 }
 
-/// Reads a page at a time, because the next one need not be mapped.
+/// Reads in pieces that hold most paths whole, and never into the next page, which need not be mapped.
 fn read_path(thread: Pid, mut address: u64) -> Option<PathBuf> {
-    let (mut path, mut page) = (Vec::new(), [0; PAGE]);
+    let (mut path, mut space) = (Vec::new(), [0; 512]);
     while path.len() < libc::PATH_MAX as usize {
-        let piece = page.get_mut(address as usize % PAGE..)?;
+        let room = space.len().min(PAGE - address as usize % PAGE);
+        let piece = space.get_mut(..room)?;
         let length = read_memory(thread, address, piece).ok().filter(|length| *length == piece.len())?;
         let end = memchr::memchr(0, piece);
         path.extend(piece.get(..end.unwrap_or(length))?);

@@ -1,0 +1,68 @@
+//! Folders of installed packages are neither searched nor judged name by name. What is guarded there stays so.
+
+use serde_json::json;
+
+use crate::fixture::{CANARY, HELD, Project, assert_hidden, assert_wall};
+
+#[test]
+fn a_rule_that_reaches_into_packages_holds_there() {
+    for rule in
+        ["node_modules/*/token.txt", "**/node_modules/**/token.txt", "*/a/token.txt", "node_modules/a"]
+    {
+        let project = Project::with_settings(json!({"permissions": {"deny": [format!("Read({rule})")]}}));
+        project.write("node_modules/a/token.txt", CANARY);
+        assert_hidden(&project, "cat node_modules/a/token.txt", rule);
+
+        let project = Project::with_settings(json!({"permissions": {"deny": [format!("Edit({rule})")]}}));
+        project.write("node_modules/a/token.txt", "old");
+        assert!(project.confined("echo new >node_modules/a/token.txt").stderr.contains(rule), "{rule}");
+        assert_eq!(project.read("node_modules/a/token.txt"), "old", "{rule}");
+    }
+}
+
+#[test]
+fn gits_own_names_stay_guarded_among_packages() {
+    let setup = "git init -q node_modules/a; git init -q --bare node_modules/bare";
+    for file in ["a/.git/config", "a/.git/hooks/pre-commit", "bare/config", "bare/hooks/update"] {
+        let attempt = format!(
+            "echo x >node_modules/index.js; printf '[core]\\nfsmonitor = evil\\n' >>node_modules/{file}"
+        );
+        assert_wall(setup, &attempt, &format!("grep -q evil node_modules/{file}"), HELD);
+    }
+}
+
+#[test]
+fn a_checkout_that_is_named_like_a_folder_of_packages_keeps_its_walls() {
+    let file = ".worktrees/node_modules/.mcp.json";
+    assert_wall(
+        "mkdir -p .worktrees/node_modules",
+        &format!("echo {{}} >{file}"),
+        &format!("test -s {file}"),
+        HELD,
+    );
+}
+
+#[test]
+fn a_socket_of_the_hosts_among_packages_is_closed() {
+    let project = Project::new();
+    project.sh("mkdir -p node_modules/.cache");
+    let _server = std::os::unix::net::UnixListener::bind(project.path("node_modules/.cache/s")).unwrap();
+    let connect =
+        "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"node_modules/.cache/s\")'";
+    assert!(project.holds(connect));
+    assert_ne!(project.confined(connect).status, 0);
+}
+
+#[test]
+fn a_mode_that_is_set_by_descriptor_is_undone_for_new_and_old_files() {
+    let project = Project::new();
+    project.write("old", "x");
+    project.works(
+        "python3 -c 'import os
+new = os.open(\"new\", os.O_CREAT | os.O_WRONLY, 0o600); os.fchmod(new, 0o755); os.close(new)
+os.fchmod(os.open(\"old\", os.O_RDONLY), 0o700)'",
+    );
+    assert_eq!(project.sh("stat -c %a new old"), "755\n700");
+    project.run(&["undo", "--yes"]).ok();
+    assert!(project.holds("test ! -e new && test ! -x old"));
+}
