@@ -1,6 +1,7 @@
 //! Copying, replacing and reading processes.
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use rustix::io::{Errno, Result};
 use rustix::process::Pid;
@@ -98,6 +99,18 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
         }
     }
     found.split_off(1)
+}
+
+/// The process at the other end of a Unix socket. `None` if it is in a namespace that this one cannot see.
+pub fn peer_of(socket: BorrowedFd) -> Option<u32> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (value, mut size) = ((&raw mut peer).cast(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the kernel writes at most `size` bytes to `peer`, for which every value is valid.
+    checked(unsafe {
+        libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, value, &raw mut size)
+    })
+    .ok()?;
+    u32::try_from(peer.pid).ok().filter(|process| *process != 0)
 }
 
 /// The inodes of the sockets that a process has open.

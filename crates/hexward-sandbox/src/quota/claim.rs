@@ -96,7 +96,7 @@ impl Command {
 impl Claim {
     pub(crate) fn admit(quota: &Arc<Quota>, analysis: &Analysis) -> Result<Self, SandboxError> {
         let (only_frees, forgotten) = (freeing::only_frees(analysis), quota.disk.forgotten_calls());
-        let disk = quota.disk.check(0, &|| quota.unnamed_bytes()).map(|estimate| estimate.measured);
+        let disk = quota.disk.check_for_command(&|| quota.unnamed_bytes());
         if let Some(full) = disk.filter(|disk| disk.room() == 0 && !only_frees) {
             return Err(SandboxError::new(
                 REFUSED,

@@ -133,12 +133,16 @@ impl Disk {
 
     /// A measurement that can be trusted as to whether there is room for `wanted` bytes. `None` without a limit.
     pub(super) fn check(&self, wanted: u64, unnamed: &dyn Fn() -> u64) -> Option<Estimate> {
-        let is_enough = |estimate: &Estimate| {
-            let Measurement { limit, took, .. } = estimate.measured;
-            estimate.room() > wanted && (took > CHEAP_WALK || estimate.room() > limit - limit / 4)
-        };
         let walk = || self.measure(unnamed, &mut || {}).map(|measured| Estimate { measured, growth: 0 });
-        self.estimate().filter(is_enough).or_else(walk)
+        self.estimate().filter(|estimate| estimate.room() > wanted).or_else(walk)
+    }
+
+    /// The same for a command, whose files may grow by the room that is left. So what was deleted lately matters.
+    pub(super) fn check_for_command(&self, unnamed: &dyn Fn() -> u64) -> Option<Measurement> {
+        let cheap =
+            self.estimate().map(|estimate| estimate.measured).filter(|measured| measured.took < CHEAP_WALK);
+        self.check(cheap.map_or(0, |measured| measured.limit / 4 * 3), unnamed)
+            .map(|estimate| estimate.measured)
     }
 
     pub(super) fn reserve(&self, bytes: u64, unnamed: &dyn Fn() -> u64) -> Result<Reservation, String> {

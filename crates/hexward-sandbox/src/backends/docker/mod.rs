@@ -89,6 +89,7 @@ impl Containers {
 
 impl Engine for Containers {
     const NAME: &str = "docker";
+    const HAS_OWN_GROUPS: bool = true;
     const KEEP_WARM: Key<u64> = KEEP_WARM;
 
     fn has_image(&self) -> bool {

@@ -6,6 +6,7 @@ mod stage;
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -27,6 +28,7 @@ use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::Mount;
 use crate::plan::secrets::Secrets;
+use crate::quota::Claim;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
 
@@ -42,6 +44,8 @@ const MOST_ATTEMPTS: usize = 4;
 /// What differs between the engines of containers.
 pub(crate) trait Engine {
     const NAME: &str;
+    /// Whether the agent and its commands are processes of the host, in control groups that the engine makes.
+    const HAS_OWN_GROUPS: bool = false;
     /// The key that says for how long an idle container is kept.
     const KEEP_WARM: Key<u64>;
 
@@ -76,7 +80,8 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
         Duration::from_secs(job.host_env.setting(E::KEEP_WARM)?.unwrap_or(DEFAULT_KEEP_WARM_SECONDS));
     let mounts = stage::shown(mounts::list(&job.plan.fs_policy, &job.survey, false), engine.has_image());
     let limits = job.plan.resource_limits;
-    let terms = format!("{} {:?} {:?}", engine.fingerprint(), limits.memory_mb, limits.processes);
+    let quota = job.quota.map(Claim::limits);
+    let terms = format!("{} {:?} {:?} {quota:?}", engine.fingerprint(), limits.memory_mb, limits.processes);
     let mut trouble = String::new();
     for _ in 0..MOST_ATTEMPTS {
         let mut stamps = None;
@@ -99,6 +104,11 @@ pub(crate) fn start<E: Engine>(mut engine: E, mut job: Job) -> Result<Box<dyn Ru
             trouble = format!("{} was changed each time while the container started", moved.display());
             lease.destroy();
             continue;
+        }
+        if let Some((quota, agent)) =
+            job.quota.filter(|_| E::HAS_OWN_GROUPS).zip(hexward_sys::process::peer_of(connection.as_fd()))
+        {
+            quota.use_container(agent);
         }
         let setup = engine.prepare(&job, &lease)?;
         lease.ready();
