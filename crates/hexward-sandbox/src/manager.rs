@@ -146,6 +146,11 @@ impl SandboxManager {
         run_in_foreground(&self.context, &permit, options)
     }
 
+    /// Whether the settings of the network and of credentials can be used. No command runs while they cannot.
+    pub fn validate_network_settings(&self) -> Result<(), SandboxError> {
+        self.context.network().map(drop)
+    }
+
     /// A one-time stand-in for a configured credential, for [`RunOptions::credential`]. Never its value.
     pub fn credentials_request(&self, name: &str) -> Result<CredentialHandle, SandboxError> {
         Ok(self.context.network()?.credentials_request(name)?)

@@ -95,3 +95,17 @@ fn hooks_hear_of_a_batch_in_order() {
     place.check(&numbered(40));
     assert_eq!(place.read("{H}/heard"), (0..40).map(|n| format!("tool{n}\n")).collect::<String>());
 }
+
+#[test]
+fn a_network_entry_that_stops_every_command_is_named_beside_the_decision() {
+    let place = scratch();
+    for (key, value, words) in [
+        ("allowedDomains", json!(["a b"]), "not a host name"),
+        ("upstreamProxy", json!("::"), "http://HOST:PORT"),
+    ] {
+        place.user_settings(&json!({"sandbox": {"network": {key: value}}}));
+        for ran in [place.run(&["check", "ls"]), Ran::of(place.hexward().args(["check", "--batch"]), GOOD)] {
+            assert!(ran.status == 0 && ran.stderr.contains(words), "{ran:#?}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ mod projects;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use hexward::{Decision, Mode, ToolCall};
+use hexward::{Checker, Decision, Mode, ToolCall};
 use hexward_core::redact::Redactor;
 use hexward_core::text::printable;
 
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         return batch::run(builder.sandboxed(false));
     }
     let checker = builder.sandboxed(!args.unsandboxed).checker()?;
-    checker.notices().iter().for_each(tell);
+    tell_about_settings(&checker);
     let call = match args.command.as_slice() {
         [command] => ToolCall::bash(command),
         argv => ToolCall::exec(argv),
@@ -58,6 +58,14 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
     io::stdout().write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A fault in the sandbox's settings leaves a decision possible, so nothing else here would name it.
+fn tell_about_settings(checker: &Checker) {
+    checker.notices().iter().for_each(tell);
+    if let Err(fault) = checker.sandbox().and_then(|sandbox| Ok(sandbox.validate_network_settings()?)) {
+        tell(format_args!("no command can run in the sandbox: {fault}"));
+    }
 }
 
 fn explained(decision: &Decision, sandboxed: bool) -> String {

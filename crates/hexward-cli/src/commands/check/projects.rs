@@ -56,7 +56,7 @@ impl Projects {
         })?;
         let is_told = |other: &Arc<Checker>| other.places().worktree() == checker.places().worktree();
         if !self.by_folder.values().flatten().any(is_told) {
-            checker.notices().iter().for_each(tell);
+            super::tell_about_settings(&checker);
         }
         Ok(Arc::new(checker))
     }
