@@ -72,7 +72,11 @@ pub(crate) fn main() -> io::Result<()> {
 
 /// Becomes a program that the kernel kills when the monitor has gone.
 pub(crate) fn become_tied(arguments: &[OsString]) -> io::Result<()> {
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    // Only the monitor has the other end. A parent-death signal would be lost when the jailer changes its user.
+    hexward_sys::hangup::kill_own_group_with_writer(io::stdin().as_fd())?;
+    if readable([io::stdin().as_fd()].into_iter(), Some(Duration::ZERO)) == [true] {
+        return Err(io::Error::other("the monitor has gone"));
+    }
     let (program, arguments) = arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     Err(naming(program, Command::new(program).args(arguments).exec()))
 }

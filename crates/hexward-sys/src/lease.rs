@@ -4,9 +4,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use rustix::io::{Errno, Result};
 
-use crate::checked;
-
-const F_SETSIG: libc::c_int = 10;
+use crate::{F_SETSIG, checked};
 
 /// Whether any other descriptor or mapping holds the file, or holds it `for_writing`. The kernel grants a lease only
 /// if none does. `file` must be open for reading alone. Fails for another user's file, and where there are no leases.

@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, reason = "the one crate that makes raw system calls")]
 
+pub mod hangup;
 pub mod landlock;
 pub mod lease;
 pub mod mount;
@@ -19,6 +20,8 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use rustix::io::{Errno, Result};
+
+const F_SETSIG: libc::c_int = 10;
 
 /// Turns C's "-1 and errno" into a `Result`.
 fn checked(returned: impl Into<i64>) -> Result<i64> {

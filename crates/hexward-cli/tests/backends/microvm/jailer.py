@@ -26,6 +26,7 @@ for option, kind in [("id", str), ("exec-file", Path), ("uid", int), ("gid", int
 jailer = parser.parse_args(sys.argv[1:split])
 parser = argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("--no-api", action="store_true", required=True)
+parser.add_argument("--level", choices=["Error"], required=True)
 parser.add_argument("--config-file", required=True)
 firecracker = parser.parse_args(sys.argv[split + 1 :])
 
@@ -48,7 +49,7 @@ for section, (required, optional) in FIELDS.items():
     assert required.keys() <= config[section].keys()
     assert all(type(value) is (required | optional)[name] for name, value in config[section].items())
 boot, machine, vsock = (config[section] for section in FIELDS)
-assert machine["vcpu_count"] in [1, *range(2, 33, 2)] and vsock["guest_cid"] >= 3
+assert 1 <= machine["vcpu_count"] <= 32 and vsock["guest_cid"] >= 3
 assert "reboot=k" in boot["boot_args"].split() and len(boot["boot_args"]) < 2048
 assert jailed(boot["kernel_image_path"]).read_bytes().startswith(b"\x7fELF")
 

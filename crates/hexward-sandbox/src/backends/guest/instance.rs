@@ -134,7 +134,8 @@ impl Lease {
     /// Ends the instance for all its users and waits until it is gone. Returns what its programs last wrote.
     pub fn destroy(&self) -> String {
         let _ = (&self.line).write_all(&[monitor::END]);
-        super::quoted(&String::from_utf8_lossy(read_until_closed(&self.line).get(1..).unwrap_or_default()))
+        let said = read_until_closed(&self.line);
+        last_words(&String::from_utf8_lossy(said.get(1..).unwrap_or_default()))
     }
 }
 
@@ -198,6 +199,13 @@ fn tell_all(links: &Path, word: u8) -> Vec<UnixStream> {
     let all: Vec<PathBuf> =
         fs::read_dir(links).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     all.into_iter().filter_map(tell).collect()
+}
+
+/// The end of a log, where the cause is, on one line.
+fn last_words(log: &str) -> String {
+    let words = log.split_whitespace().collect::<Vec<_>>().join(" ");
+    let backwards = hexward_core::text::shortened(&words.chars().rev().collect::<String>(), 600).into_owned();
+    hexward_core::text::printable(&backwards.chars().rev().collect::<String>()).to_string()
 }
 
 fn is_granted(line: &mut UnixStream) -> bool {
