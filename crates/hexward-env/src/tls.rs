@@ -14,7 +14,14 @@ use rustls::{
     SignatureScheme,
 };
 
-use crate::http::tls_provider;
+/// The cryptography of every TLS connection that hexward makes or accepts.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange; aws-lc has, and adds minutes to every install"
+)]
+pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// The certificates that a server's must descend from, or be one of.
 #[derive(Clone, Debug)]

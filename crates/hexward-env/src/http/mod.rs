@@ -2,7 +2,6 @@
 
 mod transport;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use hexward_core::net::{Endpoint, Traffic, UpstreamProxies};
@@ -13,6 +12,7 @@ use ureq::{Proxy, ProxyProtocol};
 use self::transport::TlsConnector;
 use crate::Places;
 use crate::tls::Authorities;
+pub use crate::tls::tls_provider;
 
 /// A client for one address, through the user's proxy if that applies to it.
 /// It trusts the system's authorities, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
@@ -56,13 +56,4 @@ fn proxy_for(url: &str, places: &Places) -> Option<Proxy> {
         .fold(proxy, |proxy, (user, password)| proxy.username(user).password(password))
         .build()
         .ok()
-}
-
-/// The cryptography of every TLS connection that hexward makes or accepts.
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange; aws-lc has, and adds minutes to every install"
-)]
-pub fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
