@@ -174,8 +174,8 @@ fn advice_for(switch: &dyn Fn(&str) -> String, in_hexward: bool, in_container: b
         IN_CONTAINER
     } else if switch("kernel/apparmor_restrict_unprivileged_userns") == "1" {
         "AppArmor restricts them here, as on Ubuntu 24.04. As root, copy deploy/apparmor/hexward from hexward's source \
-         to /etc/apparmor.d/hexward, and run `apparmor_parser --replace /etc/apparmor.d/hexward`. It covers hexward in \
-         /usr/bin, /usr/local/bin and ~/.cargo/bin."
+         to /etc/apparmor.d/hexward, and run `apparmor_parser --replace /etc/apparmor.d/hexward`. A release file has \
+         it in share/apparmor/extra-profiles. The list at its top must have the folder of this hexward."
     } else if is_wsl_1(&switch("kernel/osrelease")) {
         "WSL 1 has none. In Windows, run `wsl --set-version DISTRIBUTION 2`."
     } else {
