@@ -149,10 +149,11 @@ def main() -> None:
     options = parser.parse_args()
 
     os.umask(0o022)
-    if "SOURCE_DATE_EPOCH" not in os.environ:
-        os.environ["SOURCE_DATE_EPOCH"] = printed_by("git", "log", "-1", "--format=%ct").strip()
     with_extras = not options.without_extras
     built = programs.checked((options.programs or programs.build(with_extras)).resolve(), with_extras)
+    # Not before the build, where each new value would have the C code compiled again.
+    if "SOURCE_DATE_EPOCH" not in os.environ:
+        os.environ["SOURCE_DATE_EPOCH"] = printed_by("git", "log", "-1", "--format=%ct").strip()
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         release = Release(Path(scratch, f"hexward-{VERSION}-{programs.TARGET}"), Path(scratch), options.out.resolve())

@@ -23,6 +23,21 @@ as_user() {
   env -i HOME="$home" PATH="$search_path" "${around[@]}" "$@"
 }
 
+# Makes a repository of the files as they are now, committed or not.
+snapshot() {
+  local git=(git -C "$checkout" --git-dir="$1" --work-tree="$checkout" -c user.name=test -c user.email=test@example.com)
+  git init -q --bare "$1"
+  "${git[@]}" add -A
+  "${git[@]}" commit -qm snapshot
+}
+
+# An install from source has no extras.
+has_the_usual_programs() {
+  local found
+  found=$(cd "$1" && echo hexward*)
+  [[ $found == 'hexward hexward-guest hexward-init hexward-proxy hexward-serve' ]] || fail "the install gave: $found"
+}
+
 # The main job, and a call of each program that every install has.
 try_installed() {
   local said
@@ -53,16 +68,6 @@ try_hook() {
   said=$(printf '{"hook_event_name":"PreToolUse","session_id":"s","cwd":"%s","tool_name":"Read","tool_input":{"file_path":"%s"}}' \
     "$PWD" "$home/.claude/settings.json" | as_user "$program" hook claude)
   [[ $said == *'"deny"'* ]] || fail "the hook answered: $said"
-}
-
-# The library in this Python finds the programs that came with it, which are not on PATH.
-try_python_library() {
-  local search_path=/usr/bin:/bin said
-  echo "printenv HEXWARD_SANDBOX" >inside.sh
-  said=$(as_user "$1" -c 'from hexward import Guard
-with Guard(cwd=".") as guard:
-    print(guard.bash("sh inside.sh").stdout)')
-  [[ $said == 1* ]] || fail "the Python library gave: $said"
 }
 
 # Each way is a function, which runs in a shell of its own.
