@@ -23,15 +23,28 @@ pub(crate) struct Problem {
     /// With `waiting`: the ask.
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<Box<Approval>>,
+    /// With `unknown_field`: its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<Box<str>>,
+    /// With `in_progress` and `already_done`: the id of the command that the earlier request started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<Box<str>>,
 }
 
 impl Problem {
+    pub(crate) const IN_PROGRESS: &str = "in_progress";
+    const UNFINISHED: &str = "unfinished";
+
     pub(crate) fn new(status: StatusCode, code: &'static str, error: impl Into<String>) -> Self {
-        Self { status, code, error: error.into(), decision: None, approval: None }
+        Self { status, code, error: error.into(), decision: None, approval: None, field: None, run: None }
     }
 
     pub(crate) fn bad_request(error: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "bad_request", error)
+    }
+
+    pub(crate) fn unknown_field(error: String, field: String) -> Self {
+        Self { field: Some(field.into()), ..Self::new(StatusCode::BAD_REQUEST, "unknown_field", error) }
     }
 
     pub(crate) fn unauthorized() -> Self {
@@ -65,6 +78,38 @@ impl Problem {
         let error =
             "this is a fault in hexward, and the call was stopped; please report it with the service's log";
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "fault", error)
+    }
+
+    /// A failure after a call has begun to act. It is no 503, which promises that nothing was done.
+    pub(crate) fn unfinished(what: &str, cause: hexward::Error) -> Self {
+        crate::log(cause);
+        let error = format!(
+            "the service failed halfway, and {what}; look before you try again. The operator's log has the cause"
+        );
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, Self::UNFINISHED, error)
+    }
+
+    /// An undo or a review is recorded before it begins, so only the undo store fails halfway.
+    pub(crate) fn after_undo_store(error: hexward::Error, what: &str) -> Self {
+        if matches!(error, hexward::Error::Undo(_)) { Self::unfinished(what, error) } else { error.into() }
+    }
+
+    pub(crate) fn may_have_acted(&self) -> bool {
+        self.code == Self::UNFINISHED
+    }
+
+    /// Whether the same request may well succeed in a moment.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE)
+            || self.code == Self::IN_PROGRESS
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.error
+    }
+
+    pub(crate) fn about_run(self, run: Option<String>) -> Self {
+        Self { run: run.map(Into::into), ..self }
     }
 
     pub(crate) fn refused(decision: Decision, why: String) -> Self {

@@ -71,6 +71,25 @@ fn malformed_input_gets_400_with_its_cause() {
 }
 
 #[test]
+fn a_field_that_would_go_unheeded_is_named_and_nothing_runs() {
+    let world = World::new(&[]);
+    let run = json!({ "command": "echo >made" });
+    world.agent.post("/v1/run", with(run.clone(), "mod", "plan")).fails(400, "unknown field `mod`");
+    world.agent.post("/v1/run?mode=plan", run).fails(400, "unknown field `mode`");
+    world.agent.post("/v1/run", json!({ "comand": "echo >made" })).fails(400, "unknown field `comand`");
+    assert!(!world.file("made").exists() && world.agent.records().is_empty());
+
+    let (mut stream, token) = (TcpStream::connect(world.server.address()).unwrap(), &world.agent.token);
+    let head =
+        format!("GET /v1/runs HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: 11");
+    write!(stream, "{head}\r\n\r\n{{\"limit\":1}}").unwrap();
+    assert!(BufReader::new(stream).lines().next().unwrap().unwrap().contains("400"));
+
+    let batch_line = json!({ "tool_name": "mcp__a__b", "tool_input": { "any": 1 }, "cwd": ".", "mode": "plan", "sandboxed": false });
+    world.agent.post("/v1/check", batch_line).ok();
+}
+
+#[test]
 fn a_body_above_16_mb_gets_413_however_it_is_sent() {
     let world = World::new(&[]);
     let padded = |size: usize| {

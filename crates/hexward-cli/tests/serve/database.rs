@@ -9,8 +9,7 @@ use hexward_testkit::{Ran, wait_until};
 use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
-use crate::fixture::{Daemon, Site, free_port};
-use crate::operator::certify;
+use crate::fixture::{Daemon, Site, certify, free_port};
 
 const NOBODY: u32 = 65534;
 

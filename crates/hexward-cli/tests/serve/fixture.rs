@@ -19,6 +19,15 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
+/// Writes `NAME.crt` and `NAME.key` for 127.0.0.1.
+pub fn certify(stem: &Path) -> [String; 2] {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    [("crt", made.cert.pem()), ("key", made.signing_key.serialize_pem())].map(|(ending, pem)| {
+        fs::write(stem.with_extension(ending), pem).unwrap();
+        stem.with_extension(ending).display().to_string()
+    })
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is no text"))
 }
@@ -82,6 +91,12 @@ impl Site {
         self.tenant(&[&["add", name, "--worktree", worktree.to_str().unwrap()], options].concat())
     }
 
+    /// Where the file tools need no approval.
+    pub fn accepting_edits(self) -> Self {
+        self.user_settings(&json!({ "permissions": { "defaultMode": "acceptEdits" } }));
+        self
+    }
+
     pub fn token(&self, tenant: &str, role: &str) -> String {
         self.tenant(&["token", tenant, "--role", role])
     }
@@ -135,6 +150,7 @@ impl Drop for Server {
 pub struct Client {
     agent: ureq::Agent,
     url: String,
+    headers: Vec<(&'static str, String)>,
     pub token: String,
 }
 
@@ -163,7 +179,14 @@ impl Client {
     pub fn new(url: &str, token: &str) -> Self {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.timeout_global(Some(Duration::from_secs(90))).build().into();
-        Self { agent, url: url.to_owned(), token: token.to_owned() }
+        Self { agent, url: url.to_owned(), headers: Vec::new(), token: token.to_owned() }
+    }
+
+    /// One that sends this with every request.
+    pub fn with_header(&self, name: &'static str, value: &str) -> Self {
+        let mut client = self.clone();
+        client.headers.push((name, value.to_owned()));
+        client
     }
 
     /// The token's id, as records name it.
@@ -181,7 +204,9 @@ impl Client {
         if !self.token.is_empty() {
             request = request.header("Authorization", format!("Bearer {}", self.token));
         }
+        request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         match method {
+            "PUT" => self.agent.run(request.body(body).unwrap()),
             "POST" => self.agent.run(request.header("Content-Type", "application/json").body(body).unwrap()),
             _ => self.agent.run(request.body(()).unwrap()),
         }

@@ -5,20 +5,11 @@ use std::fs;
 use hexward_testkit::Ran;
 use serde_json::{Value, json};
 
-use crate::fixture::{Site, World, bash, text, with};
+use crate::fixture::{Site, World, bash, certify, text, with};
 
 #[track_caller]
 pub fn assert_fails(ran: Ran, words: &str) {
     assert!(ran.status == 125 && ran.stderr.contains(words) && ran.stdout.is_empty(), "{ran:#?}");
-}
-
-/// Writes `NAME.crt` and `NAME.key` for 127.0.0.1.
-pub fn certify(stem: &std::path::Path) -> [String; 2] {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    [("crt", made.cert.pem()), ("key", made.signing_key.serialize_pem())].map(|(ending, pem)| {
-        fs::write(stem.with_extension(ending), pem).unwrap();
-        stem.with_extension(ending).display().to_string()
-    })
 }
 
 #[test]

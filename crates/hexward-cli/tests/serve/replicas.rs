@@ -178,8 +178,11 @@ fn migrations_keep_what_is_stored_and_tls_checks_the_server() {
         first += &format!("INSERT INTO hexward.{kind} VALUES ('old', '{id}', 1, '{object}');");
     }
     database.sql("owner", &first).ok();
-    assert!(database.migrate(&site, "service").ok().contains("had version 1, and has version 3"));
-    assert!(database.migrate(&site, "service").ok().contains("had version 3"));
+    let latest = fs::read_dir(repository().join("crates/hexward-serve/migrations")).unwrap().count();
+    assert!(
+        database.migrate(&site, "service").ok().contains(&format!("had version 1, and has version {latest}"))
+    );
+    assert!(database.migrate(&site, "service").ok().contains(&format!("had version {latest}")));
     assert_eq!(site.serve(&[]).client(token).action("ls"), "deny");
 
     let over_tls = ["tenant", "list", "--database", &format!("{}?sslmode=require", database.url("service"))];

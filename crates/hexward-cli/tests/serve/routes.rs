@@ -23,12 +23,13 @@ pub struct Visit {
     pub route: &'static str,
     pub body: Value,
     id: String,
+    query: String,
     roles: &'static [&'static str],
 }
 
 impl Visit {
     fn path(&self) -> String {
-        self.route.replace("{id}", &self.id)
+        self.route.replace("{id}", &self.id) + &self.query
     }
 }
 
@@ -46,6 +47,7 @@ fn furnish(world: &World) -> (Vec<Visit>, impl Sized + use<>) {
     let yes = raise(agent, "/v1/undo", inside(undo.clone()));
     world.approver.approve(&format!("/v1/approvals/{yes}"));
     let (run, running) = runs::start(agent);
+    let detached = id(agent.post("/v1/runs", json!({ "command": "true" })));
     let new_rule = json!({ "action": "deny", "pattern": format!("Bash({MARK})") });
     // The event is never raised here, so the address is never called.
     let new_hook = json!({ "event": "Extension3", "url": format!("{HOOK_ORIGIN}/{MARK}") });
@@ -53,17 +55,31 @@ fn furnish(world: &World) -> (Vec<Visit>, impl Sized + use<>) {
     let [rule, hook, token] = [("rules", &new_rule), ("hooks", &new_hook), ("tokens", &new_token)]
         .map(|(kind, new)| id(admin.post(&format!("/v1/{kind}"), new.clone())));
 
-    let visit =
-        |method, route, id: &str, body, roles| Visit { method, route, id: id.to_owned(), body, roles };
+    let visit = |method, route, id: &str, body, roles| Visit {
+        method,
+        route,
+        id: id.to_owned(),
+        query: String::new(),
+        body,
+        roles,
+    };
     let post = |route, body, roles| visit("POST", route, "", body, roles);
     let get = |route, id: &str, roles| visit("GET", route, id, Value::Null, roles);
     let delete = |route, id: &str, roles| visit("DELETE", route, id, Value::Null, roles);
+    let transfer = |method, body| Visit {
+        query: format!("?file_path=notes&session={session}"),
+        ..visit(method, "/v1/files/content", "", body, CALLERS)
+    };
     let visits = vec![
         post("/v1/check", inside(bash("ls")), CALLERS),
         post("/v1/authorize", inside(bash("ls")), CALLERS),
         post("/v1/results", inside(with(bash("ls"), "output", "notes")), CALLERS),
         post("/v1/events", inside(json!({ "event": "Idle" })), CALLERS),
         post("/v1/run", inside(json!({ "command": "cat notes" })), CALLERS),
+        post("/v1/runs", inside(json!({ "command": "true" })), CALLERS),
+        transfer("GET", Value::Null),
+        transfer("PUT", json!(MARK)),
+        post("/v1/held", json!({}), APPROVERS),
         post("/v1/files/read", inside(json!({ "file_path": "notes" })), CALLERS),
         post("/v1/files/write", inside(json!({ "file_path": "new", "content": "a" })), CALLERS),
         post(
@@ -77,6 +93,9 @@ fn furnish(world: &World) -> (Vec<Visit>, impl Sized + use<>) {
         post("/v1/hooks", new_hook, ADMINS),
         post("/v1/tokens", new_token, ADMINS),
         get("/v1/runs", "", ANYONE),
+        get("/v1/runs/{id}", &detached, ANYONE),
+        get("/v1/runs/{id}/output", &detached, ANYONE),
+        get("/v1/held", "", APPROVERS),
         get("/v1/changes", "", ANYONE),
         get("/v1/sessions", "", ANYONE),
         get("/v1/sessions/{id}", &session, ANYONE),
@@ -124,8 +143,9 @@ pub fn try_every_route(site: Site) -> (Value, Vec<(Visit, Value)>) {
     let colleague = server.client(&site.tenant(&["token", "acme", "--user", "colleague"]));
     let own = [("agent", &world.agent), ("approver", &world.approver), ("admin", &world.admin)];
     for visit in &visits {
-        let Visit { method, route, body, id, roles } = visit;
-        let (path, names_an_object) = (visit.path(), !id.is_empty() || body.get("session").is_some());
+        let Visit { method, route, body, id, query, roles } = visit;
+        let (path, names_an_object) =
+            (visit.path(), !id.is_empty() || body.get("session").is_some() || !query.is_empty());
         for token in
             ["", "wrong", &world.admin.token.replace("acme", "globex"), &format!("{}0", world.admin.token)]
         {
@@ -159,6 +179,11 @@ pub fn try_every_route(site: Site) -> (Value, Vec<(Visit, Value)>) {
 
     let answered = visits.into_iter().map(|visit| {
         let (_, client) = own.iter().find(|(role, _)| visit.roles.contains(role)).unwrap();
+        let misspelt = format!("{}{}mood=plan", visit.path(), if visit.query.is_empty() { "?" } else { "&" });
+        assert_eq!(client.send(visit.method, &misspelt, &visit.body).fails(400, "`mood`")["field"], "mood");
+        if visit.method == "POST" {
+            client.post(&visit.path(), with(visit.body.clone(), "mood", "plan")).fails(400, "`mood`");
+        }
         let answer = client.send(visit.method, &visit.path(), &visit.body).ok();
         (visit, answer)
     });
@@ -170,5 +195,5 @@ fn no_route_leaks_across_tenants_users_or_roles() {
     let (_, answered) = try_every_route(Site::new());
     let marked =
         answered.iter().filter(|(visit, answer)| visit.method == "GET" && answer.to_string().contains(MARK));
-    assert_eq!(marked.count(), 8, "the rightful callers do see what the others must not");
+    assert_eq!(marked.count(), 9, "the rightful callers do see what the others must not");
 }

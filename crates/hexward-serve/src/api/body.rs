@@ -8,18 +8,20 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::response::{IntoResponse, Response};
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Frame;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use crate::problem::Problem;
-use crate::service::Reply;
+pub(super) use crate::service::JSON;
+use crate::service::{Content, Reply};
 
-pub(super) const JSON: &str = "application/json";
-pub(super) const JSON_LINES: &str = "application/x-ndjson";
+pub(super) const BYTES: &str = "application/octet-stream";
 const MAX_SIZE: usize = 16 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,12 +40,8 @@ pub(super) async fn read(body: &mut Body) -> Result<Bytes, Problem> {
     match timeout(UPLOAD_TIMEOUT, Limited::new(body, MAX_SIZE).collect()).await {
         Ok(Ok(collected)) => Ok(collected.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Problem::bad_request(format!("the body cannot be read: {error}"))),
-        Err(_) => Err(Problem::new(
-            StatusCode::REQUEST_TIMEOUT,
-            "too_slow",
-            "the body took over a minute; send it again",
-        )),
+        Ok(Err(error)) => Err(unreadable(error)),
+        Err(_) => Err(too_slow("took over")),
     }
 }
 
@@ -54,12 +52,50 @@ pub(super) fn discard(mut body: Body) {
     }
 }
 
+/// A request's head, and what of its body has not been read.
+pub(super) struct Transfer {
+    pub(super) head: Parts,
+    pub(super) unread: Body,
+}
+
+impl Transfer {
+    /// 0 if the client has not said.
+    pub(super) fn promised_size(&self) -> u64 {
+        self.unread.size_hint().lower()
+    }
+
+    /// Blocks until more of the body has come. `None` at its end.
+    pub(super) fn next_piece(&mut self) -> Result<Option<Bytes>, Problem> {
+        match Handle::current().block_on(async { timeout(UPLOAD_TIMEOUT, self.unread.frame()).await }) {
+            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
+            Ok(None) => Ok(None),
+            Ok(Some(Err(error))) => Err(unreadable(error)),
+            Err(_) => Err(too_slow("stood still for")),
+        }
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        discard(std::mem::take(&mut self.unread));
+    }
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Problem {
+    Problem::bad_request(format!("the body cannot be read: {error}"))
+}
+
+fn too_slow(how: &str) -> Problem {
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", format!("the body {how} a minute; send it again"))
+}
+
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
-        match self {
-            Self::Json(json) => ([(CONTENT_TYPE, JSON)], json).into_response(),
-            Self::Lines(lines) => ([(CONTENT_TYPE, JSON_LINES)], Body::new(Lines(lines))).into_response(),
-        }
+        let body = match self.content {
+            Content::Whole(bytes) => Body::from(bytes),
+            Content::Pieces(pieces) => Body::new(Pieces(pieces)),
+        };
+        (self.status, AppendHeaders(self.headers), body).into_response()
     }
 }
 
@@ -67,7 +103,7 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let header = match self.status {
             StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
+            _ if self.is_passing() => Some([(RETRY_AFTER, "1")]),
             _ => None,
         };
         (self.status, header, Json(self)).into_response()
@@ -75,9 +111,9 @@ impl IntoResponse for Problem {
 }
 
 /// A body that a handler is still writing.
-struct Lines(mpsc::Receiver<Vec<u8>>);
+struct Pieces(mpsc::Receiver<Vec<u8>>);
 
-impl HttpBody for Lines {
+impl HttpBody for Pieces {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -85,6 +121,6 @@ impl HttpBody for Lines {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.0.poll_recv(context).map(|line| line.map(|line| Ok(Frame::data(line.into()))))
+        self.0.poll_recv(context).map(|piece| piece.map(|piece| Ok(Frame::data(piece.into()))))
     }
 }

@@ -66,6 +66,9 @@ pub(super) struct CallWithOutput {
 pub(super) struct ToolOutput {
     /// What the agent may see.
     output: Value,
+    /// What has failed in the service meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
     #[serde(flatten)]
     notes: HookNotes,
 }
@@ -144,7 +147,7 @@ pub(super) fn authorize(request: &Request, input: CallToAuthorize) -> Result<Aut
 pub(super) fn finish(request: &Request, input: CallWithOutput) -> Result<ToolOutput, Problem> {
     let (scope, call) = input.call.prepare(request)?;
     let outcome = scope.guard.finish(&call, input.output, &scope.context)?;
-    Ok(ToolOutput { output: outcome.output, notes: outcome.notes.into() })
+    Ok(ToolOutput { output: outcome.output, warning: scope.warning(), notes: outcome.notes.into() })
 }
 
 pub(super) fn raise(

@@ -83,12 +83,15 @@ pub(super) struct Undone {
     done: usize,
     /// What it left as it is, such as a file that was edited later.
     conflicts: Vec<PathLeft>,
+    /// What has failed in the service after the undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct PathLeft {
-    path: String,
-    reason: String,
+pub(super) struct PathLeft {
+    pub(super) path: String,
+    pub(super) reason: String,
 }
 
 impl From<Summary> for ChangingCall {
@@ -175,11 +178,15 @@ pub(super) fn undo(request: &Request, input: UndoRequest) -> Result<Undone, Prob
         }
         planned = plan(request, &scope.guard, &selection)?;
     }
-    let outcome = scope.guard.apply_undo(planned, false)?;
+    request.spend_key()?;
+    let outcome = scope.guard.apply_undo(planned, false);
+    let outcome =
+        outcome.map_err(|error| Problem::after_undo_store(error, "some files may have been restored"))?;
     let left = outcome.conflicts.into_iter();
     Ok(Undone {
         call: outcome.record.map(|record| record.summary().call.id.clone()),
         done: outcome.done,
+        warning: scope.warning(),
         conflicts: left
             .map(|left| PathLeft { path: left.path.to_string_lossy().into(), reason: left.reason })
             .collect(),

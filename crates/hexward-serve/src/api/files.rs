@@ -1,15 +1,21 @@
-//! The guarded file tools.
+//! The guarded file tools, and what transfers share with them.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use axum::http::StatusCode;
+use hexward::Permit;
+use hexward::hooks::PostOutcome;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::calls::HookNotes;
 use crate::problem::Problem;
-use crate::service::{AskOptions, Request, SessionOptions, Settled, settle};
+use crate::service::{AskOptions, CallScope, Request, SessionOptions, Settled, settle};
+
+pub(super) const MAX_TRANSFER: u64 = 16 << 30;
+/// The most of a transfer that is held in memory, for rules and hooks to see.
+pub(super) const MAX_JUDGED: u64 = 8 << 20;
 
 /// A call of a file tool.
 #[derive(Deserialize, JsonSchema)]
@@ -39,7 +45,7 @@ pub(super) struct FileEdit {
     new_string: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(super) struct FileResult {
     /// Of a file that was read, with secrets redacted.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,22 +53,28 @@ pub(super) struct FileResult {
     /// If a write has destroyed work that git cannot bring back, one line that says so.
     #[serde(skip_serializing_if = "Option::is_none")]
     notice: Option<String>,
+    /// What has failed in the service after the call was carried out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
     #[serde(flatten)]
     notes: HookNotes,
 }
 
 pub(super) fn read(request: &Request, target: FileCall) -> Result<FileResult, Problem> {
-    let (output, notes) = perform(request, &target, "Read", json!({ "file_path": target.file_path }))?;
-    let content = output.pointer("/file/content").unwrap_or(&output).as_str().unwrap_or_default();
-    Ok(FileResult { content: Some(content.to_owned()), notice: None, notes })
+    let mut scope = request.service.scope(&request.caller, &target.session_options)?;
+    let permit =
+        permit(request, &mut scope, "Read", json!({ "file_path": target.file_path }), &target.ask_options)?;
+    let outcome =
+        scope.guard.perform(permit, &scope.context).map_err(|error| problem(&target.file_path, error))?;
+    let content = Some(content_of(&outcome.output).to_owned());
+    Ok(FileResult { content, notice: None, warning: scope.warning(), notes: outcome.notes.into() })
 }
 
 pub(super) fn write(
     request: &Request,
     FileWrite { target, content }: FileWrite,
 ) -> Result<FileResult, Problem> {
-    let input = json!({ "file_path": target.file_path, "content": content });
-    perform(request, &target, "Write", input).map(written)
+    perform(request, &target, "Write", json!({ "file_path": target.file_path, "content": content }))
 }
 
 pub(super) fn edit(
@@ -70,36 +82,69 @@ pub(super) fn edit(
     FileEdit { target, old_string, new_string }: FileEdit,
 ) -> Result<FileResult, Problem> {
     let input = json!({ "file_path": target.file_path, "old_string": old_string, "new_string": new_string });
-    perform(request, &target, "Edit", input).map(written)
+    perform(request, &target, "Edit", input)
 }
 
-fn written((output, notes): (Value, HookNotes)) -> FileResult {
-    FileResult {
-        content: None,
-        notice: output.get("notice").and_then(Value::as_str).map(str::to_owned),
-        notes,
-    }
+fn perform(request: &Request, target: &FileCall, tool: &str, input: Value) -> Result<FileResult, Problem> {
+    let mut scope = request.service.scope(&request.caller, &target.session_options)?;
+    let permit = permit(request, &mut scope, tool, input, &target.ask_options)?;
+    change(request, &scope, &target.file_path, || scope.guard.perform(permit, &scope.context))
 }
 
-fn perform(
+pub(super) fn permit(
     request: &Request,
-    target: &FileCall,
+    scope: &mut CallScope,
     tool: &str,
     input: Value,
-) -> Result<(Value, HookNotes), Problem> {
-    let mut scope = request.service.scope(&request.caller, &target.session_options)?;
+    ask_options: &AskOptions,
+) -> Result<Permit, Problem> {
     let call = scope.guard.file_call(tool, input);
-    let Settled { decision, permit, .. } = settle(request, &mut scope, &call, &target.ask_options)?;
-    let permit = permit.map_err(|why| Problem::refused(decision, why))?;
-    match scope.guard.perform(permit, &scope.context) {
-        Ok(outcome) => Ok((outcome.output, outcome.notes.into())),
-        Err(hexward::Error::File { source, .. }) => {
-            let (status, code) = match source.kind() {
-                ErrorKind::NotFound => (StatusCode::NOT_FOUND, "not_found"),
-                _ => (StatusCode::CONFLICT, "file_failed"),
-            };
-            Err(Problem::new(status, code, format!("{}: {source}", target.file_path)))
-        }
-        Err(error) => Err(error.into()),
+    let Settled { decision, permit, .. } = settle(request, scope, &call, ask_options)?;
+    permit.map_err(|why| Problem::refused(decision, why))
+}
+
+/// Has a permitted change made, at most once for each `Idempotency-Key`.
+pub(super) fn change(
+    request: &Request,
+    scope: &CallScope,
+    name: &str,
+    make: impl FnOnce() -> Result<PostOutcome, hexward::Error>,
+) -> Result<FileResult, Problem> {
+    request.spend_key()?;
+    let outcome = make().map_err(|error| match error {
+        hexward::Error::File { source, .. } => failed(name, &source),
+        error => Problem::unfinished("the file may have been written", error),
+    })?;
+    let notice = outcome.output.get("notice").and_then(Value::as_str).map(str::to_owned);
+    Ok(FileResult { content: None, notice, warning: scope.warning(), notes: outcome.notes.into() })
+}
+
+/// Of a `Read`, whose output a hook may have replaced with plain text.
+pub(super) fn content_of(output: &Value) -> &str {
+    output.pointer("/file/content").unwrap_or(output).as_str().unwrap_or_default()
+}
+
+pub(super) fn problem(name: &str, error: hexward::Error) -> Problem {
+    match error {
+        hexward::Error::File { source, .. } => failed(name, &source),
+        error => error.into(),
     }
+}
+
+pub(super) fn failed(name: &str, error: &io::Error) -> Problem {
+    let (status, code) = match error.kind() {
+        ErrorKind::NotFound => (StatusCode::NOT_FOUND, "not_found"),
+        _ => (StatusCode::CONFLICT, "file_failed"),
+    };
+    Problem::new(status, code, format!("{name}: {error}"))
+}
+
+pub(super) fn too_large() -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the file is above 16 GB; split it")
+}
+
+pub(super) fn too_large_for_hooks(event: &str, tool: &str) -> Problem {
+    let error =
+        format!("a {event} hook has to see all content of a {tool}, which it can up to 8 MB; split the file");
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", error)
 }

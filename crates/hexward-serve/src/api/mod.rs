@@ -5,14 +5,20 @@ mod audit;
 mod body;
 mod calls;
 mod changes;
+mod download;
+mod fields;
 mod files;
+mod input;
 mod openapi;
+mod output;
 mod policy;
 mod public;
+mod review;
 mod route;
 mod runs;
 mod sessions;
 mod tokens;
+mod upload;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -45,11 +51,18 @@ fn routes() -> ApiRouter<Arc<Service>> {
         .api_route("/v1/results", Operation::new("finish", CALLERS, "Pass such a call's output through hooks, redaction and the log").post(calls::finish))
         .api_route("/v1/events", Operation::new("raise_event", CALLERS, "Raise an event of the agent's life for the hooks").post(calls::raise))
         .api_route("/v1/run", Operation::new("run", CALLERS, "Decide a shell command and run it in the sandbox").post(runs::run))
-        .api_route("/v1/runs", Operation::new("list_runs", ANYONE, "List the commands that are running").get(runs::list))
+        .api_route("/v1/runs", Operation::new("list_runs", ANYONE, "List running or ended commands, the newest first").get(runs::list))
+        .api_route("/v1/runs", Operation::new("start_run", CALLERS, "Decide a shell command and start it detached from this request").post(runs::start))
+        .api_route("/v1/runs/{id}", Operation::new("get_run", ANYONE, "Show a command, and how it ended").by_id().get(runs::show))
+        .api_route("/v1/runs/{id}/output", Operation::new("read_output", ANYONE, "Read or follow a detached command's output").by_id().get(output::attach))
         .api_route("/v1/runs/{id}", Operation::new("kill_run", ANYONE, "Kill a command, on whichever replica it runs").by_id().delete(runs::kill))
         .api_route("/v1/files/read", Operation::new("read_file", CALLERS, "Read a text file").post(files::read))
         .api_route("/v1/files/write", Operation::new("write_file", CALLERS, "Create or replace a file").post(files::write))
         .api_route("/v1/files/edit", Operation::new("edit_file", CALLERS, "Replace a text that stands once in a file").post(files::edit))
+        .api_route("/v1/files/content", Operation::new("download_file", CALLERS, "Download a file or a range of it, as a Read").download(download::download))
+        .api_route("/v1/files/content", Operation::new("upload_file", CALLERS, "Upload a file, whole or in parts, as a Write").upload(upload::upload))
+        .api_route("/v1/held", Operation::new("list_held", APPROVERS, "List the held changes to protected files").get(review::list))
+        .api_route("/v1/held", Operation::new("review_held", APPROVERS, "Apply or discard held changes").post(review::review))
         .api_route("/v1/changes", Operation::new("list_changes", ANYONE, "List the calls that changed files, the newest first").get(changes::list))
         .api_route("/v1/undo", Operation::new("undo", CALLERS, "Take back what calls changed; for an agent, a person is asked").post(changes::undo))
         .api_route("/v1/sessions", Operation::new("open_session", CALLERS, "Open a session").post(sessions::open))

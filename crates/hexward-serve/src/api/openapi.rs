@@ -2,27 +2,32 @@
 
 use aide::OperationOutput;
 use aide::generate::in_context;
-use aide::openapi::{MediaType, Operation, ReferenceOr, Response, SchemaObject, SecurityScheme, StatusCode};
+use aide::openapi::{
+    MediaType, Operation, ReferenceOr, RequestBody, Response, SchemaObject, SecurityScheme, StatusCode,
+};
 use aide::transform::{TransformOpenApi, TransformOperation};
 use axum::Json;
 use schemars::JsonSchema;
 use serde_json::json;
 
-use super::body::JSON_LINES;
+use super::body::BYTES;
 use crate::model::Role;
 use crate::problem::Problem;
+use crate::service::JSON_LINES;
 
 const SECURITY_SCHEME: &str = "bearer";
 
+const WAITING: &str = "A person is being asked, and `wait` is false";
+
 const PROBLEMS: [(u16, &str); 8] = [
-    (400, "The input cannot be used"),
+    (400, "The input cannot be used, or has an unknown field"),
     (401, "The token is wrong, expired or revoked"),
     (403, "The token's role or the policy refuses"),
     (404, "The object does not exist, or is somebody else's"),
     (409, "The object is not in the state that this needs"),
-    (413, "The body is above 16 MB"),
+    (413, "The body or the file is too large"),
     (429, "A quota is used up"),
-    (503, "Storage, settings or the sandbox failed, so the call is refused"),
+    (503, "Storage, settings or the sandbox failed, so nothing was run or written"),
 ];
 
 pub(super) fn describe_api(docs: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
@@ -52,12 +57,70 @@ pub(super) fn describe_body<In: JsonSchema>(mut docs: TransformOperation<'_>) ->
         body.required = schema.get("required").is_some();
     }
     if schema.pointer("/properties/wait").is_some() {
-        add_problem(operation, 202, "A person is being asked, and `wait` is false");
+        add_problem(operation, 202, WAITING);
     }
     if schema.pointer("/properties/stream").is_some() {
         add_json_lines::<super::runs::RunEvent>(operation);
     }
+    add_idempotency(operation);
     docs
+}
+
+pub(super) fn describe_query<In: JsonSchema>(mut docs: TransformOperation<'_>) -> TransformOperation<'_> {
+    if in_context(|context| In::json_schema(&mut context.schema)).pointer("/properties/stream").is_some() {
+        add_json_lines::<super::output::OutputEvent>(docs.inner_mut());
+    }
+    docs
+}
+
+pub(super) fn describe_download(mut docs: TransformOperation<'_>) -> TransformOperation<'_> {
+    let operation = docs.inner_mut();
+    add_header(operation, "Range", "One range, such as `bytes=0-1023`, of the content as it is sent");
+    add_header(operation, "If-Range", "An earlier `ETag`. If the file has changed since, all of it is sent");
+    add_problem(operation, 202, WAITING);
+    add_problem(operation, 416, "The range is not in the file");
+    for (status, description) in
+        [(200, "The file; with `Hexward-Redacted: true` if it is not exact"), (206, "The range")]
+    {
+        let content = [(BYTES.into(), MediaType::default())].into();
+        let response = Response { description: description.into(), content, ..Response::default() };
+        operation
+            .responses
+            .get_or_insert_default()
+            .responses
+            .insert(StatusCode::Code(status), ReferenceOr::Item(response));
+    }
+    docs
+}
+
+pub(super) fn describe_upload(mut docs: TransformOperation<'_>) -> TransformOperation<'_> {
+    let (operation, content) = (docs.inner_mut(), [(BYTES.into(), MediaType::default())].into());
+    operation.request_body = Some(ReferenceOr::Item(RequestBody { content, ..RequestBody::default() }));
+    add_header(
+        operation,
+        "Content-Range",
+        "For a part, `bytes FIRST-LAST/TOTAL`. `bytes */TOTAL` asks how much has arrived",
+    );
+    add_problem(operation, 202, WAITING);
+    add_problem(operation, 416, "The part does not follow what has arrived");
+    add_problem(operation, 507, "The tenant's disk quota has no room for it");
+    add_idempotency(operation);
+    docs
+}
+
+fn add_idempotency(operation: &mut Operation) {
+    add_header(
+        operation,
+        "Idempotency-Key",
+        "Of all requests of a user with one key, at most one runs, writes or adds anything",
+    );
+    add_problem(operation, 422, "The Idempotency-Key was used for another request");
+}
+
+fn add_header(operation: &mut Operation, name: &str, description: &str) {
+    let header =
+        json!({ "in": "header", "name": name, "description": description, "schema": { "type": "string" } });
+    operation.parameters.extend(serde_json::from_value(header).map(ReferenceOr::Item));
 }
 
 fn add_problem(operation: &mut Operation, status: u16, description: &str) {

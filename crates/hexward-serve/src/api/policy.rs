@@ -136,13 +136,14 @@ fn has_room(count: usize, most: usize, addition: &impl Serialize) -> Result<(), 
 }
 
 fn change(
-    Request { service, caller, .. }: &Request,
+    request @ Request { service, caller, .. }: &Request,
     how: &'static str,
     what: &str,
     object: &impl Serialize,
     change: impl Fn(&mut Tenant),
 ) -> Result<(), Problem> {
     let context = json!({ "kind": "policy", "name": what, what: object });
+    request.spend_key()?;
     service.registry.record(&caller.tenant, caller.token.actor(), how, context)?;
     Ok(service.registry.change_tenant(&caller.tenant.name, change)?)
 }

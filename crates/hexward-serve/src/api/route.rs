@@ -1,12 +1,13 @@
 //! Joins a handler to axum and to the OpenAPI document. Sockets are served asynchronously, so a slow client costs no
 //! thread. Handlers may block, so each runs on a thread of tokio's blocking pool.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use aide::OperationInput;
 use aide::axum::routing::{self, ApiMethodRouter};
 use aide::transform::TransformOperation;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{self, FromRequest, Path, Query, State};
 use axum::http::Method;
 use axum::http::header::AUTHORIZATION;
@@ -19,7 +20,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-use super::{body, openapi};
+use super::body::Transfer;
+use super::fields::Fields;
+use super::{body, input, openapi};
 use crate::model::Role;
 use crate::problem::Problem;
 use crate::service::{Reply, Request, Service, Slot};
@@ -29,6 +32,8 @@ const SMALL_BODY: u64 = 64 << 10;
 
 pub(super) type Route = ApiMethodRouter<Arc<Service>>;
 type Handler<In, Out> = fn(&Request, In) -> Result<Out, Problem>;
+/// One that deals with the headers and the body itself.
+type TransferHandler<In, Out> = fn(&Request, In, Transfer) -> Result<Out, Problem>;
 
 /// The input of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
@@ -72,25 +77,36 @@ impl Operation {
 
     /// `In` is the query.
     pub(super) fn get<In: Input, Out: Output>(self, handler: Handler<In, Out>) -> Route {
-        routing::get_with(
-            move |state, incoming| self.serve(state, incoming, handler),
-            |docs| self.describe::<Query<In>, Out>(docs),
-        )
+        routing::get_with(self.serving(move |request, input, _| handler(request, input)), |docs| {
+            openapi::describe_query::<In>(self.describe::<Query<In>, Out>(docs))
+        })
     }
 
     /// `In` is the JSON body.
     pub(super) fn post<In: Input, Out: Output>(self, handler: Handler<In, Out>) -> Route {
-        routing::post_with(
-            move |state, incoming| self.serve(state, incoming, handler),
-            |docs| openapi::describe_body::<In>(self.describe::<Json<In>, Out>(docs)),
-        )
+        routing::post_with(self.serving(move |request, input, _| handler(request, input)), |docs| {
+            openapi::describe_body::<In>(self.describe::<Json<In>, Out>(docs))
+        })
     }
 
     pub(super) fn delete<Out: Output>(self, handler: Handler<NoInput, Out>) -> Route {
-        routing::delete_with(
-            move |state, incoming| self.serve(state, incoming, handler),
-            |docs| self.describe::<(), Out>(docs),
-        )
+        routing::delete_with(self.serving(move |request, input, _| handler(request, input)), |docs| {
+            self.describe::<(), Out>(docs)
+        })
+    }
+
+    /// `In` is the query, and the handler sends the answer.
+    pub(super) fn download<In: Input>(self, handler: TransferHandler<In, ()>) -> Route {
+        routing::get_with(self.serving(handler), |docs| {
+            openapi::describe_download(self.describe::<Query<In>, ()>(docs))
+        })
+    }
+
+    /// `In` is the query, and the handler reads the body as it comes.
+    pub(super) fn upload<In: Input, Out: Output>(self, handler: TransferHandler<In, Out>) -> Route {
+        routing::put_with(self.serving(handler), |docs| {
+            openapi::describe_upload(self.describe::<Query<In>, Out>(docs))
+        })
     }
 
     fn describe<In: OperationInput, Out: Output>(
@@ -102,19 +118,43 @@ impl Operation {
         openapi::describe_operation(docs.id(self.id).summary(self.summary), self.roles)
     }
 
-    async fn serve<In: Input, Out: Output>(
+    fn serving<In: Input, Out: Output>(
         self,
-        State(service): State<Arc<Service>>,
-        incoming: Result<Incoming, Problem>,
-        handler: Handler<In, Out>,
-    ) -> Response {
-        let handle = move |request: Request, incoming: &Incoming| {
-            let input = self.admit(request.caller.token.role, &incoming.head).and_then(|()| incoming.parse());
-            let outcome = input.and_then(|input| handler(&request, input));
-            request.finish(outcome);
-        };
-        (Extension(OperationId(self.id)), run_blocking(service, incoming, Box::new(handle)).await)
-            .into_response()
+        handler: impl Fn(&Request, In, Transfer) -> Result<Out, Problem> + Copy + Send + Sync + 'static,
+    ) -> impl Fn(State<Arc<Service>>, Result<Incoming, Problem>) -> Answering + Clone + Send + Sync + 'static
+    {
+        let fields = Arc::new(Fields::of::<In>());
+        move |State(service), incoming| {
+            let fields = Arc::clone(&fields);
+            let handle = move |request: Request, Incoming { transfer, body, _upload, .. }: Incoming| {
+                if let Some(input) = self.accept(&request, &transfer.head, &body, &fields).transpose() {
+                    let outcome = input.and_then(|input| handler(&request, input, transfer));
+                    drop(_upload);
+                    request.finish(outcome);
+                }
+            };
+            self.answer(service, incoming, Box::new(handle))
+        }
+    }
+
+    fn answer(self, service: Arc<Service>, incoming: Result<Incoming, Problem>, job: Job) -> Answering {
+        Box::pin(async move {
+            (Extension(OperationId(self.id)), run_blocking(service, incoming, job).await).into_response()
+        })
+    }
+
+    /// `None` for a retry, which has been given the first answer.
+    fn accept<In: Input>(
+        self,
+        request: &Request,
+        head: &Parts,
+        body: &[u8],
+        fields: &Fields,
+    ) -> Result<Option<In>, Problem> {
+        self.admit(request.caller.token.role, head)?;
+        let input = input::parse(head, body, fields)?;
+        let content = || serde_json::from_slice(body).unwrap_or_else(|_| serde_json::json!({}));
+        Ok((head.method != Method::POST || !input::replay(request, head, content)?).then_some(input))
     }
 
     fn admit(self, role: Role, head: &Parts) -> Result<(), Problem> {
@@ -129,7 +169,8 @@ impl Operation {
     }
 }
 
-type Job = Box<dyn FnOnce(Request, &Incoming) + Send>;
+type Job = Box<dyn FnOnce(Request, Incoming) + Send>;
+type Answering = Pin<Box<dyn Future<Output = Response> + Send>>;
 
 /// Dropping this future, as hyper does when the client hangs up, tells the handler so.
 async fn run_blocking(
@@ -140,16 +181,16 @@ async fn run_blocking(
     let (incoming, (respond, reply)) = (incoming?, oneshot::channel());
     // Checked only now, since the token may have been revoked while the body was on its way.
     spawn_blocking(move || match service.authenticate(&incoming.bearer) {
-        Ok(caller) => job(Request::new(service, caller, incoming.id.clone(), respond), &incoming),
+        Ok(caller) => job(Request::new(service, caller, incoming.id.clone(), respond), incoming),
         Err(problem) => drop(respond.send(Err(problem))),
     });
     // A handler that panics never answers.
     reply.await.map_err(|_| Problem::fault())?
 }
 
-/// A request that has arrived whole.
+/// A request that has arrived whole, but for the body of a PUT.
 struct Incoming {
-    head: Parts,
+    transfer: Transfer,
     bearer: String,
     /// The `{id}` of its path.
     id: String,
@@ -163,20 +204,14 @@ impl FromRequest<Arc<Service>> for Incoming {
     type Rejection = Problem;
 
     async fn from_request(request: extract::Request, service: &Arc<Service>) -> Result<Self, Problem> {
-        let (head, mut content) = request.into_parts();
-        let incoming = Self::receive(head, &mut content, service).await;
-        body::discard(content);
-        incoming
-    }
-}
-
-impl Incoming {
-    async fn receive(mut head: Parts, content: &mut Body, service: &Arc<Service>) -> Result<Self, Problem> {
-        let bearer = bearer(&head).ok_or_else(Problem::unauthorized)?.to_owned();
+        let (head, unread) = request.into_parts();
+        let mut transfer = Transfer { head, unread };
+        let Transfer { head, unread: content } = &mut transfer;
+        let bearer = bearer(head).ok_or_else(Problem::unauthorized)?.to_owned();
         // An id that is missing or no text finds no object.
         let id = head.extract().await.map(|Path(ObjectId { id })| id).unwrap_or_default();
         let mut upload = None;
-        if content.size_hint().upper().is_none_or(|size| size > SMALL_BODY) {
+        if head.method == Method::PUT || content.size_hint().upper().is_none_or(|size| size > SMALL_BODY) {
             let (service, bearer) = (Arc::clone(service), bearer.clone());
             upload = Some(
                 spawn_blocking(move || service.admit_upload(&bearer))
@@ -184,24 +219,8 @@ impl Incoming {
                     .map_err(|_| Problem::fault())??,
             );
         }
-        Ok(Self { head, bearer, id, body: body::read(content).await?, _upload: upload })
-    }
-
-    /// Not by axum's `Json`, which refuses an empty body and the content type that `curl -d` sends.
-    fn parse<In: DeserializeOwned>(&self) -> Result<In, Problem> {
-        let parsed = match self.body.trim_ascii_start() {
-            _ if self.head.method != Method::POST => Query::try_from_uri(&self.head.uri)
-                .map(|Query(input)| input)
-                .map_err(|error| ("query", error.body_text())),
-            [] => serde_json::from_str("{}").map_err(|error| ("empty body", error.to_string())),
-            // serde would take a list for the fields in their order.
-            [b'[', ..] => Err(("body", "it is a list, not a JSON object".to_owned())),
-            _ => serde_json::from_slice(&self.body).map_err(|error| ("JSON body", error.to_string())),
-        };
-        parsed.map_err(|(part, cause)| {
-            let cause = hexward_core::text::shortened(&cause, 500);
-            Problem::bad_request(format!("the {part} cannot be used: {cause}; /openapi.json describes it"))
-        })
+        let body = if head.method == Method::PUT { Bytes::new() } else { body::read(content).await? };
+        Ok(Self { transfer, bearer, id, body, _upload: upload })
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) fn open(
     request: &Request,
     NewSession { worktree, mode, user }: NewSession,
 ) -> Result<Session, Problem> {
+    request.spend_key()?;
     request.service.open_session(&request.caller, worktree.as_deref(), mode.unwrap_or_default(), user)
 }
 

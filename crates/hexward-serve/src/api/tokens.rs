@@ -51,7 +51,7 @@ pub(super) fn list(Request { service, caller, .. }: &Request, _: NoInput) -> Res
 }
 
 pub(super) fn issue(
-    Request { service, caller, .. }: &Request,
+    request @ Request { service, caller, .. }: &Request,
     wanted: NewToken,
 ) -> Result<IssuedToken, Problem> {
     let seconds = wanted.expires_in_seconds.unwrap_or(u64::MAX);
@@ -61,7 +61,9 @@ pub(super) fn issue(
         )));
     }
     let new = Token::issue(&caller.tenant.name, Some(&caller.token), &wanted.user, wanted.role, seconds)?;
+    request.spend_key()?;
     let (info, token) = service.registry.issue_as(caller.token.actor(), &caller.tenant, new)?;
+    request.withhold_answer_from_retries()?;
     Ok(IssuedToken { token, info })
 }
 

@@ -1,8 +1,10 @@
 //! What the service stores. Changing a field here changes the stored format: see `store`.
 
 mod approval;
+mod idempotency;
 mod preview;
 mod quotas;
+mod run;
 mod schemas;
 mod tenant;
 mod time;
@@ -12,8 +14,10 @@ use std::path::PathBuf;
 
 pub(crate) use approval::{Answerer, Approval, ApprovalState};
 use hexward::{Mode, SessionId};
+pub(crate) use idempotency::{KeptAnswer, SpentKey};
 pub(crate) use preview::{Diff, DiffBase, DiffLine, Risk, RiskLevel};
 pub use quotas::Quotas;
+pub(crate) use run::{Channel, Ending, OutputChunk, Run, RunEnd, SILENCE_SECONDS};
 use schemars::JsonSchema;
 pub(crate) use schemas::{ActionName, DecisionJson, ModeName};
 use serde::{Deserialize, Serialize};
@@ -56,28 +60,6 @@ impl Session {
 
     pub(crate) fn is_standing(&self) -> bool {
         self.id.as_str().starts_with(Self::STANDING)
-    }
-}
-
-/// A command that is running, on this replica or another.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Run {
-    pub(crate) id: String,
-    pub(crate) session: String,
-    pub(crate) user: String,
-    /// Its start, with secrets redacted.
-    pub(crate) command: String,
-    pub(crate) started_at: Time,
-    /// When its replica last reported that it runs.
-    pub(crate) seen_at: Time,
-    /// Who has asked for its end: the user, and the token's id.
-    pub(crate) killed_by: Option<String>,
-}
-
-impl Run {
-    /// False once its replica has been silent for so long that it must have died.
-    pub(crate) fn is_alive(&self) -> bool {
-        !self.seen_at.after(60).has_passed()
     }
 }
 

@@ -25,7 +25,7 @@ use crate::model::{OPERATOR, Tenant};
 use crate::store::{Files, Postgres, Store};
 
 /// The session in which changes to a tenant, its rules, hooks and tokens are recorded.
-fn administration() -> SessionId {
+pub(crate) fn administration() -> SessionId {
     "administration".parse().unwrap_or_else(|_| SessionId::unnamed())
 }
 

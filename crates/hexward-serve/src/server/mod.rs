@@ -121,14 +121,20 @@ impl Server {
             }
             service.enter(Shutdown::Draining);
             stop.send_replace(());
+            // A detached command has no connection.
+            let idle = async || {
+                stop.closed().await;
+                service.commands.closed().await;
+            };
             tokio::select! {
-                _ = timeout(grace, stop.closed()) => {}
+                _ = timeout(grace, idle()) => {}
                 () = next_signal(&mut signals) => {}
             }
             service.enter(Shutdown::Killing);
-            let _ = timeout(KILL_TIMEOUT, stop.closed()).await;
+            let _ = timeout(KILL_TIMEOUT, idle()).await;
         });
         runtime.shutdown_timeout(KILL_TIMEOUT);
+        service.work_off_backlog();
         service.guards.flush()
     }
 }

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use super::Service;
 use crate::Error;
-use crate::model::{Alert, Approval, Run, Session, Tenant, TokenInfo};
+use crate::model::{Alert, Approval, Session, Tenant, TokenInfo};
 
 const TICK: Duration = Duration::from_secs(2);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
@@ -29,6 +29,7 @@ pub(crate) fn run(service: &Weak<Service>) {
         thread::sleep(TICK);
         let Some(service) = service.upgrade() else { return };
         service.guards.evict_expired();
+        service.work_off_backlog();
         if tick % TICKS_BETWEEN_ROUNDS == 0 {
             for tenant in service.registry.every_tenant().unwrap_or_default() {
                 service.clean_up(&tenant).unwrap_or_else(crate::log);
@@ -69,9 +70,9 @@ impl Service {
                 store.remove::<Approval>(name, &approval.id)?;
             }
         }
-        for run in store.list::<Run>(name)?.iter().filter(|run| !run.is_alive()) {
-            store.remove::<Run>(name, &run.id)?;
-        }
+        self.clean_up_runs(tenant)?;
+        self.forget_old_keys(tenant)?;
+        self.remove_abandoned_uploads(tenant);
         for alert in store.list::<Alert>(name)?.iter().rev().skip(KEEP_ALERTS) {
             store.remove::<Alert>(name, &alert.id)?;
         }

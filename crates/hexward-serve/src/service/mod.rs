@@ -2,23 +2,36 @@
 
 mod approvals;
 mod ask;
+mod backlog;
+mod capture;
 mod guards;
+mod history;
+mod idempotency;
+mod kept_output;
 pub(crate) mod maintenance;
 mod quota;
 mod request;
 mod runner;
+mod scan;
 mod sessions;
+mod staging;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 pub(crate) use self::ask::{AskOptions, Settled, settle};
+use self::backlog::Backlog;
+pub(crate) use self::capture::Sink;
 use self::guards::Guards;
+pub(crate) use self::kept_output::{Piece, read_kept};
 use self::quota::Quotas;
 pub(crate) use self::quota::Slot;
-pub(crate) use self::request::{Reply, Request, Stream};
-pub(crate) use self::runner::{RunOutput, Runner};
+pub(crate) use self::request::{Content, JSON, JSON_LINES, Reply, Request, line, to_json};
+pub(crate) use self::runner::{Ran, Runner, Terms};
+use self::scan::Scans;
+pub(crate) use self::scan::{Scan, version};
 pub(crate) use self::sessions::{CallScope, SessionOptions};
+pub(crate) use self::staging::Staged;
 use crate::metrics::Metrics;
 use crate::model::{PresentedToken, Tenant, Token, TokenInfo};
 use crate::problem::Problem;
@@ -39,6 +52,10 @@ pub(crate) struct Service {
     quotas: Quotas,
     pub(crate) metrics: Metrics,
     shutdown: AtomicU8,
+    /// Each command that runs here holds a receiver.
+    pub(crate) commands: tokio::sync::watch::Sender<()>,
+    backlog: Backlog,
+    pub(crate) scans: Scans,
 }
 
 /// The holder of a live token, within its tenant's quota.
@@ -60,8 +77,8 @@ impl Caller {
 
 impl Service {
     pub(crate) fn new(registry: Registry) -> Self {
-        let (guards, quotas, metrics, shutdown) = Default::default();
-        Self { registry, guards, quotas, metrics, shutdown }
+        let (guards, quotas, metrics, shutdown, commands, backlog, scans) = Default::default();
+        Self { registry, guards, quotas, metrics, shutdown, commands, backlog, scans }
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {

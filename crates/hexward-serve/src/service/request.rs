@@ -3,42 +3,53 @@
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderName, StatusCode};
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
+use super::idempotency::Idempotency;
 use super::{Caller, Service, Slot};
 use crate::problem::Problem;
 
-/// How many lines may wait for a client that reads slowly.
-const LINES_AHEAD: usize = 16;
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const JSON_LINES: &str = "application/x-ndjson";
+/// How many pieces of a body may wait for a client that reads slowly.
+const PIECES_AHEAD: usize = 16;
 
 pub(crate) struct Request {
     pub(crate) service: Arc<Service>,
     pub(crate) caller: Caller,
     /// The `{id}` of its path.
     pub(crate) id: String,
+    pub(super) idempotency: RefCell<Idempotency>,
     client: RefCell<Client>,
     concurrency: OnceCell<Slot>,
 }
 
-/// The body of a response with status 200.
-pub(crate) enum Reply {
-    Json(Vec<u8>),
-    /// Lines of JSON, which the handler is still writing.
-    Lines(mpsc::Receiver<Vec<u8>>),
+pub(crate) struct Reply {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: Vec<(HeaderName, String)>,
+    pub(crate) content: Content,
+}
+
+pub(crate) enum Content {
+    Whole(Vec<u8>),
+    /// What the handler is still writing.
+    Pieces(mpsc::Receiver<Vec<u8>>),
 }
 
 enum Client {
     Waiting(oneshot::Sender<Result<Reply, Problem>>),
-    Reading(mpsc::Sender<Vec<u8>>),
+    ReadingLines(Stream),
+    /// It needs nothing of the handler's result.
+    Answered,
 }
 
-/// One line of a streamed answer.
-#[derive(Serialize)]
-struct Line<'a, T> {
-    event: &'a str,
-    #[serde(flatten)]
-    fields: T,
+impl Reply {
+    pub(crate) fn whole(status: StatusCode, content_type: &str, body: Vec<u8>) -> Self {
+        Self { status, headers: vec![(CONTENT_TYPE, content_type.to_owned())], content: Content::Whole(body) }
+    }
 }
 
 impl Request {
@@ -48,7 +59,8 @@ impl Request {
         id: String,
         respond: oneshot::Sender<Result<Reply, Problem>>,
     ) -> Self {
-        Self { service, caller, id, client: Client::Waiting(respond).into(), concurrency: OnceCell::new() }
+        let (idempotency, concurrency) = Default::default();
+        Self { service, caller, id, idempotency, client: Client::Waiting(respond).into(), concurrency }
     }
 
     /// Counts this request against the tenant's `concurrency`, once.
@@ -59,46 +71,101 @@ impl Request {
         Ok(())
     }
 
-    /// Whether the client has hung up.
+    /// Room among the tenant's large requests.
+    pub(crate) fn take_transfer_slot(&self) -> Result<Slot, Problem> {
+        self.service.quotas.upload(&self.caller.tenant)
+    }
+
+    /// Whether the client has hung up before it had its answer.
     pub(crate) fn is_disconnected(&self) -> bool {
         match &*self.client.borrow() {
             Client::Waiting(respond) => respond.is_closed(),
-            Client::Reading(lines) => lines.is_closed(),
+            Client::ReadingLines(lines) => lines.0.is_closed(),
+            Client::Answered => false,
         }
     }
 
     /// Begins the answer now, as lines of JSON. The handler's result becomes the last of them.
     pub(crate) fn stream(&self) -> Stream {
-        let (lines, body) = mpsc::channel(LINES_AHEAD);
-        if let Client::Waiting(respond) = self.client.replace(Client::Reading(lines.clone())) {
-            let _ = respond.send(Ok(Reply::Lines(body)));
-        }
-        Stream(lines)
+        let lines = self.begin_reply(StatusCode::OK, vec![(CONTENT_TYPE, JSON_LINES.to_owned())]);
+        self.client.replace(Client::ReadingLines(lines.clone()));
+        lines
     }
 
-    /// The tenant's quota is given back first, so that a client's next request never finds it taken.
+    /// Begins an answer whose whole body the handler writes.
+    pub(crate) fn begin_reply(&self, status: StatusCode, headers: Vec<(HeaderName, String)>) -> Stream {
+        let (pieces, body) = mpsc::channel(PIECES_AHEAD);
+        self.reply(Reply { status, headers, content: Content::Pieces(body) });
+        Stream(pieces)
+    }
+
+    /// Answers now, while the handler goes on.
+    pub(crate) fn answer_early(&self, answer: impl Serialize) -> Result<(), Problem> {
+        let json = to_json(answer)?;
+        self.keep_answer(StatusCode::OK, JSON, &json);
+        self.reply(Reply::whole(StatusCode::OK, JSON, json));
+        Ok(())
+    }
+
+    /// Answers with this, in place of the handler's result.
+    pub(crate) fn reply(&self, reply: Reply) {
+        if let Client::Waiting(respond) = self.client.replace(Client::Answered) {
+            let _ = respond.send(Ok(reply));
+        }
+    }
+
     pub(crate) fn finish(self, outcome: Result<impl Serialize, Problem>) {
-        drop((self.caller, self.concurrency));
-        match (self.client.into_inner(), outcome) {
-            (Client::Waiting(respond), outcome) => {
-                let json =
-                    outcome.and_then(|answer| serde_json::to_vec(&answer).map_err(|_| Problem::fault()));
-                let _ = respond.send(json.map(Reply::Json));
+        let client = self.client.replace(Client::Answered);
+        let is_streamed = matches!(client, Client::ReadingLines(_));
+        let body =
+            outcome.and_then(|answer| if is_streamed { Ok(line("exit", answer)) } else { to_json(answer) });
+        match &body {
+            Ok(body) => self.keep_answer(StatusCode::OK, if is_streamed { JSON_LINES } else { JSON }, body),
+            Err(problem) => self.settle_key_after(problem),
+        }
+        // The tenant's quota is given back first, so that a client's next request never finds it taken.
+        drop(self);
+        match client {
+            Client::Waiting(respond) => {
+                drop(respond.send(body.map(|json| Reply::whole(StatusCode::OK, JSON, json))))
             }
-            (Client::Reading(lines), Ok(answer)) => Stream(lines).send("exit", answer),
-            (Client::Reading(lines), Err(problem)) => Stream(lines).send("error", problem),
+            Client::ReadingLines(lines) => {
+                lines.write(body.unwrap_or_else(|problem| line("error", problem)));
+            }
+            Client::Answered => {}
         }
     }
 }
 
+/// A body that is being written.
+#[derive(Clone)]
 pub(crate) struct Stream(mpsc::Sender<Vec<u8>>);
 
 impl Stream {
-    /// Waits while the client is behind. To one that has gone, nothing more is owed.
+    /// Sends a line of JSON. To a client that has gone, nothing more is owed.
     pub(crate) fn send(&self, event: &str, fields: impl Serialize) {
-        if let Ok(mut line) = serde_json::to_vec(&Line { event, fields }) {
-            line.push(b'\n');
-            let _ = self.0.blocking_send(line);
-        }
+        self.write(line(event, fields));
     }
+
+    /// Waits while the client is behind. False if it has gone.
+    pub(crate) fn write(&self, piece: Vec<u8>) -> bool {
+        self.0.blocking_send(piece).is_ok()
+    }
+}
+
+pub(crate) fn to_json(answer: impl Serialize) -> Result<Vec<u8>, Problem> {
+    serde_json::to_vec(&answer).map_err(|_| Problem::fault())
+}
+
+/// One line of a streamed answer.
+pub(crate) fn line(event: &str, fields: impl Serialize) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Line<'a, T> {
+        event: &'a str,
+        #[serde(flatten)]
+        fields: T,
+    }
+    let mut line = to_json(Line { event, fields }).unwrap_or_default();
+    line.push(b'\n');
+    line
 }

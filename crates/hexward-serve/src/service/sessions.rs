@@ -176,6 +176,13 @@ impl Service {
 }
 
 impl CallScope {
+    pub(super) const RECORDS_WAIT: &str = "the call was carried out, but the service's storage is failing; its last records are written when that is back";
+
+    /// For the answer to a call that was carried out.
+    pub(crate) fn warning(&self) -> Option<&'static str> {
+        self.guard.audit().is_behind().then_some(Self::RECORDS_WAIT)
+    }
+
     /// What the agent is told of a call that may not run.
     pub(crate) fn refusal(decision: &Decision, unanswered: Option<&str>) -> String {
         let lead = if decision.action() == Action::Ask { "not approved" } else { "refused" };

@@ -18,8 +18,8 @@ use crate::{Error, locked};
 const FORMAT: u32 = 1;
 /// Bounds the cache, and how long a writer that was killed before it could count its change goes unnoticed.
 const CACHE_TTL: Duration = Duration::from_secs(1);
-/// Losing one of these to a power cut would bring back a revoked token or a used approval.
-const SYNCED: [&str; 3] = ["tenants", "tokens", "approvals"];
+/// Losing one of these to a power cut would bring back a revoked token, a used approval or a spent key.
+const SYNCED: [&str; 4] = ["tenants", "tokens", "approvals", "spent_keys"];
 
 pub(crate) struct Files {
     root: PathBuf,
@@ -120,6 +120,32 @@ impl Backend for Files {
         let folder = self.root.join("objects").join(tenant).join(kind);
         let names = names_in(&folder)?.into_iter().filter(|name| name.ends_with(".json"));
         names.filter_map(|name| read(&folder.join(name)).transpose()).collect()
+    }
+
+    fn trim(&self, kind: &'static str, tenant: &str, age: Duration, bytes: u64) -> Result<(), Error> {
+        let folder = self.root.join("objects").join(tenant).join(kind);
+        let age_and_size = |path: &Path| {
+            let found = fs::metadata(path).ok()?;
+            Some((found.modified().ok()?.elapsed().unwrap_or_default(), found.len()))
+        };
+        let paths = names_in(&folder)?
+            .into_iter()
+            .filter(|name| name.ends_with(".json"))
+            .map(|name| folder.join(name));
+        let mut files: Vec<_> = paths.filter_map(|path| Some((age_and_size(&path)?, path))).collect();
+        files.sort();
+        let mut total = 0;
+        for ((old, size), path) in files {
+            total += size;
+            if old > age || total > bytes {
+                self.change(|| match age_and_size(&path) {
+                    Some((now, _)) if now >= old => fs::remove_file(&path).map_err(Error::file(&path)),
+                    // It has been written again since.
+                    _ => Ok(()),
+                })?;
+            }
+        }
+        Ok(())
     }
 
     fn tenant_names(&self) -> Result<Vec<String>, Error> {

@@ -8,6 +8,7 @@ mod postgres;
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub(crate) use files::{Files, private_folder, write_file};
 pub use postgres::migrate;
@@ -16,7 +17,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Error;
-use crate::model::{Alert, Approval, Run, Session, Tenant, Token, is_name};
+use crate::model::{
+    Alert, Approval, KeptAnswer, OutputChunk, Run, Session, SpentKey, Tenant, Token, is_name,
+};
 
 /// A kind of stored object.
 pub(crate) trait Object: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -45,6 +48,9 @@ objects! {
     Approval: "approvals" by id;
     Run: "runs" by id;
     Alert: "alerts" by id;
+    OutputChunk: "run_output" by id;
+    SpentKey: "spent_keys" by id;
+    KeptAnswer: "kept_answers" by id;
 }
 
 /// Where an object is. Its parts are safe as files' names.
@@ -82,6 +88,7 @@ pub(crate) trait Backend: Send + Sync {
     fn remove(&self, key: Key<'_>) -> Result<(), Error>;
     /// In the order of their ids.
     fn list(&self, kind: &'static str, tenant: &str) -> Result<Vec<Row>, Error>;
+    fn trim(&self, kind: &'static str, tenant: &str, age: Duration, bytes: u64) -> Result<(), Error>;
     fn tenant_names(&self) -> Result<Vec<String>, Error>;
     fn ping(&self) -> Result<(), Error>;
 }
@@ -148,6 +155,12 @@ impl Store {
 
     pub(crate) fn remove<T: Object>(&self, tenant: &str, id: &str) -> Result<(), Error> {
         Key::of::<T>(tenant, id).map_or(Ok(()), |key| self.0.remove(key))
+    }
+
+    /// Removes, unread, those that were last written over `age` ago, and the oldest beyond `bytes` in all. Their table
+    /// needs the column `written_at`.
+    pub(crate) fn trim<T: Object>(&self, tenant: &str, age: Duration, bytes: u64) -> Result<(), Error> {
+        if is_name(tenant) { self.0.trim(T::KIND, tenant, age, bytes) } else { Ok(()) }
     }
 
     pub(crate) fn list<T: Object>(&self, tenant: &str) -> Result<Vec<T>, Error> {

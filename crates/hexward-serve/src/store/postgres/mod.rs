@@ -7,6 +7,8 @@ mod parameter;
 mod pool;
 mod schema;
 
+use std::time::Duration;
+
 pub(crate) use chains::Chains;
 use hexward::audit::PublicKey;
 use pool::Pool;
@@ -75,6 +77,19 @@ impl Backend for Postgres {
     fn list(&self, kind: &'static str, tenant: &str) -> Result<Vec<Row>, Error> {
         let sql = format!("SELECT revision, body FROM hexward.{kind} WHERE tenant = $1 ORDER BY id");
         self.pool.query(&sql, &[&tenant])?.iter().map(row).collect()
+    }
+
+    fn trim(&self, kind: &'static str, tenant: &str, age: Duration, bytes: u64) -> Result<(), Error> {
+        let sql = format!(
+            "DELETE FROM hexward.{kind} WHERE tenant = $1 AND (id, revision) IN (
+                 SELECT id, revision FROM (
+                     SELECT id, revision, written_at, sum(octet_length(body)) OVER (ORDER BY written_at DESC, id) AS total
+                     FROM hexward.{kind} WHERE tenant = $1
+                 ) AS stored WHERE written_at < now() - $2 * interval '1 second' OR total > $3::bigint)"
+        );
+        self.pool
+            .query(&sql, &[&tenant, &age.as_secs_f64(), &i64::try_from(bytes).unwrap_or(i64::MAX)])
+            .map(drop)
     }
 
     fn tenant_names(&self) -> Result<Vec<String>, Error> {

@@ -6,10 +6,11 @@ use super::pool::{Pool, Transaction};
 use crate::Error;
 
 /// A migration that was released never changes.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../../../migrations/1-objects.sql"),
     include_str!("../../../migrations/2-audit.sql"),
     include_str!("../../../migrations/3-cursors.sql"),
+    include_str!("../../../migrations/5-expiring.sql"),
 ];
 
 const BOOKKEEPING: &str = "
@@ -27,6 +28,7 @@ const GRANTS: &str = "
     GRANT SELECT, INSERT ON hexward.audit_records, hexward.audit_key TO {role};
     GRANT SELECT, INSERT, UPDATE (head) ON hexward.audit_heads TO {role};
     GRANT SELECT, INSERT, UPDATE ON hexward.tenants, hexward.tokens, hexward.audit_cursors TO {role};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.run_output, hexward.spent_keys, hexward.kept_answers TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.sessions, hexward.approvals, hexward.runs, hexward.alerts TO {role};";
 
 /// An owner can grant itself anything, and can drop the table or its schema.
