@@ -18,7 +18,7 @@ openapi_spec_validator.validate(document)
 for method, route, sent, answer in exchanges:
     operation = document['paths'][route][method.lower()]
     for part, value in [(operation.get('requestBody'), sent), (operation['responses']['200'], answer)]:
-        if part:
+        if part and 'application/json' in part['content']:
             jsonschema.validate(value, {**part['content']['application/json']['schema'], 'components': document['components']})
 print(len(exchanges))";
     let (document, answered) = try_every_route(Site::new());
