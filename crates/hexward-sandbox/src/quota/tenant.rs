@@ -93,14 +93,12 @@ impl Quota {
         trees
     }
 
-    pub(super) fn processes(&self) -> Vec<u32> {
-        self.trees().into_iter().flat_map(|tree| processes::tree(tree.root)).collect()
-    }
-
     /// What its commands keep on the disk in files that they have deleted.
     pub(super) fn unnamed_bytes(&self) -> u64 {
         let devices = self.disk.devices();
-        let files = processes::unnamed_files(&self.processes());
+        let members: Vec<u32> =
+            self.trees().into_iter().flat_map(|tree| processes::tree(tree.root)).collect();
+        let files = processes::unnamed_files(&members);
         files
             .iter()
             .filter(|file| !file.is_in_memory || devices.contains(&file.device))

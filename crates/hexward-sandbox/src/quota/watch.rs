@@ -1,5 +1,6 @@
 //! The thread that holds what no control group does, for one tenant while it has commands.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -30,7 +31,7 @@ struct Watch {
     last_command: Instant,
     next_census: Instant,
     /// What the commands had written when the last walk of this thread began.
-    written_before: u64,
+    written_before: HashMap<u32, u64>,
     least_while_full: Option<u64>,
     /// Stopped until the walk under way has ended.
     stopped: Vec<Arc<Command>>,
@@ -42,7 +43,7 @@ pub(super) fn start(quota: Weak<Quota>) -> io::Result<()> {
         let mut watch = Watch {
             last_command: now,
             next_census: now,
-            written_before: 0,
+            written_before: HashMap::new(),
             least_while_full: None,
             stopped: Vec::new(),
         };
@@ -112,8 +113,10 @@ impl Watch {
 
     /// Whether the tenant's own doing can have filled its quota. It must not wait because of a neighbour's writes.
     fn is_to_blame(&self, quota: &Quota, estimate: Estimate) -> bool {
-        let by_writing =
-            || Estimate { growth: written(quota).saturating_sub(self.written_before), ..estimate };
+        let since_walk = |(root, bytes): (u32, u64)| {
+            bytes.saturating_sub(self.written_before.get(&root).copied().unwrap_or(0))
+        };
+        let by_writing = || Estimate { growth: written(quota).into_iter().map(since_walk).sum(), ..estimate };
         excess(estimate) > UNEXPLAINED_GROWTH || (excess(estimate) > 0 && excess(by_writing()) > 0)
     }
 
@@ -214,6 +217,8 @@ fn commands_in(quota: &Quota, tree: Tree) -> impl Iterator<Item = Arc<Command>> 
     quota.commands().into_iter().filter(move |command| command.tree() == Some(tree))
 }
 
-fn written(quota: &Quota) -> u64 {
-    quota.processes().into_iter().map(processes::written).sum()
+/// By the root of each tree, since a count goes when its tree does.
+fn written(quota: &Quota) -> HashMap<u32, u64> {
+    let of = |root| processes::tree(root).into_iter().map(processes::written).sum();
+    quota.trees().into_iter().map(|tree| (tree.root, of(tree.root))).collect()
 }
