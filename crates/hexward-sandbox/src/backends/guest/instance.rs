@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -19,10 +19,12 @@ use hexward_env::{Places, Sha256};
 use hexward_protocol::guest::VERSION;
 use hexward_protocol::guest::monitor::{self, InstanceSpec, MonitorSpec};
 use hexward_protocol::unix::{encode, short_path};
+use hexward_sys::process::peer_of;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::SandboxError;
 use crate::job::Job;
+use crate::quota::Claim;
 
 /// How long a removal is waited for. The monitor goes on regardless.
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -63,6 +65,11 @@ impl<'a> Instance<'a> {
                     .map_err(SandboxError::at("note the session's sandbox"))?;
                 return Ok(lease);
             };
+            self.job
+                .quota
+                .zip(peer_of(line.as_fd()))
+                .into_iter()
+                .for_each(|(quota, monitor)| quota.use_machine(monitor));
             // The answer waits for the instance to boot.
             drop(lock);
             let request = if is_taken { monitor::TAKE } else { monitor::SHARE };
@@ -85,14 +92,24 @@ impl<'a> Instance<'a> {
         let (program, all) =
             (self.job.host_env.sibling(super::AGENT)?, self.job.places.state_dir().join("guests"));
         clear_orphans(&all);
+        // Held until the new monitor can be counted.
+        let _counting =
+            self.job.quota.map(|_| lock(&all)).transpose().map_err(SandboxError::at("count the machines"))?;
+        let others = self.job.quota.map_or(Ok(0), |quota| make_room(&all, quota))?;
+        let adopt = |monitor| self.job.quota.map_or(Ok(()), |quota| quota.adopt_machine(monitor, others + 1));
         let number = getrandom::u64().map_err(SandboxError::failed)?;
         let folder = all.join(format!("{:012x}", number >> 16));
         make_private_folder(&folder).map_err(SandboxError::at("make a folder for the sandbox"))?;
         // A program that lives on has its sessions to itself. `hexward run` and the hooks come and go.
         let owner = (!self.job.host_env.is_own_program).then(std::process::id);
         let started = instance_spec(&folder).and_then(|instance_spec| {
-            start_monitor(&program, &folder, &MonitorSpec { instance_spec, keep_warm, is_taken, owner })
-                .map_err(SandboxError::at(&format!("start {}", program.path().display())))
+            start_monitor(
+                &program,
+                &folder,
+                &MonitorSpec { instance_spec, keep_warm, is_taken, owner },
+                adopt,
+            )
+            .map_err(SandboxError::at(&format!("start {}", program.path().display())))
         });
         let (line, monitor) = started.inspect_err(|_| monitor::remove(&folder))?;
         Ok(Lease { folder, line, monitor: Some(monitor) })
@@ -181,8 +198,27 @@ fn lock(folder: &Path) -> io::Result<Lock> {
 
 fn dial(link: &Path) -> Option<(PathBuf, UnixStream)> {
     let folder = fs::read_link(link).ok()?;
+    connect(&folder).map(|line| (folder, line))
+}
+
+fn connect(folder: &Path) -> Option<UnixStream> {
     let (_folder, socket) = short_path(&folder.join(monitor::SOCKET)).ok()?;
-    Some((folder, UnixStream::connect(socket).ok()?))
+    UnixStream::connect(socket).ok()
+}
+
+/// Ends idle instances until the tenant may have another. Returns how many are left.
+fn make_room(all: &Path, quota: &Claim) -> Result<usize, SandboxError> {
+    let folders = fs::read_dir(all).into_iter().flatten().flatten();
+    let mut lines: Vec<UnixStream> = folders.filter_map(|entry| connect(&entry.path())).collect();
+    while quota.limits().machines.is_some_and(|most| lines.len() as u64 >= most.get()) {
+        let idle = lines
+            .iter()
+            .position(|line| peer_of(line.as_fd()).is_some_and(|monitor| !quota.is_machine_busy(monitor)));
+        let mut line = lines.swap_remove(idle.ok_or_else(|| quota.refuse_machine())?);
+        let _ = line.write_all(&[monitor::RETIRE]);
+        read_until_closed(&line);
+    }
+    Ok(lines.len())
 }
 
 /// Says one word to each monitor of a session, and forgets those that have gone.
@@ -220,10 +256,12 @@ fn read_until_closed(mut line: &UnixStream) -> Vec<u8> {
     said
 }
 
+/// `adopt` gets the monitor's id before that starts anything.
 fn start_monitor(
     program: &HostProgram,
     folder: &Path,
     monitor_spec: &MonitorSpec,
+    adopt: impl FnOnce(u32) -> io::Result<()>,
 ) -> io::Result<(UnixStream, Child)> {
     let (mut line, theirs) = UnixStream::pair()?;
     let mut monitor = program
@@ -235,6 +273,10 @@ fn start_monitor(
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
+    if let Err(error) = adopt(monitor.id()) {
+        let _ = (monitor.kill(), monitor.wait());
+        return Err(error);
+    }
     if line.write_all(&encode(monitor_spec)?).is_ok() && is_granted(&mut line) {
         return Ok((line, monitor));
     }
