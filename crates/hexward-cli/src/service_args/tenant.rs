@@ -34,7 +34,8 @@ pub enum Command {
     },
     /// Change a tenant; a list that is given replaces the old one
     #[command(after_help = "Examples:
-  hexward tenant set acme --settings acme.json --rate 200")]
+  hexward tenant set acme --settings acme.json --rate 200
+  hexward tenant set acme --processes 256 --memory-mb 2048 --disk-mb 10240")]
     Set {
         /// The tenant's name
         name: String,
@@ -113,15 +114,45 @@ pub struct ProfileArgs {
     /// An origin to which its admins may point HTTP hooks
     #[arg(long, value_name = "URL")]
     pub hook_origin: Vec<String>,
-    /// Requests a second, on each replica [default: 0, no limit]
+    /// Requests a second, for each role on each replica [default: 0, no limit]
     #[arg(long, value_name = "N")]
     pub rate: Option<u32>,
-    /// Commands and waiting asks at once, on each replica [default: 32]
+    /// Commands and waiting asks at once, for each role on each replica [default: 32]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub concurrency: Option<u32>,
     /// How long an ask waits for a person [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub approval_timeout: Option<u64>,
+    #[command(flatten)]
+    pub quotas: QuotaArgs,
+}
+
+#[derive(clap::Args)]
+pub struct QuotaArgs {
+    /// Processes and threads of all its commands together; 0 for no limit [default: 1024]
+    #[arg(long, value_name = "N")]
+    pub processes: Option<u32>,
+    /// Memory of all its commands together; 0 for no limit [default: 4096]
+    #[arg(long, value_name = "N")]
+    pub memory_mb: Option<u32>,
+    /// Its share of busy processors against other tenants, from 1 to 10000 [default: 100]
+    #[arg(long, value_name = "N")]
+    pub cpu_weight: Option<u32>,
+    /// The most processor time that it gets, where 100 is one processor [default: 0, no limit]
+    #[arg(long, value_name = "N")]
+    pub cpu_percent: Option<u32>,
+    /// Its worktrees, home, caches, temporary files and undo store; 0 for no limit [default: 20480]
+    #[arg(long, value_name = "N")]
+    pub disk_mb: Option<u32>,
+    /// What its calls may add to the audit log in a day; 0 for no limit [default: 2048]
+    #[arg(long, value_name = "N")]
+    pub daily_log_mb: Option<u32>,
+    /// Open sessions; 0 for no limit [default: 1000]
+    #[arg(long, value_name = "N")]
+    pub sessions: Option<u32>,
+    /// Virtual machines, containers or pods at once; 0 for no limit [default: 16]
+    #[arg(long, value_name = "N")]
+    pub machines: Option<u32>,
 }
 
 #[derive(clap::Args)]

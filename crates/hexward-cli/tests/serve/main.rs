@@ -20,6 +20,7 @@ mod kubernetes;
 mod lineage;
 mod operator;
 mod policy;
+mod quotas;
 mod replicas;
 mod retries;
 mod review;

@@ -2,7 +2,7 @@
 
 #[allow(dead_code, reason = "the back ends' tests use the rest")]
 #[path = "../backends/microvm/image.rs"]
-mod image;
+pub mod image;
 
 use hexward_testkit::wait_until;
 use serde_json::json;

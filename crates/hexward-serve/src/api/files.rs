@@ -87,6 +87,9 @@ pub(super) fn edit(
 
 fn perform(request: &Request, target: &FileCall, tool: &str, input: Value) -> Result<FileResult, Problem> {
     let mut scope = request.service.scope(&request.caller, &target.session_options)?;
+    let added = input.get("content").or(input.get("new_string")).and_then(Value::as_str).map_or(0, str::len);
+    // Before anybody is asked, so that no yes is spent on a write that finds no room.
+    let _room = request.service.reserve_disk(&request.caller, added as u64)?;
     let permit = permit(request, &mut scope, tool, input, &target.ask_options)?;
     change(request, &scope, &target.file_path, || scope.guard.perform(permit, &scope.context))
 }

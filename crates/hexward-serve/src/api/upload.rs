@@ -156,6 +156,7 @@ fn append(
         if size > most {
             return Ok(None);
         }
+        let _room = request.service.reserve_disk(&request.caller, piece.len() as u64)?;
         (&staged.file).write_all(&piece).map_err(staged.failed())?;
     }
     Ok(Some(size))
@@ -177,6 +178,8 @@ fn write(
         ));
     }
     let mut scope = service.refreshed_scope(caller, earlier)?;
+    // For a moment the file is there twice.
+    let _room = service.reserve_disk(caller, survey.size)?;
     let is_whole = survey.size <= MAX_JUDGED;
     if let Some(text) = str::from_utf8(&survey.start).ok().filter(|text| is_whole && !text.contains('\0')) {
         let permit = files::permit(

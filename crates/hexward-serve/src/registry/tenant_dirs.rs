@@ -29,6 +29,11 @@ impl TenantDirs<'_> {
         service_dir(self.operator).join("state").join(&self.tenant.name)
     }
 
+    /// All that counts against its disk quota.
+    pub(crate) fn owned_folders(&self) -> Vec<PathBuf> {
+        self.tenant.profile.worktrees.iter().cloned().chain([self.state_home(), self.cache_root()]).collect()
+    }
+
     /// For what concerns the tenant as a whole. It needs no worktree to be on this machine.
     pub(crate) fn home_places(&self) -> Result<Places, Error> {
         self.places_in(&self.home())

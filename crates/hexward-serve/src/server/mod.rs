@@ -109,6 +109,9 @@ impl Server {
     /// end of the grace, kills the commands that still run.
     pub fn serve(self) -> Result<(), Error> {
         let Self { service, listener, tls, mut signals, grace, runtime } = self;
+        hexward_sandbox::Quota::weaknesses()
+            .iter()
+            .for_each(|weakness| crate::log(format_args!("quotas: {weakness}")));
         let weak = Arc::downgrade(&service);
         let started =
             thread::Builder::new().name("maintenance".into()).spawn(move || maintenance::run(&weak));

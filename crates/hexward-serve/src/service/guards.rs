@@ -88,6 +88,7 @@ impl Service {
         for hook in tenant.hooks.iter().filter(|hook| tenant.profile.admits_hook(&hook.url)) {
             guard.hooks().register_hook(hook.event, hook.hook()?);
         }
+        guard.audit().count_bytes_in(self.quotas.log_counter(tenant, token.role));
         self.keep_alerts(guard.audit(), &tenant.name, session);
         Ok(guard)
     }

@@ -29,6 +29,7 @@ pub(crate) fn run(service: &Weak<Service>) {
         thread::sleep(TICK);
         let Some(service) = service.upgrade() else { return };
         service.guards.evict_expired();
+        service.refresh_busy_quotas().unwrap_or_else(crate::log);
         service.work_off_backlog();
         if tick % TICKS_BETWEEN_ROUNDS == 0 {
             for tenant in service.registry.every_tenant().unwrap_or_default() {

@@ -11,6 +11,7 @@ mod kept_output;
 pub(crate) mod maintenance;
 mod quota;
 mod request;
+mod resources;
 mod runner;
 mod scan;
 mod sessions;
@@ -24,9 +25,10 @@ use self::backlog::Backlog;
 pub(crate) use self::capture::Sink;
 use self::guards::Guards;
 pub(crate) use self::kept_output::{Piece, read_kept};
-use self::quota::Quotas;
+use self::quota::RequestQuotas;
 pub(crate) use self::quota::Slot;
 pub(crate) use self::request::{Content, JSON, JSON_LINES, Reply, Request, line, to_json};
+use self::resources::Resources;
 pub(crate) use self::runner::{Ran, Runner, Terms};
 use self::scan::Scans;
 pub(crate) use self::scan::{Scan, version};
@@ -49,7 +51,8 @@ pub(crate) enum Shutdown {
 pub(crate) struct Service {
     pub(crate) registry: Registry,
     pub(crate) guards: Guards,
-    quotas: Quotas,
+    quotas: RequestQuotas,
+    resources: Resources,
     pub(crate) metrics: Metrics,
     shutdown: AtomicU8,
     /// Each command that runs here holds a receiver.
@@ -77,18 +80,19 @@ impl Caller {
 
 impl Service {
     pub(crate) fn new(registry: Registry) -> Self {
-        let (guards, quotas, metrics, shutdown, commands, backlog, scans) = Default::default();
-        Self { registry, guards, quotas, metrics, shutdown, commands, backlog, scans }
+        let (guards, quotas, resources, metrics, shutdown, commands, backlog, scans) = Default::default();
+        Self { registry, guards, quotas, resources, metrics, shutdown, commands, backlog, scans }
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {
         let (tenant, revision, Lineage { token, issuers }) = self.identify(bearer)?;
-        Ok(Caller { _request: self.quotas.request(&tenant)?, tenant, revision, token, issuers })
+        Ok(Caller { _request: self.quotas.request(&tenant, token.role)?, tenant, revision, token, issuers })
     }
 
     /// Room for a large body, which only the holder of a live token gets.
     pub(crate) fn admit_upload(&self, bearer: &str) -> Result<Slot, Problem> {
-        self.quotas.upload(&self.identify(bearer)?.0)
+        let (tenant, _, lineage) = self.identify(bearer)?;
+        self.quotas.upload(&tenant, lineage.token.role)
     }
 
     /// The tenant and its revision, and the live token.

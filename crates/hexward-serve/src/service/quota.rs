@@ -1,38 +1,55 @@
-//! What each tenant may use of one replica, so that none can crowd out the others.
+//! How much each tenant may ask of one replica, so that none can crowd out the others.
+//!
+//! Each role has its own share. An agent's flood must not shut out the people who can stop it.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::locked;
-use crate::model::Tenant;
+use axum::http::StatusCode;
+
+use crate::model::{Role, Tenant};
 use crate::problem::Problem;
+use crate::{Error, locked};
 
 /// Each request under way has a thread. These are allowed beside the commands and asks of `concurrency`.
 const MAX_SHORT_REQUESTS: u32 = 256;
 /// Each may take 16 MB.
 const MAX_UPLOADS: u32 = 16;
+/// Counting sessions takes one part in so many of the time.
+const COUNTING_PART: u32 = 10;
+const DAY_SECONDS: f64 = 86_400.0;
 
 #[derive(Default)]
-pub(crate) struct Quotas(Mutex<HashMap<String, Usage>>);
+pub(crate) struct RequestQuotas(Mutex<HashMap<(String, u8), Usage>>);
 
 struct Usage {
-    bucket: Bucket,
+    rate: Bucket,
     requests: Arc<AtomicU32>,
     uploads: Arc<AtomicU32>,
     concurrency: Arc<AtomicU32>,
+    log: Bucket,
+    /// The bytes that were recorded since `log` was last looked at.
+    logged: Arc<AtomicU64>,
+    sessions: Arc<Mutex<Option<SessionCount>>>,
+}
+
+/// How many sessions were open at a moment, and have been opened here since.
+struct SessionCount {
+    open: usize,
+    holds_until: Instant,
 }
 
 /// Given back when it is dropped.
 #[must_use]
 pub(crate) struct Slot(Arc<AtomicU32>);
 
-impl Quotas {
-    pub(crate) fn request(&self, tenant: &Tenant) -> Result<Slot, Problem> {
+impl RequestQuotas {
+    pub(crate) fn request(&self, tenant: &Tenant, role: Role) -> Result<Slot, Problem> {
         let rate = tenant.profile.rate;
-        self.with(tenant, |usage| {
-            if rate > 0 && !usage.bucket.take(rate.into(), Instant::now()) {
+        self.with(tenant, role, |usage| {
+            if rate > 0 && !usage.rate.take(rate.into(), Instant::now()) {
                 let error = format!(
                     "the tenant's quota is {rate} requests a second; slow down, or ask the operator for more"
                 );
@@ -46,25 +63,80 @@ impl Quotas {
         })
     }
 
-    pub(crate) fn upload(&self, tenant: &Tenant) -> Result<Slot, Problem> {
-        self.with(tenant, |usage| Slot::take(&usage.uploads, MAX_UPLOADS, "large requests"))
+    pub(crate) fn upload(&self, tenant: &Tenant, role: Role) -> Result<Slot, Problem> {
+        self.with(tenant, role, |usage| Slot::take(&usage.uploads, MAX_UPLOADS, "large requests"))
     }
 
     /// For a command that runs, or an ask that waits.
-    pub(crate) fn concurrency(&self, tenant: &Tenant) -> Result<Slot, Problem> {
-        self.with(tenant, |usage| {
+    pub(crate) fn concurrency(&self, tenant: &Tenant, role: Role) -> Result<Slot, Problem> {
+        self.with(tenant, role, |usage| {
             Slot::take(&usage.concurrency, tenant.profile.concurrency, "commands and asks")
         })
     }
 
-    fn with<T>(&self, tenant: &Tenant, act: impl FnOnce(&mut Usage) -> T) -> T {
-        act(locked(&self.0).entry(tenant.name.clone()).or_insert_with(|| Usage {
-            bucket: Bucket { spent: 0.0, at: Instant::now() },
+    /// Where a log is to count the bytes that it takes.
+    pub(super) fn log_counter(&self, tenant: &Tenant, role: Role) -> Arc<AtomicU64> {
+        self.with(tenant, role, |usage| usage.logged.clone())
+    }
+
+    /// A record is never left out, so it is the next call that is refused.
+    pub(super) fn require_room_in_log(&self, tenant: &Tenant, role: Role) -> Result<(), Problem> {
+        let megabytes = tenant.profile.quotas.daily_log_mb;
+        let daily = f64::from(megabytes) * f64::from(1 << 20);
+        let is_spent = self.with(tenant, role, |usage| {
+            usage.log.drain(daily / DAY_SECONDS, Instant::now());
+            let logged = usage.logged.swap(0, Ordering::Relaxed) as f64;
+            usage.log.spent = if megabytes == 0 { 0.0 } else { usage.log.spent + logged };
+            usage.log.spent > daily
+        });
+        if is_spent {
+            return Err(exceeded(format!(
+                "the tenant's calls have used up its quota of {megabytes} MB of audit log a day; slow down, or ask the operator to raise --daily-log-mb"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Has `add` store a session if there is room for one. `count` reads every session that is still kept, so while
+    /// there is room it is called only as often as takes a small part of the time.
+    pub(super) fn add_session(
+        &self,
+        tenant: &Tenant,
+        count: impl FnOnce() -> Result<usize, Error>,
+        add: impl FnOnce() -> Result<bool, Error>,
+    ) -> Result<bool, Problem> {
+        let most = tenant.profile.quotas.sessions as usize;
+        let sessions = self.with(tenant, Role::Agent, |usage| usage.sessions.clone());
+        let (mut sessions, now) = (locked(&sessions), Instant::now());
+        let known = match sessions.take().filter(|known| known.open < most && known.holds_until > now) {
+            Some(known) => known,
+            None => SessionCount { open: count()?, holds_until: now + now.elapsed() * COUNTING_PART },
+        };
+        if known.open >= most {
+            return Err(exceeded(format!(
+                "the tenant's quota of open sessions is {most}; end one with DELETE /v1/sessions/ID, or ask the operator to raise --sessions"
+            )));
+        }
+        *sessions = Some(SessionCount { open: known.open + 1, ..known });
+        Ok(add()?)
+    }
+
+    fn with<T>(&self, tenant: &Tenant, role: Role, act: impl FnOnce(&mut Usage) -> T) -> T {
+        act(locked(&self.0).entry((tenant.name.clone(), role as u8)).or_insert_with(|| Usage {
+            rate: Bucket { spent: 0.0, at: Instant::now() },
             requests: Arc::default(),
             uploads: Arc::default(),
             concurrency: Arc::default(),
+            log: Bucket { spent: 0.0, at: Instant::now() },
+            logged: Arc::default(),
+            sessions: Arc::default(),
         }))
     }
+}
+
+/// For a quota that a moment's wait does not restore.
+fn exceeded(error: String) -> Problem {
+    Problem::new(StatusCode::TOO_MANY_REQUESTS, "quota_exceeded", error)
 }
 
 impl Slot {
@@ -85,16 +157,22 @@ impl Drop for Slot {
     }
 }
 
-/// Holds one second's worth of requests.
+/// What has been spent, which drains away with time.
 struct Bucket {
     spent: f64,
     at: Instant,
 }
 
 impl Bucket {
-    fn take(&mut self, rate: f64, now: Instant) -> bool {
-        self.spent = (self.spent - now.duration_since(self.at).as_secs_f64() * rate).clamp(0.0, rate);
+    fn drain(&mut self, per_second: f64, now: Instant) {
+        self.spent = (self.spent - now.duration_since(self.at).as_secs_f64() * per_second).max(0.0);
         self.at = now;
+    }
+
+    /// Takes one of a second's worth of requests.
+    fn take(&mut self, rate: f64, now: Instant) -> bool {
+        self.drain(rate, now);
+        self.spent = self.spent.min(rate);
         let has_room = self.spent + 1.0 <= rate;
         self.spent += f64::from(u8::from(has_room));
         has_room

@@ -66,14 +66,16 @@ impl Request {
     /// Counts this request against the tenant's `concurrency`, once.
     pub(crate) fn take_concurrency_slot(&self) -> Result<(), Problem> {
         if self.concurrency.get().is_none() {
-            let _ = self.concurrency.set(self.service.quotas.concurrency(&self.caller.tenant)?);
+            let _ = self
+                .concurrency
+                .set(self.service.quotas.concurrency(&self.caller.tenant, self.caller.token.role)?);
         }
         Ok(())
     }
 
     /// Room among the tenant's large requests.
     pub(crate) fn take_transfer_slot(&self) -> Result<Slot, Problem> {
-        self.service.quotas.upload(&self.caller.tenant)
+        self.service.quotas.upload(&self.caller.tenant, self.caller.token.role)
     }
 
     /// Whether the client has hung up before it had its answer.

@@ -90,9 +90,11 @@ impl<'a> Runner<'a> {
             output_bytes: 0,
             end: None,
         };
+        let quota = service.quota_of(caller)?;
         request.spend_key_on(Some(&run.id))?;
         service.registry.store.insert(&tenant, &run)?;
-        let options = RunOptions::new().stdin(Pipe::Null).stdout(Pipe::Watched).stderr(Pipe::Watched);
+        let options =
+            RunOptions::new().quota(quota).stdin(Pipe::Null).stdout(Pipe::Watched).stderr(Pipe::Watched);
         match sandbox.wrap_execution(permit, timeout.into_iter().fold(options, RunOptions::timeout)) {
             Ok(execution) => {
                 let (output, next_save) = (OutputWriter::new(&tenant, &run.id).into(), Instant::now().into());

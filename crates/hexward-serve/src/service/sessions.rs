@@ -36,6 +36,7 @@ pub(crate) struct CallScope {
 
 impl Service {
     pub(crate) fn scope(&self, caller: &Caller, options: &SessionOptions) -> Result<CallScope, Problem> {
+        self.quotas.require_room_in_log(&caller.tenant, caller.token.role)?;
         let (session, cwd) = match &options.session {
             Some(id) => {
                 let session = self.session(caller, id)?;
@@ -88,6 +89,7 @@ impl Service {
         mode: Mode,
         user: Option<String>,
     ) -> Result<Session, Problem> {
+        self.quotas.require_room_in_log(&caller.tenant, caller.token.role)?;
         let is_admin = caller.token.role == Role::Admin;
         let user = user.unwrap_or_else(|| caller.token.user.clone());
         if user != caller.token.user && !is_admin {
@@ -164,9 +166,22 @@ impl Service {
         }
     }
 
+    /// False if it is there already. An admin always gets its standing session, in which it can put things right.
+    fn insert_within_quota(&self, caller: &Caller, session: &Session) -> Result<bool, Problem> {
+        let (tenant, store) = (&*caller.tenant, &self.registry.store);
+        let insert = || store.insert(&tenant.name, session);
+        if tenant.profile.quotas.sessions == 0 || (caller.token.role == Role::Admin && session.is_standing())
+        {
+            return Ok(insert()?);
+        }
+        let counts = |other: &&Session| other.is_open_for(tenant) && other.id != session.id;
+        let count = || Ok(store.list::<Session>(&tenant.name)?.iter().filter(counts).count());
+        self.quotas.add_session(tenant, count, insert)
+    }
+
     /// Of several requests that begin one session at once, only the first records it.
     fn begin(&self, caller: &Caller, guard: &Guard, session: &Session) -> Result<(), Problem> {
-        if self.registry.store.insert(&caller.tenant.name, session)? {
+        if self.insert_within_quota(caller, session)? {
             let context = json!({ "kind": "session", "user": session.user, "path": session.worktree, "mode": session.mode });
             guard.audit().append(audit::Event::new(Layer::Audit, "started", context))?;
             guard.hooks().raise(Event::SessionStart, json!({ "source": "startup" }), guard.session())?;

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use hexward_cli::failure::{Failure, tell};
-use hexward_cli::service_args::tenant::{Args, Command, ProfileArgs, TokenArgs};
+use hexward_cli::service_args::tenant::{Args, Command, ProfileArgs, QuotaArgs, TokenArgs};
 use hexward_cli::summary::counted;
 use hexward_core::text::printable;
-use hexward_serve::{Profile, Registry, Tenant};
+use hexward_serve::{Profile, Quotas, Registry, Tenant};
 use serde_json::{Value, json};
 
 use crate::storage;
@@ -58,7 +58,20 @@ fn changed_profile(args: ProfileArgs, mut profile: Profile) -> Result<Profile, F
     profile.rate = args.rate.unwrap_or(profile.rate);
     profile.concurrency = args.concurrency.unwrap_or(profile.concurrency);
     profile.approval_seconds = args.approval_timeout.unwrap_or(profile.approval_seconds);
+    profile.quotas = changed_quotas(&args.quotas, profile.quotas);
     Ok(profile)
+}
+
+fn changed_quotas(args: &QuotaArgs, mut quotas: Quotas) -> Quotas {
+    quotas.processes = args.processes.unwrap_or(quotas.processes);
+    quotas.memory_mb = args.memory_mb.unwrap_or(quotas.memory_mb);
+    quotas.cpu_weight = args.cpu_weight.unwrap_or(quotas.cpu_weight);
+    quotas.cpu_percent = args.cpu_percent.unwrap_or(quotas.cpu_percent);
+    quotas.disk_mb = args.disk_mb.unwrap_or(quotas.disk_mb);
+    quotas.daily_log_mb = args.daily_log_mb.unwrap_or(quotas.daily_log_mb);
+    quotas.sessions = args.sessions.unwrap_or(quotas.sessions);
+    quotas.machines = args.machines.unwrap_or(quotas.machines);
+    quotas
 }
 
 fn issue(args: TokenArgs, registry: &Registry, tenant: &Tenant) -> Result<String, Failure> {
