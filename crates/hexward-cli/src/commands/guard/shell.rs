@@ -33,7 +33,7 @@ pub fn run(
     Command { permit, timeout, is_streamed }: Command,
 ) -> Result<(Value, Notes), Fault> {
     let (guard, call) = (session.guard(), permit.call().clone());
-    let options = RunOptions::new().stdin(Stream::Null).stdout(Stream::Piped).stderr(Stream::Piped);
+    let options = RunOptions::new().stdin(Stream::Null).stdout(Stream::Watched).stderr(Stream::Watched);
     let options = timeout.into_iter().fold(options, RunOptions::timeout);
     let mut execution =
         guard.sandbox()?.wrap_execution(permit, options).map_err(|error| match error.exit_code() {
