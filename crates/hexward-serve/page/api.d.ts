@@ -61,6 +61,7 @@ interface Run {
   user: string;
   command: string;
   started_at: string;
+  seen_at: string;
   killed_by: string | null;
   approved_by: Answerer | null;
   end: {

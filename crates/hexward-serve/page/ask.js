@@ -28,6 +28,7 @@ export class OpenAsk {
   #shown;
   #isLoading = false;
   #isSettled = false;
+  #settling = 0;
   #isRead = false;
   #isSending = false;
   #failure = "";
@@ -62,7 +63,8 @@ export class OpenAsk {
   settle() {
     this.#isSettled = false;
     this.#draw();
-    setTimeout(() => {
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => {
       this.#isSettled = true;
       this.#draw();
     }, SETTLE_MS);

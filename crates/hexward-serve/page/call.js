@@ -83,7 +83,7 @@ function diffOf(diff, { cwd, confined }) {
     !diff.is_complete && "The diff is too long to show in full. All that would be written follows it.",
   ];
   const hunks = diff.hunks.map((lines) => element("div", "hunk", ...lines.map((line) => lineOf(line, !diff.note))));
-  return element("div", "diff", element("div", "file", name, counts), ...notes.map((note) => (note ? element("p", "note", note) : "")), ...hunks);
+  return element("div", "diff", element("div", "file", name, diff.note ? "" : counts), ...notes.map((note) => (note ? element("p", "note", note) : "")), ...hunks);
 }
 
 /** @param {Approval} ask */

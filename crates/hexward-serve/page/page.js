@@ -93,12 +93,13 @@ async function refresh() {
 /** Out of sight, nothing is aimed at, so the lists can catch up. */
 function catchUp() {
   if (!document.hidden) return queue.openAsk()?.settle();
-  queue.clearEnded();
+  // The open ask stays, so that whoever comes back to it does not find another in its place.
+  queue.clearEnded(queue.openAsk()?.id);
 }
 
 function changeView() {
   VIEWS[chosenView()]?.list.reset();
-  queue.clearEnded();
+  queue.clearEnded(queue.openAsk()?.id);
   drawFrame();
   queue.openAsk()?.settle();
   refresh();
@@ -114,7 +115,7 @@ function actionFor(key) {
         j: () => queue.step(1),
         k: () => queue.step(-1),
         n: queue.openNext,
-        x: queue.clearEnded,
+        x: () => queue.clearEnded(),
         a: () => ask?.aimAt("approve"),
         r: () => ask?.aimAt("refuse"),
         c: () => ask?.aimAt("comment"),

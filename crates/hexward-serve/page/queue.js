@@ -33,14 +33,16 @@ function add(ask) {
 function open(id) {
   const row = rows.get(id);
   if (row && opened?.id !== id) {
-    opened = new OpenAsk(row.ask, { back: close, next: openNext, answered: (ask) => update([ask], false) });
+    // A phone's own way back then leads to the list.
+    if (!hasBothPanes() && !history.state?.isAskOpen) history.pushState({ isAskOpen: true }, "");
+    opened = new OpenAsk(row.ask, { back: () => (history.state?.isAskOpen ? history.back() : close()), next: openNext, answered: (ask) => update([ask], false) });
     byId("ask-pane").replaceChildren(opened.node);
     draw();
   }
   return opened;
 }
 
-export function close() {
+function close() {
   const row = rows.get(opened?.id ?? "");
   opened = undefined;
   byId("ask-pane").replaceChildren();
@@ -67,9 +69,10 @@ export const step = (offset) => goTo([...rows.values()][position() + offset]);
 
 export const openAsk = () => opened;
 
-export function clearEnded() {
+/** @param {string} [spared] The id of one that stays. */
+export function clearEnded(spared) {
   for (const [id, row] of rows) {
-    if (isWaiting(row)) continue;
+    if (isWaiting(row) || id === spared) continue;
     row.item.remove();
     rows.delete(id);
   }
@@ -122,4 +125,5 @@ export function draw() {
   document.title = waiting.length ? `(${waiting.length}) hexward` : "hexward";
 }
 
-onPress(byId("clear-ended"), clearEnded);
+onPress(byId("clear-ended"), () => clearEnded());
+addEventListener("popstate", () => hasBothPanes() || close());

@@ -11,6 +11,8 @@ import { List } from "./list.js";
  * @typedef {{ list: List, load: (known: Pick<Lists, "approvals" | "alerts">) => Promise<Entry[]> }} View
  */
 
+// A replica reports on a running command every ten seconds.
+const SILENCE_MS = 25_000;
 /** @type {Record<string, string>} */
 const CHANGE_TONES = { created: "good", modified: "medium", deleted: "bad" };
 
@@ -25,8 +27,9 @@ function duration(milliseconds) {
 }
 
 /** @param {Run} run @returns {[tone: string, word: string, why: import("./dom.js").Child]} */
-function endOf({ end, killed_by: killer }) {
+function endOf({ end, killed_by: killer, seen_at: seen }) {
   const killed = killer && element("span", "", "killed by ", prose(killer.replace(/ \([^()]*\)$/, "")));
+  if (!end && now() - Date.parse(seen) > SILENCE_MS) return ["medium", "Silent", "its replica has stopped reporting"];
   if (!end) return killed ? ["medium", "Stopping", killed] : ["live", "Running", ""];
   const reason = end.reason ? sentence(end.reason) : "";
   switch (end.how) {
@@ -89,7 +92,7 @@ function askEntry(ask) {
       facts([
         [word, outcomeOf(ask).rest],
         ["Why it asked", sentence(ask.why_asked ?? ask.decision.reason)],
-        ["Change", ask.diff && `${ask.diff.added} lines added, ${ask.diff.removed} removed`],
+        ["Change", ask.diff && !ask.diff.note ? `${ask.diff.added} lines added, ${ask.diff.removed} removed` : ""],
         ["Asked by", prose(ask.user)],
         ["Session", code(ask.session)],
       ]),

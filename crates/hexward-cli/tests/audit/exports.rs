@@ -129,3 +129,46 @@ fn the_report_counts_everything_and_says_when_the_record_is_broken() {
     let report = site.audit(&["report", "--decision", "deny"]).ok();
     assert!(report.contains("The record is not whole.") && report.contains("record 1 was moved"));
 }
+
+#[test]
+fn the_report_follows_an_ask_to_its_answer_in_a_terminal_or_a_client() {
+    let site = Site::new();
+    let record = |command: &str, kind: &str, word: &'static str, more: &[(&str, &str)]| {
+        let mut context = json!({"kind": kind, "tool": "Bash", "input": {"command": command}});
+        more.iter().for_each(|(name, value)| context[*name] = (*value).into());
+        Event::new(Layer::Permission, word, context)
+    };
+    let nobody = [("refused_by", "nobody_to_ask")];
+    let by_ann = [("id", "7"), ("approved_by", "ann")];
+    let events = [
+        // With `hexward approve`. The agent tries once too early.
+        record("a", "decision", "ask", &[]),
+        record("a", "ask", "waiting", &[("id", "7")]),
+        record("a", "approval", "deny", &nobody),
+        record("a", "decision", "ask", &[]),
+        record("a", "ask", "waiting", &[("id", "7")]),
+        record("a", "approval", "deny", &nobody),
+        record("a", "ask", "approved", &by_ann),
+        record("a", "decision", "ask", &[]),
+        record("a", "ask", "used", &by_ann),
+        record("a", "approval", "allow", &[("approver", "person")]),
+        record("a", "result", "done", &[]),
+        // The same command again is a call of its own.
+        record("a", "decision", "ask", &[]),
+        record("a", "approval", "deny", &[("refused_by", "person")]),
+        // A client reports no answer. Only the second of these ran.
+        record("b", "decision", "ask", &[]),
+        record("b", "prompt", "prompted", &[]),
+        record("b", "decision", "ask", &[]),
+        record("b", "prompt", "prompted", &[]),
+        record("b", "result", "done", &[]),
+    ];
+    site.log("s").append_all(events).unwrap();
+    let report = site.audit(&["report"]).ok();
+    let rows = report.lines().filter(|row| !row.contains("record is-routine"));
+    let answers = rows.filter_map(|row| row.split_once("<dt>answer</dt><dd>")?.1.split('<').next());
+    let answers: Vec<&str> = answers.collect();
+    assert!(answers.len() == 4 && report.contains("<b>4</b><span>asked"), "{answers:?}");
+    assert_eq!([answers[0], answers[2]], ["approved by ann", "no answer on record"]);
+    assert!(answers[1].starts_with("refused by ") && answers[3].ends_with("s client"), "{answers:?}");
+}

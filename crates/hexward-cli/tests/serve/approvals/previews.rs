@@ -209,6 +209,7 @@ fn the_risk_is_told_whichever_rule_asks() {
             "Work may be lost: `git push --force origin main` rewrites",
         ),
         (run("eval \"$X\""), "medium", "cannot be known"),
+        (run("touch \u{202e}a"), "medium", "control characters"),
         (("authorize", bash("touch a")), "medium", "no sandbox"),
         (("files/write", write(".husky/pre-commit", "x")), "high", "guards in every mode"),
     ] {

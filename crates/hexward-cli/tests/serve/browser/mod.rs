@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use self::chromium::{Browser, ENTER};
 use crate::approvals::raise;
-use crate::fixture::{Site, World, bash, free_port, text};
+use crate::fixture::{Site, World, bash, free_port};
 use crate::runs;
 
 const APPROVE: &str = "[data-slot=approve]";
@@ -20,10 +20,12 @@ const MARKUP: &str = "<img src=x onerror=\"document.title='taken'\">";
 /// Hebrew and Arabic words, which a browser would swap, and marks that reverse or hide.
 pub const TWISTED: &str = "touch \u{5d0}\u{5d1} 12 > \u{627}\u{628}/3 \u{202e}txt.sh\u{200b}";
 
-/// Notes each time that the browser moves something which was on the screen, unless the person caused that.
-const WATCH_FOR_SHIFTS: &str = "(window.shifts = [], new PerformanceObserver(seen => shifts.push(...seen.getEntries()
-    .filter(shift => !shift.hadRecentInput).flatMap(shift => shift.sources).map(source => source.node?.closest?.('.state, .clock, .status, .count, .about') ? null : source.node?.outerHTML).filter(Boolean)))
-    .observe({ type: 'layout-shift' }))";
+/// Notes what the browser moves without the person's doing, other than words within their fixed box.
+const WATCH_FOR_SHIFTS: &str = "(window.shifts = [], new PerformanceObserver(seen => {
+    const moved = seen.getEntries().filter(shift => !shift.hadRecentInput).flatMap(shift => shift.sources);
+    const boxes = '.state, .clock, .status, .count, .about';
+    shifts.push(...moved.filter(({ node }) => node?.closest?.(boxes) === null).map(({ node }) => node.outerHTML));
+}).observe({ type: 'layout-shift' }))";
 
 fn sign_in(browser: &Browser, token: &str) {
     browser.type_in("#token", token);
@@ -62,14 +64,16 @@ fn churn(world: &World, browser: &Browser, doomed: &str) {
     wait_until("all have expired", || browser.evaluate("$$('#queue .ended').length") == 21);
 }
 
-/// Moves a stored ask's deadline to the past, so that no test races a clock.
+/// Moves a stored object's time to the past, so that no test races a clock.
+fn backdate(world: &World, object: &str, field: &str) {
+    let file = world.site.path(&format!("{{H}}/.local/state/hexward/service/objects/acme/{object}.json"));
+    let mut stored: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    stored["object"][field] = "2020-01-01T00:00:00.000Z".into();
+    fs::rename(world.site.write_json("draft", &stored), file).unwrap();
+}
+
 fn expire(world: &World, id: &str) {
-    let file =
-        world.site.path(&format!("{{H}}/.local/state/hexward/service/objects/acme/approvals/{id}.json"));
-    let deadline = world.approver.get(&format!("/v1/approvals/{id}")).ok()["expires_at"].take();
-    let stored = fs::read_to_string(&file).unwrap().replace(text(&deadline), "2020-01-01T00:00:00.000Z");
-    let draft = world.site.write("draft", stored);
-    fs::rename(draft, file).unwrap();
+    backdate(world, &format!("approvals/{id}"), "expires_at");
 }
 
 #[test]
@@ -287,13 +291,21 @@ fn the_history_says_what_ran_how_it_ended_and_who_answered_also_after_a_restart(
         assert_eq!(browser.count("main img"), 0);
     }
 
+    let (lost, _lines) = runs::start(&world.agent);
     world.server.daemon.signal(Signal::KILL);
     world.server.daemon.wait();
+    backdate(&world, lost.trim_start_matches("/v1/"), "seen_at");
     browser.wait_in("#trouble", "out of date");
     world.server = world.site.serve(&["--listen", &address]);
     browser.become_phone();
     browser.press("touch", "a[href='#history']");
-    for words in ["Exit 0", "killed by approver", "approved by approver", "by approver: no"] {
+    for words in [
+        "Exit 0",
+        "the service stopped while it ran",
+        "killed by approver",
+        "approved by approver",
+        "by approver: no",
+    ] {
         browser.wait_in("#history-view", words);
     }
     browser.screenshot("history-phone");

@@ -171,10 +171,14 @@ impl<'a> Rewrite<'a> {
             );
         }
         let diff = bounded(path, lines);
-        let replaces_all = matches!(self, Self::Edits(edits) if edits.iter().any(|edit| edit.replace_all));
-        let note =
-            format!("{note}{}", if replaces_all { " The text is replaced wherever it stands." } else { "" });
-        Diff { note: Some(note), is_complete: diff.is_complete && is_whole, ..diff }
+        let extent = match self {
+            Self::Whole(_) => " The lines below would replace all that it holds.",
+            Self::Edits(edits) if edits.iter().any(|edit| edit.replace_all) => {
+                " The text is replaced wherever it stands."
+            }
+            Self::Edits(_) => "",
+        };
+        Diff { note: Some(format!("{note}{extent}")), is_complete: diff.is_complete && is_whole, ..diff }
     }
 }
 

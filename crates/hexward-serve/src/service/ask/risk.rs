@@ -6,7 +6,7 @@ use hexward::Decision;
 use hexward::permission::Level;
 use hexward_core::analysis::{Effect, Program};
 use hexward_core::classifier::Class;
-use hexward_core::text::shortened;
+use hexward_core::text::{printable, shortened};
 
 use crate::model::RiskLevel::{High, Low, Medium};
 use crate::model::{Diff, Risk, RiskLevel};
@@ -29,6 +29,10 @@ pub(super) fn assess(decision: &Decision, confined: bool, diff: Option<&Diff>) -
     }
     if decision.matched_rule().is_some_and(|rule| rule.starts_with("built-in:")) {
         found.push((High, "It touches something that hexward guards in every mode.".into()));
+    }
+    let command = decision.call().field("command").unwrap_or_default();
+    if command.split(['\n', '\t']).any(|part| printable(part) != part) {
+        found.push((Medium, "It has control characters, which can disguise a command.".into()));
     }
     found.extend(diff.and_then(from_diff));
     if !decision.needs().to_string().is_empty() {

@@ -16,8 +16,6 @@ impl Trail {
     /// Verifies the trail and writes a page about the records that the filter admits: counts, a timeline, alerts,
     /// and the latest records with each decision's chain. Returns the files that could not be read in full.
     pub fn report(&self, filter: Filter, mut out: impl Write) -> Result<Vec<Finding>, AuditError> {
-        let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
-        let verification = self.verify(&Verify { sessions, ..Verify::default() })?;
         // An answer may lie outside the filter, and comes later than the row that names it.
         let mut answers = answers::Answers::default();
         self.reader(Filter { sessions: filter.sessions.clone(), ..Filter::default() }).read(|record| {
@@ -29,6 +27,10 @@ impl Trail {
             tally.add(record, group::Group::of(record, answers.part(record)));
             Ok(())
         })?;
+        // Afterwards, so that it covers what was written during the reading.
+        let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
+        let verification = self.verify(&Verify { sessions, ..Verify::default() })?;
+
         let key = self.store.existing_key().ok().flatten().map(|key| key.public());
         let page = page::Page {
             tally: &tally,

@@ -102,12 +102,11 @@ impl Page<'_> {
     }
 
     fn write_integrity(&self, out: &mut impl Write) -> io::Result<()> {
-        let Verification { records, sessions, findings, .. } = self.verification;
+        let findings = &self.verification.findings;
         if findings.is_empty() {
-            let counted = format!("Records: {}; sessions: {}", Count(*records), Count(*sessions));
             write!(
                 out,
-                r#"<section id="integrity" class="verdict allow"><strong>The record is whole.</strong> Every chain matches its signed head. {counted}."#
+                r#"<section id="integrity" class="verdict allow"><strong>The record is whole.</strong> Every chain matches its signed head."#
             )?;
         } else {
             write!(
@@ -135,7 +134,8 @@ impl Page<'_> {
         let seen = |groups: &[Group]| self.tally.seen(groups);
         let [approved, refused, unanswered] =
             [Approved, Refused, Unanswered].map(|group| Count(seen(&[group])));
-        let answers = format!("{approved} approved, {refused} refused, {unanswered} unanswered");
+        let answers =
+            format!("{approved}&nbsp;approved, {refused}&nbsp;refused, {unanswered}&nbsp;unanswered");
         let sessions = format!(
             "in {} session{}",
             Count(self.tally.sessions),
@@ -143,12 +143,17 @@ impl Page<'_> {
         );
         write!(out, r#"<section id="counts">"#)?;
         for (label, tone, count, more) in [
-            ("calls", "plain", seen(Group::CALLS), sessions.as_str()),
+            (
+                if seen(Group::CALLS) == 1 { "call" } else { "calls" },
+                "plain",
+                seen(Group::CALLS),
+                sessions.as_str(),
+            ),
             ("allowed", "allow", seen(&[Allowed]), "by the policy"),
             ("asked", "ask", seen(Group::ASKED), answers.as_str()),
             ("denied", "deny", seen(&[Denied]), "by the policy"),
             ("blocked", "deny", seen(&[Blocked]), "by the sandbox, inside calls"),
-            ("alerts", "alert", seen(&[Alert]), ""),
+            (if seen(&[Alert]) == 1 { "alert" } else { "alerts" }, "alert", seen(&[Alert]), ""),
         ] {
             let tone = if count == 0 { "plain" } else { tone };
             write!(

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 
 use super::group::Group;
 use crate::Record;
-use crate::chain::LEDGER;
 
 /// Seconds. Each divides the next, so that bars can be merged.
 const BAR_WIDTHS: [i64; 12] = [1, 5, 15, 60, 300, 900, 3600, 10_800, 21_600, 86_400, 604_800, 31_449_600];
@@ -62,6 +61,7 @@ impl Latest {
 
 #[derive(Default)]
 pub(super) struct Tally {
+    /// Those with calls.
     pub(super) sessions: u64,
     pub(super) span: Option<(Timestamp, Timestamp)>,
     pub(super) by_tool: BTreeMap<String, Outcomes>,
@@ -76,13 +76,13 @@ impl Tally {
     pub(super) fn add(&mut self, record: &Record, group: Group) {
         let time = record.time;
         self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        if record.session_id() != self.session && record.session_id() != LEDGER {
-            self.sessions += 1;
-            record.session_id().clone_into(&mut self.session);
-        }
         self.records += 1;
         self.groups.entry(group).or_default().add(record, self.records);
         if Group::CALLS.contains(&group) {
+            if record.session_id() != self.session {
+                self.sessions += 1;
+                record.session_id().clone_into(&mut self.session);
+            }
             let outcome = Outcomes::of(group);
             self.timeline.add(time.as_second(), outcome);
             count(&mut self.by_tool, record.tool().unwrap_or("unknown"), outcome);
