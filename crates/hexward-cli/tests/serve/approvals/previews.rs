@@ -127,11 +127,11 @@ fn a_diff_is_bounded_and_says_what_it_leaves_out() {
         let ask = shown(&world, "files/write", write(name, "y\n"));
         assert!(text(&ask["diff"]["note"]).contains(words) && lines(&ask) == "+y\n", "{ask}");
     }
-    let growing = with(edit("many", "x", &"y".repeat(1 << 19)), "replace_all", true);
+    let growing = with(edit("many", "x", &"y".repeat(5000)), "replace_all", true);
     for (route, call) in [
-        ("files/write", write("lines", &"line\n".repeat(50_000))),
+        ("files/write", write("lines", &"line\n".repeat(5000))),
         ("files/write", write("line", &"é".repeat(5000))),
-        ("files/write", write("huge", &"\n".repeat(2 << 20))),
+        ("files/write", write("huge", &"word\n".repeat(220_000))),
         ("authorize", json!({ "tool_name": "Edit", "tool_input": growing })),
     ] {
         let diff = shown(&world, route, call)["diff"].take();
