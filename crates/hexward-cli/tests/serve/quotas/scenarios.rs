@@ -1,5 +1,6 @@
 //! What must hold for a tenant wherever the service runs. Every load is small and ends by itself.
 
+use hexward_testkit::wait_until;
 use serde_json::{Value, json};
 
 use crate::fixture::{Client, text};
@@ -50,8 +51,11 @@ impl<'a> Holder<'a> {
 
 impl Drop for Holder<'_> {
     fn drop(&mut self) {
-        self.client.delete(&format!("/v1/runs/{}", self.id));
-        self.lines.by_ref().for_each(drop);
+        let run = format!("/v1/runs/{}", self.id);
+        if !std::thread::panicking() {
+            self.client.delete(&run).ok();
+            wait_until("it has ended", || !self.client.get(&run).ok()["end"].is_null());
+        }
     }
 }
 
