@@ -10,6 +10,8 @@ mod containers;
 mod docker;
 mod filtered;
 mod gvisor;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod microvm;
 mod native;
 mod rescan;

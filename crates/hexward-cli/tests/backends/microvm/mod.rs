@@ -2,7 +2,7 @@
 
 mod building;
 mod files;
-mod image;
+pub mod image;
 mod jailer;
 mod life;
 
