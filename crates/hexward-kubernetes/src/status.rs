@@ -7,6 +7,9 @@ use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, Pod};
 const HOPELESS: [&str; 4] =
     ["ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError"];
 
+/// The status after `SIGKILL`.
+const KILLED: i32 = 137;
+
 pub(crate) fn can_be_reached(pod: &Pod) -> bool {
     states(pod).any(|(name, state)| name == GATEWAY && state.running.is_some())
 }
@@ -19,8 +22,14 @@ pub(crate) fn ending(pod: &Pod) -> Option<String> {
     }
     let failure = states(pod).find_map(|(name, state)| {
         let end = state.terminated.as_ref().filter(|end| end.exit_code != 0)?;
-        let reason = end.reason.as_deref().unwrap_or("Error");
-        Some(format!("its container {name} ended with {}", described(reason, end.message.as_deref())))
+        Some(match (end.reason.as_deref(), end.exit_code) {
+            (Some("OOMKilled"), _) => format!("its container {name} passed its memory limit (OOMKilled)"),
+            // A runtime can miss the kernel's notice.
+            (_, KILLED) => format!("its container {name} was killed, most likely at its memory limit"),
+            (_, code) => {
+                described(&format!("its container {name} failed with {code}"), end.message.as_deref())
+            }
+        })
     });
     let mut containers = status.container_statuses.iter().flatten();
     let is_over = matches!(status.phase.as_deref(), Some("Succeeded" | "Failed"))

@@ -53,7 +53,10 @@ def setUpModule():
     """Adds two runtimes, each of which changes the default seccomp profile."""
     for name, calls in (("open", '"seccomp","unshare",'), ("closed", "")):
         wrapper = f"""#!/bin/sh
-            case " $* " in *" create "*) sed -i 's/"seccomp",/{calls}/' config.json;; esac
+            for word; do
+                [ "$last" != --bundle ] || sed -i 's/"seccomp",/{calls}/' "$word/config.json"
+                last=$word
+            done
             exec runc "$@"
         """
         sh(f"in-guest 'cat >/usr/local/bin/{name}-runc; chmod +x /usr/local/bin/{name}-runc'", wrapper)
@@ -140,7 +143,7 @@ class Commands(unittest.TestCase):
         self.assertEqual(sh(f"git -C {self.work} log --format=%s"), "made")
 
         greedy = self.start("""perl -e '$a = "x" x 400e6'; sleep 60""", "--session", "warm", memoryMB=200)
-        self.finish(greedy, 137, "", "OOMKilled")
+        self.finish(greedy, 137, "", "memory limit")
         self.assertEqual(pods(), [])
 
     def test_a_runtime_that_permits_it_gives_commands_a_network_of_their_own(self):

@@ -57,6 +57,7 @@ impl Backend for Kubernetes {
         let (unshared, limits) = (host_env.setting(UNSHARED)?.unwrap_or_default(), job.guest_limits());
         let mut spec = spec::configured(host_env, mounts, job.quota.map(|quota| quota.limits()))?;
         spec.memory_mb = limits.memory_mb.map_or(spec.memory_mb, |limit| limit.get().min(spec.memory_mb));
+        let has_memory_limit = limits.memory_mb.is_some_and(|limit| limit.get() == spec.memory_mb);
         let walls = format!("{unshared:?} {}", walls(&job));
         let options = MirrorOptions {
             unshared,
@@ -80,7 +81,7 @@ impl Backend for Kubernetes {
             connection,
             &job,
             setup,
-            PodUse { mirror, reporter: job.reporter.clone(), is_lost: false, pod },
+            PodUse { mirror, reporter: job.reporter.clone(), has_memory_limit, is_lost: false, pod },
         )
     }
 
@@ -119,6 +120,8 @@ fn shortfalls(job: &Job) -> Vec<Shortfall> {
 struct PodUse {
     mirror: Mirror,
     reporter: Arc<Reporter>,
+    /// The pod's memory is what the command's limits say, and not the back end's own setting.
+    has_memory_limit: bool,
     is_lost: bool,
     pod: Pod,
 }
@@ -137,7 +140,7 @@ impl Host for PodUse {
     fn abandon(&mut self) -> String {
         self.is_lost = true;
         let cause = self.pod.destroy();
-        if cause.contains("OOMKilled") {
+        if self.has_memory_limit && cause.contains("OOMKilled") {
             self.reporter.reach_limit("memoryMB");
         }
         format!("The changes that had not come back are lost with it. {cause}")
