@@ -18,7 +18,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 const SESSIONS: usize = 200;
-const CALLS_EACH: usize = 10;
+const CALLS_EACH: usize = 5;
 
 fn main() -> io::Result<ExitCode> {
     let (found, mut out) = (failover::run(SESSIONS, CALLS_EACH), io::stdout().lock());

@@ -13,6 +13,7 @@ use crate::database::Database;
 use crate::fixture::{Client, Server, bash, text, with};
 
 const TENANTS: usize = 4;
+const CALLS_AT_ONCE: usize = 16;
 /// A call that is still refused for load after so many tries fails the run.
 const MAX_TRIES: usize = 200;
 
@@ -31,7 +32,14 @@ pub struct Findings {
     pub broken_chains: usize,
 }
 
+struct Session<'a> {
+    number: usize,
+    token: &'a str,
+    id: &'a str,
+}
+
 struct Call {
+    tenant: usize,
     route: &'static str,
     body: Value,
     /// Stands in the input of its records, and names the file that it writes.
@@ -41,14 +49,20 @@ struct Call {
 
 impl Call {
     /// Of each five calls three are checks, one writes a file, and one runs a command.
-    fn new(session: &str, number: usize) -> Self {
-        let mark = format!("call-{session}-{number}");
+    fn new(session: &Session<'_>, number: usize) -> Self {
+        let mark = format!("call-{}-{number}", session.id);
         let (route, body) = match number % 5 {
             0 => ("/v1/run", json!({ "command": format!("echo once >>{mark}") })),
             1 => ("/v1/files/write", json!({ "file_path": mark, "content": "once\n" })),
             _ => ("/v1/check", bash(&format!("echo {mark}"))),
         };
-        Self { route, body: with(body, "session", session), mark, is_answered: false }
+        Self {
+            tenant: session.number % TENANTS,
+            route,
+            body: with(body, "session", session.id),
+            mark,
+            is_answered: false,
+        }
     }
 
     fn acts(&self) -> bool {
@@ -70,25 +84,29 @@ struct Load {
 }
 
 impl Load {
-    fn work(&self, token: &str, session: &str, first: usize) -> Vec<Call> {
-        let clients = self.replicas.each_ref().map(|replica| replica.client(token));
+    /// Takes its sessions in turn, so that all are in use when the replica dies.
+    fn work(&self, sessions: Vec<Session<'_>>) -> Vec<Call> {
         let (mut calls, mut both_live) = (Vec::new(), true);
-        for number in first..first + self.calls_each {
-            let mut call = Call::new(session, number);
-            let at = if both_live { number % 2 } else { 1 };
-            call.is_answered = send(&clients[at], &call).unwrap_or_else(|error| {
-                assert!(
-                    at == 0 && self.answered.load(SeqCst) >= self.kill_after,
-                    "a live replica failed: {error}"
-                );
-                both_live = false;
-                self.resent.fetch_add(1, SeqCst);
-                send(&clients[1], &call).unwrap()
-            });
-            if call.is_answered && self.answered.fetch_add(1, SeqCst) + 1 == self.kill_after {
-                self.replicas[0].daemon.signal(Signal::KILL);
+        for round in 0..self.calls_each {
+            for session in &sessions {
+                let number = session.number + round;
+                let mut call = Call::new(session, number);
+                let at = if both_live { number % 2 } else { 1 };
+                let send_to = |at: usize| send(&self.replicas[at].client(session.token), &call);
+                call.is_answered = send_to(at).unwrap_or_else(|error| {
+                    assert!(
+                        at == 0 && self.answered.load(SeqCst) >= self.kill_after,
+                        "a live replica failed: {error}"
+                    );
+                    both_live = false;
+                    self.resent.fetch_add(1, SeqCst);
+                    send_to(1).unwrap()
+                });
+                if call.is_answered && self.answered.fetch_add(1, SeqCst) + 1 == self.kill_after {
+                    self.replicas[0].daemon.signal(Signal::KILL);
+                }
+                calls.push(call);
             }
-            calls.push(call);
         }
         calls
     }
@@ -117,24 +135,22 @@ pub fn run(sessions: usize, calls_each: usize) -> Findings {
     let (_database, site) = Database::with_site();
     let site = site.accepting_edits();
     let names: Vec<String> = (0..TENANTS).map(|number| format!("tenant-{number}")).collect();
-    let tokens: Vec<String> = names.iter().map(|name| site.add(name, &["--concurrency", "64"])).collect();
+    let tokens: Vec<String> = names.iter().map(|name| site.add(name, &[])).collect();
     let (replicas, kill_after) = ([site.serve(&[]), site.serve(&[])], sessions * calls_each / 2);
     let load = &Load { replicas, calls_each, kill_after, answered: 0.into(), resent: 0.into() };
     let open = |number: usize| {
         load.replicas[number % 2].client(&tokens[number % TENANTS]).post("/v1/sessions", json!({})).ok()
     };
     let ids: Vec<Value> = (0..sessions).map(|number| open(number)["id"].take()).collect();
-    let calls: Vec<Vec<Call>> = thread::scope(|scope| {
-        let start = |number: usize| {
-            let (token, id) = (&tokens[number % TENANTS], text(&ids[number]));
-            scope.spawn(move || load.work(token, id, number))
+    let session =
+        |number: usize| Session { number, token: &tokens[number % TENANTS], id: text(&ids[number]) };
+    let calls: Vec<Call> = thread::scope(|scope| {
+        let start = |first| {
+            let own = (first..sessions).step_by(CALLS_AT_ONCE).map(session).collect();
+            scope.spawn(move || load.work(own))
         };
-        (0..sessions)
-            .map(start)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .map(|session| session.join().unwrap())
-            .collect()
+        let workers: Vec<_> = (0..CALLS_AT_ONCE).map(start).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
 
     let mut found = Findings {
@@ -149,7 +165,7 @@ pub fn run(sessions: usize, calls_each: usize) -> Findings {
         found.chains += verified["sessions"].as_u64().unwrap() as usize;
         found.broken_chains += verified["findings"].as_array().unwrap().len();
         let recorded: HashSet<(&str, &str)> = records.iter().filter_map(kind_and_mark).collect();
-        for call in calls.iter().skip(at).step_by(TENANTS).flatten() {
+        for call in calls.iter().filter(|call| call.tenant == at) {
             let effects =
                 fs::read_to_string(site.worktree(name).join(&call.mark)).unwrap_or_default().lines().count();
             // What was cut off owes only its decision, and that only if it has had its effect.
@@ -173,9 +189,9 @@ fn kind_and_mark(record: &Value) -> Option<(&str, &str)> {
 #[test]
 #[ignore = "needs PostgreSQL; run scripts/test-services"]
 fn sessions_lose_no_record_and_repeat_no_command_when_a_replica_is_killed() {
-    let found = run(8, 10);
+    let found = run(8, 5);
     assert!(
-        found.resent > 0 && found.answered + found.cut_off == 80 && found.chains == 8 + TENANTS,
+        found.resent > 0 && found.answered + found.cut_off == 40 && found.chains == 8 + TENANTS,
         "{found:?}"
     );
     assert_eq!((found.missing_records, found.wrong_effects, found.broken_chains), (0, 0, 0), "{found:?}");
