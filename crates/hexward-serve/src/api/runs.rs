@@ -188,7 +188,7 @@ pub(super) fn start(request: &Request, command: Command) -> Result<Run, Problem>
 
 pub(super) fn list(Request { service, caller, .. }: &Request, query: RunQuery) -> Result<Runs, Problem> {
     query.session.iter().try_for_each(|id| service.session(caller, id).map(drop))?;
-    let stored = service.registry.store.list::<Run>(&caller.tenant.name)?.into_iter().map(Run::as_it_stands);
+    let stored = service.registry.store.list::<Run>(&caller.tenant.name)?.into_iter().map(Run::or_lost);
     let is_wanted = |run: &Run| {
         caller.token.sees(&run.user) && query.session.as_ref().is_none_or(|id| *id == run.session)
     };
@@ -215,7 +215,7 @@ pub(super) fn kill(Request { service, caller, id, .. }: &Request, _: NoInput) ->
         }
         Ok::<_, Problem>(run)
     });
-    marked?.map(Run::as_it_stands).ok_or_else(|| Problem::not_found("run"))
+    marked?.map(Run::or_lost).ok_or_else(|| Problem::not_found("run"))
 }
 
 impl RunResult {

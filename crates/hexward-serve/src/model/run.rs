@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// With the end that a dead replica could not store.
-    pub(crate) fn as_it_stands(mut self) -> Self {
+    pub(crate) fn or_lost(mut self) -> Self {
         if self.is_lost() {
             let end = RunEnd::new(Ending::Lost, None, Some("its replica died or was cut off".into()));
             self.end = Some(RunEnd { at: self.seen_at, ..end });

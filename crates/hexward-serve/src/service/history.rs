@@ -18,7 +18,7 @@ impl Service {
         let found = self.registry.store.get::<Run>(&caller.tenant.name, id)?;
         found
             .filter(|run| caller.token.sees(&run.user))
-            .map(Run::as_it_stands)
+            .map(Run::or_lost)
             .ok_or_else(|| Problem::not_found("run"))
     }
 
@@ -42,7 +42,7 @@ impl Service {
     fn note_lost(&self, tenant: &Tenant, id: &str) -> Result<(), Error> {
         let stored = self.registry.store.get_with_revision::<Run>(&tenant.name, id)?;
         let Some((run, revision)) = stored.filter(|(run, _)| run.is_lost()) else { return Ok(()) };
-        let run = run.as_it_stands();
+        let run = run.or_lost();
         if let (Some(end), Ok(session)) = (&run.end, run.session.parse())
             && self.registry.store.put(&tenant.name, &run, revision)?
         {
