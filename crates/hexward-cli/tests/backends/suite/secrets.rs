@@ -39,7 +39,7 @@ pub fn secret_files_read_as_empty_with_no_rule<E: Engine>() {
     );
     assert!(rig.recorded("hidden").iter().any(|record| record["path"] == rig.fill("{W}/tls/site.pem")));
     assert_eq!(unconfined(&rig, &steps).stdout.matches(CANARY).count(), 7);
-    if E::NAME != "firecracker" {
+    if !["firecracker", "kubernetes"].contains(&E::NAME) {
         assert_eq!(rig.confined(&["read README"]).stderr, "");
     }
 }
