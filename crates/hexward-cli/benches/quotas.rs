@@ -35,7 +35,7 @@ impl Server {
         let mut child =
             command.args(["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
         let mut said = BufReader::new(child.stderr.take().unwrap());
-        let url = said.by_ref().lines().next().unwrap().unwrap().rsplit(' ').next().unwrap().to_owned();
+        let url = (&mut said).lines().next().unwrap().unwrap().rsplit(' ').next().unwrap().to_owned();
         thread::spawn(move || io::copy(&mut said, &mut io::stderr()));
         Self(child, url)
     }

@@ -188,6 +188,7 @@ impl Disk {
         let limit = ledger.terms.limits.disk_mb?.get().saturating_mul(1 << 20);
         ledger.find_file_systems();
         let (terms, began, consumed_before) = (ledger.terms.clone(), Instant::now(), ledger.poll());
+        let was_full = ledger.last.is_some_and(|last| last.room() == 0);
         drop(ledger);
 
         let undo = Store::of(&terms.places, Config::default());
@@ -199,6 +200,7 @@ impl Disk {
             terms.places.state_dir().join("guests"),
         ];
         let mut walk = Walk::without(&apart, meanwhile);
+        walk.leaves_folders_open = was_full;
         let own_bytes = unnamed() + terms.folders.iter().map(|folder| walk.bytes_in(folder)).sum::<u64>();
         let bytes = own_bytes + walk.bytes_in(undo.folder());
         let Walk { largest_file, is_too_deep, .. } = walk;

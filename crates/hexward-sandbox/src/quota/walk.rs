@@ -17,6 +17,8 @@ const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::C
 pub(super) struct Walk<'a> {
     pub(super) largest_file: u64,
     pub(super) is_too_deep: bool,
+    /// The sandbox covers a folder that it cannot look into, so nothing in a closed one could ever be deleted.
+    pub(super) leaves_folders_open: bool,
     /// By device and inode: the folders that are left out, and the files with several names that have been counted.
     passed: HashSet<(u64, u64)>,
     names: u64,
@@ -31,7 +33,7 @@ impl<'a> Walk<'a> {
             .filter_map(|folder| rustix::fs::stat(folder).ok())
             .map(|found| identity(&found))
             .collect();
-        Self { largest_file: 0, is_too_deep: false, passed, names: 0, meanwhile }
+        Self { largest_file: 0, is_too_deep: false, leaves_folders_open: false, passed, names: 0, meanwhile }
     }
 
     /// What is in the folder, also if it was named as one to leave out.
@@ -50,13 +52,17 @@ impl<'a> Walk<'a> {
             self.is_too_deep = true;
             return 0;
         }
-        let _opened_up = OpenedUp::if_closed(folder.as_fd());
+        let opened_up = OpenedUp::if_closed(folder.as_fd());
         let Ok(listing) = rustix::fs::openat(folder, c".", FOLDER, Mode::empty()).and_then(Dir::new) else {
             return 0;
         };
         let entries =
             listing.map_while(Result::ok).filter(|entry| ![c".", c".."].contains(&entry.file_name()));
-        entries.map(|entry| self.entry(folder, entry.file_name(), depth)).sum()
+        let bytes = entries.map(|entry| self.entry(folder, entry.file_name(), depth)).sum();
+        if let Some(opened_up) = opened_up.filter(|_| bytes == 0 || !self.leaves_folders_open) {
+            opened_up.close();
+        }
+        bytes
     }
 
     fn entry(&mut self, folder: &OwnedFd, name: &CStr, depth: usize) -> u64 {
@@ -86,7 +92,7 @@ pub(super) fn identity(file: &Stat) -> (u64, u64) {
     (file.st_dev, file.st_ino)
 }
 
-/// A folder that a command has closed to its owner, and that is readable while this lives.
+/// A folder that a command has closed to its owner, and that has been made readable.
 struct OpenedUp<'a>(BorrowedFd<'a>, Mode);
 
 impl<'a> OpenedUp<'a> {
@@ -97,10 +103,8 @@ impl<'a> OpenedUp<'a> {
             .filter(|mode| !mode.contains(Self::NEEDED) && !rustix::process::geteuid().is_root())?;
         set_mode(folder, mode | Self::NEEDED).then(|| Self(folder, mode))
     }
-}
 
-impl Drop for OpenedUp<'_> {
-    fn drop(&mut self) {
+    fn close(self) {
         if mode_of(self.0) == Some(self.1 | Self::NEEDED) {
             set_mode(self.0, self.1);
         }

@@ -115,7 +115,6 @@ pub fn files_without_a_name_or_a_mode_count(operator: &impl Operator) {
     );
     let closed = "for d in a b c; do mkdir $d; head -c 4M /dev/zero >$d/f; chmod 0 $d; done; sleep 40";
     runs_into(&tenant, closed, "disk quota of 10 MB");
-    assert_eq!(operator.sh("hides", "stat -c %a a"), "0");
-    succeeds(&tenant, "chmod 700 a b c; rm -r a b c");
+    succeeds(&tenant, "chmod 700 ?; rm -r ?");
     succeeds(&tenant, "touch again");
 }

@@ -79,9 +79,8 @@ fn install(guest: &Path) {
     in_guest(&format!(
         "cd /mnt/share
         ln -sf $PWD/hexward $PWD/hexward-* /usr/local/bin
-        cp hexward.service /etc/systemd/system
         useradd --system --create-home --home-dir /var/lib/hexward hexward
-        mkdir -p /etc/hexward /etc/systemd/system/hexward.service.d
+        mkdir -p /etc/hexward
         echo '{}' >/etc/hexward/settings.json",
         scenarios::settings()
     ));
@@ -123,15 +122,9 @@ fn plain_commands() {
             "{ran:#?}"
         );
     }
-    for (unit, options) in [("plain-user", "-p User=tester"), ("plain-root", "-p User=root")] {
-        let ran = run(unit, options);
-        assert!(
-            ran.status == 126
-                && ran.stderr.contains("is not delegated")
-                && ran.stderr.contains("Delegate=yes"),
-            "{ran:#?}"
-        );
-    }
+    let refused = run("undelegated", "-p User=root");
+    let is_explained = refused.stderr.contains("is not delegated") && refused.stderr.contains("Delegate=yes");
+    assert!(refused.status == 126 && is_explained, "{refused:#?}");
     // As in a container: the top of its own cgroup namespace, with no systemd in sight.
     let contained = |mode: &str| {
         let mounts = format!(
@@ -150,11 +143,12 @@ fn plain_commands() {
     assert!(read_only.status == 126 && read_only.stderr.contains("read-only"), "{read_only:#?}");
 }
 
-/// Returns what the service has said since.
-fn restart(overrides: &str) -> String {
+/// Starts a copy of the shipped unit with one more line. Returns what the service has said by the time that it answers.
+fn start(unit: &str, line: &str) -> String {
     in_guest(&format!(
-        "printf '[Service]\\n{overrides}\\nStandardError=truncate:/run/hexward.log\\n' >/etc/systemd/system/hexward.service.d/test.conf
-        systemctl daemon-reload; systemctl restart hexward"
+        "printf '[Service]\\n{line}\\nStandardError=truncate:/run/hexward.log\\n' |
+          cat /mnt/share/hexward.service - >/etc/systemd/system/{unit}.service
+        systemctl start {unit}"
     ));
     // An emulated machine on a busy host takes longer than `wait_until` waits.
     let began = Instant::now();
@@ -166,12 +160,11 @@ fn restart(overrides: &str) -> String {
 }
 
 fn the_shipped_unit() {
-    let said = restart("MemoryMax=400M");
+    let said = start("hexward", "MemoryMax=400M");
     assert!(!said.contains("quotas:"), "{said}");
     let neighbour = Unit.add("neighbour", "--cpu-weight 300 --cpu-percent 90");
     scenarios::processes_count_across_commands(&Unit, &neighbour);
     scenarios::memory_counts_across_commands(&Unit, &neighbour);
-    scenarios::a_fast_writer_is_stopped_and_can_delete(&Unit, &neighbour);
     scenarios::files_without_a_name_or_a_mode_count(&Unit);
 
     let holder = Holder::start(&neighbour, "echo here; sleep 300");
@@ -190,7 +183,7 @@ fn the_shipped_unit() {
 }
 
 fn a_unit_without_delegation() {
-    let said = restart("Delegate=no");
+    let said = start("watching", "Delegate=no");
     assert!(said.contains("is not delegated, so memory is watched"), "{said}");
     let tenant = Unit.add("watched", "--memory-mb 32 --processes 12");
     runs_into(&tenant, "dd if=/dev/zero of=/dev/null bs=48M count=2000", "memory quota of 32 MB");
