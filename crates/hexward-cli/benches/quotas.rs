@@ -24,7 +24,7 @@ const LOADS: [(&str, &str); 4] = [
     ("", "for i in $(seq $(nproc)); do timeout 3 sh -c 'while :; do :; done' & done; wait"),
     ("processes", "sh -c 'for i in $(seq 60); do sleep 3 & done'; sleep 0.2"),
     ("memory quota", "dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 0.2"),
-    ("disk quota", "exec 3>big; rm big; dd if=/dev/zero bs=1M count=200 >&3; sleep 0.2"),
+    ("disk quota", "sleep 0.2; exec 3>big; rm big; dd if=/dev/zero bs=1M count=200 >&3"),
 ];
 
 struct Server(Child, String);
