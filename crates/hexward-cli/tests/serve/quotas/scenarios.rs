@@ -16,7 +16,7 @@ pub trait Operator {
 }
 
 pub fn settings() -> Value {
-    json!({ "permissions": { "allow": ["Bash"], "defaultMode": "acceptEdits" } })
+    json!({ "permissions": { "allow": ["Bash", "Edit(~/.cache/**)"], "defaultMode": "acceptEdits" } })
 }
 
 #[track_caller]
