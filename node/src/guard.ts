@@ -76,6 +76,8 @@ export class Guard {
   readonly context: string[];
   /** Whether a service decides and runs the calls. */
   readonly isRemote: boolean;
+  /** Whether it was given an `ask` callback. */
+  readonly hasAsk: boolean;
   readonly #transport: Transport;
   readonly #hooks: Hooks;
   readonly #ask: Asker | undefined;
@@ -89,6 +91,7 @@ export class Guard {
     this.cwd = opened.cwd;
     this.context = opened.context;
     this.isRemote = transport instanceof Service;
+    this.hasAsk = ask !== undefined;
     this.#transport = transport;
     this.#hooks = hooks;
     this.#ask = ask;

@@ -9,7 +9,7 @@ hexward's own program decides, sandboxes and records each call. This package onl
 """
 
 from ._async_guard import AsyncGuard
-from ._errors import Cancelled, FileError, HexwardError, Refused, Unavailable, Unsupported
+from ._errors import Cancelled, FileError, Halted, HexwardError, Refused, Unavailable, Unsupported
 from ._guard import Guard
 from ._hooks import HookFunction, HookHandle, Reply
 from ._values import (
@@ -44,6 +44,7 @@ __all__ = [
     "FileError",
     "FileResult",
     "Guard",
+    "Halted",
     "HexwardError",
     "HookFunction",
     "HookHandle",

@@ -37,8 +37,15 @@ class Cancelled(HexwardError):
         super().__init__(message, code)
 
 
+class Halted(HexwardError):
+    """A hook said that the agent should stop. An adapter raises this to end the framework's run."""
+
+    def __init__(self, message: str, code: str = "halted") -> None:
+        super().__init__(message, code)
+
+
 class Unsupported(HexwardError):
-    """That cannot work through a service."""
+    """That cannot work through a service, or an adapter cannot guard it."""
 
     def __init__(self, message: str, code: str = "unsupported") -> None:
         super().__init__(message, code)

@@ -7,7 +7,7 @@ mod protocol;
 use std::fs;
 
 use hexward_testkit::manual::repository;
-use hexward_testkit::{Ran, Scratch};
+use hexward_testkit::{Ran, Scratch, tools_dir};
 use serde_json::Value;
 
 fn scratch() -> Scratch {
@@ -40,6 +40,28 @@ fn the_packed_node_package_passes_its_tests() {
     let ran =
         Ran::of(scratch.command("sh").args(["-c", "node --test --test-reporter=spec test/*.test.js"]), "");
     passes(&ran, "pass 0");
+}
+
+#[test]
+#[ignore = "needs the agent frameworks; run scripts/test-services"]
+fn the_python_adapters_pass_their_tests() {
+    let scratch = scratch();
+    let mut python = scratch.command(tools_dir().join("frameworks/python/bin/python"));
+    python.args(["-m", "unittest", "discover", "--start-directory"]);
+    passes(&Ran::of(python.arg(repository().join("python/tests/adapters")), ""), "Ran 0 tests");
+}
+
+#[test]
+#[ignore = "needs the agent frameworks; run scripts/test-services"]
+fn the_packed_node_adapters_pass_their_tests() {
+    let mut scratch = scratch();
+    scratch.set_var("REPOSITORY", repository());
+    node::install_package(&scratch);
+    let (tests, frameworks) = (repository().join("node/test"), tools_dir().join("frameworks/node"));
+    scratch.sh(&format!("cp -r '{}' .", tests.display()));
+    scratch.sh(&format!("ln -s '{}'/node_modules/* node_modules/", frameworks.display()));
+    let mut node = scratch.command(tools_dir().join("sandbox/bin/node"));
+    passes(&Ran::of(node.args(["--test", "--test-reporter=spec", "test/adapters/*.test.js"]), ""), "pass 0");
 }
 
 #[test]
