@@ -13,6 +13,6 @@ modules="${HEXWARD_TOOLS:-/var/tmp/hexward-tools}/typescript/node_modules"
 bash scripts/setup/frameworks.sh
 copy=$(mktemp -d)
 trap 'rm -r "$copy"' EXIT
-cp -r node/src node/package.json node/tsconfig*.json "$copy"
+cp -r node/src node/test node/package.json node/tsconfig.json "$copy"
 ln -s "${HEXWARD_TOOLS:-/var/tmp/hexward-tools}/frameworks/node/node_modules" "$copy/node_modules"
-(cd "$copy" && "$modules/.bin/tsc" --project tsconfig.adapters.json --noEmit)
+(cd "$copy" && "$modules/.bin/tsc" --project test/adapters)
