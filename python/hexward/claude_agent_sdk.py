@@ -210,8 +210,9 @@ def _for_replacements(matcher: HookMatcher) -> HookMatcher:
 
     def renaming(hook: HookCallback) -> HookCallback:
         async def renamed(event: Any, *rest: Any) -> Any:
-            tool = REPLACED.get(event["tool_name"])
-            return await hook({**event, "tool_name": tool.rule_name} if tool else event, *rest)
+            if tool := REPLACED.get(event["tool_name"]):
+                event = event | {"tool_name": tool.rule_name}
+            return await hook(event, *rest)
 
         return renamed
 

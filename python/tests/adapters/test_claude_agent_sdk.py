@@ -2,9 +2,11 @@ import asyncio
 import json
 import sys
 from pathlib import Path
+from unittest import mock
 
 from any_framework import SECRET, AnyFramework, Framework, bash
 from claude_agent_sdk import (
+    AgentDefinition,
     ClaudeAgentOptions,
     HookMatcher,
     PermissionResultAllow,
@@ -100,3 +102,16 @@ class ClaudeAgentSDK(AnyFramework, Framework):
         self.drive([("lookup", {"text": "fail secret"})], None)
         self.assertEqual(len(self.ran), 1)
         self.assertFalse(SECRET in self.told_besides())
+
+    def test_a_subagent_that_names_bash_gets_the_guards(self):
+        def pending(script, request):
+            index = int("You are the helper." in json.dumps(request.get("system")))
+            is_due = request.get("tools") and f"call_{index}" not in script.results
+            return (f"call_{index}", script.calls[index]) if is_due else ("end", None)
+
+        task = {"subagent_type": "helper", "description": "Help", "prompt": "Help.", "run_in_background": False}
+        helper = AgentDefinition("Helps.", "You are the helper.", tools=["Bash"])
+        with mock.patch.object(mock_model.Script, "pending", pending):
+            self.drive([("Agent", task), bash("touch a")], self.person(True), agents={"helper": helper})
+        self.assertIn("touch a", *self.prompts)
+        self.assertTrue((self.work / "a").exists())
