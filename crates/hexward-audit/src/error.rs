@@ -37,6 +37,18 @@ pub enum AuditError {
     /// A later release wrote the file.
     #[error("{} was written by a later hexward, in a format that this one does not know; upgrade hexward", shown(.0))]
     LaterFormat(PathBuf),
+    /// The key that a shared storage is signed with is not in this key file.
+    #[error("the records are signed with another key than those in {}; give every replica a file that holds the secret of {key}, with --audit-key", shown(.path))]
+    #[non_exhaustive]
+    KeyNotHeld {
+        /// The key file.
+        path: PathBuf,
+        /// The public half of the key that it lacks.
+        key: String,
+    },
+    /// The key was replaced while a bundle was being written.
+    #[error("the audit key was rotated meanwhile; try again")]
+    Rotated,
     /// The text is not 64 hex digits.
     #[error("that is not a public key; `hexward audit key` prints one, as 64 hex digits")]
     NotAPublicKey,

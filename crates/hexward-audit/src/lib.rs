@@ -16,13 +16,15 @@ mod verifier;
 
 pub use alert::{Alert, AlertKind};
 pub use chain::event::{Actor, Event, Layer};
-pub use chain::{Fault, PublicKey};
+pub use chain::{Fault, KeyHistory, PublicKey, RetiredKey};
 pub use error::AuditError;
 pub use log::AuditLog;
 pub use log::permit::Permit;
 pub use record::{Filter, Record};
 pub use store::archive::Archive;
-pub use store::external::{Extension, External, Storage};
+pub use store::external::External;
+pub use store::key_ring::KeyRing;
+pub use store::storage::{Extender, Extension, KeysInUse, Storage};
 pub use trail::export::Format;
 pub use trail::forward::Delivery;
 pub use trail::upkeep::run_upkeep_in_child_processes;

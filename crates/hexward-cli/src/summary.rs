@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use hexward_audit::Pruning;
+use hexward_audit::{KeyHistory, Pruning};
 
 /// Such as "1 record" or "2 records".
 pub fn counted(count: u64, thing: &str) -> String {
@@ -35,4 +35,9 @@ pub fn print_pruning(
     let (sessions, days) =
         (counted(pruning.pruned.len() as u64, "session"), counted(pruning.retention_days.into(), "day"));
     writeln!(out, "{prune} {sessions}; an ended session is kept for {days}")
+}
+
+/// The present public key, and with `all` a line for each retired one.
+pub fn print_keys(keys: &KeyHistory, all: bool, out: &mut impl Write) -> io::Result<()> {
+    if all { writeln!(out, "{keys}") } else { writeln!(out, "{}", keys.current) }
 }

@@ -3,10 +3,12 @@
 //! This crate serves the program `hexward-serve`. Its promise is the HTTP API, not these types.
 //!
 //! Each module uses only those after it: `server` listens, `api` has the routes, `service` does what they ask,
-//! `registry` knows the tenants and their tokens, and `store` keeps the objects of `model`.
+//! `identity` checks what providers vouch for, `registry` knows the tenants and their tokens,
+//! and `store` keeps the objects of `model`.
 
 mod api;
 mod error;
+mod identity;
 mod metrics;
 mod model;
 mod problem;
@@ -24,8 +26,8 @@ pub use api::openapi;
 pub use error::Error;
 #[cfg(target_os = "linux")]
 use hexward_env::http::tls_provider;
-pub use model::{Profile, Quotas, Role, Tenant, Time, TokenInfo};
-pub use registry::{Registry, Storage, prune};
+pub use model::{Profile, Quotas, Role, Subject, Tenant, Time, TokenInfo};
+pub use registry::{Registry, Rotation, Storage, prepare_key, prune, rotate_keys};
 pub use server::{Server, ServerOptions};
 pub use store::migrate;
 

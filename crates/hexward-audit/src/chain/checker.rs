@@ -6,6 +6,8 @@ use super::{Fault, Head, Line, Link, SecretKey, TornRun};
 pub(crate) struct Checker<'a> {
     /// With the secret key each record's seal is checked, which places a forgery exactly.
     key: Option<&'a SecretKey>,
+    /// The records up to this number have the seals of a key that is gone.
+    inherited: u64,
     head: Link,
     /// Heads that were sent away earlier, the last to come first.
     witnesses: Vec<Link>,
@@ -46,6 +48,7 @@ impl<'a> Checker<'a> {
     pub(crate) fn after(head: Link, key: Option<&'a SecretKey>) -> Self {
         Self {
             key,
+            inherited: 0,
             head,
             witnesses: Vec::new(),
             reached: head,
@@ -54,6 +57,11 @@ impl<'a> Checker<'a> {
             torn_lines: 0,
             trouble: None,
         }
+    }
+
+    /// Takes the seals of the first so many records on trust, which leaves them to the head.
+    pub(crate) fn inheriting(self, inherited: u64) -> Self {
+        Self { inherited, ..self }
     }
 
     /// The chain must also pass through each of these.
@@ -68,7 +76,7 @@ impl<'a> Checker<'a> {
     pub(crate) fn feed(&mut self, text: &[u8]) -> bool {
         self.lines += 1;
         let record = self.reached.seq.saturating_add(1);
-        let line = Line::parse(text).map(|line| (line.proof(self.key), line));
+        let line = Line::parse(text).map(|line| (line.proof(self.key_for(line.link.seq)), line));
         match &line {
             Some((proof, line)) if self.trouble.is_some() => self.refine(line, *proof),
             Some((Proof::Sound, line)) => self.place(line, text),
@@ -98,6 +106,10 @@ impl<'a> Checker<'a> {
         }
     }
 
+    fn key_for(&self, seq: u64) -> Option<&'a SecretKey> {
+        self.key.filter(|_| seq > self.inherited || self.inherited == 0)
+    }
+
     /// A bad line replaces a record if the head says that there was one, and is an addition if not.
     fn unexpected(&self, record: u64) -> Fault {
         if record <= self.head.seq { Fault::Edited { record } } else { Fault::Inserted { record } }
@@ -119,7 +131,7 @@ impl<'a> Checker<'a> {
             return self.conclude(self.lines, Fault::Inserted { record });
         }
         if !line.follows(self.reached) {
-            return match (self.key, self.reached.seq) {
+            return match (self.key_for(self.reached.seq), self.reached.seq) {
                 // A sealed record from some other chain.
                 (Some(_), _) | (None, 0) => self.suspect(self.unexpected(record), Some(line.link)),
                 // The record before was changed and given a fitting hash.

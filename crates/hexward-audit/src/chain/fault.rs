@@ -40,6 +40,8 @@ pub enum Fault {
     WrongKey,
     /// A bundle's signature does not cover what the bundle holds, or its end is missing.
     BundleAltered,
+    /// A bundle holds something that is dated after the retirement of the key that signed it.
+    RetiredKey,
 }
 
 impl fmt::Display for Fault {
@@ -71,6 +73,7 @@ impl fmt::Display for Fault {
             Self::Unreadable { cause } => write!(out, "it cannot be read: {cause}"),
             Self::WrongKey => out.write_str("it was not made with the expected key"),
             Self::BundleAltered => out.write_str("the bundle was altered or cut short"),
+            Self::RetiredKey => out.write_str("this is dated after the key that signed it was retired"),
         }
     }
 }

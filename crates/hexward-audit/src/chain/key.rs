@@ -24,6 +24,8 @@ pub(crate) struct SecretKey {
     record_seal: hmac::Key,
     head_seal: hmac::Key,
     signing: Arc<Ed25519KeyPair>,
+    /// The key before this one, for as long as a rotation is under way.
+    retiring: Option<Arc<Self>>,
 }
 
 impl SecretKey {
@@ -34,7 +36,16 @@ impl SecretKey {
             record_seal: derive(b"hexward audit 1 record seal"),
             head_seal: derive(b"hexward audit 1 head seal"),
             signing: Ed25519KeyPair::from_seed_unchecked(&seed).ok()?.into(),
+            retiring: None,
         })
+    }
+
+    pub(crate) fn replacing(self, retiring: Option<Self>) -> Self {
+        Self { retiring: retiring.map(Arc::new), ..self }
+    }
+
+    pub(crate) fn retiring(&self) -> Option<&Self> {
+        self.retiring.as_deref()
     }
 
     pub(crate) fn public(&self) -> PublicKey {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Digest, FORMAT, Fault, Head, SecretKey, Signature};
+use super::{Digest, FORMAT, Fault, Head, PublicKey, SecretKey, Signature};
 use crate::{Event, Layer};
 
 /// The ledger's name where a session's would stand. No session can be called so.
@@ -67,6 +67,11 @@ impl Entry {
         }
         serde_json::from_slice(line).ok().map(|record: Record| record.context)
     }
+}
+
+/// The ledger's note that a key was replaced.
+pub(crate) fn rotation_event(retired: PublicKey, key: PublicKey) -> Event {
+    Event::new(Layer::Audit, "rotated", json!({ "kind": "key", "retired": retired, "key": key }))
 }
 
 /// The sessions that must exist, by the ledger's account.

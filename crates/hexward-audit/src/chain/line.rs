@@ -150,8 +150,11 @@ impl<'a> Line<'a> {
     pub(super) fn proof(&self, key: Option<&SecretKey>) -> Proof {
         let mut hasher = Hasher::new();
         hasher.update(self.body);
-        let sealed =
-            key.is_none_or(|key| key.has_sealed(Purpose::Record, &hasher.clone().finish(), &self.seal));
+        let sealed = key.is_none_or(|key| {
+            let content = hasher.clone().finish();
+            let has_sealed = |key: &SecretKey| key.has_sealed(Purpose::Record, &content, &self.seal);
+            has_sealed(key) || key.retiring().is_some_and(has_sealed)
+        });
         hasher.update(self.seal_field);
         match (hasher.finish() == self.link.hash, sealed) {
             (false, _) => Proof::WrongHash,

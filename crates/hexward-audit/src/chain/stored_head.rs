@@ -24,6 +24,13 @@ pub(crate) struct StoredHead {
     /// The length of the log up to the head's record.
     pub(crate) bytes: u64,
     pub(crate) state: State,
+    /// The records up to this number were sealed with an earlier key. Only the head's hash vouches for them now.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) inherited: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 pub(crate) enum Found {
@@ -35,16 +42,25 @@ pub(crate) enum Found {
 impl Found {
     /// `None` if the head is sealed, but in a later format. The seal covers the signature too, so whoever has
     /// the secret key need not pay for checking that.
+    ///
+    /// During a rotation, a head of the retiring key is returned as the new key would store it.
     pub(crate) fn read(text: &[u8], chain: &str, key: &SecretKey) -> Option<Self> {
         let text = text.trim_ascii_end();
         if text.is_empty() {
             return Some(Self::Absent);
         }
-        if !is_sealed(text, key) {
+        let is_current = is_sealed(text, key);
+        if !is_current && !key.retiring().is_some_and(|retiring| is_sealed(text, retiring)) {
             return Some(Self::Forged);
         }
-        let stored =
+        let mut stored =
             serde_json::from_slice::<StoredHead>(text).ok().filter(|stored| stored.head.v == FORMAT)?;
+        if !is_current {
+            stored.inherited = stored.head.seq;
+            if stored.head.signature.take().is_some() {
+                stored.head.sign(key);
+            }
+        }
         Some(if stored.head.session_id == chain { Self::Authentic(Box::new(stored)) } else { Self::Forged })
     }
 
@@ -59,7 +75,7 @@ impl Found {
 impl StoredHead {
     /// The head of a new chain, whose log is `bytes` long already.
     pub(crate) fn begin(chain: &str, origin: Digest, now: Timestamp, bytes: u64) -> Self {
-        Self { head: Head::at_origin(chain, origin, now), bytes, state: State::Unlisted }
+        Self { head: Head::at_origin(chain, origin, now), bytes, state: State::Unlisted, inherited: 0 }
     }
 
     /// What the ledger must hold before this chain gets a record, unless it does.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Entry, Fault, Head, Link, PublicKey};
+use super::{Entry, Fault, Head, KeyHistory, Link};
 
 const OPENING: &str = r#"{"kind":"head""#;
 
@@ -11,17 +11,21 @@ pub(crate) struct Witnesses(BTreeMap<String, Vec<Head>>);
 
 impl Witnesses {
     /// Takes the heads in a line of any collector's export, also where it has quoted them as a JSON or CSV string.
-    /// Those of other machines, and look-alikes from an agent, lack the key's signature.
-    pub(crate) fn collect(&mut self, line: &str, key: &PublicKey) {
+    /// Those of other machines, and look-alikes from an agent, lack the signature of one of these keys.
+    pub(crate) fn collect(&mut self, line: &str, keys: &KeyHistory) {
         if !line.contains("head") {
             return;
         }
         let line = line.replace("\\\"", "\"").replace("\"\"", "\"");
+        let is_authentic = |head: &Head| {
+            let is_in_time =
+                |key| keys.valid_until(key).zip(head.time()).is_some_and(|(until, at)| at <= until);
+            head.key.as_ref().is_some_and(|key| is_in_time(key) && head.is_signed_by(key))
+        };
         for (start, _) in line.match_indices(OPENING) {
             let text =
                 line.get(start..).and_then(|rest| rest.split_inclusive('}').next()).unwrap_or_default();
-            if let Some(head) = serde_json::from_str::<Head>(text).ok().filter(|head| head.is_signed_by(key))
-            {
+            if let Some(head) = serde_json::from_str::<Head>(text).ok().filter(is_authentic) {
                 self.0.entry(head.session_id.clone()).or_default().push(head);
             }
         }

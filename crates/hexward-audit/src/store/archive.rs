@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::external::Extension;
+use crate::Extender;
 
 /// The upkeep of a [`Storage`](crate::Storage). Cursors, like heads, are opaque text to it.
 pub trait Archive: Sync {
@@ -23,11 +23,5 @@ pub trait Archive: Sync {
 
     /// In one step: removes a chain whole, and extends `ledger` as `Storage::append` does.
     /// False, with nothing done, if the chain's head is no longer `head`.
-    fn remove(
-        &self,
-        chain: &str,
-        head: &str,
-        ledger: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
-    ) -> io::Result<bool>;
+    fn remove(&self, chain: &str, head: &str, ledger: &str, extend: &mut Extender<'_>) -> io::Result<bool>;
 }

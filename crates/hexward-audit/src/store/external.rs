@@ -2,72 +2,87 @@
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use jiff::Timestamp;
 
 use super::key_file;
-use crate::chain::{Draft, Found, LEDGER, SecretKey, State, StoredHead};
-use crate::verifier::{Chain, Chains, Verifier};
-use crate::{Actor, Archive, AuditError, Event, Fault, Finding, PublicKey, Verification};
+use crate::chain::{Draft, Found, LEDGER, SecretKey, State, StoredHead, rotation_event};
+use crate::verifier::{Chain, Chains, Verifier, chosen};
+use crate::{
+    Actor, Archive, AuditError, Event, Extension, Fault, Finding, KeyRing, KeysInUse, Storage, Verification,
+};
 
 pub(crate) const PAGE: usize = 1000;
 
-/// A place for one trail's chains. Lines and heads are opaque text to it. The chain `@ledger` lists the others.
-pub trait Storage: Send + Sync {
-    /// In one step that either happens or does not: locks `chain` against other writers, hands its head to
-    /// `extend` (`None` if the chain is new), and stores what that returns. `extend` never calls the storage.
-    fn append(
-        &self,
-        chain: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
-    ) -> io::Result<()>;
-
-    /// Every chain that has a head or a line.
-    fn chains(&self) -> io::Result<Vec<String>>;
-
-    /// The head that was stored last.
-    fn head(&self, chain: &str) -> io::Result<Option<String>>;
-
-    /// At most `most` lines whose number is above `after_seq`, in order, each with its number.
-    fn lines(&self, chain: &str, after_seq: u64, most: usize) -> io::Result<Vec<(u64, String)>>;
-}
-
-/// What to add to a chain.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Extension {
-    /// Replaces the chain's head.
-    pub head: String,
-    /// Records with their numbers and without line breaks. There may be none.
-    pub lines: Vec<(u64, String)>,
-}
-
 /// A trail in a [`Storage`]. Cheap to clone.
+///
+/// It reads with the keys that were in use when it was made, and writes with those that are in use then.
 #[derive(Clone)]
 pub struct External {
     storage: Arc<dyn Storage>,
+    ring: Arc<KeyRing>,
+    keys: KeysInUse,
     key: Arc<SecretKey>,
 }
 
 impl External {
-    /// The key is made if the file does not exist. Every writer of the storage needs the same one.
-    pub fn new(storage: Arc<dyn Storage>, key_file: &Path) -> Result<Self, AuditError> {
-        Ok(Self { storage, key: Arc::new(key_file::read_or_make(key_file)?) })
-    }
-
-    /// The key that checks this trail's heads.
-    pub fn public_key(&self) -> PublicKey {
-        self.key.public()
+    /// Fails unless the ring holds the keys that the storage has in use.
+    pub fn new(storage: Arc<dyn Storage>, ring: Arc<KeyRing>) -> Result<Self, AuditError> {
+        let keys = storage.keys().map_err(AuditError::Storage)?;
+        Ok(Self { key: ring.key_for(&keys)?, storage, ring, keys })
     }
 
     /// Checks every chain against its head and the ledger. Others may write meanwhile. A finding's path is the
     /// chain's name.
     pub fn verify(&self) -> Result<Verification, AuditError> {
-        let chains = self.storage.chains().map_err(AuditError::Storage)?;
-        self.verify_these(chains.into_iter().filter(|chain| chain != LEDGER).collect(), true)
+        self.verify_only(&[])
+    }
+
+    /// The same for the ledger and these sessions, or with none named for all.
+    pub(crate) fn verify_only(&self, wanted: &[String]) -> Result<Verification, AuditError> {
+        let mut sessions = self.sessions()?;
+        if !wanted.is_empty() {
+            sessions.extend(Verifier::roster_of(self)?.sessions().map(|(session, _)| session.to_owned()));
+            sessions = chosen(sessions, wanted)?.into_iter().collect();
+        }
+        let outcome = self.verify_these(sessions, wanted.is_empty())?;
+        if self.is_outdated()? {
+            return Self::new(Arc::clone(&self.storage), Arc::clone(&self.ring))?.verify_only(wanted);
+        }
+        Ok(outcome)
+    }
+
+    /// During a rotation: has the new key take over every head of the retiring one, and notes that in the ledger.
+    /// A head that neither key has sealed stays as it is, for verification to find.
+    pub fn take_over_heads(&self, actor: &Actor) -> Result<(), AuditError> {
+        let Some(retired) = self.keys.retiring else { return Ok(()) };
+        let mut has_ledger = false;
+        for chain in self.storage.chains().map_err(AuditError::Storage)? {
+            let mut is_authentic = true;
+            let outcome = self.storage.append(&chain, &mut |text, _| {
+                let found = found(&chain, text, &self.key)?;
+                is_authentic = found.authentic().is_some();
+                let stored = found.authentic().ok_or(io::ErrorKind::InvalidData)?;
+                Ok(Extension { head: stored.sealed(&self.key), lines: Vec::new() })
+            });
+            if is_authentic {
+                outcome.map_err(AuditError::Storage)?;
+                has_ledger |= chain == LEDGER;
+            }
+        }
+        if has_ledger {
+            self.note_in_ledger(actor, &rotation_event(retired, self.keys.current))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether a rotation has begun or ended since this was made.
+    pub(crate) fn is_outdated(&self) -> Result<bool, AuditError> {
+        Ok(self.storage.keys().map_err(AuditError::Storage)? != self.keys)
     }
 
     pub(crate) fn faults_of(&self, sessions: &BTreeSet<String>) -> Result<Vec<Finding>, AuditError> {
@@ -83,7 +98,7 @@ impl External {
     /// Each authentic head, with its text. What is wrong with the others is for verification to say.
     pub(crate) fn heads(&self, archive: &dyn Archive) -> Result<Vec<(StoredHead, String)>, AuditError> {
         let authentic = |(chain, text): (String, String)| {
-            Some((self.found(&chain, Some(&text)).ok()?.authentic()?.clone(), text))
+            Some((found(&chain, Some(&text), &self.key).ok()?.authentic()?.clone(), text))
         };
         Ok(archive.heads().map_err(AuditError::Storage)?.into_iter().filter_map(authentic).collect())
     }
@@ -103,8 +118,15 @@ impl External {
     }
 
     /// What adds one record to an open chain whose head is `text`.
-    pub(crate) fn extension(&self, chain: &str, text: Option<&str>, draft: &Draft) -> io::Result<Extension> {
-        Ok(self.extend(self.head_to_extend(chain, text)?, &[draft], State::Open))
+    pub(crate) fn extension(
+        &self,
+        chain: &str,
+        text: Option<&str>,
+        keys: &KeysInUse,
+        draft: &Draft,
+    ) -> io::Result<Extension> {
+        let key = self.key_for(keys)?;
+        Ok(extend(head_to_extend(chain, text, &key)?, &[draft], State::Open, &key))
     }
 
     pub(crate) fn has_chain(&self, chain: &str) -> Result<bool, AuditError> {
@@ -122,42 +144,24 @@ impl External {
         let mut is_listed = false;
         loop {
             let mut opening = None;
-            let mut extend = |text: Option<&str>| {
-                let stored = self.head_to_extend(chain, text)?;
+            let appended = self.storage.append(chain, &mut |text, keys| {
+                let key = self.key_for(keys)?;
+                let stored = head_to_extend(chain, text, &key)?;
                 opening = stored.opening().filter(|_| !is_listed);
                 Ok(match opening {
-                    Some(_) => Extension { head: stored.sealed(&self.key), lines: Vec::new() },
-                    None => self.extend(stored, drafts, state),
+                    Some(_) => Extension { head: stored.sealed(&key), lines: Vec::new() },
+                    None => extend(stored, drafts, state, &key),
                 })
-            };
-            self.storage.append(chain, &mut extend).map_err(AuditError::Storage)?;
+            });
+            appended.map_err(AuditError::Storage)?;
             let Some(entry) = opening else { return Ok(()) };
             self.note_in_ledger(actor, &entry.event())?;
             is_listed = true;
         }
     }
 
-    fn found(&self, chain: &str, text: Option<&str>) -> io::Result<Found> {
-        Found::read(text.unwrap_or_default().as_bytes(), chain, &self.key).ok_or_else(|| {
-            io::Error::other(format!("{chain} was written by a later hexward; upgrade this one"))
-        })
-    }
-
-    fn head_to_extend(&self, chain: &str, text: Option<&str>) -> io::Result<StoredHead> {
-        match self.found(chain, text)? {
-            Found::Authentic(stored) => Ok(*stored),
-            Found::Forged => Err(io::Error::other(format!(
-                "{chain}: {}; every writer needs the same key",
-                Fault::HeadForged
-            ))),
-            Found::Absent => Ok(StoredHead::begin(chain, key_file::random()?, Timestamp::now(), 0)),
-        }
-    }
-
-    fn extend(&self, mut stored: StoredHead, drafts: &[&Draft], state: State) -> Extension {
-        let mut lines = stored.extend(drafts.iter().copied(), state, Timestamp::now(), &self.key);
-        lines.iter_mut().for_each(|(_, line)| line.truncate(line.trim_end().len()));
-        Extension { head: stored.sealed(&self.key), lines }
+    fn key_for(&self, keys: &KeysInUse) -> io::Result<Arc<SecretKey>> {
+        self.ring.key_for(keys).map_err(io::Error::other)
     }
 
     /// Checks the ledger and these sessions. With `all_listed`, also every other that the ledger lists.
@@ -187,9 +191,33 @@ impl External {
     }
 }
 
+fn found(chain: &str, text: Option<&str>, key: &SecretKey) -> io::Result<Found> {
+    Found::read(text.unwrap_or_default().as_bytes(), chain, key)
+        .ok_or_else(|| io::Error::other(format!("{chain} was written by a later hexward; upgrade this one")))
+}
+
+fn head_to_extend(chain: &str, text: Option<&str>, key: &SecretKey) -> io::Result<StoredHead> {
+    match found(chain, text, key)? {
+        Found::Authentic(stored) => Ok(*stored),
+        Found::Forged => Err(io::Error::other(format!("{chain}: {}", Fault::HeadForged))),
+        Found::Absent => Ok(StoredHead::begin(chain, key_file::random()?, Timestamp::now(), 0)),
+    }
+}
+
+fn extend(mut stored: StoredHead, drafts: &[&Draft], state: State, key: &SecretKey) -> Extension {
+    let mut lines = stored.extend(drafts.iter().copied(), state, Timestamp::now(), key);
+    lines.iter_mut().for_each(|(_, line)| line.truncate(line.trim_end().len()));
+    Extension { head: stored.sealed(key), lines }
+}
+
 impl Chains for External {
-    fn secret_key(&self) -> Result<Option<&SecretKey>, AuditError> {
-        Ok(Some(&self.key))
+    fn secret_key(&self) -> Result<Option<Arc<SecretKey>>, AuditError> {
+        Ok(Some(Arc::clone(&self.key)))
+    }
+
+    fn sessions(&self) -> Result<BTreeSet<String>, AuditError> {
+        let chains = self.storage.chains().map_err(AuditError::Storage)?;
+        Ok(chains.into_iter().filter(|chain| chain != LEDGER).collect())
     }
 
     fn place_of(&self, chain: &str) -> PathBuf {
@@ -200,7 +228,7 @@ impl Chains for External {
         let read = || {
             // Lines first: a head is never stored after them.
             let has_lines = !self.storage.lines(chain, 0, 1)?.is_empty();
-            let found = self.found(chain, self.storage.head(chain)?.as_deref())?;
+            let found = found(chain, self.storage.head(chain)?.as_deref(), &self.key)?;
             Ok(StoredChain { external: self, name: chain.to_owned(), found, has_lines })
         };
         Ok(Box::new(read().map_err(AuditError::Storage)?))

@@ -47,6 +47,10 @@ impl HeadFile {
             .ok_or_else(|| AuditError::LaterFormat(self.path.clone()))
     }
 
+    pub(super) fn sync(&self) -> Result<(), AuditError> {
+        self.file.0.sync_data().map_err(AuditError::writing(&self.path))
+    }
+
     pub(crate) fn write(&self, stored: &StoredHead, key: &SecretKey) -> Result<(), AuditError> {
         let mut text = stored.sealed(key).into_bytes();
         text.resize(text.len().max(SIZE - 1), b' ');

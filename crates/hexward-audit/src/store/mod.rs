@@ -6,9 +6,12 @@ pub(crate) mod archive;
 pub(crate) mod external;
 mod head_file;
 mod key_file;
+pub(crate) mod key_ring;
+mod keys;
 mod lines;
 mod reader;
 mod removal;
+pub(crate) mod storage;
 mod writer;
 
 use std::ffi::OsString;
@@ -16,7 +19,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex};
 
 pub(super) use head_file::HeadFile;
 use hexward_env::Places;
@@ -34,34 +37,19 @@ pub(super) struct Store {
     pub(super) append_only: bool,
     /// Whom the ledger's records name.
     actor: Actor,
-    key: OnceLock<SecretKey>,
+    /// The key as it was last read, unless a rotation was under way then.
+    key: Arc<Mutex<Option<Arc<SecretKey>>>>,
 }
 
 impl Store {
     /// Touches no file.
     pub(super) fn new(places: &Places, actor: Actor) -> Self {
         let state = places.state_dir().join("audit-state");
-        Self { logs: places.audit_dir(), state, append_only: false, actor, key: OnceLock::new() }
+        Self { logs: places.audit_dir(), state, append_only: false, actor, key: Arc::default() }
     }
 
     pub(super) fn actor(&self) -> &Actor {
         &self.actor
-    }
-
-    /// The key, unless nothing was ever recorded or it was lost.
-    pub(super) fn existing_key(&self) -> Result<Option<&SecretKey>, AuditError> {
-        match self.key.get() {
-            None => Ok(key_file::read(&self.state_path("key"))?.map(|key| self.key.get_or_init(|| key))),
-            known => Ok(known),
-        }
-    }
-
-    /// The key, made on first use.
-    pub(super) fn key(&self) -> Result<&SecretKey, AuditError> {
-        match self.key.get() {
-            None => key_file::read_or_make(&self.state_path("key")).map(|key| self.key.get_or_init(|| key)),
-            Some(key) => Ok(key),
-        }
     }
 
     pub(super) fn log_path(&self, chain: &str) -> PathBuf {

@@ -6,10 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hexward_core::call::SessionId;
 
-use super::{Lines, Store, if_present, length_of_regular, options};
+use super::{HeadFile, Lines, Store, if_present, length_of_regular, options};
 use crate::AuditError;
 use crate::chain::{Found, SecretKey};
 use crate::verifier::{Chain, Chains};
@@ -32,8 +33,12 @@ impl Snapshot {
 }
 
 impl Chains for Store {
-    fn secret_key(&self) -> Result<Option<&SecretKey>, AuditError> {
-        self.existing_key()
+    fn secret_key(&self) -> Result<Option<Arc<SecretKey>>, AuditError> {
+        self.known_key()
+    }
+
+    fn sessions(&self) -> Result<BTreeSet<String>, AuditError> {
+        Ok(self.list_all()?.sessions)
     }
 
     fn place_of(&self, chain: &str) -> PathBuf {
@@ -99,10 +104,7 @@ impl Store {
     /// Writers wait for no more than these few system calls.
     pub(crate) fn snapshot(&self, chain: &str) -> Result<Snapshot, AuditError> {
         let lock = self.lock_to_read(chain)?;
-        let found = match (&lock, self.existing_key()?) {
-            (Some(lock), Some(key)) => lock.read(key)?,
-            _ => Found::Absent,
-        };
+        let found = lock.as_ref().map_or(Ok(Found::Absent), |lock| self.read_head(lock))?;
         let log =
             self.open_log(chain).map_err(|source| AuditError::Read { path: self.log_path(chain), source })?;
         if lock.is_none() && log.is_some() && self.lock_to_read(chain)?.is_some() {
@@ -111,6 +113,13 @@ impl Store {
         }
         let (log, length) = log.unzip();
         Ok(Snapshot { found, log, length: length.unwrap_or(0), path: self.log_path(chain) })
+    }
+
+    fn read_head(&self, lock: &HeadFile) -> Result<Found, AuditError> {
+        match self.read_with_known_key(lock)? {
+            Some((found, _)) => Ok(found),
+            None => self.existing_key()?.map_or(Ok(Found::Absent), |key| lock.read(&key)),
+        }
     }
 }
 

@@ -37,8 +37,12 @@ impl Store {
         drafts: impl IntoIterator<Item = &'a Draft>,
         state: State,
     ) -> Result<Appended, AuditError> {
-        let key = self.key()?;
-        self.append_locked(&self.lock(chain)?, key, drafts, state)
+        let lock = self.lock(chain)?;
+        let (found, key) = match self.read_with_known_key(&lock)? {
+            Some(known) => known,
+            None => self.key().and_then(|key| Ok((lock.read(&key)?, key)))?,
+        };
+        self.append_locked(&lock, (found, &key), drafts, state)
     }
 
     /// Adds a record that holds nothing from an agent to the ledger.
@@ -50,10 +54,11 @@ impl Store {
         Draft::new(LEDGER, &self.actor, event)
     }
 
+    /// `found` is what `key` reads under this lock.
     pub(crate) fn append_locked<'a>(
         &self,
         lock: &HeadFile,
-        key: &SecretKey,
+        (found, key): (Found, &SecretKey),
         drafts: impl IntoIterator<Item = &'a Draft>,
         state: State,
     ) -> Result<Appended, AuditError> {
@@ -61,7 +66,7 @@ impl Store {
         let failed = AuditError::writing::<io::Error>(&path);
         let log = if_present(options().append(true).open(&path)).map_err(&failed)?;
         let length = log.as_ref().map_or(Ok(0), length_of_regular).map_err(&failed)?;
-        let (mut stored, lost_head) = current_head(lock, key, length)?;
+        let (mut stored, lost_head) = current_head(lock, found, key, length)?;
 
         let mut appended = Appended::default();
         if let Some(entry) = stored.opening() {
@@ -89,6 +94,9 @@ impl Store {
         let now = Timestamp::now();
         let mut text = if resumption.close_line { TORN_MARK.to_owned() } else { String::new() };
         stored.head.advance(resumption.after, now);
+        if key.retiring().is_some() {
+            stored.inherited = resumption.after.seq;
+        }
         stored.bytes = length + text.len() as u64;
         let notes: Vec<Draft> =
             resumption.notes.iter().map(|note| Draft::new(chain, &self.actor, note)).collect();
@@ -109,8 +117,13 @@ impl Store {
 
 /// The head to go on from, and whether there should have been another. A forged head is never built on, since
 /// the next signature would then vouch for the forgery.
-fn current_head(lock: &HeadFile, key: &SecretKey, length: u64) -> Result<(StoredHead, bool), AuditError> {
-    let lost = match lock.read(key)? {
+fn current_head(
+    lock: &HeadFile,
+    found: Found,
+    key: &SecretKey,
+    length: u64,
+) -> Result<(StoredHead, bool), AuditError> {
+    let lost = match found {
         // Pruning was stopped between removing the log and removing its head.
         Found::Authentic(stored) if stored.state == State::Unlisted && stored.head.seq > 0 && length == 0 => {
             false

@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::verify::chosen;
 use super::{Meter, Trail, Verify};
 use crate::chain::{
-    Checker, Entry, FORMAT, Found, Hasher, Head, LEDGER, Roster, SecretKey, Signature, State,
+    Checker, Entry, FORMAT, Hasher, Head, LEDGER, Roster, SecretKey, Signature, State, StoredHead,
 };
-use crate::store::{Lines, Snapshot};
-use crate::{AuditError, Fault, Finding, PublicKey, Verification};
+use crate::store::Lines;
+use crate::verifier::{Chain, chosen};
+use crate::{AuditError, External, Fault, Finding, KeyHistory, PublicKey, Record, Verification};
 
 const FRAME_START: &[u8] = br#"{"bundle":"#;
 
@@ -44,26 +45,33 @@ impl<W: Write> Packer<'_, W> {
         self.out.write_all(line.as_bytes())
     }
 
-    /// A whole log goes in up to its head, which is all that a public key can vouch for. A broken one goes in as it is.
+    /// A whole log goes in up to its head, which is all that a public key can vouch for. A broken one goes in as it
+    /// is, and one that cannot be read as its name alone.
     fn log(
         &mut self,
-        chain: &str,
-        snapshot: &Snapshot,
+        name: &str,
+        chain: Option<&dyn Chain>,
         is_broken: bool,
         meter: &mut Meter<'_>,
-    ) -> io::Result<()> {
-        let stored = snapshot.found.authentic();
+    ) -> Result<(), AuditError> {
+        let stored = chain.and_then(|chain| chain.head().authentic());
         let mut head = stored.map(|stored| Box::new(stored.head.clone()));
         head.iter_mut().for_each(|head| head.sign(self.key));
-        self.frame(&Frame::Log { session_id: chain.to_owned(), head })?;
-        let end = stored.filter(|_| !is_broken).map_or(u64::MAX, |stored| stored.bytes);
-        let mut lines = snapshot.lines(0, end)?;
-        while let Some(line) = lines.next()? {
+        self.frame(&Frame::Log { session_id: name.to_owned(), head }).map_err(AuditError::Output)?;
+        let Some(chain) = chain else { return Ok(()) };
+        let (mut left, mut written) =
+            (stored.filter(|_| !is_broken).map_or(u64::MAX, |stored| stored.bytes), Ok(()));
+        chain.for_each_line(&mut |line| {
+            if left == 0 || written.is_err() {
+                return ControlFlow::Break(());
+            }
             meter.advance(line.len());
-            self.out.write_all(line.strip_suffix(b"\n").unwrap_or(line))?;
-            self.out.write_all(b"\n")?;
-        }
-        Ok(())
+            left = left.saturating_sub(line.len() as u64);
+            let text = line.strip_suffix(b"\n").unwrap_or(line);
+            written = self.out.write_all(text).and_then(|()| self.out.write_all(b"\n"));
+            ControlFlow::Continue(())
+        })?;
+        written.map_err(AuditError::Output)
     }
 }
 
@@ -75,34 +83,41 @@ impl Trail {
         let verification = self.verify(&Verify { sessions: sessions.to_vec(), ..Verify::default() })?;
         let named = |finding: &Finding| finding.session.clone();
         let broken: BTreeSet<String> = verification.findings.iter().filter_map(named).collect();
-        let key = self.store.existing_key()?.ok_or_else(|| AuditError::Key(self.store.state_path("key")))?;
-        let mut packer = Packer { out, key, frames: Hasher::new() };
+        let key = self.chains().secret_key()?.ok_or_else(|| AuditError::Key(self.store.state_path("key")))?;
+        let mut packer = Packer { out, key: &key, frames: Hasher::new() };
         let start =
             Frame::Start { v: FORMAT, timestamp: format!("{:.6}", Timestamp::now()), key: key.public() };
         packer.frame(&start).map_err(AuditError::Output)?;
 
-        let mut pack = |chain: &str, meter: &mut Meter<'_>| {
-            let unreadable =
-                |_| Snapshot { path: self.store.log_path(chain), found: Found::Absent, log: None, length: 0 };
-            let (snapshot, is_broken) =
-                (self.store.snapshot(chain).unwrap_or_else(unreadable), broken.contains(chain));
-            let is_leftover = snapshot.found.authentic().is_none_or(|stored| {
-                stored.state == State::Unlisted && stored.head.seq > 0 && snapshot.log.is_none()
+        let mut pack = |name: &str, meter: &mut Meter<'_>| {
+            let chain = match self.chains().read(name) {
+                Err(error @ AuditError::Storage(_)) => return Err(error),
+                chain => chain.ok(),
+            };
+            let is_leftover = chain.as_ref().is_none_or(|chain| {
+                let is_struck = |stored: &StoredHead| stored.state == State::Unlisted && stored.head.seq > 0;
+                chain.head().authentic().is_none_or(|stored| is_struck(stored) && !chain.exists())
             });
+            let is_broken = broken.contains(name);
             if is_leftover && !is_broken {
-                return Ok(());
+                Ok(())
+            } else {
+                packer.log(name, chain.as_deref(), is_broken, meter)
             }
-            packer.log(chain, &snapshot, is_broken, meter).map_err(AuditError::Output)
         };
         // The ledger comes first, so that every session it lists is there to be listed next.
         if sessions.is_empty() {
             pack(LEDGER, &mut self.meter(|| self.store.length(LEDGER)))?;
         }
-        let mut known = self.store.list_all()?.sessions;
+        let mut known = self.chains().sessions()?;
         known.extend(broken.iter().filter(|chain| *chain != LEDGER).cloned());
         let sessions = chosen(known, sessions)?;
         let mut meter = self.meter_over(&sessions);
         sessions.iter().try_for_each(|session| pack(session, &mut meter))?;
+        // Nothing holds a rotation off there, and the heads that it took over were passed over.
+        if self.external.as_ref().map_or(Ok(false), External::is_outdated)? {
+            return Err(AuditError::Rotated);
+        }
 
         let signature = key.sign(statement(packer.frames.clone()).as_bytes());
         packer
@@ -114,9 +129,14 @@ impl Trail {
 
     /// Verifies a bundle from any machine. Of this trail it uses only the report of progress.
     pub fn verify_bundle(&self, path: &Path, key: &PublicKey) -> Result<Verification, AuditError> {
+        self.verify_bundle_of(path, &KeyHistory::from(*key))
+    }
+
+    /// The same for a bundle that one of these keys has signed. A retired key's may hold nothing later than its end.
+    pub fn verify_bundle_of(&self, path: &Path, keys: &KeyHistory) -> Result<Verification, AuditError> {
         let file = File::open(path).map_err(AuditError::reading(path))?;
         let mut meter = self.meter(|| path.metadata().map_or(0, |metadata| metadata.len()));
-        let mut unpacker = Unpacker::new(path, key);
+        let mut unpacker = Unpacker::new(path, keys);
         let mut lines = Lines::new(file, u64::MAX);
         while let Some(line) = lines.next().map_err(AuditError::reading(path))? {
             meter.advance(line.len());
@@ -130,7 +150,10 @@ impl Trail {
 
 struct Unpacker<'a> {
     path: &'a Path,
-    key: &'a PublicKey,
+    keys: &'a KeyHistory,
+    /// The one that the bundle names, and when it was retired.
+    key: PublicKey,
+    retired_at: Option<Timestamp>,
     line: u64,
     frames: Hasher,
     /// The log being read, with the line of its frame. None while passing over one without a sound head.
@@ -142,10 +165,12 @@ struct Unpacker<'a> {
 }
 
 impl<'a> Unpacker<'a> {
-    fn new(path: &'a Path, key: &'a PublicKey) -> Self {
+    fn new(path: &'a Path, keys: &'a KeyHistory) -> Self {
         Self {
             path,
-            key,
+            keys,
+            key: keys.current,
+            retired_at: None,
             line: 0,
             frames: Hasher::new(),
             current: None,
@@ -166,8 +191,11 @@ impl<'a> Unpacker<'a> {
                     cause: format!("it is a bundle of format {v}; upgrade hexward"),
                 });
             }
-            (1, Some(Frame::Start { key, .. })) if key != *self.key => return Err(Fault::WrongKey),
-            (1, Some(Frame::Start { .. })) => {}
+            (1, Some(Frame::Start { key, timestamp, .. })) => {
+                let until = self.keys.valid_until(&key).ok_or(Fault::WrongKey)?;
+                (self.key, self.retired_at) = (key, (key != self.keys.current).then_some(until));
+                self.require_in_time(timestamp.parse().unwrap_or(Timestamp::MAX))?;
+            }
             (1, _) => {
                 return Err(Fault::Unreadable { cause: "it does not start as a bundle does".to_owned() });
             }
@@ -183,6 +211,11 @@ impl<'a> Unpacker<'a> {
             }
             _ if self.seen.is_empty() => return Err(Fault::BundleAltered),
             _ => {
+                if self.retired_at.is_some()
+                    && let Some(record) = Record::parse(line)
+                {
+                    self.require_in_time(record.time)?;
+                }
                 if let Some((head, _, checker)) = &mut self.current
                     && checker.feed(line)
                     && head.session_id == LEDGER
@@ -196,10 +229,14 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
+    fn require_in_time(&self, time: Timestamp) -> Result<(), Fault> {
+        if self.retired_at.is_some_and(|end| time > end) { Err(Fault::RetiredKey) } else { Ok(()) }
+    }
+
     fn begin_log(&mut self, session: String, head: Option<Box<Head>>) {
         self.end_log();
         match head {
-            Some(head) if head.session_id == session && head.is_signed_by(self.key) => {
+            Some(head) if head.session_id == session && head.is_signed_by(&self.key) => {
                 let checker = Checker::new(&head, None);
                 self.current = Some((*head, self.line, checker));
             }

@@ -25,9 +25,10 @@ pub use verify::Verify;
 
 use crate::config::Config;
 use crate::store::{Locked, Store, options};
-use crate::{Actor, AuditError, PublicKey};
+use crate::verifier::Chains;
+use crate::{Actor, AuditError, External, KeyHistory, PublicKey};
 
-/// Pruning holds this alone, so that nobody takes a session that it is removing for a deleted one.
+/// Pruning holds this alone, so that nobody takes a session that it is removing for a deleted one. So does a rotation.
 const PRUNING_LOCK: &str = "pruning.lock";
 
 type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
@@ -37,6 +38,8 @@ type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
 pub struct Trail {
     pub(super) places: Places,
     pub(super) store: Store,
+    /// Where the chains are read from instead of the files.
+    external: Option<External>,
     pub(super) config: Config,
     /// The settings files from the command line, which a child process must read too.
     pub(super) extra_settings: Vec<PathBuf>,
@@ -55,10 +58,18 @@ impl Trail {
         Self {
             places: places.clone(),
             store,
+            external: None,
             config: Config::default(),
             extra_settings: Vec::new(),
             progress: None,
         }
+    }
+
+    /// Reads, verifies, exports, reports and bundles the chains in `external` instead of the files. Of a [`Verify`],
+    /// only `sessions` counts there.
+    #[must_use]
+    pub fn kept_in(self, external: External) -> Self {
+        Self { external: Some(external), ..self }
     }
 
     /// Takes retention and destinations from the settings.
@@ -77,7 +88,26 @@ impl Trail {
 
     /// The key that checks this trail's heads and bundles. It is made if there is none yet.
     pub fn public_key(&self) -> Result<PublicKey, AuditError> {
-        Ok(self.store.key()?.public())
+        match &self.external {
+            Some(external) => Ok(external.key().public()),
+            None => Ok(self.store.key()?.public()),
+        }
+    }
+
+    /// The public key of the trail in files, with those that it has replaced.
+    pub fn key_history(&self) -> Result<KeyHistory, AuditError> {
+        self.store.key_history()
+    }
+
+    /// Replaces the key of the trail in files, and destroys the old secret. Every record that verified still does,
+    /// and others may write meanwhile. After a failure, call it again to complete the rotation.
+    pub fn rotate_key(&self) -> Result<KeyHistory, AuditError> {
+        let _held = self.store.lock_state_file(PRUNING_LOCK)?;
+        self.store.rotate_key()
+    }
+
+    fn chains(&self) -> &dyn Chains {
+        self.external.as_ref().map_or(&self.store as &dyn Chains, |external| external)
     }
 
     /// A trail that may only be read, such as a copy, has nobody pruning it either.

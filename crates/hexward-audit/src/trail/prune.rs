@@ -1,5 +1,7 @@
 //! Retention: sessions go whole, and each leaves a signed note in the ledger.
 
+use std::sync::Arc;
+
 use hexward_core::call::SessionId;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -8,7 +10,7 @@ use super::forward::Cursors;
 use super::{PRUNING_LOCK, Trail};
 use crate::chain::event::end_event;
 use crate::chain::{Age, Draft, Entry, Head, LEDGER, Retention, SecretKey, State};
-use crate::store::HeadFile;
+use crate::store::{HeadFile, Locked};
 use crate::verifier::Verifier;
 use crate::{AuditError, Finding};
 
@@ -39,8 +41,8 @@ impl Trail {
 
     pub(super) fn prune_at(&self, now: Timestamp, dry_run: bool) -> Result<Pruning, AuditError> {
         let mut pruning = Pruning { retention_days: self.config.retention_days, ..Pruning::default() };
-        let Some(key) = self.store.existing_key()? else { return Ok(pruning) };
-        let _held = self.store.lock_state_file(PRUNING_LOCK)?;
+        let Some((_held, key)) = self.key_for_pruning()? else { return Ok(pruning) };
+        let key = &*key;
         let retention = Retention { days: self.config.retention_days, now };
         let cursors: Vec<_> = self.receivers_of_every_record().map(|to| Cursors::load(self, to)).collect();
         let mut expired = Vec::new();
@@ -80,8 +82,9 @@ impl Trail {
         if chain != LEDGER && chain.parse::<SessionId>().is_err() {
             return Err(AuditError::NoSuchSession(chain.to_owned()));
         }
-        let key = self.store.existing_key()?.ok_or_else(|| AuditError::NoSuchSession(chain.to_owned()))?;
-        let _held = self.store.lock_state_file(PRUNING_LOCK)?;
+        let (_held, key) =
+            self.key_for_pruning()?.ok_or_else(|| AuditError::NoSuchSession(chain.to_owned()))?;
+        let key = &*key;
         let verifier = self.faults_of(&[chain.to_owned()])?;
         let path = self.store.log_path(chain);
         let Some(finding) = verifier.outcome.findings.iter().find(|finding| finding.path == path) else {
@@ -121,6 +124,15 @@ impl Trail {
         self.enter(&entries).map(|()| kept)
     }
 
+    /// Read again under the lock, which a rotation may have held. Where there is no trail, no lock is made.
+    fn key_for_pruning(&self) -> Result<Option<(Locked, Arc<SecretKey>)>, AuditError> {
+        if self.store.existing_key()?.is_none() {
+            return Ok(None);
+        }
+        let held = self.store.lock_state_file(PRUNING_LOCK)?;
+        Ok(self.store.existing_key()?.map(|key| (held, key)))
+    }
+
     fn faults_of(&self, chains: &[String]) -> Result<Verifier<'_>, AuditError> {
         let mut verifier = Verifier::new(&self.store);
         if !chains.is_empty() {
@@ -142,7 +154,7 @@ impl Trail {
         let lock = self.lock_unchanged(head, key)?.filter(|_| self.store.length(&head.session_id) > 0);
         let Some(lock) = lock else { return Ok(false) };
         let draft = Draft::new(&head.session_id, self.store.actor(), &end_event("abandoned"));
-        self.store.append_locked(&lock, key, [&draft], State::Ended).map(|_| true)
+        self.store.append_locked(&lock, (lock.read(key)?, key), [&draft], State::Ended).map(|_| true)
     }
 
     fn remove_expired(

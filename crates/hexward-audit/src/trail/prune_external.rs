@@ -6,7 +6,7 @@ use super::Pruning;
 use super::forward::Cursors;
 use crate::chain::event::end_event;
 use crate::chain::{Age, Draft, LEDGER, Retention, State};
-use crate::{Archive, AuditError, External, Trail};
+use crate::{Archive, AuditError, External, KeysInUse, Trail};
 
 impl Trail {
     /// As [`prune`](Self::prune), for the chains in `external`. `archive` is of the same storage.
@@ -51,7 +51,8 @@ impl Trail {
                 continue;
             }
             let note = Draft::new(LEDGER, actor, &retention.note(&head, external.key()).event());
-            let mut extend = |ledger: Option<&str>| external.extension(LEDGER, ledger, &note);
+            let mut extend =
+                |ledger: Option<&str>, keys: &KeysInUse| external.extension(LEDGER, ledger, keys, &note);
             if dry_run || archive.remove(session, &text, LEDGER, &mut extend).map_err(AuditError::Storage)? {
                 pruning.pruned.push(head.session_id);
             }

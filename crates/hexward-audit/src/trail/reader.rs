@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use super::verify::chosen;
 use super::{Meter, Trail};
 use crate::chain::{LEDGER, TORN_MARK};
 use crate::store::Lines;
-use crate::{AuditError, Fault, Filter, Finding, Record};
+use crate::store::external::PAGE;
+use crate::verifier::{Chains, chosen};
+use crate::{AuditError, External, Fault, Filter, Finding, Record};
 
 /// Reads the records that a filter admits, and remembers how far it has come.
 #[derive(Debug)]
@@ -22,12 +23,14 @@ pub struct Reader<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 struct Position {
     bytes: u64,
+    /// In an external storage, the number of the last record.
     lines: u64,
 }
 
 /// Why a log was not read to its end.
 enum Stop {
     Log(io::Error),
+    Storage(io::Error),
     Visitor(io::Error),
 }
 
@@ -45,25 +48,37 @@ impl Reader<'_> {
         &mut self,
         mut visit: impl FnMut(&Record) -> io::Result<()>,
     ) -> Result<Vec<Finding>, AuditError> {
-        let (trail, listing) = (self.trail, self.trail.store.list_logs()?);
+        let trail = self.trail;
+        let (mut known, strangers) = match &trail.external {
+            Some(external) => (external.sessions()?, Vec::new()),
+            None => trail.store.list_logs().map(|listing| (listing.sessions, listing.strangers))?,
+        };
         let mut skipped: Vec<Finding> =
-            listing.strangers.into_iter().map(|path| Finding::of_file(path, Fault::Foreign)).collect();
-        let mut known = listing.sessions;
+            strangers.into_iter().map(|path| Finding::of_file(path, Fault::Foreign)).collect();
         known.insert(LEDGER.to_owned());
         let mut chains = chosen(known, &self.filter.sessions)?;
-        chains
-            .retain(|chain| self.positions.get(chain).is_none_or(|at| at.bytes != trail.store.length(chain)));
+        if trail.external.is_none() {
+            chains.retain(|chain| {
+                self.positions.get(chain).is_none_or(|at| at.bytes != trail.store.length(chain))
+            });
+        }
         chains.sort_by_cached_key(|chain| (chain == LEDGER, self.start_of(chain)));
 
         let mut meter = trail.meter_over(&chains);
         for chain in &chains {
-            let fault = match self.read_log(chain, &mut meter, &mut visit) {
+            let outcome = match &trail.external {
+                Some(external) => self.read_stored(external, chain, &mut visit),
+                None => self.read_log(chain, &mut meter, &mut visit),
+            };
+            let fault = match outcome {
                 Ok(None) => continue,
                 Ok(Some(line)) => (Some(line), "this line is not a record, and was passed over".to_owned()),
                 Err(Stop::Log(error)) => (None, error.to_string()),
+                Err(Stop::Storage(error)) => return Err(AuditError::Storage(error)),
                 Err(Stop::Visitor(error)) => return Err(AuditError::Output(error)),
             };
-            let finding = Finding::of_file(trail.store.log_path(chain), Fault::Unreadable { cause: fault.1 });
+            let finding =
+                Finding::of_file(trail.chains().place_of(chain), Fault::Unreadable { cause: fault.1 });
             skipped.push(Finding { line: fault.0, ..finding });
         }
         skipped.retain(|finding| self.named.insert(finding.path.clone()));
@@ -73,7 +88,10 @@ impl Reader<'_> {
     /// The first record's timestamp, which sorts as text does.
     fn start_of(&self, chain: &str) -> Vec<u8> {
         let mut start = Vec::new();
-        if let Ok(Some((log, _))) = self.trail.store.open_log(chain) {
+        if let Some(external) = &self.trail.external {
+            let first = external.lines(chain, 0, 1).unwrap_or_default();
+            start.extend(first.iter().flat_map(|(_, line)| line.bytes().take(64)));
+        } else if let Ok(Some((log, _))) = self.trail.store.open_log(chain) {
             let _ = log.take(64).read_to_end(&mut start);
         }
         start
@@ -103,17 +121,49 @@ impl Reader<'_> {
                 return Ok(first_bad.or((!line.starts_with(b"{")).then_some(position.lines + 1)));
             }
             position.lines += 1;
-            match Record::parse(line) {
-                // That a session was opened shows in the session itself.
-                Some(record) if record.kind() == "opened" && self.filter.sessions.is_empty() => {}
-                Some(record) if self.filter.admits(&record) => visit(&record).map_err(Stop::Visitor)?,
-                None if !line.ends_with(TORN_MARK.as_bytes()) => {
-                    first_bad = first_bad.or(Some(position.lines))
-                }
-                _ => {}
+            if !offer(line, &self.filter, visit)? {
+                first_bad = first_bad.or(Some(position.lines));
             }
             position.bytes = length - lines.remaining();
         }
         Ok(first_bad)
     }
+
+    /// The same for a chain in an external storage.
+    fn read_stored(
+        &mut self,
+        external: &External,
+        chain: &str,
+        visit: &mut impl FnMut(&Record) -> io::Result<()>,
+    ) -> Result<Option<u64>, Stop> {
+        let (position, mut first_bad) = (self.positions.entry(chain.to_owned()).or_default(), None);
+        loop {
+            let page = external.lines(chain, position.lines, PAGE).map_err(Stop::Storage)?;
+            for (seq, line) in &page {
+                if !offer(line.as_bytes(), &self.filter, visit)? {
+                    first_bad = first_bad.or(Some(*seq));
+                }
+                position.lines = *seq;
+            }
+            if page.len() < PAGE {
+                return Ok(first_bad);
+            }
+        }
+    }
+}
+
+/// Visits the line's record if the filter admits it. False if the line is neither a record nor torn.
+fn offer(
+    line: &[u8],
+    filter: &Filter,
+    visit: &mut impl FnMut(&Record) -> io::Result<()>,
+) -> Result<bool, Stop> {
+    match Record::parse(line) {
+        // That a session was opened shows in the session itself.
+        Some(record) if record.kind() == "opened" && filter.sessions.is_empty() => {}
+        Some(record) if filter.admits(&record) => visit(&record).map_err(Stop::Visitor)?,
+        Some(_) => {}
+        None => return Ok(line.ends_with(TORN_MARK.as_bytes())),
+    }
+    Ok(true)
 }

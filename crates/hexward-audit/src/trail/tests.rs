@@ -42,7 +42,7 @@ fn pruning_may_be_stopped_after_any_step() {
         let scratch = Scratch::new("");
         let trail = trail(&scratch);
         write(&trail, "s", State::Ended);
-        let (store, key) = (&trail.store, trail.store.key().unwrap());
+        let (store, key) = (&trail.store, &*trail.store.key().unwrap());
         store.strike(&store.lock("s").unwrap(), key).unwrap();
         if steps >= 2 {
             store
@@ -59,4 +59,32 @@ fn pruning_may_be_stopped_after_any_step() {
         }
         assert_eq!(prune_after(&trail, 90).pruned, ["s"], "{steps} {is_resumed}");
     }
+}
+
+#[test]
+fn a_rotation_may_be_stopped_and_writers_go_on_meanwhile() {
+    let scratch = Scratch::new("");
+    let (early, operator, meanwhile) = (trail(&scratch), trail(&scratch), trail(&scratch));
+    let assert_whole = |records| {
+        let verification = trail(&scratch).verify(&Verify::default()).unwrap();
+        assert_eq!((verification.findings, verification.records), (vec![], records));
+    };
+    ["idle", "stale", "fresh"].into_iter().for_each(|session| write(&early, session, State::Open));
+    let (old, old_head) =
+        (early.public_key().unwrap(), std::fs::read(early.store.head_path("fresh")).unwrap());
+
+    operator.store.begin_rotation().unwrap();
+    let new = operator.public_key().unwrap();
+    write(&early, "stale", State::Open);
+    write(&meanwhile, "fresh", State::Open);
+    write(&early, "new", State::Open);
+    assert_whole(6);
+
+    let history = operator.rotate_key().unwrap();
+    assert_eq!((history.current, history.retired.len(), history.retired[0].key), (new, 1, old));
+    assert_whole(6);
+    std::fs::write(early.store.head_path("fresh"), old_head).unwrap();
+    let draft = Draft::new("fresh", meanwhile.store.actor(), &Event::new(Layer::Hook, "allow", json!({})));
+    let appended = meanwhile.store.append("fresh", [&draft], State::Open).unwrap();
+    assert_eq!(appended.broken, ["fresh"], "a writer that saw the rotation accepts the old key no longer");
 }

@@ -11,8 +11,8 @@ use super::Trail;
 use crate::alert::broken_chain;
 use crate::chain::{Digest, LEDGER};
 use crate::store::Lines;
-use crate::verifier::{Verifier, unreadable};
-use crate::{Alert, AlertKind, AuditError, Fault, Finding, PublicKey, Verification};
+use crate::verifier::{Verifier, chosen, unreadable};
+use crate::{Alert, AlertKind, AuditError, Fault, Finding, KeyHistory, PublicKey, RetiredKey, Verification};
 
 /// Beyond these, one alert speaks for the rest.
 const MOST_ALERTS: usize = 10;
@@ -27,11 +27,16 @@ pub struct Verify {
     pub key: Option<PublicKey>,
     /// An export from a SIEM. Every chain must pass through the heads found in it.
     pub heads: Option<PathBuf>,
+    /// Earlier keys whose heads count there, beside those that the trail itself names.
+    pub retired_keys: Vec<RetiredKey>,
 }
 
 impl Trail {
     /// Checks every record, head and session, in bounded memory. It changes nothing, and others may write meanwhile.
     pub fn verify(&self, what: &Verify) -> Result<Verification, AuditError> {
+        if let Some(external) = &self.external {
+            return external.verify_only(&what.sessions);
+        }
         let _held = self.hold_off_pruning();
         // Listed before the ledger is read, since a session enters the ledger before it has a log.
         let listing = self.store.list_all()?;
@@ -42,7 +47,9 @@ impl Trail {
             return Ok(verifier.outcome);
         }
         if let Some(path) = &what.heads {
-            hear_witnesses(&mut verifier, path, what.key.map_or_else(|| self.public_key(), Ok)?)?;
+            let mut keys = self.key_history()?;
+            keys.retired.extend(&what.retired_keys);
+            hear_witnesses(&mut verifier, path, &keys)?;
         }
         self.check(&mut verifier, &[LEDGER.to_owned()])?;
 
@@ -106,18 +113,10 @@ impl Trail {
     }
 }
 
-/// Those that were asked for, or all.
-pub(super) fn chosen(known: BTreeSet<String>, wanted: &[String]) -> Result<Vec<String>, AuditError> {
-    if let Some(unknown) = wanted.iter().find(|session| !known.contains(*session)) {
-        return Err(AuditError::NoSuchSession(unknown.clone()));
-    }
-    Ok(known.into_iter().filter(|session| wanted.is_empty() || wanted.contains(session)).collect())
-}
-
-fn hear_witnesses(verifier: &mut Verifier<'_>, path: &Path, key: PublicKey) -> Result<(), AuditError> {
+fn hear_witnesses(verifier: &mut Verifier<'_>, path: &Path, keys: &KeyHistory) -> Result<(), AuditError> {
     let mut lines = Lines::new(File::open(path).map_err(AuditError::reading(path))?, u64::MAX);
     while let Some(line) = lines.next().map_err(AuditError::reading(path))? {
-        verifier.witnesses.collect(&String::from_utf8_lossy(line), &key);
+        verifier.witnesses.collect(&String::from_utf8_lossy(line), keys);
     }
     verifier.outcome.heads = verifier.witnesses.count();
     if verifier.outcome.heads == 0 {

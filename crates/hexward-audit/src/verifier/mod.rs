@@ -2,15 +2,20 @@
 
 pub(crate) mod finding;
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::chain::{Checker, Entry, Found, LEDGER, Line, Roster, SecretKey, State, Witnesses};
 use crate::{AuditError, Fault, Finding, Verification};
 
 /// A store of chains, to read.
 pub(crate) trait Chains {
-    fn secret_key(&self) -> Result<Option<&SecretKey>, AuditError>;
+    fn secret_key(&self) -> Result<Option<Arc<SecretKey>>, AuditError>;
+
+    /// Those that have a head or a log, without the ledger.
+    fn sessions(&self) -> Result<BTreeSet<String>, AuditError>;
 
     /// What a finding names.
     fn place_of(&self, chain: &str) -> PathBuf;
@@ -89,8 +94,10 @@ impl<'a> Verifier<'a> {
         if !chain.exists() && head.seq > 0 {
             return Ok((is_listed || is_expected).then_some((None, Fault::Deleted)));
         }
-        let mut checker =
-            Checker::new(head, self.chains.secret_key()?).witnessed_by(self.witnesses.links(head));
+        let key = self.chains.secret_key()?;
+        let mut checker = Checker::new(head, key.as_deref())
+            .inheriting(stored.inherited)
+            .witnessed_by(self.witnesses.links(head));
         chain.for_each_line(&mut |line| {
             progress(line.len());
             if checker.feed(line)
@@ -121,6 +128,14 @@ impl<'a> Verifier<'a> {
         self.roster = Self::roster_of(self.chains)?;
         Ok(self.roster.lists(session))
     }
+}
+
+/// Those that were asked for, or all.
+pub(crate) fn chosen(known: BTreeSet<String>, wanted: &[String]) -> Result<Vec<String>, AuditError> {
+    if let Some(unknown) = wanted.iter().find(|session| !known.contains(*session)) {
+        return Err(AuditError::NoSuchSession(unknown.clone()));
+    }
+    Ok(known.into_iter().filter(|session| wanted.is_empty() || wanted.contains(session)).collect())
 }
 
 pub(crate) fn unreadable(error: AuditError) -> Fault {

@@ -32,6 +32,12 @@ pub struct Args {
     /// How long commands may go on after SIGTERM
     #[arg(long, value_name = "TIME", default_value = "20s", value_parser = seconds)]
     pub grace: u64,
+    /// The providers by which people sign in and agents bring a JWT
+    #[arg(long, value_name = "FILE")]
+    pub identity: Option<PathBuf>,
+    /// Serve the operator's API, to the tokens from `hexward serve operator add`
+    #[arg(long)]
+    pub operator_api: bool,
     #[command(flatten)]
     pub storage: StorageArgs,
     #[command(subcommand)]
@@ -63,10 +69,55 @@ pub enum Command {
         #[command(flatten)]
         storage: StorageArgs,
     },
+    /// Replace the audit keys while the service runs; in PostgreSQL, as its owner
+    #[command(after_help = "Examples:
+  hexward serve rotate-key
+  hexward serve rotate-key --database \"$OWNER_URL\" --prepare")]
+    RotateKey {
+        /// With PostgreSQL, only add the next key to the key file, which every replica must then get
+        #[arg(long)]
+        prepare: bool,
+        #[command(flatten)]
+        storage: StorageArgs,
+    },
+    /// Manage the tokens for the operator's API
+    #[command(after_help = "Examples:
+  hexward serve operator add provisioner >operator.token")]
+    Operator {
+        #[command(subcommand)]
+        command: OperatorCommand,
+        #[command(flatten)]
+        storage: StorageArgs,
+    },
     /// Print the OpenAPI document
     #[command(after_help = "Examples:
   hexward serve openapi >openapi.json")]
     Openapi,
+}
+
+#[derive(clap::Subcommand)]
+pub enum OperatorCommand {
+    /// Issue a token, and print it
+    #[command(after_help = "Examples:
+  hexward serve operator add provisioner --expires 30d")]
+    Add {
+        /// Whom the records name for what it does
+        name: String,
+        /// How long it works
+        #[arg(long, value_name = "TIME", default_value = "90d", value_parser = seconds)]
+        expires: u64,
+    },
+    /// List the tokens
+    #[command(after_help = "Examples:
+  hexward serve operator list")]
+    List,
+    /// Revoke a token, by the id that `list` shows
+    #[command(after_help = "Examples:
+  hexward serve operator revoke ID")]
+    Revoke {
+        /// The token's id
+        id: String,
+    },
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::StorageArgs;
 use crate::duration::seconds;
+use crate::export;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -84,6 +85,43 @@ pub enum Command {
         name: String,
         /// The token's id
         id: String,
+    },
+    /// Let an agent's JWTs in again, after their token was revoked
+    #[command(after_help = "Examples:
+  hexward tenant readmit acme ID")]
+    Readmit {
+        /// The tenant's name
+        name: String,
+        /// The token's id
+        id: String,
+    },
+    /// Write a tenant's records as JSON Lines, CSV or OCSF, or as a signed bundle
+    #[command(after_help = "Examples:
+  hexward tenant export acme --format bundle -o acme.bundle")]
+    Export {
+        /// The tenant's name
+        name: String,
+        #[command(flatten)]
+        export: export::Args,
+    },
+    /// Write one HTML page about a tenant's records
+    #[command(after_help = "Examples:
+  hexward tenant report acme --since 7d -o report.html")]
+    Report {
+        /// The tenant's name
+        name: String,
+        #[command(flatten)]
+        report: export::ReportArgs,
+    },
+    /// Print the public key that checks a tenant's bundles
+    #[command(after_help = "Examples:
+  hexward tenant key acme --all >acme.pub")]
+    Key {
+        /// The tenant's name
+        name: String,
+        /// Add a line for each retired key, so that older bundles verify with the same file
+        #[arg(long)]
+        all: bool,
     },
     /// Verify a tenant's audit chains, or every tenant's; status 1 if one is broken
     #[command(after_help = "Examples:

@@ -5,28 +5,27 @@ use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use hexward::audit::{Actor, AuditLog, Fault};
-use hexward_audit::{Extension, External, Storage};
+use hexward_audit::{Extender, External, KeyRing, KeysInUse, Storage};
 use hexward_settings::Settings;
 
 use crate::site::{Site, decision};
 
 type Chain = (String, Vec<(u64, String)>);
 
-#[derive(Default)]
-struct Memory(Mutex<BTreeMap<String, Chain>>);
+struct Memory(Mutex<BTreeMap<String, Chain>>, KeysInUse);
 
 impl Storage for Memory {
-    fn append(
-        &self,
-        chain: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
-    ) -> io::Result<()> {
+    fn append(&self, chain: &str, extend: &mut Extender<'_>) -> io::Result<()> {
         let mut chains = self.0.lock().unwrap();
-        let extension = extend(chains.get(chain).map(|(head, _)| head.as_str()))?;
+        let extension = extend(chains.get(chain).map(|(head, _)| head.as_str()), &self.1)?;
         let (head, lines) = chains.entry(chain.to_owned()).or_default();
         *head = extension.head;
         lines.extend(extension.lines);
         Ok(())
+    }
+
+    fn keys(&self) -> io::Result<KeysInUse> {
+        Ok(self.1)
     }
 
     fn chains(&self) -> io::Result<Vec<String>> {
@@ -46,8 +45,11 @@ impl Storage for Memory {
 
 #[test]
 fn two_writers_share_chains_that_verify_and_show_tampering() {
-    let (site, memory) = (Site::new(), Arc::new(Memory::default()));
-    let external = || External::new(memory.clone(), &site.path("{H}/shared.key")).unwrap();
+    let site = Site::new();
+    let ring = || Arc::new(KeyRing::open(&site.path("{H}/shared.key")).unwrap());
+    let keys = KeysInUse { current: ring().newest().unwrap(), retiring: None };
+    let memory = Arc::new(Memory(Mutex::default(), keys));
+    let external = || External::new(memory.clone(), ring()).unwrap();
     let (places, settings) = (site.places(), Settings::load(&site.places(), &[]).unwrap());
     let write = || {
         for session in ["a", "b", "c"] {

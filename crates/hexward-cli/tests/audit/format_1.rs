@@ -37,9 +37,18 @@ fn its_bundle_verifies() {
 }
 
 #[test]
+fn the_trail_and_its_bundle_verify_after_a_rotation() {
+    let site = restored();
+    let before = site.audit(&["verify"]).ok();
+    let keys = site.write("{H}/keys.pub", site.audit(&["rotate-key"]).ok()).display().to_string();
+    assert_eq!(site.audit(&["verify", "--key", &keys]).ok(), before);
+    assert_eq!(site.findings(&["--bundle", &format!("{FIXTURE}/trail.bundle"), "--key", &keys]), json!([]));
+}
+
+#[test]
 fn a_key_of_a_later_format_is_refused() {
     let site = restored();
-    site.write("{H}/.local/state/hexward/audit-state/key", "hexward-audit-secret-2 new\n");
+    site.write("{H}/.local/state/hexward/audit-state/key", "hexward-audit-secret-3 new\n");
     let ran = site.audit(&["verify"]);
     assert!(ran.status != 0 && format!("{ran:?}").contains("upgrade"), "{ran:#?}");
 }

@@ -11,6 +11,7 @@ mod forwarding;
 mod reading;
 mod replay;
 mod retention;
+mod rotation;
 mod servers;
 mod services;
 mod site;

@@ -207,7 +207,9 @@ impl Client {
         request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         match method {
             "PUT" => self.agent.run(request.body(body).unwrap()),
-            "POST" => self.agent.run(request.header("Content-Type", "application/json").body(body).unwrap()),
+            "POST" | "PATCH" => {
+                self.agent.run(request.header("Content-Type", "application/json").body(body).unwrap())
+            }
             _ => self.agent.run(request.body(()).unwrap()),
         }
     }

@@ -46,6 +46,13 @@ fn the_database_is_migrated_read_and_written_on() {
     site.0.set_var("HEXWARD_DATABASE_URL", database.url("service"));
     assert_all_is_there(&site, TOKEN_IN_DATABASE);
     assert!(site.tenant(&["verify"]).contains("are whole"));
+
+    let rotate = ["serve", "rotate-key", "--database", &database.url("owner")];
+    site.run(&[&rotate[..], &["--prepare"]].concat()).ok();
+    site.run(&rotate).ok();
+    let (bundle, key) = (site.path("{H}/old.bundle").display().to_string(), site.tenant(&["key", "old"]));
+    site.tenant(&["export", "old", "--format", "bundle", "-o", &bundle]);
+    assert!(site.run(&["audit", "verify", "--bundle", &bundle, "--key", &key]).ok().starts_with("whole"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use hexward::SessionId;
+use hexward::audit::Verification;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -57,6 +58,20 @@ pub(super) struct Alerts {
     alerts: Vec<Alert>,
 }
 
+impl From<Verification> for Verified {
+    fn from(verification: Verification) -> Self {
+        let findings = verification.findings.iter();
+        Self {
+            whole: verification.is_whole(),
+            sessions: verification.sessions,
+            records: verification.records,
+            findings: findings
+                .map(|found| Finding { session: found.session.clone(), fault: found.fault.to_string() })
+                .collect(),
+        }
+    }
+}
+
 pub(super) fn read(request: &Request, selection: AuditQuery) -> Result<Records, Problem> {
     let reader = request.service.registry.audit_reader(&request.caller.tenant)?;
     let sessions = visible(request, reader.sessions()?, selection.session.as_deref())?;
@@ -82,16 +97,7 @@ pub(super) fn read(request: &Request, selection: AuditQuery) -> Result<Records, 
 
 pub(super) fn verify(request: &Request, _: NoInput) -> Result<Verified, Problem> {
     request.take_concurrency_slot()?;
-    let verification = request.service.registry.audit_reader(&request.caller.tenant)?.verify()?;
-    let findings = verification.findings.iter();
-    Ok(Verified {
-        whole: verification.is_whole(),
-        sessions: verification.sessions,
-        records: verification.records,
-        findings: findings
-            .map(|found| Finding { session: found.session.clone(), fault: found.fault.to_string() })
-            .collect(),
-    })
+    Ok(request.service.registry.verify(&request.caller.tenant.name)?.into())
 }
 
 pub(super) fn alerts(Request { service, caller, .. }: &Request, _: NoInput) -> Result<Alerts, Problem> {

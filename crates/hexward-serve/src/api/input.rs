@@ -12,15 +12,15 @@ use crate::service::Request;
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
-/// A POST's input is its body, and any other request's is its query. Not by axum's `Json`, which refuses an empty body
+/// A POST's or PATCH's input is its body, and any other request's is its query. Not by axum's `Json`, which refuses an empty body
 /// and the content type that `curl -d` sends.
 pub(super) fn parse<In: DeserializeOwned>(head: &Parts, body: &[u8], fields: &Fields) -> Result<In, Problem> {
-    let (is_post, none) = (head.method == Method::POST, &Fields::default());
-    let (in_query, in_body) = if is_post { (none, fields) } else { (fields, none) };
+    let (has_body, none) = (matches!(head.method, Method::POST | Method::PATCH), &Fields::default());
+    let (in_query, in_body) = if has_body { (none, fields) } else { (fields, none) };
     in_query.check_query(head.uri.query().unwrap_or_default())?;
     in_body.check_body(body)?;
     let parsed = match body.trim_ascii_start() {
-        _ if !is_post => Query::try_from_uri(&head.uri)
+        _ if !has_body => Query::try_from_uri(&head.uri)
             .map(|Query(input)| input)
             .map_err(|error| ("query", error.body_text())),
         [] => serde_json::from_str("{}").map_err(|error| ("empty body", error.to_string())),

@@ -10,6 +10,7 @@ mod fields;
 mod files;
 mod input;
 mod openapi;
+mod operator;
 mod output;
 mod policy;
 mod public;
@@ -17,6 +18,7 @@ mod review;
 mod route;
 mod runs;
 mod sessions;
+mod sign_in;
 mod tokens;
 mod upload;
 
@@ -85,6 +87,8 @@ fn routes() -> ApiRouter<Arc<Service>> {
         .api_route("/v1/tokens", Operation::new("list_tokens", ADMINS, "List the tenant's tokens").get(tokens::list))
         .api_route("/v1/tokens", Operation::new("issue_token", ADMINS, "Issue a token").post(tokens::issue))
         .api_route("/v1/tokens/{id}", Operation::new("revoke_token", ADMINS, "Revoke a token").by_id().delete(tokens::revoke))
+        .merge(operator::routes())
+        .merge(sign_in::routes())
         .merge(public::routes())
 }
 

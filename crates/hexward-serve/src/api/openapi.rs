@@ -16,6 +16,7 @@ use crate::problem::Problem;
 use crate::service::JSON_LINES;
 
 const SECURITY_SCHEME: &str = "bearer";
+const OPERATOR_SCHEME: &str = "operator";
 
 const WAITING: &str = "A person is being asked, and `wait` is false";
 
@@ -31,12 +32,23 @@ const PROBLEMS: [(u16, &str); 8] = [
 ];
 
 pub(super) fn describe_api(docs: TransformOpenApi<'_>) -> TransformOpenApi<'_> {
-    let (bearer_format, description, extensions) = Default::default();
-    let scheme = SecurityScheme::Http { scheme: "bearer".into(), bearer_format, description, extensions };
+    let bearer = |what: &str| {
+        let (bearer_format, extensions) = Default::default();
+        SecurityScheme::Http {
+            scheme: "bearer".into(),
+            bearer_format,
+            description: Some(what.into()),
+            extensions,
+        }
+    };
     docs.title("hexward")
         .version(env!("CARGO_PKG_VERSION"))
         .description("Decides, sandboxes and records the tool calls of AI agents.")
-        .security_scheme(SECURITY_SCHEME, scheme)
+        .security_scheme(SECURITY_SCHEME, bearer("A tenant's token, or an agent's JWT"))
+        .security_scheme(
+            OPERATOR_SCHEME,
+            bearer("From `hexward serve operator add`. The service needs --operator-api"),
+        )
 }
 
 /// What all operations that need a token have in common.
@@ -48,6 +60,13 @@ pub(super) fn describe_operation<'t>(
     operation.extensions.insert("x-roles".into(), json!(roles));
     PROBLEMS.into_iter().for_each(|(status, description)| add_problem(operation, status, description));
     docs.security_requirement(SECURITY_SCHEME)
+}
+
+pub(super) fn describe_operator_operation(mut docs: TransformOperation<'_>) -> TransformOperation<'_> {
+    let possible =
+        PROBLEMS.into_iter().filter(|(status, _)| matches!(status, 400 | 401 | 404 | 409 | 413 | 503));
+    possible.for_each(|(status, description)| add_problem(docs.inner_mut(), status, description));
+    docs.security_requirement(OPERATOR_SCHEME)
 }
 
 /// A body may be left out if all its fields may. Two fields bring responses of their own.

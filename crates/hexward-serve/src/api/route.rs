@@ -22,7 +22,7 @@ use tokio::task::spawn_blocking;
 
 use super::body::Transfer;
 use super::fields::Fields;
-use super::{body, input, openapi};
+use super::{body, input, openapi, sign_in};
 use crate::model::Role;
 use crate::problem::Problem;
 use crate::service::{Reply, Request, Service, Slot};
@@ -207,7 +207,8 @@ impl FromRequest<Arc<Service>> for Incoming {
         let (head, unread) = request.into_parts();
         let mut transfer = Transfer { head, unread };
         let Transfer { head, unread: content } = &mut transfer;
-        let bearer = bearer(head).ok_or_else(Problem::unauthorized)?.to_owned();
+        let bearer = bearer(head).or_else(|| sign_in::token_of_page(service, &head.headers));
+        let bearer = bearer.ok_or_else(Problem::unauthorized)?.to_owned();
         // An id that is missing or no text finds no object.
         let id = head.extract().await.map(|Path(ObjectId { id })| id).unwrap_or_default();
         let mut upload = None;
@@ -224,7 +225,7 @@ impl FromRequest<Arc<Service>> for Incoming {
     }
 }
 
-fn bearer(head: &Parts) -> Option<&str> {
+pub(super) fn bearer(head: &Parts) -> Option<&str> {
     let (scheme, token) = head.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

@@ -22,7 +22,7 @@ pub(super) struct Identity {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Tokens {
-    tokens: Vec<TokenInfo>,
+    pub(super) tokens: Vec<TokenInfo>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,9 +37,9 @@ pub(super) struct NewToken {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct IssuedToken {
     /// Shown only this once.
-    token: String,
+    pub(super) token: String,
     #[serde(flatten)]
-    info: TokenInfo,
+    pub(super) info: TokenInfo,
 }
 
 pub(super) fn whoami(Request { caller, .. }: &Request, _: NoInput) -> Result<Identity, Problem> {

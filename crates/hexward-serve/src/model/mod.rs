@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 pub use tenant::{Profile, Tenant};
 pub(crate) use tenant::{TenantHook, TenantRule};
 pub use time::Time;
-pub(crate) use token::{OPERATOR, PresentedToken, Token};
-pub use token::{Role, TokenInfo};
+pub(crate) use token::{Identity, OPERATOR, OperatorToken, PresentedToken, Token};
+pub use token::{Role, Subject, TokenInfo};
 
 use crate::Error;
 
@@ -79,7 +79,7 @@ pub(crate) fn new_id() -> Result<String, Error> {
     Ok(format!("{}-{}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), random_hex::<6>()?))
 }
 
-fn random_hex<const BYTES: usize>() -> Result<String, Error> {
+pub(crate) fn random_hex<const BYTES: usize>() -> Result<String, Error> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes)
         .map_err(std::io::Error::other)

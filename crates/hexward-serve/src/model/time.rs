@@ -13,6 +13,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Time(Timestamp);
 
 impl Time {
+    pub(crate) const EPOCH: Self = Self(Timestamp::UNIX_EPOCH);
+
     pub(crate) fn now() -> Self {
         Self(Timestamp::now())
     }

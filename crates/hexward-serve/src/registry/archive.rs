@@ -29,7 +29,7 @@ pub fn prune(
     };
     let prune = |tenant: Tenant| {
         let (trail, name) = (registry.configured_trail(&tenant)?, tenant.name);
-        let pruning = trail.prune_external(&shared.storage(&name)?, &shared.chains(&name), dry_run);
+        let pruning = trail.prune_external(&shared.with_present_keys(&name)?, &shared.chains(&name), dry_run);
         Ok((name, pruning.map_err(Error::guard)?))
     };
     registry.every_tenant()?.into_iter().map(prune).collect()
@@ -44,7 +44,10 @@ impl Registry {
     pub(crate) fn forward(&self, tenant: &Tenant) -> Result<Vec<Delivery>, Error> {
         let Some(shared) = &self.shared else { return Ok(Vec::new()) };
         let (trail, name) = (self.configured_trail(tenant)?, &tenant.name);
-        trail.forward_external(&shared.storage(name)?, &shared.chains(name)).map_err(Error::guard)
+        if !trail.has_destinations() {
+            return Ok(Vec::new());
+        }
+        trail.forward_external(&shared.with_present_keys(name)?, &shared.chains(name)).map_err(Error::guard)
     }
 
     fn configured_trail(&self, tenant: &Tenant) -> Result<Trail, Error> {

@@ -6,45 +6,43 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use hexward::audit::{Verification, Verify};
 use hexward::{Places, SessionId};
-use hexward_audit::{External, Storage};
+use hexward_audit::{External, KeyRing, Storage};
 use serde::Deserialize;
 
-use crate::model::Tenant;
 use crate::store::{Chains, Postgres};
 use crate::{Error, locked};
 
 /// The logs of all tenants in one database, under one key.
 pub(crate) struct DatabaseAudit {
-    database: Arc<Postgres>,
-    key_file: Box<Path>,
+    pub(super) database: Arc<Postgres>,
+    pub(super) ring: Arc<KeyRing>,
     by_tenant: Mutex<HashMap<String, External>>,
 }
 
 impl DatabaseAudit {
+    /// Fails unless the file holds the key that the database's records are signed with.
     pub(crate) fn open(database: Arc<Postgres>, key_file: &Path) -> Result<Self, Error> {
-        let audit = Self { database, key_file: key_file.into(), by_tenant: Mutex::default() };
-        if !audit.database.agree_on_key(&audit.storage("")?.public_key())? {
-            return Err(Error::Invalid(format!(
-                "the database's records are signed with another key than {}; give every replica a copy of the first one's, with --audit-key",
-                key_file.display()
-            )));
-        }
+        let ring = KeyRing::open(key_file).map_err(Error::guard)?;
+        database.propose_key(ring.newest().map_err(Error::guard)?)?;
+        let audit = Self { database, ring: ring.into(), by_tenant: Mutex::default() };
+        audit.with_present_keys("")?;
         Ok(audit)
     }
 
+    /// For writing.
     pub(crate) fn storage(&self, tenant: &str) -> Result<External, Error> {
-        let mut by_tenant = locked(&self.by_tenant);
-        if let Some(storage) = by_tenant.get(tenant) {
+        if let Some(storage) = locked(&self.by_tenant).get(tenant) {
             return Ok(storage.clone());
         }
-        let storage = External::new(Arc::new(self.chains(tenant)), &self.key_file).map_err(Error::guard)?;
-        Ok(by_tenant.entry(tenant.to_owned()).or_insert(storage).clone())
+        let storage = self.with_present_keys(tenant)?;
+        locked(&self.by_tenant).insert(tenant.to_owned(), storage.clone());
+        Ok(storage)
     }
 
-    pub(crate) fn of(&self, tenant: &Tenant) -> Result<AuditReader, Error> {
-        Ok(AuditReader::Database(self.chains(&tenant.name), self.storage(&tenant.name)?))
+    /// For whatever reads heads.
+    pub(crate) fn with_present_keys(&self, tenant: &str) -> Result<External, Error> {
+        External::new(Arc::new(self.chains(tenant)), Arc::clone(&self.ring)).map_err(Error::guard)
     }
 
     pub(crate) fn chains(&self, tenant: &str) -> Chains {
@@ -54,18 +52,10 @@ impl DatabaseAudit {
 
 pub(crate) enum AuditReader {
     Files(Places),
-    Database(Chains, External),
+    Database(Chains),
 }
 
 impl AuditReader {
-    pub(crate) fn verify(&self) -> Result<Verification, Error> {
-        let verified = match self {
-            Self::Files(places) => hexward::audit::Trail::new(places).verify(&Verify::default()),
-            Self::Database(_, storage) => storage.verify(),
-        };
-        verified.map_err(Error::guard)
-    }
-
     /// In the order of their names.
     pub(crate) fn sessions(&self) -> Result<Vec<SessionId>, Error> {
         let names = match self {
@@ -75,7 +65,7 @@ impl AuditReader {
                     .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned()))
                     .collect()
             }
-            Self::Database(chains, _) => chains.chains().map_err(unreachable_database)?,
+            Self::Database(chains) => chains.chains().map_err(unreachable_database)?,
         };
         let mut sessions: Vec<SessionId> =
             names.into_iter().filter_map(|name| name.try_into().ok()).collect();
@@ -95,7 +85,7 @@ impl AuditReader {
                 let path = places.audit_dir().join(format!("{session}.jsonl"));
                 read_file(&path, seq, visit).map_err(Error::file(&path))
             }
-            Self::Database(chains, _) => loop {
+            Self::Database(chains) => loop {
                 let lines = chains.lines(session.as_str(), seq, 100).map_err(unreachable_database)?;
                 let Some(&(last, _)) = lines.last() else { return Ok(()) };
                 if !lines.into_iter().all(|(seq, line)| visit(seq, line)) {

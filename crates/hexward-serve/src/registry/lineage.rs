@@ -25,7 +25,7 @@ impl Lineage {
     ) -> Result<Self, Error> {
         let (mut issuers, mut next) = (Vec::new(), token.issued_by.clone());
         while let Some(id) = next.filter(|id| id != OPERATOR) {
-            // No token is ever deleted, so only damaged storage has a gap or a circle.
+            // A token is deleted only long after its end, and only damaged storage has a circle.
             let Some(issuer) = find(&id)?.filter(|_| !issuers.contains(&id)) else {
                 token.revoked_at.get_or_insert(token.issued_at);
                 break;
@@ -40,7 +40,8 @@ impl Lineage {
 
     /// Whether one holder could have both tokens.
     pub(crate) fn is_related_to(&self, other: &Self) -> bool {
-        self.root() == other.root()
+        let subjects = self.token.subject.as_ref().zip(other.token.subject.as_ref());
+        self.root() == other.root() || subjects.is_some_and(|(one, other)| one.may_be(other))
     }
 
     fn root(&self) -> &str {
@@ -70,7 +71,7 @@ impl Registry {
         Ok(self.lineage(tenant, id)?.is_some_and(|lineage| lineage.token.is_live()))
     }
 
-    /// Of all tokens that were ever issued.
+    /// Of all tokens that are stored.
     pub(crate) fn lineages(&self, tenant: &Tenant) -> Result<Vec<Lineage>, Error> {
         let mut tokens = self.store.list::<Token>(&tenant.name)?;
         self.recover_issuers(tenant, &mut tokens)?;

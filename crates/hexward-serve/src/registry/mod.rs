@@ -2,7 +2,10 @@
 
 mod archive;
 mod audit;
+mod identities;
+mod keys;
 mod lineage;
+mod operators;
 mod tenant_dirs;
 mod tenants;
 mod tokens;
@@ -11,13 +14,14 @@ mod worktrees;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hexward::audit::{Actor, AuditLog, Event, Layer, Verification};
+use hexward::audit::{Actor, AuditLog, Event, Layer, Trail, Verification, Verify};
 use hexward::{Builder, Guard, Places, SessionId};
 use hexward_settings::Settings;
 use serde_json::Value;
 
 pub use self::archive::prune;
 use self::audit::{AuditReader, DatabaseAudit};
+pub use self::keys::{Rotation, prepare_key, rotate_keys};
 pub(crate) use self::lineage::Lineage;
 use self::tenant_dirs::{TenantDirs, service_dir};
 use crate::Error;
@@ -40,6 +44,7 @@ pub struct Storage {
 }
 
 /// The service's storage, opened.
+#[derive(Clone)]
 pub struct Registry {
     pub(crate) store: Store,
     pub(crate) operator: Places,
@@ -47,7 +52,9 @@ pub struct Registry {
     pub(crate) settings_files: Vec<PathBuf>,
     /// The service's own keys, wherever the operator keeps them.
     pub(crate) secret_files: Vec<PathBuf>,
-    shared: Option<DatabaseAudit>,
+    shared: Option<Arc<DatabaseAudit>>,
+    /// Who acts as the operator, if that is not the user of this process.
+    remote_operator: Option<Actor>,
 }
 
 impl Registry {
@@ -68,15 +75,25 @@ impl Registry {
                 let key =
                     storage.audit_key.clone().unwrap_or_else(|| service_dir(&operator).join("audit-key"));
                 let shared = DatabaseAudit::open(Arc::clone(&database), &key)?;
-                (Store(database), Some(shared), vec![key])
+                (Store(database), Some(shared.into()), vec![key])
             }
         };
-        Ok(Self { store, operator, settings_files: Vec::new(), secret_files, shared })
+        Ok(Self { store, operator, settings_files: Vec::new(), secret_files, shared, remote_operator: None })
     }
 
     /// Checks every chain of a tenant, also of one that was removed.
     pub fn verify(&self, name: &str) -> Result<Verification, Error> {
-        self.audit_reader(&self.store.get(name, name)?.ok_or_else(|| tenants::unknown(name))?)?.verify()
+        self.trail(name)?.verify(&Verify::default()).map_err(Error::guard)
+    }
+
+    /// A tenant's trail to read, export, report or bundle, wherever it is kept. Also that of one that was removed.
+    pub fn trail(&self, name: &str) -> Result<Trail, Error> {
+        let tenant: Tenant = self.store.get(name, name)?.ok_or_else(|| tenants::unknown(name))?;
+        let trail = Trail::acting_for(&self.dirs(&tenant).home_places()?, self.operator_for(&tenant));
+        Ok(match &self.shared {
+            Some(shared) => trail.kept_in(shared.with_present_keys(name)?),
+            None => trail,
+        })
     }
 
     /// With embedded storage, the `XDG_STATE_HOME` under which `hexward audit` finds the tenant's log.
@@ -90,7 +107,7 @@ impl Registry {
 
     pub(crate) fn audit_reader(&self, tenant: &Tenant) -> Result<AuditReader, Error> {
         Ok(match &self.shared {
-            Some(shared) => shared.of(tenant)?,
+            Some(shared) => AuditReader::Database(shared.chains(&tenant.name)),
             None => AuditReader::Files(self.dirs(tenant).home_places()?),
         })
     }
@@ -129,9 +146,10 @@ impl Registry {
             .map_err(Error::guard)
     }
 
-    /// Whom records name for what the operator does, at the command line or through the service's maintenance.
+    /// Whom records name for what the operator does, at the command line, by API or through the maintenance.
     pub(crate) fn operator_for(&self, tenant: &Tenant) -> Actor {
-        Actor::local().with_tenant(&tenant.name).with_token(OPERATOR)
+        let actor = self.remote_operator.clone().unwrap_or_else(|| Actor::local().with_token(OPERATOR));
+        actor.with_tenant(&tenant.name)
     }
 
     fn settings_files_of(&self, tenant: &Tenant) -> Result<Vec<PathBuf>, Error> {

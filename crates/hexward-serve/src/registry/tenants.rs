@@ -76,6 +76,11 @@ impl Registry {
 
     /// What would refuse every call of the tenant is refused now, while the operator is looking.
     fn validated(&self, mut tenant: Tenant) -> Result<Tenant, Error> {
+        if tenant.profile.concurrency == 0 {
+            return Err(Error::Invalid(
+                "with a concurrency of 0 no command could run; give at least 1".into(),
+            ));
+        }
         tenant.profile.worktrees = self.own_worktrees(&tenant)?;
         tenant.profile.quotas.validate()?;
         let is_origin = |text: &&String| url::Url::parse(text).is_ok_and(|url| url.origin().is_tuple());

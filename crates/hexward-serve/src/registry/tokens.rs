@@ -1,4 +1,4 @@
-//! NewToken, listing and revoking tokens.
+//! Issuing, listing and revoking tokens.
 
 use hexward::audit::{Actor, Event, Layer};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ impl Registry {
         self.revoke_as(self.operator_for(tenant), tenant, id)
     }
 
-    /// All that were ever issued, the oldest first.
+    /// All that were issued, the oldest first. Those from an identity provider are forgotten a day after their end.
     pub fn tokens(&self, tenant: &Tenant) -> Result<Vec<TokenInfo>, Error> {
         let mut tokens: Vec<_> = self.lineages(tenant)?.into_iter().map(|lineage| lineage.token).collect();
         tokens.sort_by_key(|token| token.issued_at);
@@ -50,12 +50,7 @@ impl Registry {
     }
 
     pub(crate) fn revoke_as(&self, by: Actor, tenant: &Tenant, id: &str) -> Result<TokenInfo, Error> {
-        let unknown = || Error::Unknown("there is no such token; list them to find its id".into());
-        let revoke = |mut token: Token| {
-            token.info.revoked_at.get_or_insert_with(Time::now);
-            Ok::<_, Error>(token)
-        };
-        self.store.update(&tenant.name, id, revoke)?.ok_or_else(unknown)?;
+        self.change_token(tenant, id, |token| token.revoked_at = token.revoked_at.or(Some(Time::now())))?;
 
         // Recorded afterwards, since a full disk must not keep a stolen token alive.
         let (all, log) = (self.lineages(tenant)?, self.log(tenant, &administration(), by)?);
@@ -70,8 +65,29 @@ impl Registry {
         }
         Ok(revoked.clone())
     }
+
+    pub(super) fn change_token(
+        &self,
+        tenant: &Tenant,
+        id: &str,
+        change: impl Fn(&mut TokenInfo),
+    ) -> Result<TokenInfo, Error> {
+        let changed = self.store.update(&tenant.name, id, |mut token: Token| {
+            change(&mut token.info);
+            Ok::<_, Error>(token)
+        });
+        Ok(changed?.ok_or_else(unknown)?.info)
+    }
 }
 
-fn about(token: &TokenInfo) -> Value {
-    json!({ "kind": "token", "name": token.id, "user": token.user, "role": token.role, "issued_by": token.issued_by, "expires_at": token.expires_at })
+pub(super) fn unknown() -> Error {
+    Error::Unknown("there is no such token; list them to find its id".into())
+}
+
+pub(super) fn about(token: &TokenInfo) -> Value {
+    let mut about = json!({ "kind": "token", "name": token.id, "user": token.user, "role": token.role, "issued_by": token.issued_by, "expires_at": token.expires_at });
+    if let Some((fields, subject)) = about.as_object_mut().zip(token.subject.as_ref()) {
+        fields.insert("subject".into(), json!(subject));
+    }
+    about
 }

@@ -21,6 +21,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::identity::Providers;
 use crate::metrics::GaugeGuard;
 use crate::registry::Registry;
 use crate::service::{Service, Shutdown, maintenance};
@@ -45,12 +46,23 @@ pub struct ServerOptions {
     pub settings_files: Vec<PathBuf>,
     /// How long commands may go on after a signal to stop.
     pub grace: Duration,
+    /// The file that names the identity providers.
+    pub identity: Option<PathBuf>,
+    /// Whether to serve the operator's API.
+    pub operator_api: bool,
 }
 
 impl ServerOptions {
     /// Without TLS or further settings.
     pub fn new(listen: SocketAddr) -> Self {
-        Self { listen, tls: None, settings_files: Vec::new(), grace: Duration::from_secs(20) }
+        Self {
+            listen,
+            tls: None,
+            settings_files: Vec::new(),
+            grace: Duration::from_secs(20),
+            identity: None,
+            operator_api: false,
+        }
     }
 }
 
@@ -67,7 +79,7 @@ pub struct Server {
 impl Server {
     /// Checks the options and the operator's settings, and binds the address.
     pub fn bind(mut registry: Registry, options: ServerOptions) -> Result<Self, Error> {
-        let ServerOptions { listen, tls, settings_files, grace } = options;
+        let ServerOptions { listen, tls, settings_files, grace, identity, operator_api } = options;
         if tls.is_none() && !listen.ip().to_canonical().is_loopback() {
             return Err(Error::Invalid(format!(
                 "tokens would travel to {listen} in the clear; give --tls-cert and --tls-key, or listen on loopback"
@@ -75,6 +87,9 @@ impl Server {
         }
         let real = |file: &PathBuf| fs::canonicalize(file).map_err(Error::file(file));
         registry.settings_files = settings_files.iter().map(real).collect::<Result<_, _>>()?;
+        let loaded = identity.map(|file| Providers::load(&file, &registry.operator));
+        let (providers, identity_files) = loaded.transpose()?.unwrap_or_default();
+        registry.secret_files.extend(identity_files);
         let secrets = registry.secret_files.iter().chain(tls.as_ref().map(|(_, key)| key));
         registry.secret_files = secrets.map(real).collect::<Result<_, _>>()?;
         hexward_settings::Settings::load(&registry.operator, &registry.settings_files)
@@ -97,7 +112,14 @@ impl Server {
         let hear = |kind| signal(kind).map_err(Error::system("listen for signals"));
         let signals = [hear(SignalKind::terminate())?, hear(SignalKind::interrupt())?];
         drop(entered);
-        Ok(Self { service: Arc::new(Service::new(registry)), listener, tls, signals, grace, runtime })
+        Ok(Self {
+            service: Arc::new(Service::new(registry, providers, operator_api)),
+            listener,
+            tls,
+            signals,
+            grace,
+            runtime,
+        })
     }
 
     /// Where it answers, with the port that it got.

@@ -77,6 +77,7 @@ impl Service {
         for alert in store.list::<Alert>(name)?.iter().rev().skip(KEEP_ALERTS) {
             store.remove::<Alert>(name, &alert.id)?;
         }
+        self.registry.forget_ended_identities(tenant)?;
         self.clean_up_sessions(tenant)
     }
 
@@ -85,7 +86,7 @@ impl Service {
         // Listed before the tokens, so that no session is newer than what is known of them.
         let sessions = store.list::<Session>(&tenant.name)?;
         let mut live = self.registry.tokens(tenant)?;
-        live.retain(|token| token.is_live() && tenant.removed_at.is_none());
+        live.retain(|token| token.may_return() && tenant.removed_at.is_none());
         let places = self.registry.dirs(tenant).home_places()?;
         for session in sessions {
             let can_use = |token: &TokenInfo| {

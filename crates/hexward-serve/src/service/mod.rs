@@ -7,6 +7,7 @@ mod capture;
 mod guards;
 mod history;
 mod idempotency;
+mod identities;
 mod kept_output;
 pub(crate) mod maintenance;
 mod quota;
@@ -34,6 +35,8 @@ use self::scan::Scans;
 pub(crate) use self::scan::{Scan, version};
 pub(crate) use self::sessions::{CallScope, SessionOptions};
 pub(crate) use self::staging::Staged;
+use crate::Error;
+use crate::identity::Providers;
 use crate::metrics::Metrics;
 use crate::model::{PresentedToken, Tenant, Token, TokenInfo};
 use crate::problem::Problem;
@@ -50,6 +53,8 @@ pub(crate) enum Shutdown {
 
 pub(crate) struct Service {
     pub(crate) registry: Registry,
+    pub(crate) providers: Providers,
+    pub(crate) has_operator_api: bool,
     pub(crate) guards: Guards,
     quotas: RequestQuotas,
     resources: Resources,
@@ -79,9 +84,21 @@ impl Caller {
 }
 
 impl Service {
-    pub(crate) fn new(registry: Registry) -> Self {
+    pub(crate) fn new(registry: Registry, providers: Providers, has_operator_api: bool) -> Self {
         let (guards, quotas, resources, metrics, shutdown, commands, backlog, scans) = Default::default();
-        Self { registry, guards, quotas, resources, metrics, shutdown, commands, backlog, scans }
+        Self {
+            registry,
+            providers,
+            has_operator_api,
+            guards,
+            quotas,
+            resources,
+            metrics,
+            shutdown,
+            commands,
+            backlog,
+            scans,
+        }
     }
 
     pub(crate) fn authenticate(&self, bearer: &str) -> Result<Caller, Problem> {
@@ -97,16 +114,26 @@ impl Service {
 
     /// The tenant and its revision, and the live token.
     fn identify(&self, bearer: &str) -> Result<(Arc<Tenant>, i64, Lineage), Problem> {
+        if self.providers.takes_as_jwt(bearer) {
+            return self.identify_by_jwt(bearer);
+        }
         let store = &self.registry.store;
         let presented = PresentedToken::parse(bearer).ok_or_else(Problem::unauthorized)?;
         let found = store.get_shared::<Token>(presented.tenant, presented.id)?;
         let (token, _) =
             found.filter(|(token, _)| token.matches(&presented)).ok_or_else(Problem::unauthorized)?;
-        let found = store.get_shared::<Tenant>(presented.tenant, presented.tenant)?;
-        let (tenant, revision) =
-            found.filter(|(tenant, _)| tenant.removed_at.is_none()).ok_or_else(Problem::unauthorized)?;
+        let (tenant, revision) = self.present_tenant(presented.tenant)?.ok_or_else(Problem::unauthorized)?;
         let lineage = self.registry.lineage_of(&tenant, Token::clone(&token))?;
         if lineage.token.is_live() { Ok((tenant, revision, lineage)) } else { Err(Problem::unauthorized()) }
+    }
+
+    /// With its revision, unless it was removed.
+    pub(crate) fn present_tenant(&self, name: &str) -> Result<Option<(Arc<Tenant>, i64)>, Error> {
+        Ok(self
+            .registry
+            .store
+            .get_shared::<Tenant>(name, name)?
+            .filter(|(tenant, _)| tenant.removed_at.is_none()))
     }
 
     pub(crate) fn enter(&self, phase: Shutdown) {

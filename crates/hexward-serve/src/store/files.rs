@@ -19,7 +19,7 @@ const FORMAT: u32 = 1;
 /// Bounds the cache, and how long a writer that was killed before it could count its change goes unnoticed.
 const CACHE_TTL: Duration = Duration::from_secs(1);
 /// Losing one of these to a power cut would bring back a revoked token, a used approval or a spent key.
-const SYNCED: [&str; 4] = ["tenants", "tokens", "approvals", "spent_keys"];
+const SYNCED: [&str; 5] = ["tenants", "tokens", "operators", "approvals", "spent_keys"];
 
 pub(crate) struct Files {
     root: PathBuf,

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::model::{
-    Alert, Approval, KeptAnswer, OutputChunk, Run, Session, SpentKey, Tenant, Token, is_name,
+    Alert, Approval, KeptAnswer, OperatorToken, OutputChunk, Run, Session, SpentKey, Tenant, Token, is_name,
 };
 
 /// A kind of stored object.
@@ -44,6 +44,7 @@ macro_rules! objects {
 objects! {
     Tenant: "tenants" by name;
     Token: "tokens" by info.id;
+    OperatorToken: "operators" by token.info.id;
     Session: "sessions" by id;
     Approval: "approvals" by id;
     Run: "runs" by id;

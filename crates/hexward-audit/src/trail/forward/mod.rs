@@ -111,7 +111,7 @@ impl Trail {
         }
         self.to_each_destination(&|destination, delivery| {
             let _held = self.store.lock_state_file(&format!("{}.lock", Cursors::name(destination)))?;
-            let mut round = Round::new(self, destination, key, Cursors::load(self, destination), delivery);
+            let mut round = Round::new(self, destination, &key, Cursors::load(self, destination), delivery);
             let outcome = round.run();
             outcome.and(round.cursors.save().map_err(Failure::from))
         })

@@ -4,11 +4,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use hexward_cli::export;
 use hexward_cli::failure::{Failure, tell};
 use hexward_cli::service_args::tenant::{Args, Command, ProfileArgs, QuotaArgs, TokenArgs};
-use hexward_cli::summary::counted;
+use hexward_cli::summary::{counted, print_keys};
 use hexward_core::text::printable;
-use hexward_serve::{Profile, Quotas, Registry, Tenant};
+use hexward_serve::{Profile, Quotas, Registry, Tenant, TokenInfo};
 use serde_json::{Value, json};
 
 use crate::storage;
@@ -30,6 +31,10 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
         Command::Tokens { name, json } => list_tokens(&mut out, &registry, &name, json)?,
         Command::Revoke { name, id } => drop(registry.revoke(&registry.tenant(&name)?, &id)?),
+        Command::Readmit { name, id } => drop(registry.readmit(&registry.tenant(&name)?, &id)?),
+        Command::Export { name, export } => return export::run(export, &registry.trail(&name)?),
+        Command::Report { name, report } => return export::report(report, &registry.trail(&name)?),
+        Command::Key { name, all } => print_keys(&registry.key_history(&name)?, all, &mut out)?,
         Command::Verify { name, json } => return verify(&mut out, &registry, name, json),
     }
     Ok(ExitCode::SUCCESS)
@@ -104,15 +109,22 @@ fn list_tokens(out: &mut impl Write, registry: &Registry, name: &str, as_json: b
         return Ok(writeln!(out, "{:#}", json!(tokens))?);
     }
     for token in tokens {
-        let standing = match token.revoked_at {
-            Some(time) => format!("revoked {time}"),
-            None if token.is_live() => format!("expires {}", token.expires_at),
-            None => format!("expired {}", token.expires_at),
+        let issuer = match (token.issued_by.as_deref(), &token.subject) {
+            (Some("operator"), Some(subject)) => &subject.issuer,
+            (issuer, _) => issuer.unwrap_or_default(),
         };
-        let (issuer, user) = (token.issued_by.as_deref().unwrap_or_default(), printable(&token.user));
+        let (standing, user) = (standing(&token), printable(&token.user));
         writeln!(out, "{}  {:<8}  {standing}  {user}  (issued by {issuer})", token.id, token.role)?;
     }
     Ok(())
+}
+
+pub fn standing(token: &TokenInfo) -> String {
+    match token.revoked_at {
+        Some(time) => format!("revoked {time}"),
+        None if token.is_live() => format!("expires {}", token.expires_at),
+        None => format!("expired {}", token.expires_at),
+    }
 }
 
 fn verify(

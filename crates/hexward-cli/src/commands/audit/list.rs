@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use hexward::audit::Record;
+use hexward_cli::export::name_skipped;
+use hexward_cli::selection::Selection;
 use hexward_core::text::{printable, shortened};
 use serde::Serialize;
 
-use super::selection::Selection;
-use super::{Site, name_skipped, to_the_second};
+use super::{Site, to_the_second};
 use crate::failure::{Failure, tell};
 
 #[derive(clap::Args)]

@@ -1,29 +1,29 @@
 //! `hexward audit`: read, replay, verify, export, forward and prune the audit trail.
 
 pub(super) mod calls;
-mod export;
 mod forward;
+mod key;
 mod list;
 pub(super) mod past;
 mod progress;
 mod prune;
 mod replay;
-mod selection;
 mod show;
 mod upkeep;
 mod verify;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use hexward::Places;
-use hexward::audit::{AuditError, Filter, Finding, Trail};
+use hexward::audit::{AuditError, Filter, Trail};
+use hexward_cli::export::{self, name_skipped};
+pub(super) use hexward_cli::selection::moment;
 use hexward_settings::Settings;
 
 use self::calls::{Call, Calls, Entry};
-pub(super) use self::selection::moment;
-use crate::failure::{Failure, tell};
+use crate::failure::Failure;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,8 +51,13 @@ enum Action {
     /// Check that nobody has touched the record; exit 1 if somebody has
     Verify(verify::Args),
     /// Write one HTML page with a timeline, counts, alerts and each decision's chain
+    #[command(after_help = "Examples:
+  hexward audit report --since 7d -o report.html")]
     Report(export::ReportArgs),
     /// Write records as JSON Lines, CSV or OCSF, or as a signed bundle
+    #[command(after_help = "Examples:
+  hexward audit export --format csv --since 30d -o calls.csv
+  hexward audit export --format bundle -o trail.bundle")]
     Export(export::Args),
     /// Send what is new to the destinations in `audit.forward`, and alerts to the webhook
     Forward(forward::Args),
@@ -60,8 +65,17 @@ enum Action {
     Prune(prune::Args),
     /// Print the public key that checks this trail's heads and bundles
     #[command(after_help = "Examples:
-  hexward audit key >laptop.pub")]
-    Key,
+  hexward audit key >laptop.pub
+  hexward audit key --all >laptop.pub")]
+    Key {
+        /// Add a line for each retired key, so that older bundles verify with the same file
+        #[arg(long)]
+        all: bool,
+    },
+    /// Replace the key, and destroy the old secret; all records still verify
+    #[command(after_help = "Examples:
+  hexward audit rotate-key >laptop.pub")]
+    RotateKey,
     /// Started by hexward itself, so that no call waits for forwarding or pruning
     #[command(hide = true)]
     Upkeep {
@@ -77,14 +91,12 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         Action::Show(args) => show::run(args, &site),
         Action::Replay(args) => replay::run(args, &site),
         Action::Verify(args) => verify::run(args, &site),
-        Action::Report(args) => export::report(args, &site),
-        Action::Export(args) => export::run(args, &site),
+        Action::Report(args) => export::report(args, &site.trail()),
+        Action::Export(args) => export::run(args, &site.trail()),
         Action::Forward(args) => forward::run(args, &site),
         Action::Prune(args) => prune::run(args, &site),
-        Action::Key => {
-            writeln!(io::stdout(), "{}", site.trail().public_key()?)?;
-            Ok(ExitCode::SUCCESS)
-        }
+        Action::Key { all } => key::print(all, &site),
+        Action::RotateKey => key::rotate(&site),
         Action::Upkeep { notify: None } => upkeep::run(&site),
         Action::Upkeep { notify: Some(session) } => upkeep::notify_session(session, &site),
     }
@@ -131,19 +143,6 @@ pub(super) fn for_each_call(
     let skipped =
         skipped.and_then(|skipped| calls.flush(&mut each).map(|()| skipped).map_err(AuditError::Output));
     stop.map_or_else(|| name_skipped(skipped).map(drop), Err)
-}
-
-/// Names the files that were not read in full. A closed pipe is passed on as what it is, so that it ends quietly.
-fn name_skipped(outcome: Result<Vec<Finding>, AuditError>) -> Result<ExitCode, Failure> {
-    outcome.map_err(failure)?.iter().for_each(tell);
-    Ok(ExitCode::SUCCESS)
-}
-
-fn failure(error: AuditError) -> Failure {
-    match error {
-        AuditError::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => error.into(),
-        other => other.into(),
-    }
 }
 
 /// An RFC 3339 time without its fraction and letters.

@@ -6,12 +6,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hexward::audit::{Record, Trail};
+use hexward_cli::export::name_skipped;
+use hexward_cli::selection::Selection;
 use hexward_core::text::{printable, shortened};
 use serde_json::Value;
 
 use super::calls::{Call, Calls, Entry, Incident, Reply, text};
-use super::selection::Selection;
-use super::{Site, name_skipped, to_the_second};
+
+use super::{Site, to_the_second};
 use crate::failure::{Failure, tell};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);

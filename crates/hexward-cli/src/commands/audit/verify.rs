@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use hexward::audit::{PublicKey, Verification, Verify};
+use hexward::audit::{Verification, Verify};
+use hexward_audit::KeyHistory;
 use hexward_cli::summary::counted;
 use hexward_core::text::printable;
 use serde_json::json;
@@ -25,9 +26,9 @@ pub struct Args {
     /// Verify a bundle from `hexward audit export --format bundle` instead
     #[arg(long, value_name = "FILE", requires = "key", conflicts_with_all = ["sessions", "heads"])]
     bundle: Option<PathBuf>,
-    /// The public key that it must have been written with, or a file that holds it
+    /// The public key that it must have been written with, or a file from `hexward audit key`
     #[arg(long, value_parser = public_key)]
-    key: Option<PublicKey>,
+    key: Option<KeyHistory>,
     /// Compare the logs with the signed heads in this export from a SIEM
     #[arg(long, value_name = "FILE")]
     heads: Option<PathBuf>,
@@ -36,16 +37,19 @@ pub struct Args {
     json: bool,
 }
 
-fn public_key(text: &str) -> Result<PublicKey, hexward::audit::AuditError> {
+fn public_key(text: &str) -> Result<KeyHistory, hexward::audit::AuditError> {
     text.parse().or_else(|error| std::fs::read_to_string(text).map_err(|_| error)?.parse())
 }
 
 pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     let verification = if let Some((bundle, key)) = args.bundle.as_ref().zip(args.key.as_ref()) {
-        site.trail().verify_bundle(bundle, key)?
+        site.trail().verify_bundle_of(bundle, key)?
     } else {
         let mut what = Verify::default();
-        (what.sessions, what.key, what.heads) = (args.sessions, args.key, args.heads);
+        (what.sessions, what.heads) = (args.sessions, args.heads);
+        if let Some(keys) = args.key {
+            (what.key, what.retired_keys) = (Some(keys.current), keys.retired);
+        }
         site.trail().verify(&what)?
     };
     let printed = print(&verification, args.json);

@@ -46,7 +46,7 @@ impl Browser {
             "--disable-background-networking",
             "--disable-component-update",
             "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
             "--window-size=1280,950",
         ];
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));

@@ -174,6 +174,9 @@ impl Ask<'_> {
 
     fn has_approver(&self) -> Result<bool, Error> {
         let Request { service, caller, .. } = self.request;
+        if service.providers.has_approvers_for(&caller.tenant.name) {
+            return Ok(true);
+        }
         let (others, asker) = (service.registry.lineages(&caller.tenant)?, caller.lineage());
         Ok(others.iter().any(|other| {
             other.token.role != Role::Agent && other.token.is_live() && !other.is_related_to(&asker)

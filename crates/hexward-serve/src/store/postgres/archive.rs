@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use hexward_audit::{Archive, Extension};
+use hexward_audit::{Archive, Extender};
 
 use super::Chains;
 
@@ -58,13 +58,7 @@ impl Archive for Chains {
         self.column::<String>(END_TURN, &[&self.tenant, &destination, &self.database.replica]).map(drop)
     }
 
-    fn remove(
-        &self,
-        chain: &str,
-        head: &str,
-        ledger: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
-    ) -> io::Result<bool> {
+    fn remove(&self, chain: &str, head: &str, ledger: &str, extend: &mut Extender<'_>) -> io::Result<bool> {
         let removed = self.database.pool.transaction_within(REMOVAL_TIMEOUT, async |transaction| {
             let is_unchanged =
                 !transaction.query(REMOVE_HEAD, &[&self.tenant, &chain, &head]).await?.is_empty();

@@ -3,18 +3,20 @@
 use std::io;
 use std::sync::Arc;
 
-use hexward_audit::{Extension, Storage};
+use hexward_audit::{Extender, KeysInUse, Storage};
 use tokio_postgres::types::FromSql;
 
 use super::Postgres;
+use super::keys::keys_in;
 use super::parameter::Parameters;
 use super::pool::Transaction;
 use crate::Error;
 
-/// Makes the head's row if need be, and holds it until the transaction ends.
+/// Makes the head's row if need be, and holds it until the transaction ends. No rotation begins before then.
 const LOCK: &str = "
     INSERT INTO hexward.audit_heads AS heads VALUES ($1, $2, NULL)
-    ON CONFLICT (tenant, chain) DO UPDATE SET head = heads.head RETURNING head";
+    ON CONFLICT (tenant, chain) DO UPDATE SET head = heads.head
+    RETURNING head, (SELECT public_key FROM hexward.audit_key), (SELECT retiring FROM hexward.audit_key)";
 
 const EXTEND: &str = "
     WITH moved AS (UPDATE hexward.audit_heads SET head = $3 WHERE tenant = $1 AND chain = $2)
@@ -35,11 +37,12 @@ impl Chains {
         &self,
         transaction: &Transaction<'_>,
         chain: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
+        extend: &mut Extender<'_>,
     ) -> Result<(), Error> {
         let locked = transaction.query(LOCK, &[&self.tenant, &chain]).await?;
         let head = locked.first().map_or(Ok(None), |row| row.try_get(0))?;
-        let extension = extend(head).map_err(Error::system("extend the audit chain"))?;
+        let extension =
+            extend(head, &keys_in(locked.first())?).map_err(Error::system("extend the audit chain"))?;
         let (numbers, lines): (Vec<i64>, Vec<&str>) =
             extension.lines.iter().map(|(seq, line)| (seq.cast_signed(), line.as_str())).unzip();
         transaction.query(EXTEND, &[&self.tenant, &chain, &extension.head, &numbers, &lines]).await.map(drop)
@@ -56,14 +59,14 @@ impl Chains {
 }
 
 impl Storage for Chains {
-    fn append(
-        &self,
-        chain: &str,
-        extend: &mut dyn FnMut(Option<&str>) -> io::Result<Extension>,
-    ) -> io::Result<()> {
+    fn append(&self, chain: &str, extend: &mut Extender<'_>) -> io::Result<()> {
         let appended =
             self.database.pool.transaction(async |transaction| self.extend(transaction, chain, extend).await);
         appended.map_err(io::Error::other)
+    }
+
+    fn keys(&self) -> io::Result<KeysInUse> {
+        self.database.keys_in_use().map_err(io::Error::other)
     }
 
     fn chains(&self) -> io::Result<Vec<String>> {

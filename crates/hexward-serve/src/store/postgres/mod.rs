@@ -3,6 +3,7 @@
 mod address;
 mod archive;
 mod chains;
+mod keys;
 mod parameter;
 mod pool;
 mod schema;
@@ -10,7 +11,6 @@ mod schema;
 use std::time::Duration;
 
 pub(crate) use chains::Chains;
-use hexward::audit::PublicKey;
 use pool::Pool;
 pub use schema::migrate;
 
@@ -36,16 +36,6 @@ impl Postgres {
         let pool = Pool::new(url)?;
         pool.transaction(schema::check_version)?;
         Ok(Self { pool, replica: crate::model::new_id()? })
-    }
-
-    /// The first to come names the key, and all others must have the same.
-    pub(crate) fn agree_on_key(&self, key: &PublicKey) -> Result<bool, Error> {
-        let key = key.to_string();
-        self.pool.query(
-            "INSERT INTO hexward.audit_key (public_key) VALUES ($1) ON CONFLICT DO NOTHING",
-            &[&key],
-        )?;
-        Ok(!self.pool.query("SELECT FROM hexward.audit_key WHERE public_key = $1", &[&key])?.is_empty())
     }
 }
 

@@ -6,10 +6,11 @@ use super::pool::{Pool, Transaction};
 use crate::Error;
 
 /// A migration that was released never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../../../migrations/1-objects.sql"),
     include_str!("../../../migrations/2-audit.sql"),
     include_str!("../../../migrations/3-cursors.sql"),
+    include_str!("../../../migrations/4-operators.sql"),
     include_str!("../../../migrations/5-expiring.sql"),
 ];
 
@@ -24,10 +25,11 @@ const BOOKKEEPING: &str = "
 const GRANTS: &str = "
     REVOKE ALL ON ALL TABLES IN SCHEMA hexward FROM {role};
     GRANT USAGE ON SCHEMA hexward TO {role};
-    GRANT SELECT ON hexward.migrations TO {role};
+    GRANT SELECT ON hexward.migrations, hexward.audit_retired_keys TO {role};
     GRANT SELECT, INSERT ON hexward.audit_records, hexward.audit_key TO {role};
     GRANT SELECT, INSERT, UPDATE (head) ON hexward.audit_heads TO {role};
-    GRANT SELECT, INSERT, UPDATE ON hexward.tenants, hexward.tokens, hexward.audit_cursors TO {role};
+    GRANT SELECT, INSERT, UPDATE ON hexward.tenants, hexward.operators, hexward.audit_cursors TO {role};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.tokens TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.run_output, hexward.spent_keys, hexward.kept_answers TO {role};
     GRANT SELECT, INSERT, UPDATE, DELETE ON hexward.sessions, hexward.approvals, hexward.runs, hexward.alerts TO {role};";
 

@@ -31,7 +31,7 @@ impl Trail {
         let sessions = filter.sessions.iter().filter(|session| *session != LEDGER).cloned().collect();
         let verification = self.verify(&Verify { sessions, ..Verify::default() })?;
 
-        let key = self.store.existing_key().ok().flatten().map(|key| key.public());
+        let key = self.chains().secret_key().ok().flatten().map(|key| key.public());
         let page = page::Page {
             tally: &tally,
             answers: &answers,

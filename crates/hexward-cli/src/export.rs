@@ -1,21 +1,19 @@
-//! `hexward audit export` and `hexward audit report`.
+//! `export` and `report`, for `hexward audit` and for `hexward tenant`.
+
+#![expect(missing_docs, reason = "clap would show the comments on groups of options as help")]
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hexward_audit::Format;
+use hexward_audit::{AuditError, Finding, Format, Trail};
 use hexward_core::text::printable;
 use hexward_env::files::Draft;
 
-use super::selection::Selection;
-use super::{Site, failure, name_skipped};
 use crate::failure::{Failure, tell};
+use crate::selection::Selection;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  hexward audit export --format csv --since 30d -o calls.csv
-  hexward audit export --format bundle -o trail.bundle")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
@@ -40,8 +38,6 @@ enum Shape {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  hexward audit report --since 7d -o report.html")]
 pub struct ReportArgs {
     #[command(flatten)]
     selection: Selection,
@@ -50,27 +46,24 @@ pub struct ReportArgs {
     output: Option<PathBuf>,
 }
 
-pub fn run(args: Args, site: &Site) -> Result<ExitCode, Failure> {
+pub fn run(args: Args, trail: &Trail) -> Result<ExitCode, Failure> {
     let format = match args.format {
         Shape::Jsonl => Format::JsonLines,
         Shape::Csv => Format::Csv,
         Shape::Ocsf => Format::Ocsf,
-        Shape::Bundle => return bundle(args, site),
+        Shape::Bundle => return bundle(args, trail),
     };
-    write_to(args.output.as_deref(), |out| {
-        name_skipped(site.trail().export(format, args.selection.filter(), out))
-    })
+    write_to(args.output.as_deref(), |out| name_skipped(trail.export(format, args.selection.filter(), out)))
 }
 
-fn bundle(args: Args, site: &Site) -> Result<ExitCode, Failure> {
+fn bundle(args: Args, trail: &Trail) -> Result<ExitCode, Failure> {
     if args.selection.picks_within_sessions() {
         return Err(Failure::new(
             "a bundle holds whole sessions, or it could not be verified; name sessions instead of filtering",
         ));
     }
     let sessions = args.selection.filter().sessions;
-    let verification =
-        write_to(args.output.as_deref(), |out| site.trail().bundle(&sessions, out).map_err(failure))?;
+    let verification = write_to(args.output.as_deref(), |out| trail.bundle(&sessions, out).map_err(failure))?;
     verification.findings.iter().chain(&verification.strangers).for_each(tell);
     if verification.is_whole() {
         return Ok(ExitCode::SUCCESS);
@@ -79,13 +72,11 @@ fn bundle(args: Args, site: &Site) -> Result<ExitCode, Failure> {
     Ok(ExitCode::FAILURE)
 }
 
-pub fn report(args: ReportArgs, site: &Site) -> Result<ExitCode, Failure> {
+pub fn report(args: ReportArgs, trail: &Trail) -> Result<ExitCode, Failure> {
     if args.output.is_none() && io::stdout().is_terminal() {
-        return Err(Failure::new(
-            "the report is an HTML page; name a file for it, as in `hexward audit report -o report.html`",
-        ));
+        return Err(Failure::new("the report is an HTML page; name a file for it, as with `-o report.html`"));
     }
-    write_to(args.output.as_deref(), |out| name_skipped(site.trail().report(args.selection.filter(), out)))
+    write_to(args.output.as_deref(), |out| name_skipped(trail.report(args.selection.filter(), out)))
 }
 
 /// Has `write` fill standard output, or the file if it succeeds. A new file is its owner's alone, as the logs are.
@@ -106,4 +97,17 @@ fn write_to<T>(
     let written = buffered(&mut draft)?;
     draft.commit().map_err(unwritable)?;
     Ok(written)
+}
+
+/// Names the files that were not read in full. A closed pipe is passed on as what it is, so that it ends quietly.
+pub fn name_skipped(outcome: Result<Vec<Finding>, AuditError>) -> Result<ExitCode, Failure> {
+    outcome.map_err(failure)?.iter().for_each(tell);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn failure(error: AuditError) -> Failure {
+    match error {
+        AuditError::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => error.into(),
+        other => other.into(),
+    }
 }

@@ -1,12 +1,15 @@
 //! The options that choose records.
 
+#![expect(missing_docs, reason = "clap would show the comments on groups of options as help")]
+
 use std::time::{Duration, SystemTime};
 
 use hexward::audit::Filter;
-use hexward_cli::duration::seconds;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+
+use crate::duration::seconds;
 
 const LAYERS: [&str; 8] =
     ["permission", "classifier", "hook", "sandbox", "network", "credential", "settings", "audit"];
