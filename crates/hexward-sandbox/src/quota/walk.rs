@@ -101,7 +101,7 @@ impl<'a> OpenedUp<'a> {
     fn if_closed(folder: BorrowedFd<'a>) -> Option<Self> {
         let mode = mode_of(folder)
             .filter(|mode| !mode.contains(Self::NEEDED) && !rustix::process::geteuid().is_root())?;
-        set_mode(folder, mode | Self::NEEDED).then(|| Self(folder, mode))
+        set_mode(folder, mode | Self::NEEDED).then_some(Self(folder, mode))
     }
 
     fn close(self) {
