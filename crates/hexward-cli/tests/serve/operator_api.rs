@@ -50,7 +50,7 @@ fn manage_a_tenant(site: &Site) {
         (json!({ "worktrees": ["acme"] }), "absolute"),
         (json!({ "worktrees": ["/etc"] }), "cannot be a worktree"),
         (json!({ "settings": "{" }), "settings"),
-        (json!({ "backend": "nothing" }), "nothing"),
+        (json!({ "quotas": { "cpu_weight": 0 } }), "CPU weight"),
     ] {
         change(&operator, "acme", profile).fails(400, words);
     }
