@@ -55,8 +55,8 @@ pub(crate) fn start_in_thread(
     let (supervisor, pipes) = Supervisor::start(context, permit, options, RunMode::Thread)?;
     let (control, (sender, ending)) = (supervisor.control.clone(), mpsc::channel());
     // For the broker, which a guest does without. An ordinary container, such as a replica's, refuses the call.
-    let is_in_guest = supervisor.running.ancestor() == 0;
-    let supervise = move || match if is_in_guest { Ok(()) } else { hexward_sys::process::own_umask() } {
+    let own_umask = (supervisor.running.ancestor() != 0).then_some(hexward_sys::process::own_umask);
+    let supervise = move || match own_umask.map_or(Ok(()), |take| take()) {
         Ok(()) => supervisor.run(|ended| drop(sender.send(ended))),
         Err(cause) => {
             drop(sender.send(Err(SandboxError::at("give the supervisor a umask of its own")(cause))))

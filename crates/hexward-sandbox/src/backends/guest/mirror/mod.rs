@@ -73,10 +73,20 @@ pub(crate) fn walls(job: &Job) -> String {
     let copied = policy.grants().filter(|(_, grant)| is_copied(grant));
     let copied: Vec<_> = copied.map(|(path, grant)| (path, &grant.exposure)).collect();
     // What is guarded elsewhere, as in `/etc`, comes and goes without touching the guest.
+    let is_near = |path: &Path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path));
     let guarded = policy.marked_paths().chain(job.survey.anchors.iter().map(PathBuf::as_path));
-    let guarded =
-        guarded.filter(|path| copied.iter().any(|(top, _)| path.starts_with(top) || top.starts_with(path)));
+    let guarded = guarded.filter(|path| is_near(path));
+    // Nor does a deny for one file there. The service's keys have another real path in each replica's pod.
+    let is_elsewhere =
+        |path: PathBuf| !is_near(&path) && !path.canonicalize().is_ok_and(|real| is_near(&real));
+    let denies = denies.filter(|pattern| !only_path_of(pattern).is_some_and(is_elsewhere));
     format!("{:?}", (Vec::from_iter(denies), BTreeSet::from_iter(guarded), &copied))
+}
+
+/// The absolute path of a rule such as `Read(//etc/key)`, unless it has a wildcard.
+fn only_path_of(rule: &str) -> Option<PathBuf> {
+    let path = rule.strip_prefix("Read(/")?.strip_suffix(')')?;
+    (path.starts_with('/') && !path.contains(['*', '?', '[', '{', '\\'])).then(|| path.into())
 }
 
 pub(crate) struct Mirror {
