@@ -66,3 +66,51 @@ os.fchmod(os.open(\"old\", os.O_RDONLY), 0o700)'",
     project.run(&["undo", "--yes"]).ok();
     assert!(project.holds("test ! -e new && test ! -x old"));
 }
+
+#[test]
+fn a_link_from_a_package_cache_never_leads_to_the_hosts_file() {
+    let project = Project::new();
+    let cached = project.write("{H}/.cache/uv/archive/a.py", "original\n");
+    project.write("uv.lock", "");
+    project.sh(
+        "mkdir -p lib/site-packages; ln {H}/.cache/uv/archive/a.py control; echo x >>control; rm control",
+    );
+    assert_eq!(std::fs::read_to_string(&cached).unwrap(), "original\nx\n");
+    let hosts = || project.sh("stat -c '%h %a %Y %s' {H}/.cache/uv/archive/a.py");
+    let (before, link) = (hosts(), "cd lib/site-packages; ln ~/.cache/uv/archive/a.py");
+
+    project.works(&format!("{link} one.py"));
+    project.works(&format!("{link} two.py"));
+    assert!(
+        project.holds("test lib/site-packages/one.py -ef lib/site-packages/two.py"),
+        "it was copied twice"
+    );
+    assert_ne!(project.confined("ln ~/.cache/uv/archive/a.py outside.py").status, 0);
+
+    project
+        .confined("cd lib/site-packages; echo evil >>one.py; touch -d 2001-01-01 two.py; chmod 0 two.py")
+        .ok();
+    project.works(&format!("{link} three.py"));
+    assert_eq!(project.read("lib/site-packages/three.py"), "original\nx\n");
+    assert_eq!(hosts(), before);
+
+    project.write("{H}/.cache/uv/archive/a.py", "newer\n");
+    assert_eq!(project.works(&format!("{link} four.py; cat four.py three.py")), "newer\noriginal\nx");
+}
+
+#[test]
+fn a_program_in_a_folder_of_packages_on_the_path_finds_its_other_files() {
+    let mut project = Project::new();
+    project.write(
+        "{H}/tools/node_modules/tool/bin/run",
+        "#!/bin/sh\ncat \"$(dirname \"$(realpath \"$0\")\")/../data\"\n",
+    );
+    project.write("{H}/tools/node_modules/tool/data", "found");
+    project.write("{H}/tools/notes.txt", CANARY);
+    project
+        .sh("cd {H}/tools/node_modules; chmod +x tool/bin/run; mkdir .bin; ln -s ../tool/bin/run .bin/tool");
+    let path = project.fill("{H}/tools/node_modules/.bin:/usr/bin:/bin");
+    project.set_var("PATH", path);
+    assert_eq!(project.works("tool"), "found");
+    assert_hidden(&project, "cat ~/tools/notes.txt", "No such file");
+}

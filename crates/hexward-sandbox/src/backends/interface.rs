@@ -11,6 +11,7 @@ use crate::execution::Control;
 use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::network::Transport;
+use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 /// A way to enforce a plan.
@@ -22,10 +23,8 @@ pub(crate) trait Backend: Sync {
         false
     }
 
-    /// Whether it guards git's own names and, unless `all_sockets` are open, the host's sockets without being told
-    /// where they are. Installed packages hold nothing else to guard, so they are then not searched.
-    fn guards_unseen(&self, _all_sockets: bool) -> bool {
-        false
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
     }
 
     /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to

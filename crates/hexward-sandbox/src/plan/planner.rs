@@ -74,22 +74,35 @@ pub(crate) fn arguments(
     }
 }
 
+/// What a back end does by itself, so that the plan need not provide for it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Abilities {
+    /// It judges each change as it is made, and links files from package caches.
+    pub(crate) has_broker: bool,
+    /// It keeps commands from the host's sockets without being told where they are.
+    pub(crate) closes_sockets: bool,
+}
+
 pub(crate) struct Planner<'a> {
     context: &'a Context,
     facts: HostFacts,
     variables: Variables,
-    guards_unseen: bool,
+    abilities: Abilities,
 }
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
         let variables = environment::allowed(context.places().vars(), &context.config.passed);
-        Self { context, facts: HostFacts::at_a_glance(context.places()), variables, guards_unseen: false }
+        Self {
+            context,
+            facts: HostFacts::at_a_glance(context.places()),
+            variables,
+            abilities: Abilities::default(),
+        }
     }
 
-    /// See [`SurveyContext::guards_unseen`].
-    pub(crate) fn guarding_unseen(self, guards_unseen: bool) -> Self {
-        Self { guards_unseen, ..self }
+    pub(crate) fn relying_on(self, abilities: Abilities) -> Self {
+        Self { abilities, ..self }
     }
 
     /// The plan for a permitted command, with what exists of the things that it guards.
@@ -190,7 +203,8 @@ impl<'a> Planner<'a> {
             fingerprint: hasher.finish().to_vec(),
             places: self.context.places(),
             hides_sockets: !self.context.config.all_sockets,
-            guards_unseen: self.guards_unseen,
+            guards_unseen: self.abilities.has_broker
+                && (self.abilities.closes_sockets || self.context.config.all_sockets),
         };
         Survey::take(policy, repository, &around)
     }
@@ -300,8 +314,10 @@ impl<'a> Planner<'a> {
         }) {
             variables.remove(target);
         }
-        // uv would try to link from its cache, which is another mount, and warn.
-        variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
+        if !self.abilities.has_broker {
+            // uv would try to link from its cache, which is another mount, and warn.
+            variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
+        }
         variables.entry("PATH".into()).or_insert_with(|| "/usr/local/bin:/usr/bin:/bin".into());
         let fixed = [
             ("HOME", self.home().real()),

@@ -102,7 +102,7 @@ impl Starter<'_> {
                     hexward_settings::keys::sandbox::OUTSIDE
                 ));
             }
-            let planner = Planner::new(context).guarding_unseen(backend.guards_unseen(config.all_sockets));
+            let planner = Planner::new(context).relying_on(backend.abilities());
             let call = network.prepare(
                 permit,
                 CallOptions {

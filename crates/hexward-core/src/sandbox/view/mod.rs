@@ -200,6 +200,7 @@ impl<'a> View<'a> {
         let is_installation = !is_shared
             && self.is_trusted(policy, &top)
             && (name == "shims"
+                || programs.real().ends_with("node_modules/.bin")
                 || (name == "bin" && (has("lib") || has("libexec") || has("pkg/tool")) && !has(".git")));
         if is_installation {
             self.grant(policy, &top, Exposure::Read, Origin::Toolchain);

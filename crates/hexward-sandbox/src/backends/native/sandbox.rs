@@ -32,6 +32,7 @@ use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::{Content, Mount};
 use crate::plan::overlay_work::OverlayWork;
+use crate::plan::planner::Abilities;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::{Guarantee, SandboxError};
@@ -69,10 +70,9 @@ fn has_broker(landlock: Landlock) -> bool {
     landlock.is_usable() && diagnosis::can_listen()
 }
 
-/// The broker judges names as they are used, and a recent Landlock closes sockets.
-pub(crate) fn guards_unseen(all_sockets: bool) -> bool {
+pub(crate) fn abilities() -> Abilities {
     let landlock = Landlock(sys::landlock::version());
-    has_broker(landlock) && (all_sockets || landlock.guards_sockets())
+    Abilities { has_broker: has_broker(landlock), closes_sockets: landlock.guards_sockets() }
 }
 
 /// Starts the job in the sandbox that `build` makes. If that `can_share`, it joins the session's processes.

@@ -24,6 +24,8 @@ type Identity = (u64, u64);
 pub(crate) struct HardLinks {
     /// The files whose names were all writable, with how many they had. No command can give one another kind.
     writable: HashMap<Identity, u64>,
+    /// The files that are known to have a name which no command can write.
+    out_of_reach: HashSet<Identity>,
     /// The second before the last search began.
     searched: Option<i64>,
 }
@@ -33,6 +35,8 @@ impl HardLinks {
     pub(crate) fn are_writable(&mut self, write_policy: &WritePolicy, file: &Stat) -> bool {
         if names_of(file) <= 1 || !FileType::from_raw_mode(file.st_mode).is_file() {
             return true;
+        } else if self.out_of_reach.contains(&identity(file)) {
+            return false;
         }
         // A file's change time moves whenever it gains or loses a name.
         if !self.knows(file) && self.searched.is_none_or(|searched| file.st_ctime >= searched) {
@@ -54,6 +58,10 @@ impl HardLinks {
         if names_of(before) == 1 || self.knows(before) {
             self.writable.insert(identity(before), names_of(before) + 1);
         }
+    }
+
+    pub(crate) fn note_out_of_reach(&mut self, file: &Stat) {
+        self.out_of_reach.insert(identity(file));
     }
 
     fn knows(&self, file: &Stat) -> bool {

@@ -85,7 +85,8 @@ pub(crate) struct SurveyContext<'a> {
     pub(crate) fingerprint: Vec<u8>,
     pub(crate) places: &'a hexward_env::Places,
     pub(crate) hides_sockets: bool,
-    /// Git's own names and the host's sockets are guarded without being found first.
+    /// Git's own names and the host's sockets are guarded without being found first. Installed packages hold nothing
+    /// else to guard, so they are then not searched.
     pub(crate) guards_unseen: bool,
 }
 

@@ -5,6 +5,7 @@
 //! itself. So a wall holds for names that do not exist yet, and stays when the host replaces a file. Whatever
 //! the broker does not make, it passes to the kernel, which is safe because Landlock still applies.
 
+mod cache_links;
 mod caller;
 mod git;
 mod held;
@@ -110,6 +111,8 @@ pub(super) struct Broker {
     /// The last caller that made a file, and its umask.
     last_umask: Option<(Pid, Mode)>,
     has_executed: bool,
+    /// The project lies on another mount than its private caches.
+    cannot_link_copies: bool,
 }
 
 impl Broker {
@@ -136,6 +139,7 @@ impl Broker {
             waiting: Vec::new(),
             last_umask: None,
             has_executed: false,
+            cannot_link_copies: false,
         }
     }
 

@@ -101,7 +101,9 @@ impl Broker {
         if is_same_mount && self.must_hold(thread, &to, self.require_new(&to, kind_of(&found)))? {
             let mut file = open_regular(&from).map_err(|_| Errno::XDEV)?;
             return self.write_file(thread, to, &mut file, mode_of(&from));
-        } else if !is_same_mount || (to.is_walled && is_guarded()) {
+        } else if !is_same_mount {
+            return self.link_from_cache(&from, &to);
+        } else if to.is_walled && is_guarded() {
             return Err(Errno::XDEV.into());
         }
         self.save(Intent::Link(&from.path, &to.place.path))?;
