@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import queue
+import select
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -21,7 +22,10 @@ PROTOCOL = 1
 
 
 class Child:
-    """One thread writes and one reads, so that no caller blocks on a pipe, or is interrupted in the middle of a line."""
+    """One thread writes and one reads, so that no caller blocks on a pipe, or is interrupted in the middle of a line.
+
+    A request that the pipe takes in one step goes past the writer, which saves waking it.
+    """
 
     def __init__(self, program: str, hooks: Hooks) -> None:
         try:
@@ -37,10 +41,13 @@ class Child:
             raise HexwardError(
                 f"cannot start {program}: {error.strerror}; install hexward again", "no_program"
             ) from None
+        self._input = cast("IO[bytes]", self._process.stdin)
+        os.set_blocking(self._input.fileno(), False)
         self._owner = os.getpid()
         self._hooks = hooks
         self._ids = itertools.count()
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._queued = self._written = 0
         self._lock = threading.RLock()
         self._under_way: dict[int, Inbox] = {}
         self._closing: int | None = None
@@ -60,24 +67,45 @@ class Child:
             else:
                 self._under_way[number] = inbox
                 self._closing = number if method == "close" else self._closing
-                self._outbox.put(line)
+                if not self._write_at_once(line):
+                    self._queue(line)
         return lambda: self._send({"cancel": number})
 
     def release(self) -> None:
         # The end of its input would do, unless a fork of this process holds the pipe too.
         self._send({"id": next(self._ids), "method": "close", "params": {}})
-        self._outbox.put(None)
+        self._queue(None)
 
     def _send(self, message: Json) -> None:
-        self._outbox.put(_encode(message))
+        self._queue(_encode(message))
+
+    def _queue(self, line: bytes | None) -> None:
+        # A fork has no writer, and may have been made while the lock was held.
+        if os.getpid() == self._owner:
+            with self._lock:
+                self._queued += 1
+                self._outbox.put(line)
+
+    def _write_at_once(self, line: bytes) -> bool:
+        """With the lock held. The pipe takes so short a line whole, or not at all."""
+        if len(line) > select.PIPE_BUF or self._queued != self._written:
+            return False
+        try:
+            return bool(self._input.write(line))
+        except OSError:
+            return False
 
     def _write(self) -> None:
+        room = select.poll()
+        room.register(self._input, select.POLLOUT)
         # The reader reports that the child has gone.
-        with cast("IO[bytes]", self._process.stdin) as pipe, contextlib.suppress(OSError):
+        with self._input as pipe, contextlib.suppress(OSError):
             for line in iter(self._outbox.get, None):
                 rest = memoryview(line)
                 while rest:
-                    rest = rest[pipe.write(rest) :]
+                    room.poll()
+                    rest = rest[pipe.write(rest) or 0 :]
+                self._written += 1
 
     def _read(self) -> None:
         why = None
@@ -88,7 +116,7 @@ class Child:
             except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
                 why = f"is not understood ({error!r})"
                 self._process.kill()
-        self._outbox.put(None)
+        self._queue(None)
         status = self._process.wait()
         why = why or (f"was ended by signal {-status}" if status < 0 else f"has ended with status {status}")
         with self._lock:

@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 from scratch import Scratch, wait_until
 
@@ -44,6 +45,19 @@ with Guard(cwd="my-project") as guard:
             self.assertEqual(caught.exception.decision.action, "deny")
             self.assertRaises(Unavailable, guard.check, "Bash", {"command": "ls"})
         wait_until(lambda: not self.is_sleeping())
+
+    def test_short_and_long_requests_stay_whole_while_the_pipe_is_full(self):
+        with Guard(self.work) as guard, ThreadPoolExecutor(64) as threads:
+            [child] = self.children()
+            for sizes in ([3000] * 64, [10, 3000, 200_000, 5000] * 16):
+                inputs = [{"text": "x" * size, "number": number} for number, size in enumerate(sizes)]
+                os.kill(child, signal.SIGSTOP)
+                try:
+                    decisions = threads.map(lambda each: guard.check("lookup", each), inputs)
+                    wait_until(lambda: len(guard._session.transport._under_way) == 64)
+                finally:
+                    os.kill(child, signal.SIGCONT)
+                self.assertEqual([decision.tool_input for decision in decisions], inputs)
 
     def test_a_forgotten_guard_ends(self):
         guard = Guard(self.work)
