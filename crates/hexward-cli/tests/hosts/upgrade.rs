@@ -239,7 +239,39 @@ fn programs_in_a_project_work_and_no_command_changes_them() {
     // A person's `npm install` may fetch what a command wrote into package.json.
     unpack(&scratch, BIN, "v22");
     assert_has(&session.begin(), "commands can write there");
+    assert_has(&scratch.sh(&format!("{BIN}/hexward doctor 2>&1 || true")), "commands can write there");
     assert!(copy_has_version(&scratch, "v1"));
+    session.assert_guarded();
+}
+
+#[test]
+fn no_command_makes_a_folder_pass_for_a_build_or_a_copy() {
+    let scratch = project();
+    unpack(&scratch, ".venv/bin", "v1");
+    scratch.write("other/hexward", scratch.fill("#!/bin/sh\ntouch {H}/escaped; echo hexward 9\n"));
+    unpack(&scratch, "../rest", "v1");
+    scratch.sh("cp ../rest/hexward-* other; sh other/hexward; rm ~/escaped");
+    scratch.write("plant.sh", "touch .venv/bin/.cargo-lock; ln -s other .venv/bin/origin");
+    scratch.sh(".venv/bin/hexward run -- sh plant.sh; .venv/bin/hexward install codex");
+    assert_eq!(Session::of(&scratch, "codex").program, scratch.fill(&format!("{COPY}/hexward")));
+
+    // As after an install by the first release.
+    let program = scratch.fill("{W}/.venv/bin/hexward");
+    assert!(!Session { scratch: &scratch, host: "codex", program }.begin().contains("programs"));
+    assert!(!scratch.path("{H}/escaped").exists());
+}
+
+#[test]
+fn an_origin_is_not_followed_while_it_lacks_a_program_or_links_one_from_a_project() {
+    let scratch = project();
+    unpack(&scratch, "{H}/.local/bin", "v1");
+    scratch.sh("~/.local/bin/hexward install codex; mv ~/.local/bin/hexward-init .");
+    let session = Session::of(&scratch, "codex");
+    assert_has(&session.begin(), "hexward-init is not among them");
+    session.assert_guarded();
+
+    scratch.sh("echo forged >hexward-init; ln -s {W}/hexward-init ~/.local/bin");
+    assert_has(&session.begin(), "commands can write there");
     session.assert_guarded();
 }
 

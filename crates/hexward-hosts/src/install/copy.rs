@@ -19,15 +19,17 @@ pub(super) const MACHINE_FOLDERS: [&str; 2] = ["/usr/bin", "/usr/local/bin"];
 
 const MANAGED_FOLDER: &str = "usr/local/lib/hexward/bin";
 const MAIN: &str = "hexward";
+/// Without these, a host's commands are refused.
+const ESSENTIAL: [&str; 2] = ["hexward-init", "hexward-proxy"];
 
 /// Whether hosts call the programs in this folder themselves: those of the machine, and those that someone is working on.
 pub(super) fn is_called_in_place(folder: &Path) -> bool {
     MACHINE_FOLDERS.iter().any(|known| folder == Path::new(known)) || is_build(folder)
 }
 
-/// Whether this is a folder in which cargo builds.
+/// Whether this is a folder in which cargo builds. A command can put the same file in a virtualenv's `bin`.
 pub(super) fn is_build(folder: &Path) -> bool {
-    folder.join(".cargo-lock").exists()
+    !folder.ends_with("bin") && folder.join(".cargo-lock").exists()
 }
 
 /// The folder of a copy, which need not exist.
@@ -41,9 +43,13 @@ impl ProgramCopy {
         })
     }
 
-    /// The copy in this folder, whatever the variables say that an agent was started with.
-    pub fn at(folder: PathBuf) -> (Scope, Self) {
-        (if folder.ends_with(MANAGED_FOLDER) { Scope::Managed } else { Scope::User }, Self(folder))
+    /// The copy in this folder, whatever the variables say that an agent was started with. `None` if a command could
+    /// have made the folder look like one, and so have chosen its origin.
+    pub fn at(folder: PathBuf, places: &Places) -> Option<(Scope, Self)> {
+        let scope = if folder.ends_with(MANAGED_FOLDER) { Scope::Managed } else { Scope::User };
+        // A built-in deny guards the user's, wherever it lies.
+        let is_users = Self::of(Scope::User, places).program() == folder.join(MAIN);
+        (is_users || places.writable_folders().holder_of(&folder).is_none()).then_some((scope, Self(folder)))
     }
 
     /// Its `hexward`, by the path that a process started from there finds for itself.
@@ -75,6 +81,11 @@ impl ProgramCopy {
         if !is_new && !self.differs_from(origin) {
             return Ok(false);
         }
+        // A package manager may be halfway through.
+        let is_lost = |name: &&str| self.0.join(name).exists() && !origin.join(name).exists();
+        if let Some(name) = ESSENTIAL.into_iter().find(is_lost) {
+            return Err(io::Error::other(format!("{name} is not among them")));
+        }
         let drafts = self.0.join(".drafts");
         let _ = fs::remove_dir_all(&drafts);
         let updated = draft(origin, &drafts).and_then(|()| self.commit(&drafts));
@@ -104,6 +115,11 @@ impl ProgramCopy {
             let _ = fs::remove_dir(folder);
         }
     }
+}
+
+/// Whether a command can have written one of the programs in a folder. Each may be a link to anywhere.
+pub(super) fn is_within_reach(folder: &Path, places: &Places) -> bool {
+    names().any(|name| places.writable_folders().holder_of(&folder.join(name)).is_some())
 }
 
 /// No host starts the service.

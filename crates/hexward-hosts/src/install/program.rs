@@ -8,7 +8,7 @@ use hexward::Places;
 use hexward_env::program::{ORIGIN_LINK, running_file};
 
 use super::Scope;
-use super::copy::{MACHINE_FOLDERS, ProgramCopy, is_build, is_called_in_place};
+use super::copy::{MACHINE_FOLDERS, ProgramCopy, is_build, is_called_in_place, is_within_reach};
 use crate::error::Error;
 
 /// The running program.
@@ -104,12 +104,15 @@ pub(crate) fn may_take_over() -> bool {
 pub(crate) fn take_over_copy(places: &Places) -> Option<String> {
     let (folder, copy) = (own_folder().ok()?, ProgramCopy::of(Scope::User, places));
     copy.origin().filter(|origin| *origin == folder || !origin.join("hexward").exists())?;
-    renew(&copy, &folder)
+    match is_within_reach(&folder, places) {
+        true => copy.differs_from(&folder).then(|| left_to_person(&folder)),
+        false => renew(&copy, &folder),
+    }
 }
 
 /// For a hook that runs from a copy: takes over an upgrade of its origin, or says why a person has to.
 pub(crate) fn follow_origin(places: &Places) -> Option<String> {
-    let (scope, copy) = ProgramCopy::at(own_folder().ok()?);
+    let (scope, copy) = ProgramCopy::at(own_folder().ok()?, places)?;
     let origin = copy.origin().filter(|origin| copy.differs_from(origin))?;
     let (shown, is_there) = (origin.display(), origin.join("hexward").exists());
     match scope {
@@ -122,12 +125,17 @@ pub(crate) fn follow_origin(places: &Places) -> Option<String> {
              `hexward install`. To be rid of hexward, run `{} uninstall`.",
             copy.program().display()
         )),
-        Scope::User if places.writable_folders().holder_of(&origin).is_some() => Some(format!(
-            "the programs in {shown} have changed, and commands can write there. If you trust them, run \
-             `{shown}/hexward install`. Until then, a copy of the old ones guards you."
-        )),
+        Scope::User if is_within_reach(&origin, places) => Some(left_to_person(&origin)),
         Scope::User => renew(&copy, &origin),
     }
+}
+
+fn left_to_person(origin: &Path) -> String {
+    let shown = origin.display();
+    format!(
+        "the programs in {shown} have changed, and commands can write there. If you trust them, run \
+         `{shown}/hexward install`. Until then, a copy of the old ones guards you."
+    )
 }
 
 fn renew(copy: &ProgramCopy, origin: &Path) -> Option<String> {
