@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use hexward::Guard;
-use hexward_core::redact::Redactor;
 use hexward_undo::Content;
 use hexward_undo::held::{Version, Waiting, with_implied, without_implied};
 use schemars::JsonSchema;
@@ -15,7 +14,7 @@ use crate::Error;
 use crate::model::{Role, Session, Time};
 use crate::problem::Problem;
 use crate::registry::administration;
-use crate::service::Request;
+use crate::service::{CallScope, Request, is_secret_file};
 
 const MAX_CHANGES: usize = 500;
 const MAX_TEXT: usize = 8 << 20;
@@ -45,7 +44,9 @@ struct HeldChange {
     time: Time,
     /// `edited`, `folder_gone` or `unseen`, if applying it would lose something.
     doubt: Option<String>,
-    /// With secrets redacted.
+    /// Why only the operator can apply it, if that is so.
+    operator_only: Option<String>,
+    /// With secrets redacted, and without text if the agent could not read it.
     current: Option<Side>,
     /// Exact, so that nothing hides from the reviewer.
     held: Option<Side>,
@@ -86,16 +87,24 @@ pub(super) struct Reviewed {
 }
 
 pub(super) fn list(request: &Request, HeldQuery { worktree }: HeldQuery) -> Result<HeldChanges, Problem> {
-    let (guard, all) = open(request, worktree)?;
-    let (changes, held, redactor) =
-        (without_implied(&all, &all), guard.undo_store()?.held(), guard.places().redactor());
+    let (scope, all) = open(request, worktree)?;
+    let (changes, held) = (without_implied(&all, &all), scope.guard.undo_store()?.held());
+    let redactor = scope.guard.places().redactor();
     let (mut listed, mut text) = (Vec::new(), 0);
     for waiting in &changes {
         if listed.len() == MAX_CHANGES || text > MAX_TEXT {
             break;
         }
         let [current, new] = held.contents(waiting);
-        let sides = [side(current, &waiting.host, Some(&redactor)), side(new, &waiting.entry.held, None)];
+        let shown = |text: String| {
+            let is_hidden = waiting.entry.stand_in.is_some()
+                || is_secret_file(&waiting.path, text.as_bytes())
+                || !scope.may_read(&waiting.path);
+            (!is_hidden).then(|| redactor.text(&text).into())
+        };
+        let current =
+            side(current, &waiting.host).map(|side| Side { text: side.text.and_then(shown), ..side });
+        let sides = [current, side(new, &waiting.entry.held)];
         text += sides.iter().flatten().filter_map(|side| side.text.as_ref()).map(String::len).sum::<usize>();
         let [current, held] = sides;
         listed.push(HeldChange {
@@ -105,6 +114,7 @@ pub(super) fn list(request: &Request, HeldQuery { worktree }: HeldQuery) -> Resu
             command: waiting.entry.command.clone(),
             time: waiting.time().into(),
             doubt: json!(waiting.doubt).as_str().map(str::to_owned),
+            operator_only: scope.why_operator_only(waiting),
             current,
             held,
         });
@@ -119,22 +129,28 @@ pub(super) fn review(request: &Request, verdicts: Verdicts) -> Result<Reviewed, 
             "name at most {MAX_CHANGES} changes, each in `apply` or in `discard`"
         )));
     }
-    let (guard, all) = open(request, worktree)?;
+    let (scope, all) = open(request, worktree)?;
     let changes = without_implied(&all, &all);
     let (apply, discard) = (chosen(&changes, &apply)?, chosen(&changes, &discard)?);
+    if let Some((path, why)) = apply.iter().find_map(|one| Some((&one.path, scope.why_operator_only(one)?))) {
+        return Err(Problem::forbidden(format!(
+            "a tenant cannot apply {}, since {why}; discard it, or ask the operator to run `hexward review`",
+            path.display()
+        )));
+    }
     if let Some(doubted) = apply.iter().find(|waiting| waiting.doubt.is_some() && !overwrite) {
         let path = doubted.path.display();
         return Err(Problem::conflict(format!(
             "applying {path} would lose something, as its `doubt` says; add `overwrite`"
         )));
     }
-    if may_have_made(request, &guard, &apply)? {
+    if may_have_made(request, &scope.guard, &apply)? {
         return Err(Problem::forbidden(
             "a token cannot apply a change that it or a related token may have made; ask an approver whose token is from the operator",
         ));
     }
     request.spend_key()?;
-    let outcome = guard.review(&with_implied(apply, &all, true), &with_implied(discard, &all, false));
+    let outcome = scope.guard.review(&with_implied(apply, &all, true), &with_implied(discard, &all, false));
     let (reviewed, record) =
         outcome.map_err(|error| Problem::after_undo_store(error, "some changes may have been applied"))?;
     let left = reviewed.left.into_iter();
@@ -147,20 +163,18 @@ pub(super) fn review(request: &Request, verdicts: Verdicts) -> Result<Reviewed, 
     })
 }
 
-/// A guard for the worktree, and all that is held in it.
+/// The tenant's policy for the worktree, and all that is held in it.
 fn open(
     Request { service, caller, .. }: &Request,
     wanted: Option<PathBuf>,
-) -> Result<(Guard, Vec<Waiting>), Problem> {
-    let (registry, tenant) = (&service.registry, &caller.tenant);
+) -> Result<(CallScope, Vec<Waiting>), Problem> {
+    let tenant = &caller.tenant;
     let worktree =
         tenant.profile.worktrees.iter().find(|top| wanted.as_ref().is_none_or(|wanted| wanted == *top));
     let worktree = worktree.ok_or_else(|| Problem::not_found("worktree"))?;
-    let builder = registry.builder(tenant, registry.dirs(tenant).places_in(worktree)?)?;
-    let guard = builder.session(administration()).actor(caller.token.actor()).open()?;
-    guard.audit().wait_out_failures();
+    let guard = service.open_guard(tenant, &caller.token, &administration(), worktree)?;
     let all = guard.undo_store()?.held().waiting(&[worktree]).map_err(Error::file(worktree))?;
-    Ok((guard, all))
+    Ok((CallScope { context: guard.session().clone(), guard: guard.into() }, all))
 }
 
 fn id_of(waiting: &Waiting) -> String {
@@ -201,7 +215,7 @@ fn may_have_made(
     }))
 }
 
-fn side(content: Content, version: &Version, redactor: Option<&Redactor>) -> Option<Side> {
+fn side(content: Content, version: &Version) -> Option<Side> {
     let (kind, text) = match content {
         Content::Absent => return None,
         Content::Folder => ("folder", None),
@@ -210,6 +224,5 @@ fn side(content: Content, version: &Version, redactor: Option<&Redactor>) -> Opt
         Content::Bytes(bytes) => ("file", String::from_utf8(bytes).ok()),
         _ => ("file", None),
     };
-    let text = text.map(|text| redactor.map_or(text.clone(), |redactor| redactor.text(&text).into()));
     Some(Side { kind, size: version.size(), executable: version.is_executable(), text })
 }

@@ -1,11 +1,12 @@
 //! The guards of the sessions in use. They hold nothing that is not stored, so any replica can open one.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hexward::audit::AuditLog;
-use hexward::{Action, Guard};
+use hexward::{Action, Guard, SessionId};
 use hexward_core::permission::{PermissionManager, PermissionRule, Source, SourceKind};
 use hexward_env::facts::HostFacts;
 use serde_json::json;
@@ -56,22 +57,24 @@ impl Service {
         {
             return Ok(Arc::clone(&opened.guard));
         }
-        let guard = Arc::new(self.open_guard(&caller.tenant, &caller.token, session)?);
+        let guard =
+            Arc::new(self.open_guard(&caller.tenant, &caller.token, &session.id, &session.worktree)?);
         *slot =
             Some(Opened { guard: Arc::clone(&guard), at: Instant::now(), tenant_revision: caller.revision });
         Ok(guard)
     }
 
-    pub(super) fn open_guard(
+    pub(crate) fn open_guard(
         &self,
         tenant: &Tenant,
         token: &TokenInfo,
-        session: &Session,
+        session: &SessionId,
+        worktree: &Path,
     ) -> Result<Guard, Error> {
         let registry = &self.registry;
-        let places = registry.dirs(tenant).places_in(&session.worktree)?;
+        let places = registry.dirs(tenant).places_in(worktree)?;
         let builder = registry.builder(tenant, places.clone())?;
-        let mut guard = builder.session(session.id.clone()).actor(token.actor()).open()?;
+        let mut guard = builder.session(session.clone()).actor(token.actor()).open()?;
         guard.audit().wait_out_failures();
         guard.news().iter().for_each(|notice| crate::log(format_args!("tenant {}: {notice}", tenant.name)));
 
@@ -94,9 +97,8 @@ impl Service {
     }
 
     /// The page asks for alerts often, and must not search every log for them.
-    fn keep_alerts(&self, log: &AuditLog, tenant: &str, session: &Session) {
-        let (store, tenant, session) =
-            (self.registry.store.clone(), tenant.to_owned(), session.id.to_string());
+    fn keep_alerts(&self, log: &AuditLog, tenant: &str, session: &SessionId) {
+        let (store, tenant, session) = (self.registry.store.clone(), tenant.to_owned(), session.to_string());
         log.on_alert(move |alert| {
             let kind = json!(alert.kind()).as_str().unwrap_or_default().to_owned();
             let message = hexward_core::text::shortened(alert.message(), 1000).into_owned();

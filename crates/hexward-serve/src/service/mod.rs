@@ -1,6 +1,7 @@
 //! One replica: its state, who is calling it, and what it does for them.
 
 mod approvals;
+mod approver_rights;
 mod ask;
 mod backlog;
 mod capture;
@@ -21,6 +22,7 @@ mod staging;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
+pub(crate) use self::approver_rights::is_secret_file;
 pub(crate) use self::ask::{AskOptions, Settled, settle};
 use self::backlog::Backlog;
 pub(crate) use self::capture::Sink;

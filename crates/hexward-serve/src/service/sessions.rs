@@ -64,7 +64,8 @@ impl Service {
     /// The same scope under the tenant's present rules and settings, for a request that has lasted a while.
     pub(crate) fn refreshed_scope(&self, caller: &Caller, earlier: &CallScope) -> Result<CallScope, Problem> {
         let session = self.session(caller, earlier.context.id().as_str())?;
-        let guard = self.open_guard(&self.registry.tenant(&caller.tenant.name)?, &caller.token, &session)?;
+        let tenant = self.registry.tenant(&caller.tenant.name)?;
+        let guard = self.open_guard(&tenant, &caller.token, &session.id, &session.worktree)?;
         let ceiling = self.loosest_mode(&caller.tenant, &guard, &session)?;
         let mode = permitted_mode(caller, &guard, earlier.context.mode(), ceiling).unwrap_or(ceiling);
         Ok(CallScope { context: earlier.context.clone().with_mode(mode), guard: guard.into() })

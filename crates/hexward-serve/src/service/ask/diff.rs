@@ -5,17 +5,15 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
 
-use hexward::sandbox::Access;
-use hexward::{Action, Checker, Decision, ToolCall};
+use hexward::{Checker, Decision, ToolCall};
 use hexward_core::redact::{REDACTED, Redactor};
-use hexward_core::secret_files::Kind;
 use hexward_core::text::shortened;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use similar::TextDiff;
 
 use crate::model::{Diff, DiffBase, DiffLine};
-use crate::service::CallScope;
+use crate::service::{CallScope, is_secret_file};
 
 /// Of a file that is compared, before and after.
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -57,11 +55,11 @@ pub(super) fn of(scope: &CallScope, decision: &Decision) -> Option<(Diff, Option
     let named = files.find_map(|file| file.named())?;
     let path = named.real();
     let from_call = |note, base| Some((rewrite.alone(path, note), base));
-    if !named.spellings().all(|name| may_read(scope, name)) {
+    if !named.spellings().all(|name| scope.may_read(name)) {
         return from_call(HIDDEN, None);
     }
     let Ok(content) = read(path) else { return from_call(UNREADABLE, None) };
-    if Kind::of(path).zip(content.as_ref()).is_some_and(|(kind, bytes)| kind.is_secret(bytes)) {
+    if content.as_ref().is_some_and(|bytes| is_secret_file(path, bytes)) {
         return from_call(HIDDEN, None);
     }
     let base = Some(DiffBase::of(path, content.as_deref()));
@@ -69,17 +67,6 @@ pub(super) fn of(scope: &CallScope, decision: &Decision) -> Option<(Diff, Option
         Ok(diff) => Some((diff, base)),
         Err(note) => from_call(note, base),
     }
-}
-
-/// By the rules, the hooks and the sandbox. Nothing is recorded as a decision, since no such call was made.
-fn may_read(CallScope { guard, context }: &CallScope, path: &Path) -> bool {
-    let is_allowed = |path| {
-        let ruling = guard.checker().check(&ToolCall::new("Read", json!({ "file_path": path })), context);
-        ruling.is_ok_and(|ruling| ruling.decision.action() == Action::Allow && !ruling.rewritten)
-    };
-    let is_in_sandbox = path.starts_with(guard.places().session_tmp(context.id()))
-        || guard.sandbox().is_ok_and(|sandbox| sandbox.validate_path(path, Access::Read).allowed);
-    is_in_sandbox && path.to_str().is_some_and(is_allowed)
 }
 
 /// None if there is no such file.
