@@ -16,6 +16,8 @@ use crate::service::{AskOptions, CallScope, Request, SessionOptions, Settled, se
 pub(super) const MAX_TRANSFER: u64 = 16 << 30;
 /// The most of a transfer that is held in memory, for rules and hooks to see.
 pub(super) const MAX_JUDGED: u64 = 8 << 20;
+/// The file tools refuse a larger file unread.
+const MAX_READ: u64 = 64 << 20;
 
 /// A call of a file tool.
 #[derive(Deserialize, JsonSchema)]
@@ -64,6 +66,7 @@ pub(super) fn read(request: &Request, target: FileCall) -> Result<FileResult, Pr
     let mut scope = request.service.scope(&request.caller, &target.session_options)?;
     let permit =
         permit(request, &mut scope, "Read", json!({ "file_path": target.file_path }), &target.ask_options)?;
+    wait_for_memory(request, &scope, &permit)?;
     let outcome =
         scope.guard.perform(permit, &scope.context).map_err(|error| problem(&target.file_path, error))?;
     let content = Some(content_of(&outcome.output).to_owned());
@@ -91,7 +94,16 @@ fn perform(request: &Request, target: &FileCall, tool: &str, input: Value) -> Re
     // Before anybody is asked, so that no yes is spent on a write that finds no room.
     let _room = request.service.reserve_disk(&request.caller, added as u64)?;
     let permit = permit(request, &mut scope, tool, input, &target.ask_options)?;
+    if tool == "Edit" {
+        wait_for_memory(request, &scope, &permit)?;
+    }
     change(request, &scope, &target.file_path, || scope.guard.perform(permit, &scope.context))
+}
+
+/// For a tool that reads its file whole.
+fn wait_for_memory(request: &Request, scope: &CallScope, permit: &Permit) -> Result<(), Problem> {
+    let found = scope.guard.open_judged(permit).ok().and_then(|file| file.metadata().ok());
+    request.wait_for_memory(found.map_or(0, |found| found.len()).min(MAX_READ))
 }
 
 pub(super) fn permit(

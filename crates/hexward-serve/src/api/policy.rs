@@ -72,6 +72,7 @@ pub(super) fn add_rule(request: &Request, rule: TenantRule) -> Result<TenantRule
     let rule = TenantRule { id: new_id()?, ..rule };
     has_room(request.caller.tenant.rules.len(), MAX_RULES, &rule)?;
     rule.parsed(checker(request)?.permissions())?;
+    request.service.charge_for_objects(&request.caller, 1)?;
     change(request, "added", "rule", &rule, |tenant| tenant.rules.push(rule.clone()))?;
     Ok(rule)
 }
@@ -106,6 +107,7 @@ pub(super) fn add_hook(request: &Request, hook: TenantHook) -> Result<TenantHook
             "the operator has not allowed hooks at that origin; ask for `hexward tenant set --hook-origin`",
         ));
     }
+    request.service.charge_for_objects(&request.caller, 1)?;
     change(request, "added", "hook", &hook, |tenant| tenant.hooks.push(hook.clone()))?;
     Ok(hook)
 }

@@ -149,6 +149,7 @@ pub(super) fn review(request: &Request, verdicts: Verdicts) -> Result<Reviewed, 
             "a token cannot apply a change that it or a related token may have made; ask an approver whose token is from the operator",
         ));
     }
+    request.service.charge_for_objects(&request.caller, 1)?;
     request.spend_key()?;
     let outcome = scope.guard.review(&with_implied(apply, &all, true), &with_implied(discard, &all, false));
     let (reviewed, record) =

@@ -61,6 +61,7 @@ pub(super) fn issue(
         )));
     }
     let new = Token::issue(&caller.tenant.name, Some(&caller.token), &wanted.user, wanted.role, seconds)?;
+    service.charge_for_objects(caller, 1)?;
     request.spend_key()?;
     let (info, token) = service.registry.issue_as(caller.token.actor(), &caller.tenant, new)?;
     request.withhold_answer_from_retries()?;
@@ -75,6 +76,12 @@ pub(super) fn revoke(
         return Err(Problem::forbidden(
             "a token cannot revoke one that it descends from; use that token, or `hexward tenant revoke`",
         ));
+    }
+    // The first revocation was counted with the token, and always works. Another repeats all its records.
+    if service.registry.lineage(&caller.tenant, id)?.is_some_and(|found| found.token.revoked_at.is_some()) {
+        let all = service.registry.lineages(&caller.tenant)?;
+        service
+            .charge_for_objects(caller, 1 + all.iter().filter(|other| other.issuers.contains(id)).count())?;
     }
     Ok(service.registry.revoke_as(caller.token.actor(), &caller.tenant, id)?)
 }

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use super::{DecisionJson, Diff, DiffBase, Risk, Role, Time};
 
+/// Of a list in a shortened decision, such as its suggested rules.
+const MAX_LISTED: usize = 10;
+
 /// An ask, and what has come of it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Approval {
@@ -113,7 +116,11 @@ impl Approval {
     }
 
     fn shortened(mut self, limit: usize) -> Self {
-        shorten(&mut self.tool_input, limit);
+        shorten(&mut self.tool_input, limit, usize::MAX);
+        shorten(&mut self.decision, limit, MAX_LISTED);
+        for text in [&mut self.tool_name, &mut self.needs].into_iter().chain(&mut self.why_asked) {
+            *text = shortened(text, limit).into_owned();
+        }
         let whole = self.tool_input.to_string();
         if whole.len() > limit * 32 {
             self.tool_input = json!({ "input": shortened(&whole, limit) });
@@ -125,11 +132,14 @@ impl Approval {
     }
 }
 
-fn shorten(value: &mut Value, limit: usize) {
+fn shorten(value: &mut Value, limit: usize, most_items: usize) {
     match value {
         Value::String(text) => *text = shortened(text, limit).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(|item| shorten(item, limit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, limit)),
+        Value::Array(items) => {
+            items.truncate(most_items);
+            items.iter_mut().for_each(|item| shorten(item, limit, most_items));
+        }
+        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, limit, most_items)),
         _ => {}
     }
 }

@@ -3,12 +3,13 @@
 //! Each role has its own share. An agent's flood must not shut out the people who can stop it.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use axum::http::StatusCode;
 
+use super::{Caller, Service};
 use crate::model::{Role, Tenant};
 use crate::problem::Problem;
 use crate::{Error, locked};
@@ -19,6 +20,10 @@ const MAX_SHORT_REQUESTS: u32 = 256;
 const MAX_UPLOADS: u32 = 16;
 /// Counting sessions takes one part in so many of the time.
 const COUNTING_PART: u32 = 10;
+/// Of answers that their clients have not taken, and of files that are being read whole.
+const MAX_BUFFERED_BYTES: u64 = 256 << 20;
+/// What a stored object, such as a session, counts as in the log's quota. Its files take far more than its records.
+const OBJECT_BYTES: u64 = 16 << 10;
 const DAY_SECONDS: f64 = 86_400.0;
 
 #[derive(Default)]
@@ -26,9 +31,10 @@ pub(crate) struct RequestQuotas(Mutex<HashMap<(String, u8), Usage>>);
 
 struct Usage {
     rate: Bucket,
-    requests: Arc<AtomicU32>,
-    uploads: Arc<AtomicU32>,
-    concurrency: Arc<AtomicU32>,
+    requests: Arc<AtomicU64>,
+    uploads: Arc<AtomicU64>,
+    concurrency: Arc<AtomicU64>,
+    buffered: Buffered,
     log: Bucket,
     /// The bytes that were recorded since `log` was last looked at.
     logged: Arc<AtomicU64>,
@@ -43,7 +49,11 @@ struct SessionCount {
 
 /// Given back when it is dropped.
 #[must_use]
-pub(crate) struct Slot(Arc<AtomicU32>);
+pub(crate) struct Slot(Arc<AtomicU64>, u64);
+
+/// Counts the bytes that the service holds in its own memory for a tenant.
+#[derive(Clone, Default)]
+pub(super) struct Buffered(Arc<AtomicU64>);
 
 impl RequestQuotas {
     pub(crate) fn request(&self, tenant: &Tenant, role: Role) -> Result<Slot, Problem> {
@@ -54,6 +64,12 @@ impl RequestQuotas {
                     "the tenant's quota is {rate} requests a second; slow down, or ask the operator for more"
                 );
                 return Err(Problem::too_many(error));
+            }
+            if usage.buffered.0.load(Ordering::Relaxed) > MAX_BUFFERED_BYTES {
+                return Err(Problem::too_many(format!(
+                    "over {} MB of answers wait for the tenant's clients; read them, or hang up",
+                    MAX_BUFFERED_BYTES >> 20
+                )));
             }
             Slot::take(
                 &usage.requests,
@@ -74,9 +90,17 @@ impl RequestQuotas {
         })
     }
 
+    pub(super) fn buffered(&self, tenant: &Tenant, role: Role) -> Buffered {
+        self.with(tenant, role, |usage| usage.buffered.clone())
+    }
+
     /// Where a log is to count the bytes that it takes.
     pub(super) fn log_counter(&self, tenant: &Tenant, role: Role) -> Arc<AtomicU64> {
         self.with(tenant, role, |usage| usage.logged.clone())
+    }
+
+    pub(super) fn count_objects(&self, tenant: &Tenant, role: Role, count: usize) {
+        self.log_counter(tenant, role).fetch_add(count as u64 * OBJECT_BYTES, Ordering::Relaxed);
     }
 
     /// A record is never left out, so it is the next call that is refused.
@@ -127,10 +151,35 @@ impl RequestQuotas {
             requests: Arc::default(),
             uploads: Arc::default(),
             concurrency: Arc::default(),
+            buffered: Buffered::default(),
             log: Bucket { spent: 0.0, at: Instant::now() },
             logged: Arc::default(),
             sessions: Arc::default(),
         }))
+    }
+}
+
+impl Service {
+    /// Counts objects that the caller is about to have stored, with the records of their coming and going.
+    pub(crate) fn charge_for_objects(&self, caller: &Caller, count: usize) -> Result<(), Problem> {
+        let (tenant, role) = (&*caller.tenant, caller.token.role);
+        self.quotas.require_room_in_log(tenant, role)?;
+        self.quotas.count_objects(tenant, role, count);
+        Ok(())
+    }
+}
+
+impl Buffered {
+    /// For what is in memory already, and cannot be refused any more.
+    pub(super) fn add(&self, bytes: u64) -> Slot {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+        Slot(Arc::clone(&self.0), bytes)
+    }
+
+    /// Leaves most of the room for the answers, which can be several times as large.
+    pub(super) fn try_add(&self, bytes: u64) -> Option<Slot> {
+        let slot = Slot(Arc::clone(&self.0), bytes);
+        (self.0.fetch_add(bytes, Ordering::Relaxed) < MAX_BUFFERED_BYTES / 4).then_some(slot)
     }
 }
 
@@ -140,9 +189,9 @@ fn exceeded(error: String) -> Problem {
 }
 
 impl Slot {
-    fn take(count: &Arc<AtomicU32>, most: u32, what: &str) -> Result<Self, Problem> {
-        let slot = Self(Arc::clone(count));
-        if count.fetch_add(1, Ordering::Relaxed) >= most {
+    fn take(count: &Arc<AtomicU64>, most: u32, what: &str) -> Result<Self, Problem> {
+        let slot = Self(Arc::clone(count), 1);
+        if count.fetch_add(1, Ordering::Relaxed) >= u64::from(most) {
             return Err(Problem::too_many(format!(
                 "the tenant may have {most} {what} under way at once; wait for one to end"
             )));
@@ -153,7 +202,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
+        self.0.fetch_sub(self.1, Ordering::Relaxed);
     }
 }
 

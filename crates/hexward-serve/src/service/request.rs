@@ -2,13 +2,17 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
+use axum::body::Bytes;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderName, StatusCode};
 use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 
 use super::idempotency::Idempotency;
+use super::quota::Buffered;
 use super::{Caller, Service, Slot};
 use crate::problem::Problem;
 
@@ -16,6 +20,9 @@ pub(crate) const JSON: &str = "application/json";
 pub(crate) const JSON_LINES: &str = "application/x-ndjson";
 /// How many pieces of a body may wait for a client that reads slowly.
 const PIECES_AHEAD: usize = 16;
+/// Up to this size, a file or an answer does not count as buffered.
+const SMALL: u64 = 256 << 10;
+const POLL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Request {
     pub(crate) service: Arc<Service>,
@@ -25,6 +32,7 @@ pub(crate) struct Request {
     pub(super) idempotency: RefCell<Idempotency>,
     client: RefCell<Client>,
     concurrency: OnceCell<Slot>,
+    file: OnceCell<Slot>,
 }
 
 pub(crate) struct Reply {
@@ -34,9 +42,9 @@ pub(crate) struct Reply {
 }
 
 pub(crate) enum Content {
-    Whole(Vec<u8>),
+    Whole(Bytes),
     /// What the handler is still writing.
-    Pieces(mpsc::Receiver<Vec<u8>>),
+    Pieces(mpsc::Receiver<Bytes>),
 }
 
 enum Client {
@@ -47,8 +55,12 @@ enum Client {
 }
 
 impl Reply {
-    pub(crate) fn whole(status: StatusCode, content_type: &str, body: Vec<u8>) -> Self {
-        Self { status, headers: vec![(CONTENT_TYPE, content_type.to_owned())], content: Content::Whole(body) }
+    pub(crate) fn whole(status: StatusCode, content_type: &str, body: impl Into<Bytes>) -> Self {
+        Self {
+            status,
+            headers: vec![(CONTENT_TYPE, content_type.to_owned())],
+            content: Content::Whole(body.into()),
+        }
     }
 }
 
@@ -59,8 +71,8 @@ impl Request {
         id: String,
         respond: oneshot::Sender<Result<Reply, Problem>>,
     ) -> Self {
-        let (idempotency, concurrency) = Default::default();
-        Self { service, caller, id, idempotency, client: Client::Waiting(respond).into(), concurrency }
+        let (idempotency, concurrency, file) = Default::default();
+        Self { service, caller, id, idempotency, client: Client::Waiting(respond).into(), concurrency, file }
     }
 
     /// Counts this request against the tenant's `concurrency`, once.
@@ -76,6 +88,22 @@ impl Request {
     /// Room among the tenant's large requests.
     pub(crate) fn take_transfer_slot(&self) -> Result<Slot, Problem> {
         self.service.quotas.upload(&self.caller.tenant, self.caller.token.role)
+    }
+
+    /// Waits until a file of this size may be held in memory. A refusal could waste a person's yes.
+    pub(crate) fn wait_for_memory(&self, bytes: u64) -> Result<(), Problem> {
+        while bytes > SMALL && self.file.get().is_none() {
+            match self.buffered().try_add(bytes) {
+                Some(slot) => drop(self.file.set(slot)),
+                None if self.is_disconnected() => return Err(Problem::conflict("the client hung up")),
+                None => thread::sleep(POLL),
+            }
+        }
+        Ok(())
+    }
+
+    fn buffered(&self) -> Buffered {
+        self.service.quotas.buffered(&self.caller.tenant, self.caller.token.role)
     }
 
     /// Whether the client has hung up before it had its answer.
@@ -98,7 +126,7 @@ impl Request {
     pub(crate) fn begin_reply(&self, status: StatusCode, headers: Vec<(HeaderName, String)>) -> Stream {
         let (pieces, body) = mpsc::channel(PIECES_AHEAD);
         self.reply(Reply { status, headers, content: Content::Pieces(body) });
-        Stream(pieces)
+        Stream(pieces, self.buffered())
     }
 
     /// Answers now, while the handler goes on.
@@ -125,6 +153,7 @@ impl Request {
             Ok(body) => self.keep_answer(StatusCode::OK, if is_streamed { JSON_LINES } else { JSON }, body),
             Err(problem) => self.settle_key_after(problem),
         }
+        let body = body.map(|json| counted(json, || self.buffered()));
         // The tenant's quota is given back first, so that a client's next request never finds it taken.
         drop(self);
         match client {
@@ -132,7 +161,7 @@ impl Request {
                 drop(respond.send(body.map(|json| Reply::whole(StatusCode::OK, JSON, json))))
             }
             Client::ReadingLines(lines) => {
-                lines.write(body.unwrap_or_else(|problem| line("error", problem)));
+                drop(lines.0.blocking_send(body.unwrap_or_else(|problem| line("error", problem).into())));
             }
             Client::Answered => {}
         }
@@ -141,7 +170,7 @@ impl Request {
 
 /// A body that is being written.
 #[derive(Clone)]
-pub(crate) struct Stream(mpsc::Sender<Vec<u8>>);
+pub(crate) struct Stream(mpsc::Sender<Bytes>, Buffered);
 
 impl Stream {
     /// Sends a line of JSON. To a client that has gone, nothing more is owed.
@@ -151,7 +180,24 @@ impl Stream {
 
     /// Waits while the client is behind. False if it has gone.
     pub(crate) fn write(&self, piece: Vec<u8>) -> bool {
-        self.0.blocking_send(piece).is_ok()
+        self.0.blocking_send(counted(piece, || self.1.clone())).is_ok()
+    }
+}
+
+/// A large answer counts against its tenant until it has been sent, however slowly its client reads.
+fn counted(answer: Vec<u8>, buffered: impl FnOnce() -> Buffered) -> Bytes {
+    struct Counted {
+        answer: Vec<u8>,
+        _slot: Slot,
+    }
+    impl AsRef<[u8]> for Counted {
+        fn as_ref(&self) -> &[u8] {
+            &self.answer
+        }
+    }
+    match answer.len() as u64 {
+        ..=SMALL => answer.into(),
+        size => Bytes::from_owner(Counted { answer, _slot: buffered().add(size) }),
     }
 }
 

@@ -183,6 +183,7 @@ impl Service {
     /// Of several requests that begin one session at once, only the first records it.
     fn begin(&self, caller: &Caller, guard: &Guard, session: &Session) -> Result<(), Problem> {
         if self.insert_within_quota(caller, session)? {
+            self.quotas.count_objects(&caller.tenant, caller.token.role, 1);
             let context = json!({ "kind": "session", "user": session.user, "path": session.worktree, "mode": session.mode });
             guard.audit().append(audit::Event::new(Layer::Audit, "started", context))?;
             guard.hooks().raise(Event::SessionStart, json!({ "source": "startup" }), guard.session())?;

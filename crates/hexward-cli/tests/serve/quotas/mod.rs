@@ -1,6 +1,7 @@
 //! The tenants' quotas.
 
 mod engines;
+mod own_work;
 mod scenarios;
 mod systemd;
 

@@ -12,13 +12,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::approvals::{FILE_CHANGED, NOT_ADMITTED, record};
-use super::{CallScope, Request, Shutdown};
+use super::{CallScope, Request, Shutdown, to_json};
 use crate::Error;
 use crate::metrics::GaugeGuard;
 use crate::model::{Answerer, Approval, ApprovalState as State, Role, Time, new_id};
 use crate::problem::Problem;
 
 const POLL: Duration = Duration::from_millis(100);
+/// An open page has every waiting ask read each second.
+const MAX_WAITING_BYTES: usize = 32 << 20;
 const NO_APPROVER: &str = "the tenant has no approver to ask whose token is unrelated to the caller's; \
                            `hexward tenant token --role approver` issues one";
 
@@ -192,12 +194,17 @@ impl Ask<'_> {
     fn raise(&self) -> Result<String, Problem> {
         let (Request { service, caller, .. }, CallScope { guard, context }) = (self.request, self.scope);
         let (store, tenant, now) = (&service.registry.store, &caller.tenant, Time::now());
-        let waiting = service.approvals(tenant)?.iter().filter(|ask| ask.state == State::Waiting).count();
-        if waiting >= tenant.profile.concurrency as usize {
+        let mut waiting = service.approvals(tenant)?;
+        waiting.retain(|ask| ask.state == State::Waiting);
+        let bytes: usize = waiting.iter().map(|ask| to_json(ask).map_or(0, |json| json.len())).sum();
+        if waiting.len() >= tenant.profile.concurrency as usize || bytes >= MAX_WAITING_BYTES {
             return Err(Problem::too_many(format!(
-                "{waiting} asks of the tenant are waiting; let some be answered first"
+                "{} asks of the tenant are waiting, with {} MB; let some be answered first",
+                waiting.len(),
+                bytes >> 20
             )));
         }
+        service.quotas.count_objects(tenant, caller.token.role, 1);
         let (diff, diff_base) = diff::of(self.scope, self.decision).unzip();
         let approval = Approval {
             id: new_id()?,
