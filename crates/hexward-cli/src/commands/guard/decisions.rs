@@ -105,7 +105,7 @@ pub fn settle(session: &Session, subject: Subject, runner: Runner) -> Result<(Pe
         Subject::Call(call) => (Decided::new(session, call, runner)?, Answer::Nobody),
         Subject::Decided { ticket, answer } => {
             let answer = answer.map_or(Answer::Nobody, Answer::from);
-            (session.tickets.take(ticket)?.as_of_now(session, answer, runner)?, answer)
+            (session.tickets.take(ticket)?.decided_anew(session, answer, runner)?, answer)
         }
     };
     let permit = match decided.guard.settle(decided.decision(), answer, &decided.context) {
@@ -167,7 +167,7 @@ impl Decided {
     }
 
     /// Settings and files may have changed while the decision waited. The stricter of then and now holds.
-    fn as_of_now(mut self, session: &Session, answer: Answer, runner: Runner) -> Result<Self, Fault> {
+    fn decided_anew(mut self, session: &Session, answer: Answer, runner: Runner) -> Result<Self, Fault> {
         let then = self.decision();
         if answer == Answer::No && then.action() == Action::Allow {
             return Err(Fault::refused(self, "a person refused this call"));
