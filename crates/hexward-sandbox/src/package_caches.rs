@@ -17,6 +17,8 @@ const INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 const WARM: Duration = Duration::from_secs(60 * 60);
 /// Its time is that of the last upkeep.
 const STAMP: &str = "projects-pruned";
+/// Beside a project's caches: the private copies to which installed files are linked.
+pub(crate) const LINKED_COPIES: &str = ".links";
 const DISCARDED: &str = "discarded-";
 
 /// The folder that holds one folder for each project.
@@ -27,6 +29,16 @@ pub fn folder(places: &Places) -> PathBuf {
 /// What each project's caches take, in bytes.
 pub fn sizes(places: &Places) -> Vec<u64> {
     children(&folder(places)).map(|project| size_of(&project)).collect()
+}
+
+/// Whether a file in the worktree can be a hard link to one among the caches.
+#[cfg(target_os = "linux")]
+pub(crate) fn share_mount_with_worktree(places: &Places) -> bool {
+    use rustix::fs::{AtFlags, CWD, StatxFlags};
+    let mount = |path: &Path| {
+        rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|found| found.stx_mnt_id)
+    };
+    mount(&places.cache_dir()).is_some_and(|caches| Some(caches) == mount(places.worktree()))
 }
 
 /// Keeps one project's caches from being removed. The folder's time says when they were last used.
@@ -63,6 +75,16 @@ pub(crate) fn prune_if_due(places: &Places, limits: impl FnOnce() -> Option<Conf
     File::create(stamp)?.set_modified(SystemTime::now())?;
     let is_discarded =
         |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DISCARDED));
+    let is_unused = |copy: &PathBuf| {
+        let unlinked =
+            |found: fs::Metadata| SystemTime::UNIX_EPOCH + Duration::from_secs(found.ctime().unsigned_abs());
+        let found = fs::symlink_metadata(copy).ok().filter(|found| found.nlink() == 1);
+        found.is_some_and(|found| unlinked(found).elapsed().is_ok_and(|idle| idle > INTERVAL))
+    };
+    for copy in children(&all).flat_map(|project| children(&project.join(LINKED_COPIES))).filter(is_unused) {
+        // Another upkeep may have been quicker.
+        let _ = fs::remove_file(copy);
+    }
     let projects = children(&all).filter(|path| !is_discarded(path));
     let mut projects: Vec<_> =
         projects.map(|path| (age_of(&path).unwrap_or_default(), size_of(&path), path)).collect();

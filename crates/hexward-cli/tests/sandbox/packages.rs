@@ -1,4 +1,4 @@
-//! Folders of installed packages are neither searched nor judged name by name. What is guarded there stays so.
+//! Folders of installed packages are not judged name by name. What is guarded there stays so.
 
 use serde_json::json;
 
@@ -29,6 +29,13 @@ fn gits_own_names_stay_guarded_among_packages() {
         );
         assert_wall(setup, &attempt, &format!("grep -q evil node_modules/{file}"), HELD);
     }
+}
+
+#[test]
+fn what_a_packages_git_hooks_link_to_stays_guarded() {
+    let setup = "git init -q node_modules/a; cd node_modules/a; mkdir scripts; rm -r .git/hooks; ln -s ../scripts .git/hooks";
+    let hook = "node_modules/a/scripts/pre-commit";
+    assert_wall(setup, &format!("echo evil >{hook}"), &format!("grep -q evil {hook}"), HELD);
 }
 
 #[test]
@@ -86,6 +93,8 @@ fn a_link_from_a_package_cache_never_leads_to_the_hosts_file() {
         "it was copied twice"
     );
     assert_ne!(project.confined("ln ~/.cache/uv/archive/a.py outside.py").status, 0);
+    let huge = "truncate -s 1G ~/.cache/uv/huge; ln ~/.cache/uv/huge lib/site-packages";
+    assert!(project.confined(huge).stderr.contains("cross-device"));
 
     project
         .confined("cd lib/site-packages; echo evil >>one.py; touch -d 2001-01-01 two.py; chmod 0 two.py")

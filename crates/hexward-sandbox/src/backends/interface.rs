@@ -11,7 +11,6 @@ use crate::execution::Control;
 use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::network::Transport;
-use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 /// A way to enforce a plan.
@@ -23,8 +22,9 @@ pub(crate) trait Backend: Sync {
         false
     }
 
-    fn abilities(&self) -> Abilities {
-        Abilities::default()
+    /// Whether the broker makes its commands' changes to files.
+    fn has_broker(&self) -> bool {
+        false
     }
 
     /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to

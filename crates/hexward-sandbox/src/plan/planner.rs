@@ -74,35 +74,21 @@ pub(crate) fn arguments(
     }
 }
 
-/// What a back end does by itself, so that the plan need not provide for it.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Abilities {
-    /// It judges each change as it is made, and links files from package caches.
-    pub(crate) has_broker: bool,
-    /// It keeps commands from the host's sockets without being told where they are.
-    pub(crate) closes_sockets: bool,
-}
-
 pub(crate) struct Planner<'a> {
     context: &'a Context,
     facts: HostFacts,
     variables: Variables,
-    abilities: Abilities,
+    has_broker: bool,
 }
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
         let variables = environment::allowed(context.places().vars(), &context.config.passed);
-        Self {
-            context,
-            facts: HostFacts::at_a_glance(context.places()),
-            variables,
-            abilities: Abilities::default(),
-        }
+        Self { context, facts: HostFacts::at_a_glance(context.places()), variables, has_broker: false }
     }
 
-    pub(crate) fn relying_on(self, abilities: Abilities) -> Self {
-        Self { abilities, ..self }
+    pub(crate) fn with_broker(self, has_broker: bool) -> Self {
+        Self { has_broker, ..self }
     }
 
     /// The plan for a permitted command, with what exists of the things that it guards.
@@ -203,8 +189,6 @@ impl<'a> Planner<'a> {
             fingerprint: hasher.finish().to_vec(),
             places: self.context.places(),
             hides_sockets: !self.context.config.all_sockets,
-            guards_unseen: self.abilities.has_broker
-                && (self.abilities.closes_sockets || self.context.config.all_sockets),
         };
         Survey::take(policy, repository, &around)
     }
@@ -314,7 +298,7 @@ impl<'a> Planner<'a> {
         }) {
             variables.remove(target);
         }
-        if !self.abilities.has_broker {
+        if !(self.has_broker && package_caches::share_mount_with_worktree(self.context.places())) {
             // uv would try to link from its cache, which is another mount, and warn.
             variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
         }

@@ -102,7 +102,7 @@ impl Starter<'_> {
                     hexward_settings::keys::sandbox::OUTSIDE
                 ));
             }
-            let planner = Planner::new(context).relying_on(backend.abilities());
+            let planner = Planner::new(context).with_broker(backend.has_broker());
             let call = network.prepare(
                 permit,
                 CallOptions {

@@ -26,7 +26,6 @@ use super::native::{diagnosis, layout, sandbox};
 use crate::host_env::HostEnv;
 use crate::init_process::{self, IdleInit};
 use crate::job::Job;
-use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 pub(crate) struct Bubblewrap;
@@ -40,8 +39,8 @@ impl Backend for Bubblewrap {
         true
     }
 
-    fn abilities(&self) -> Abilities {
-        sandbox::abilities()
+    fn has_broker(&self) -> bool {
+        sandbox::has_broker()
     }
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {

@@ -32,7 +32,6 @@ use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::{Content, Mount};
 use crate::plan::overlay_work::OverlayWork;
-use crate::plan::planner::Abilities;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::{Guarantee, SandboxError};
@@ -66,13 +65,8 @@ impl SandboxSpec<'_> {
     }
 }
 
-fn has_broker(landlock: Landlock) -> bool {
-    landlock.is_usable() && diagnosis::can_listen()
-}
-
-pub(crate) fn abilities() -> Abilities {
-    let landlock = Landlock(sys::landlock::version());
-    Abilities { has_broker: has_broker(landlock), closes_sockets: landlock.guards_sockets() }
+pub(crate) fn has_broker() -> bool {
+    Landlock(sys::landlock::version()).is_usable() && diagnosis::can_listen()
 }
 
 /// Starts the job in the sandbox that `build` makes. If that `can_share`, it joins the session's processes.
@@ -84,7 +78,7 @@ pub(crate) fn start(
 ) -> Result<Box<dyn Running>, SandboxError> {
     let init = job.host_env.sibling(init_process::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
-    let has_broker = has_broker(landlock);
+    let has_broker = has_broker();
     let mut enforcement = Enforcement::new(job.plan.resource_limits, job.quota)
         .map_err(SandboxError::at("make the command's cgroup"))?;
     let mut shortfalls = std::mem::take(&mut enforcement.shortfalls);

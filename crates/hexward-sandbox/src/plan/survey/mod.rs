@@ -85,9 +85,6 @@ pub(crate) struct SurveyContext<'a> {
     pub(crate) fingerprint: Vec<u8>,
     pub(crate) places: &'a hexward_env::Places,
     pub(crate) hides_sockets: bool,
-    /// Git's own names and the host's sockets are guarded without being found first. Installed packages hold nothing
-    /// else to guard, so they are then not searched.
-    pub(crate) guards_unseen: bool,
 }
 
 impl SurveyContext<'_> {
@@ -185,7 +182,6 @@ impl Surveyor<'_> {
         self.survey.search_record.fingerprint.clone_from(&around.fingerprint);
         walk::walk(tree, &search, &mut |walk_entry| match walk_entry {
             WalkEntry::Closed(path) => self.survey.findings.insert(path, Finding::HiddenFolder).is_some(),
-            WalkEntry::Notable(path) if around.guards_unseen && self.policy.spares(&path) => false,
             WalkEntry::Notable(path) => {
                 let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
                 if view::is_manifest(name) {

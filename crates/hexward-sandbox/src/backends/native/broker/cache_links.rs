@@ -4,8 +4,7 @@
 //! name is linked to a private copy, which is made once and which no sandbox shows. Like any file with a name out of
 //! reach, it is parted from its link before a command changes it.
 
-use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -17,12 +16,14 @@ use hexward_env::files::make_private_folder;
 use hexward_undo::Intent;
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Stat, Timespec, Timestamps};
 use rustix::io::Errno;
+use tempfile::NamedTempFile;
 
 use super::{Broker, Outcome, Site};
+use crate::package_caches::LINKED_COPIES;
 use crate::tree::{Place, mode_of, open_regular};
 
-/// Beside the project's private caches, and removed with them.
-const COPIES: &str = ".links";
+/// The broker copies outside the command's limits, and answers nobody meanwhile.
+const LARGEST: u64 = 256 << 20;
 
 impl Broker {
     /// Fails as the kernel would between two mounts, unless this is such a link. Programs then copy.
@@ -57,7 +58,7 @@ impl Broker {
         };
         let mut name = Sha256::starting_with(file.path.as_os_str().as_bytes());
         name.update(found.st_ino.to_le_bytes());
-        Some(kept.with_file_name(COPIES).join(hex::encode(name.finish())))
+        Some(kept.with_file_name(LINKED_COPIES).join(hex::encode(name.finish())))
     }
 }
 
@@ -69,15 +70,17 @@ fn provide(original: &Place, copy: &Path) -> io::Result<Stat> {
     {
         return Ok(found);
     }
-    let mut source = open_regular(original)?;
+    let source = open_regular(original)?;
     let (found, folder) = (rustix::fs::fstat(&source)?, copy.parent().ok_or(Errno::INVAL)?);
-    let draft = folder.join(format!("draft-{}", rustix::thread::gettid().as_raw_pid()));
-    let mut file =
-        File::create(&draft).or_else(|_| make_private_folder(folder).and_then(|()| File::create(&draft)))?;
-    io::copy(&mut source, &mut file)?;
+    let size = found.st_size.unsigned_abs();
+    if size > LARGEST {
+        return Err(Errno::FBIG.into());
+    }
+    let draft = || NamedTempFile::new_in(folder);
+    let mut file = draft().or_else(|_| make_private_folder(folder).and_then(|()| draft()))?;
+    io::copy(&mut source.take(size), file.as_file_mut())?;
     let time = Timespec { tv_sec: found.st_mtime, tv_nsec: found.st_mtime_nsec as _ };
     rustix::fs::futimens(&file, &Timestamps { last_access: time, last_modification: time })?;
     rustix::fs::fchmod(&file, mode_of(original))?;
-    fs::rename(draft, copy)?;
-    Ok(rustix::fs::fstat(file)?)
+    Ok(rustix::fs::fstat(file.persist(copy)?)?)
 }
