@@ -10,5 +10,5 @@ git ls-files -z '*.py' ':!*/tests/*' ':!python/*' | xargs -0 "$linters/mypy" --s
 # The package's adapters are checked against the frameworks' own types.
 bash scripts/setup/frameworks.sh
 frameworks="${HEXWARD_TOOLS:-/var/tmp/hexward-tools}/frameworks"
-git ls-files -z 'python/*.py' ':!*/tests/*' |
+git ls-files -z 'python/hexward/*.py' |
     xargs -0 "$linters/mypy" --strict --python-executable "$frameworks/python/bin/python" --cache-dir "$frameworks/mypy"

@@ -159,6 +159,7 @@ impl SandboxManager {
     /// Ends the session's commands and background jobs, in whichever process, and removes its `/tmp`.
     pub fn end_session(&self) -> Result<(), SandboxError> {
         let ended = end_session(self.context.places(), self.context.session.id());
+        #[cfg(target_os = "linux")]
         crate::backends::end_session_elsewhere(&self.context);
         ended
     }

@@ -37,6 +37,10 @@ impl Store {
         drafts: impl IntoIterator<Item = &'a Draft>,
         state: State,
     ) -> Result<Appended, AuditError> {
+        // Locking makes the head's file, and a verifier that finds one expects a key.
+        if !matches!(self.known_key(), Ok(Some(_))) {
+            self.key()?;
+        }
         let lock = self.lock(chain)?;
         let (found, key) = match self.read_with_known_key(&lock)? {
             Some(known) => known,
