@@ -38,7 +38,7 @@ pub(crate) fn share_mount_with_worktree(places: &Places) -> bool {
     let mount = |path: &Path| {
         rustix::fs::statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID).ok().map(|found| found.stx_mnt_id)
     };
-    mount(&places.cache_dir()).is_some_and(|caches| Some(caches) == mount(places.worktree()))
+    mount(places.cache_dir()).is_some_and(|caches| Some(caches) == mount(places.worktree()))
 }
 
 /// Keeps one project's caches from being removed. The folder's time says when they were last used.

@@ -41,6 +41,7 @@ struct OpenRequest {
 }
 
 struct Link {
+    places: Places,
     url: Url,
     headers: Vec<(HeaderName, HeaderValue)>,
     inbox: Inbox,
@@ -65,6 +66,7 @@ impl HttpServer {
             inbox,
             agent: hexward_env::http::agent(url.as_str(), places, None),
             url,
+            places: places.clone(),
             idle: Mutex::default(),
             in_flight: Mutex::default(),
             session: Mutex::default(),
@@ -74,7 +76,8 @@ impl HttpServer {
 
     fn request(&self, id: Id, message: &Message, mirrored: Option<Vec<(String, String)>>) {
         let idle = lock(&self.0.idle).pop();
-        let agent = idle.unwrap_or_else(|| self.0.agent.config().clone().into());
+        let agent =
+            idle.unwrap_or_else(|| hexward_env::http::agent(self.0.url.as_str(), &self.0.places, None));
         lock(&self.0.in_flight)
             .insert(id.clone(), OpenRequest { agent: agent.clone(), stateless: mirrored.is_some() });
         let (link, request, own_id) = (Arc::clone(&self.0), message.clone(), id.clone());
