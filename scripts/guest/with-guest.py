@@ -19,7 +19,7 @@ from pathlib import Path
 
 HOST, NODE, PODS = "192.168.77.1", "192.168.77.2", "192.168.78.0/24"
 TOOLS = Path(os.environ.get("HEXWARD_TOOLS", "/var/tmp/hexward-tools"))
-PATIENCE_SECONDS = 900
+TIMEOUT_SECONDS = 900
 
 
 class Servers:
@@ -51,7 +51,7 @@ class Servers:
             sys.exit(f"`{line}` failed: {result.stderr}")
 
     def wait_for(self, line: str) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while (result := self.attempt(line)).returncode:
             for name, server in self.running.items():
                 if server.poll() is not None:

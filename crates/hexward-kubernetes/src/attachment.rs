@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(300);
 /// How long the kubelet has to say why a pod has ended.
 const INQUEST: Duration = Duration::from_secs(20);
 /// A pod that is being replaced counts against its owner for a moment.
-const QUOTA_PATIENCE: Duration = Duration::from_secs(3);
+const QUOTA_TIMEOUT: Duration = Duration::from_secs(3);
 const STREAM_BUFFER: usize = 128 << 10;
 
 struct Attachment<'a> {
@@ -121,7 +121,7 @@ impl Attachment<'_> {
         cluster.collect().await?;
         let since = Instant::now();
         while let Err(fault) = self.require_room(1).await {
-            if since.elapsed() > QUOTA_PATIENCE {
+            if since.elapsed() > QUOTA_TIMEOUT {
                 return Err(fault);
             }
             sleep(PAUSE).await;

@@ -13,7 +13,7 @@ use crate::problem::Problem;
 use crate::store::private_folder;
 
 /// How long an upload waits for its next part.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// A file that one request at a time holds.
 pub(crate) struct Staged {
@@ -43,7 +43,7 @@ impl Service {
     pub(super) fn remove_abandoned_uploads(&self, tenant: &Tenant) {
         for entry in fs::read_dir(self.staging_folder(tenant)).into_iter().flatten().flatten() {
             let idle = entry.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
-            if idle > Some(PATIENCE) {
+            if idle > Some(IDLE_TIMEOUT) {
                 drop(self.stage(tenant, &entry.file_name().to_string_lossy(), false));
             }
         }

@@ -22,7 +22,7 @@ from typing import ClassVar
 
 HOST, IMAGE, SANDBOXES = "192.168.77.1", "hexward:0.1.0", "hexward-sandboxes"
 DEPLOY = Path(__file__).resolve().parents[5] / "deploy/kubernetes"
-PATIENCE_SECONDS = 900
+TIMEOUT_SECONDS = 900
 
 
 def sh(line, stdin=""):
@@ -32,7 +32,7 @@ def sh(line, stdin=""):
 
 
 def wait_until(what, holds):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (found := holds()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}: {sh('kubectl get pods -A')}"
         time.sleep(1)
@@ -100,7 +100,7 @@ class Commands(unittest.TestCase):
         cls.address = f"{HOST}:{server.server_port}"
 
     def start(self, script, *options, **settings):
-        kubernetes = {"image": IMAGE, "namespace": SANDBOXES, "startTimeoutSeconds": PATIENCE_SECONDS, **settings}
+        kubernetes = {"image": IMAGE, "namespace": SANDBOXES, "startTimeoutSeconds": TIMEOUT_SECONDS, **settings}
         sandbox = {"backend": "kubernetes", "kubernetes": kubernetes, "network": {"allowedDomains": [self.address]}}
         (self.home / ".config/hexward/settings.json").write_text(json.dumps({"sandbox": sandbox}))
         (self.work / "probe.sh").write_text(script)
@@ -225,7 +225,7 @@ class Service(unittest.TestCase):
         pinned = ssl.create_default_context(cafile=self.folder / "cert.pem")
         pinned.check_hostname = False
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=pinned))
-        return opener.open(request, timeout=PATIENCE_SECONDS)
+        return opener.open(request, timeout=TIMEOUT_SECONDS)
 
     def output(self, replica, token, command):
         with self.call(replica, token, "POST", "run", {"command": command}) as answer:
