@@ -113,3 +113,12 @@ fn an_agent_may_not_start_the_service_or_the_proxy_by_their_own_names() {
         assert_eq!((&decision["action"], &decision["level"]), (&json!("deny"), &json!(0)), "{decision}");
     }
 }
+
+#[test]
+fn a_misspelt_back_end_is_refused_with_the_valid_names() {
+    let (site, words) =
+        (Site::new(), "no sandbox back end \"dokcer\"; choose from: native, bubblewrap, docker");
+    assert_fails(site.run(&["tenant", "add", "acme", "--worktree", ".", "--backend", "dokcer"]), words);
+    site.add("acme", &["--backend", "native"]);
+    assert_fails(site.run(&["tenant", "set", "acme", "--backend", "dokcer"]), words);
+}

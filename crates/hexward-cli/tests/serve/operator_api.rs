@@ -47,6 +47,7 @@ fn manage_a_tenant(site: &Site) {
         (json!({ "quotas": { "memory": 1 } }), "profile.quotas.memory"),
         (json!({ "rate": "fast" }), "fast"),
         (json!({ "concurrency": 0 }), "concurrency"),
+        (json!({ "backend": "dokcer" }), "choose from: native, bubblewrap, docker"),
         (json!({ "worktrees": ["acme"] }), "absolute"),
         (json!({ "worktrees": ["/etc"] }), "cannot be a worktree"),
         (json!({ "settings": "{" }), "settings"),

@@ -1,5 +1,6 @@
 //! Adding, changing and removing tenants.
 
+use hexward_settings::keys::sandbox::BACKENDS;
 use serde_json::json;
 
 use super::Registry;
@@ -80,6 +81,12 @@ impl Registry {
             return Err(Error::Invalid(
                 "with a concurrency of 0 no command could run; give at least 1".into(),
             ));
+        }
+        if let Some(name) = tenant.profile.backend.as_deref().filter(|name| !BACKENDS.contains(name)) {
+            return Err(Error::Invalid(format!(
+                "there is no sandbox back end {name:?}; choose from: {}",
+                BACKENDS.join(", ")
+            )));
         }
         tenant.profile.worktrees = self.own_worktrees(&tenant)?;
         tenant.profile.quotas.validate()?;
