@@ -36,6 +36,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 
 use self::route::{Operation, OperationId};
+pub(crate) use self::sign_in::ClientAddress;
 use crate::model::Role;
 use crate::problem::Problem;
 use crate::service::Service;

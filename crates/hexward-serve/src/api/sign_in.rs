@@ -3,6 +3,7 @@
 //! A browser also sends a cookie with what another site makes it request. So this one counts only beside a header of
 //! the page's, which a browser lets no other site add.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use aide::axum::ApiRouter;
@@ -35,6 +36,10 @@ struct Cookie {
     same_site: &'static str,
 }
 
+/// Where a request's connection comes from.
+#[derive(Clone, Copy)]
+pub(crate) struct ClientAddress(pub(crate) IpAddr);
+
 /// A request to one of these routes.
 struct Visit<'a> {
     service: &'a Service,
@@ -66,10 +71,7 @@ pub(super) fn routes() -> ApiRouter<Arc<Service>> {
             "/auth/sign-in",
             route("sign_in", MethodFilter::GET, |visit| Ok(visit.or_back_to_page(visit.begin()))),
         )
-        .route(
-            "/auth/callback",
-            route("signed_in", MethodFilter::GET, |visit| Ok(visit.or_back_to_page(visit.finish()))),
-        )
+        .route("/auth/callback", get(callback))
         .route("/auth/sign-out", route("sign_out", MethodFilter::POST, |visit| visit.sign_out()))
 }
 
@@ -88,16 +90,42 @@ fn route(
     method: MethodFilter,
     handler: fn(&Visit<'_>) -> Result<Response, Problem>,
 ) -> MethodRouter<Arc<Service>> {
-    on(method, move |State(service): State<Arc<Service>>, uri: Uri, headers: HeaderMap| async move {
-        let handle = move || {
-            let off =
-                || Problem::new(StatusCode::NOT_FOUND, "not_found", "signing in is not set up; use a token");
-            let sign_in = service.providers.sign_in.as_ref().ok_or_else(off)?;
-            handler(&Visit { service: &service, sign_in, uri: &uri, headers: &headers })
-        };
-        let answer = spawn_blocking(handle).await.unwrap_or_else(|_| Err(Problem::fault()));
-        (Extension(OperationId(id)), answer).into_response()
+    on(method, move |State(service), uri, headers| serve(id, service, uri, headers, handler))
+}
+
+async fn callback(
+    State(service): State<Arc<Service>>,
+    Extension(ClientAddress(client)): Extension<ClientAddress>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
+    let turn = match &service.providers.sign_in {
+        Some(sign_in) => sign_in.turns.wait(client).await,
+        None => None,
+    };
+    // The thread keeps the turn, since it goes on when the client hangs up.
+    serve("signed_in", service, uri, headers, move |visit| {
+        let _turn = turn.ok_or_else(Problem::fault)?;
+        Ok(visit.or_back_to_page(visit.finish()))
     })
+    .await
+}
+
+async fn serve(
+    id: &'static str,
+    service: Arc<Service>,
+    uri: Uri,
+    headers: HeaderMap,
+    handler: impl FnOnce(&Visit<'_>) -> Result<Response, Problem> + Send + 'static,
+) -> Response {
+    let handle = move || {
+        let off =
+            || Problem::new(StatusCode::NOT_FOUND, "not_found", "signing in is not set up; use a token");
+        let sign_in = service.providers.sign_in.as_ref().ok_or_else(off)?;
+        handler(&Visit { service: &service, sign_in, uri: &uri, headers: &headers })
+    };
+    let answer = spawn_blocking(handle).await.unwrap_or_else(|_| Err(Problem::fault()));
+    (Extension(OperationId(id)), answer).into_response()
 }
 
 impl Visit<'_> {

@@ -7,6 +7,7 @@ mod config;
 mod provider;
 mod sign_in;
 mod signature;
+mod turns;
 
 use std::path::{Path, PathBuf};
 

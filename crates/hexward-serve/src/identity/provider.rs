@@ -137,8 +137,8 @@ impl Provider {
         })
     }
 
-    /// For whatever may wait for the provider.
-    pub(super) fn in_turn<T>(&self, ask: impl FnOnce() -> Result<T, String>) -> Result<T, Refusal> {
+    /// Bounds how many wait for the keys.
+    fn in_turn<T>(&self, ask: impl FnOnce() -> Result<T, String>) -> Result<T, Refusal> {
         let turn =
             self.waiting.try_acquire().map_err(|_| format!("too many requests wait for {}", self.issuer));
         turn.and_then(|_turn| ask()).map_err(Refusal::Unavailable)

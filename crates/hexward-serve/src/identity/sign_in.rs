@@ -17,6 +17,7 @@ use super::Refusal;
 use super::claims::Claims;
 use super::config::{PeopleConfig, secure_url};
 use super::provider::{Metadata, Provider};
+use super::turns::Turns;
 use crate::Error;
 use crate::model::{Identity, Time, is_name, random_hex};
 
@@ -26,6 +27,8 @@ pub(crate) struct SignIn {
     /// Where people open the page. It ends in a slash.
     pub(crate) page_url: Url,
     provider: Provider,
+    /// `finish` is called only with one of these.
+    pub(crate) turns: Turns,
 }
 
 /// What a browser keeps while its user is at the provider.
@@ -87,6 +90,7 @@ impl SignIn {
             page_url: secure_url(&format!("{}/", config.page_url.trim_end_matches('/')))
                 .map_err(Error::Invalid)?,
             provider: Provider::new(&config.issuer, None, &config.algorithms, operator),
+            turns: Turns::new(),
             config,
         })
     }
@@ -125,7 +129,7 @@ impl SignIn {
             callback.code.as_ref().filter(|_| callback.iss.as_ref().is_none_or(|named| named == issuer));
         let code = code.ok_or_else(|| unproven("no code came back from the provider"))?;
         let published = self.provider.published()?;
-        let tokens = self.provider.in_turn(|| self.redeem(&published.metadata, attempt, code))?;
+        let tokens = self.redeem(&published.metadata, attempt, code).map_err(Refusal::Unavailable)?;
         let (mut claims, _) = self.provider.verify(&tokens.id_token, client_id)?;
         if claims.text("nonce") != Some(&attempt.derive("nonce")) {
             return Err(unproven("it belongs to another sign-in"));
@@ -177,7 +181,7 @@ impl SignIn {
             && needed.any(|name| claims.get(name).is_none())
         {
             let request = Request::get(url).header("Authorization", format!("Bearer {token}"));
-            let more: Claims = self.provider.in_turn(|| self.provider.ask(request, None))?;
+            let more: Claims = self.provider.ask(request, None).map_err(Refusal::Unavailable)?;
             if more.get("sub") != claims.get("sub") {
                 return Err(Refusal::Unproven("the provider's UserInfo is about another account".into()));
             }

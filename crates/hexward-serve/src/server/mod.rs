@@ -10,6 +10,7 @@ use std::{fs, io, thread};
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -21,6 +22,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::api::ClientAddress;
 use crate::identity::Providers;
 use crate::metrics::GaugeGuard;
 use crate::registry::Registry;
@@ -180,8 +182,9 @@ async fn accept(
     let router = api::router(Arc::clone(service));
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(serve_connection(
+            Ok((stream, client)) => drop(tokio::spawn(serve_connection(
                 stream,
+                ClientAddress(client.ip()),
                 tls.clone(),
                 Arc::clone(service),
                 router.clone(),
@@ -197,6 +200,7 @@ async fn accept(
 
 async fn serve_connection(
     stream: TcpStream,
+    client: ClientAddress,
     tls: Option<TlsAcceptor>,
     service: Arc<Service>,
     router: Router,
@@ -208,10 +212,10 @@ async fn serve_connection(
     #[cfg(target_os = "linux")]
     let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, 60_000);
     match tls {
-        None => serve_http(stream, router, stopping).await,
+        None => serve_http(stream, client, router, stopping).await,
         Some(tls) => {
             if let Ok(Ok(stream)) = timeout(CLIENT_TIMEOUT, tls.accept(stream)).await {
-                serve_http(stream, router, stopping).await;
+                serve_http(stream, client, router, stopping).await;
             }
         }
     }
@@ -221,13 +225,18 @@ async fn serve_connection(
 /// concerns only its client.
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin,
+    client: ClientAddress,
     router: Router,
     mut stopping: watch::Receiver<()>,
 ) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(64 << 10);
-    let mut connection =
-        std::pin::pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    let router = TowerToHyperService::new(router);
+    let answer = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+        request.extensions_mut().insert(client);
+        router.call(request)
+    });
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), answer));
     tokio::select! {
         biased;
         _ = connection.as_mut() => return,

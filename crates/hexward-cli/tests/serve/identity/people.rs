@@ -1,7 +1,11 @@
 //! Signing in, with the test in the browser's place.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
 
+use hexward_testkit::wait_until;
+use rustix::net::{AddressFamily, SocketType};
 use serde_json::{Value, json};
 use ureq::http::Request;
 use url::Url;
@@ -235,4 +239,39 @@ fn nobody_answers_their_own_ask_by_signing_in_again() {
     }
     first.post(&setup, "/auth/sign-out", json!({})).ok();
     setup.replicas[0].client(text(&issued["token"])).get("/v1/whoami").fails(401, "Bearer");
+}
+
+#[test]
+fn made_up_callbacks_from_one_address_take_only_its_share_and_wait_in_line() {
+    const MORE_THAN_ALL_SLOTS: usize = 270;
+    let (setup, mut stranger) = (Setup::new(), Visitor::default());
+    let path = stranger.begin(&setup, "", person("eve", "none")).replace("code=", "code=made-up-");
+    let (name, value) = stranger.0.first_key_value().unwrap();
+    let request =
+        format!("GET {path} HTTP/1.1\r\nHost: x\r\nCookie: {name}={value}\r\nConnection: close\r\n\r\n");
+    let [from, to] =
+        ["127.0.0.2:0", setup.replicas[1].address()].map(|address| address.parse::<SocketAddr>().unwrap());
+    let send = |_| {
+        let socket = rustix::net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+        rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC).unwrap();
+        rustix::net::bind(&socket, &from).and_then(|()| rustix::net::connect(&socket, &to)).unwrap();
+        let mut stream = TcpStream::from(socket);
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
+    };
+    setup.provider.state().stalled = Some(Vec::new());
+    let waiting: Vec<TcpStream> = (0..MORE_THAN_ALL_SLOTS).map(send).collect();
+    let stalled = || setup.provider.state().stalled.as_ref().unwrap().len();
+    wait_until("the address has used its share", || stalled() >= 32);
+
+    setup.sign_in(person("ann", "on-call"));
+    assert!(stalled() < MORE_THAN_ALL_SLOTS / 2, "{}", stalled());
+
+    setup.provider.state().stalled = None;
+    for mut stream in waiting {
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer.contains("?sign-in=failed"), "{answer}");
+    }
+    assert!(!setup.replicas[1].log().contains("too many requests"));
 }

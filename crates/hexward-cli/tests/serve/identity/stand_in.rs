@@ -25,6 +25,8 @@ pub struct State {
     /// By code: the PKCE challenge, and the ID token.
     pub grants: HashMap<String, (String, String)>,
     pub userinfo: Value,
+    /// While there is a list, it holds the requests with a code that was never given, unanswered.
+    pub stalled: Option<Vec<TcpStream>>,
 }
 
 pub fn now() -> u64 {
@@ -43,9 +45,15 @@ impl StandIn {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let issuer = format!("http://{}", listener.local_addr().unwrap());
-        let (grants, userinfo) = Default::default();
-        let state =
-            Arc::new(Mutex::new(State { key: new_key(), key_fetches: 0, is_down: false, grants, userinfo }));
+        let (grants, userinfo, stalled) = Default::default();
+        let state = Arc::new(Mutex::new(State {
+            key: new_key(),
+            key_fetches: 0,
+            is_down: false,
+            grants,
+            userinfo,
+            stalled,
+        }));
         let provider = Self { issuer: issuer.clone(), state: Arc::clone(&state) };
         thread::spawn(move || listener.incoming().flatten().for_each(|stream| provider.serve(stream)));
         Self { issuer, state }
@@ -79,10 +87,12 @@ impl StandIn {
             head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         reader.read_exact(&mut body).unwrap();
-        let answer = self.answer(
-            head[0].split(' ').nth(1).unwrap(),
-            url::form_urlencoded::parse(&body).into_owned().collect(),
-        );
+        let form: HashMap<String, String> = url::form_urlencoded::parse(&body).into_owned().collect();
+        let is_made_up = form.get("code").is_some_and(|code| !self.state().grants.contains_key(code));
+        if let Some(stalled) = self.state().stalled.as_mut().filter(|_| is_made_up) {
+            return stalled.push(stream);
+        }
+        let answer = self.answer(head[0].split(' ').nth(1).unwrap(), form);
         let (status, body) = answer.map_or((500, String::new()), |body| (200, body.to_string()));
         let _ = write!(
             stream,
