@@ -248,3 +248,34 @@ fn a_removed_tenants_asks_are_redacted_and_its_records_still_verified() {
     wait_until("the ask is redacted", || !fs::read_to_string(&file).unwrap().contains(&secret));
     assert!(site.tenant(&["verify"]).contains("acme: the chains are whole"));
 }
+
+#[test]
+fn an_admins_tokens_are_deleted_a_day_after_their_end_unless_a_session_still_names_them() {
+    let replicas = Replicas::new(None, Site::new());
+    let admin = &replicas.world.admin;
+    let [expired, revoked, issuer, just_revoked, live] = [(); 5].map(|()| replicas.issue(admin, "admin"));
+    let (descendant, worker) = (replicas.issue(&revoked, "approver"), replicas.issue(&issuer, "agent"));
+    let session = worker.post("/v1/sessions", json!({})).ok()["id"].take();
+    replicas.revoke(&just_revoked);
+
+    let Replicas { second, world: World { agent, approver, admin, server, site }, .. } = replicas;
+    drop((second, server));
+    let backdate = |name: String, pointer: &str, time: &str| {
+        let file = site.home.join(format!(".local/state/hexward/service/objects/acme/{name}.json"));
+        let mut stored: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        *stored["object"].pointer_mut(pointer).unwrap() = time.into();
+        fs::write(file, stored.to_string()).unwrap();
+    };
+    backdate(format!("sessions/{}", text(&session)), "/opened_at", "2020-01-01T00:00:00Z");
+    for (client, end) in
+        [(&expired, "expires_at"), (&revoked, "revoked_at"), (&issuer, "revoked_at"), (&agent, "expires_at")]
+    {
+        backdate(format!("tokens/{}", client.id()), &format!("/info/{end}"), "2020-01-02T00:00:00Z");
+    }
+
+    let _server = site.serve(&[]);
+    let is_listed =
+        |client: &Client| site.tenant(&["tokens", "acme"]).lines().any(|line| line.starts_with(client.id()));
+    wait_until("they are deleted", || ![&expired, &revoked, &descendant].into_iter().any(is_listed));
+    assert_eq!([&agent, &approver, &admin, &issuer, &worker, &just_revoked, &live].map(is_listed), [true; 7]);
+}

@@ -5,9 +5,6 @@ use super::tokens::about;
 use crate::Error;
 use crate::model::{Identity, Tenant, Time, Token, TokenInfo};
 
-/// For so long after its end, an agent finds its sessions again.
-const KEEP_SECONDS: u64 = 86_400;
-
 impl Registry {
     /// Returns the text for the person's cookie.
     pub(crate) fn sign_in(&self, tenant: &Tenant, person: &Identity) -> Result<String, Error> {
@@ -54,18 +51,5 @@ impl Registry {
         }
         self.record(tenant, self.operator_for(tenant), "readmitted", about(&token))?;
         self.change_token(tenant, id, |token| token.revoked_at = None)
-    }
-
-    /// Every sign-in adds a token, and the log keeps them all. That of a revoked agent stays, to keep it out.
-    pub(crate) fn forget_ended_identities(&self, tenant: &Tenant) -> Result<(), Error> {
-        // A yes that can still be used needs the token of its approver.
-        let kept = KEEP_SECONDS.saturating_add(tenant.profile.approval_seconds);
-        for Token { info, .. } in self.store.list::<Token>(&tenant.name)? {
-            let is_shut_out = info.is_for_jwts() && info.revoked_at.is_some();
-            if info.subject.is_some() && info.expires_at.after(kept).has_passed() && !is_shut_out {
-                self.store.remove::<Token>(&tenant.name, &info.id)?;
-            }
-        }
-        Ok(())
     }
 }

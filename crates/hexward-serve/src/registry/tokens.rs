@@ -1,11 +1,16 @@
-//! Issuing, listing and revoking tokens.
+//! Issuing, listing, revoking and forgetting tokens.
+
+use std::collections::HashSet;
 
 use hexward::audit::{Actor, Event, Layer};
 use serde_json::{Value, json};
 
 use super::{Lineage, Registry, administration};
 use crate::Error;
-use crate::model::{Role, Tenant, Time, Token, TokenInfo};
+use crate::model::{OPERATOR, Role, Session, Tenant, Time, Token, TokenInfo};
+
+/// For so long after its end, a token is still listed, and an agent that brings a JWT finds its sessions again.
+const KEEP_SECONDS: u64 = 86_400;
 
 impl Registry {
     /// Issues a token as the operator. Its text is returned once, and stored nowhere.
@@ -29,7 +34,7 @@ impl Registry {
         self.revoke_as(self.operator_for(tenant), tenant, id)
     }
 
-    /// All that were issued, the oldest first. Those from an identity provider are forgotten a day after their end.
+    /// The oldest first. Only those that the operator issued stay for ever after their end.
     pub fn tokens(&self, tenant: &Tenant) -> Result<Vec<TokenInfo>, Error> {
         let mut tokens: Vec<_> = self.lineages(tenant)?.into_iter().map(|lineage| lineage.token).collect();
         tokens.sort_by_key(|token| token.issued_at);
@@ -64,6 +69,38 @@ impl Registry {
             log.append(Event::new(Layer::Settings, "revoked", about(token))).map_err(Error::guard)?;
         }
         Ok(revoked.clone())
+    }
+
+    /// Admins and sign-ins add tokens without bound, and the log keeps them all.
+    pub(crate) fn forget_ended_tokens(&self, tenant: &Tenant) -> Result<(), Error> {
+        // A yes that can still be used needs the token of its approver.
+        let grace = KEEP_SECONDS.saturating_add(tenant.profile.approval_seconds);
+        let (all, sessions) = (self.lineages(tenant)?, self.store.list::<Session>(&tenant.name)?);
+        let is_needed = |Lineage { token, .. }: &&Lineage| {
+            let end = token.revoked_at.map_or(token.expires_at, |revoked| revoked.min(token.expires_at));
+            // Its issuers must not come to review the changes that it may have made there.
+            let could_use = |session: &Session| {
+                session.user == token.user
+                    && session.opened_at <= end
+                    && session.ended_at.is_none_or(|ended| token.issued_at <= ended)
+            };
+            let has_purpose = match token.is_for_jwts() {
+                // It keeps a revoked agent out.
+                true => token.revoked_at.is_some(),
+                false if token.subject.is_none() && token.issued_by.as_deref() == Some(OPERATOR) => true,
+                false => token.role != Role::Approver && sessions.iter().any(could_use),
+            };
+            has_purpose || !end.after(grace).has_passed()
+        };
+        let needed: HashSet<&String> = all
+            .iter()
+            .filter(is_needed)
+            .flat_map(|kept| kept.issuers.iter().chain([&kept.token.id]))
+            .collect();
+        for Lineage { token, .. } in all.iter().filter(|lineage| !needed.contains(&lineage.token.id)) {
+            self.store.remove::<Token>(&tenant.name, &token.id)?;
+        }
+        Ok(())
     }
 
     pub(super) fn change_token(

@@ -77,7 +77,7 @@ impl Service {
         for alert in store.list::<Alert>(name)?.iter().rev().skip(KEEP_ALERTS) {
             store.remove::<Alert>(name, &alert.id)?;
         }
-        self.registry.forget_ended_identities(tenant)?;
+        self.registry.forget_ended_tokens(tenant)?;
         self.clean_up_sessions(tenant)
     }
 
