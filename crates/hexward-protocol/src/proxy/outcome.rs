@@ -37,7 +37,7 @@ pub enum NetworkOutcome {
         /// What sort it is.
         kind: String,
     },
-    /// It is listed only by a range or `:*`, where nothing waits for a direct connection.
+    /// It is listed, and nothing waits there for a direct connection: as under a range, or at an address outside a pod.
     ProxyOnly,
     /// It is listed for certain requests, and this is none of them.
     UnlistedRequest {
@@ -115,8 +115,8 @@ impl NetworkOutcome {
                  nothing but read. Run `git fetch` in a call of its own. From now on, a call that fetches and does more asks."
             ),
             Self::ProxyOnly => refused(format!(
-                "it is listed only by a range or `:*`, which need a program that uses the proxy variables. \
-                 A person can run `hexward allow {destination}`."
+                "it is listed, but this sandbox reaches it only through the proxy. Have the program use the proxy \
+                 variables. If no rule has this very host and port, `hexward allow {destination}` may open it directly."
             )),
         })
     }
@@ -168,5 +168,20 @@ impl CredentialOutcome {
             Self::Unavailable { error } => error,
         };
         Some(format!("the credential {name} was not sent to {destination}: {why}."))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In a pod it also comes of an address that is listed exactly.
+    #[test]
+    fn a_direct_connection_is_not_blamed_on_a_kind_of_rule() {
+        let said = NetworkOutcome::ProxyOnly.explain("192.0.2.1:5432").unwrap();
+        assert!(
+            said.contains("use the proxy variables") && !said.contains("range") && !said.contains(":*"),
+            "{said}"
+        );
     }
 }
