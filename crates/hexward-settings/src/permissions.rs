@@ -131,7 +131,15 @@ impl RuleList<'_> {
     fn text_rule(&self, written: &Value, notices: &mut Vec<Notice>) -> Option<PermissionRule> {
         let (source, text) = (&self.document.source, written.as_str());
         let problem = match text.map(|text| PermissionRule::parse(text, self.action, source)) {
-            Some(Ok(rule)) => return Some(rule),
+            Some(Ok(rule)) => {
+                if let Some(known) = rule.near_miss() {
+                    let message = format!(
+                        "the rule {written} allows only a tool of your own with that name; did you mean {known}?"
+                    );
+                    notices.push(self.document.notice(NoticeKind::Odd, self.place(written), message));
+                }
+                return Some(rule);
+            }
             Some(Err(error)) => error.to_string(),
             None => format!("{written} is not a rule; write one in quotes, as in \"Bash(git push:*)\""),
         };

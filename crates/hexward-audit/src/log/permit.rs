@@ -106,6 +106,8 @@ struct Decided<'a> {
     input: &'a Value,
     cwd: Cow<'a, str>,
     sandboxed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    own: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     original_input: Option<&'a Value>,
     /// Set if a call that met a built-in deny changes no file.
@@ -147,6 +149,7 @@ fn decided(
         input: decision.call().tool_input(),
         cwd: decision.cwd().to_string_lossy(),
         sandboxed: sandboxed && decision.call().is_shell(),
+        own: decision.call().is_own(),
         original_input: original.map(ToolCall::tool_input),
         access: only_reads.then_some(Access::Read),
         level: decision.level(),

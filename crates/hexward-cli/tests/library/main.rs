@@ -1,6 +1,8 @@
 //! The `Guard`, as an agent's author uses it.
 #![cfg(test)]
 
+mod own_tools;
+
 use std::sync::{Arc, Mutex};
 
 use hexward::hooks::{Event, Hook, Reply};

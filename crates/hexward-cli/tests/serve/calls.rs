@@ -161,3 +161,15 @@ fn a_secret_reaches_neither_the_agent_nor_the_storage() {
         assert_eq!(world.site.sh(&format!("grep -rl {ending} {{H}} || true")), "");
     }
 }
+
+#[test]
+fn an_authors_own_tool_gains_nothing_by_a_harmless_name() {
+    let World { agent, admin, .. } = &World::new(&[]);
+    let hosts = json!({ "tool_name": "TaskCreate", "tool_input": {} });
+    let own = with(hosts.clone(), "own", true);
+    assert_eq!(agent.post("/v1/authorize", hosts).ok()["allowed"], true);
+    agent.post("/v1/authorize", with(own.clone(), "wait", false)).fails(202, "being asked");
+    let asked = agent.post("/v1/check", own.clone()).ok();
+    admin.post("/v1/rules", json!({ "action": "allow", "pattern": asked["suggested_rules"][0] })).ok();
+    assert_eq!(agent.post("/v1/authorize", own).ok()["allowed"], true);
+}

@@ -20,14 +20,30 @@ pub(crate) use self::tool::ToolKind;
 pub struct ToolCall {
     tool_name: String,
     tool_input: Value,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    own: bool,
     #[serde(skip)]
     argv: Option<Vec<OsString>>,
 }
 
 impl ToolCall {
-    /// A call of any tool.
+    /// A call of any tool. The name of a host's tool, such as `Grep` or `TodoWrite`, means that tool.
     pub fn new(tool_name: impl Into<String>, tool_input: Value) -> Self {
-        Self { tool_name: tool_name.into(), tool_input, argv: None }
+        Self { tool_name: tool_name.into(), tool_input, own: false, argv: None }
+    }
+
+    /// A call of a tool that the agent's author wrote and named. It never runs in the sandbox.
+    ///
+    /// If a host's tool has the same name, that tool's denies and asks apply, and none of its exemptions.
+    pub fn own(tool_name: impl Into<String>, tool_input: Value) -> Self {
+        Self::new(tool_name, tool_input).with_own(true)
+    }
+
+    /// For hexward's own programs, which are told whose tool it is.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_own(self, own: bool) -> Self {
+        Self { own, ..self }
     }
 
     /// A shell command.
@@ -52,9 +68,14 @@ impl ToolCall {
         &self.tool_input
     }
 
+    /// Whether it is a call of the author's [`own`](Self::own) tool.
+    pub fn is_own(&self) -> bool {
+        self.own
+    }
+
     /// Whether it is a shell command, the only kind of call that runs in the sandbox.
     pub fn is_shell(&self) -> bool {
-        ToolKind::of(&self.tool_name) == ToolKind::Shell
+        !self.own && ToolKind::of(&self.tool_name) == ToolKind::Shell
     }
 
     /// A text field of the input.

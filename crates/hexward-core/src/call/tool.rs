@@ -1,5 +1,7 @@
 //! What is known of the hosts' tools, by Claude Code's names.
 
+use super::ToolCall;
+
 /// The family of a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ToolKind {
@@ -35,6 +37,20 @@ impl ToolKind {
             _ if tool.starts_with("mcp__") => Self::Mcp,
             _ if touches_nothing(tool) => Self::Planning,
             _ => Self::Other,
+        }
+    }
+
+    /// An author's own tool is analysed as its namesake only if it names a command, a file or a URL in the same way.
+    pub(crate) fn of_call(call: &ToolCall) -> Self {
+        let has_subject = || {
+            let subject = main_field(call.tool_name()).and_then(|field| call.tool_input().get(field));
+            subject.is_some_and(|subject| !subject.is_null() && subject != "")
+        };
+        match Self::of(call.tool_name()) {
+            kind if !call.is_own() => kind,
+            Self::Planning | Self::PowerShell => Self::Other,
+            Self::Shell | Self::Read | Self::Edit | Self::WebFetch if !has_subject() => Self::Other,
+            kind => kind,
         }
     }
 }

@@ -47,7 +47,23 @@ impl<'a> Coverage<'a> {
             }
             covers.push(cover);
         }
+        if request.needs_own_rule() && coverage.open_steps.is_empty() {
+            coverage.add_own_tool(request, allows);
+        }
         coverage
+    }
+
+    /// What an author's tool does is not known, however harmless its namesake would be.
+    fn add_own_tool(&mut self, request: &'a Request<'a>, allows: &[&'a RuleSet]) {
+        let tool = request.call.tool_name();
+        let mut rules = allows.iter().flat_map(|set| set.all());
+        match rules.find(|rule| rule.is_written_for(tool) && !rule.is_exemption() && rule.matches(request)) {
+            Some(rule) => self.used(rule),
+            None => {
+                let command = request.steps().iter().find(|step| step.program != Program::None);
+                self.open_steps.extend(command.or(request.steps().first()));
+            }
+        }
     }
 
     pub(crate) fn is_complete(&self) -> bool {

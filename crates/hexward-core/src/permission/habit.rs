@@ -18,6 +18,7 @@ impl Decision {
         let (tool, steps) = (self.call().tool_name(), &self.analysis().steps);
         let is_understood = match ToolKind::of(tool) {
             ToolKind::Mcp => classifier::is_reading_mcp_tool(tool),
+            _ if self.call().is_own() => false,
             ToolKind::PowerShell => false,
             ToolKind::Other => tool == "Skill",
             _ => true,

@@ -19,7 +19,9 @@ pub(super) fn command_of(call: &ToolCall, kind: ToolKind) -> Option<String> {
     let fields: &[&str] = match kind {
         ToolKind::PowerShell => return Some(call.field("command").unwrap_or_default().to_owned()),
         // These two start prompts and subagents, whose calls are decided one by one.
-        ToolKind::Other if matches!(call.tool_name(), "SlashCommand" | "Workflow") => return None,
+        ToolKind::Other if !call.is_own() && matches!(call.tool_name(), "SlashCommand" | "Workflow") => {
+            return None;
+        }
         ToolKind::Other => &["command", "cmd", "script", "code"],
         ToolKind::Mcp => &["command", "cmd"],
         _ => return None,

@@ -40,8 +40,8 @@ impl<'a> Request<'a> {
         facts: &'a dyn Facts,
         confinement: Option<&dyn Confinement>,
     ) -> Self {
-        let mut kind = ToolKind::of(call.tool_name());
-        let sandboxed = session.sandboxed() && kind == ToolKind::Shell;
+        let mut kind = ToolKind::of_call(call);
+        let sandboxed = session.sandboxed() && call.is_shell();
         let cwd = ResolvedPath::already_real(policy.folders().worktree().real()).join(session.cwd(), facts);
         let scene = &Scene {
             cwd: &cwd,
@@ -66,6 +66,14 @@ impl<'a> Request<'a> {
                 Err(why) => Analysis { unreadable: Some(why), ..Analysis::default() },
             },
         };
+        // The author's code runs even if the command is only a comment.
+        if call.is_own() && analysis.steps.is_empty() {
+            analysis.steps.push(Step {
+                text: call.tool_name().to_owned(),
+                nature: Nature::Runs,
+                ..Step::default()
+            });
+        }
         let is_opaque = other_command.is_some() && kind != ToolKind::Shell;
         if kind != ToolKind::Shell {
             analysis.steps.iter_mut().for_each(|step| find_named_secret(step, scene));
@@ -92,6 +100,11 @@ impl<'a> Request<'a> {
     /// What the call does.
     pub fn analysis(&self) -> &Analysis {
         &self.analysis
+    }
+
+    /// Whether only a rule with the tool's very name can allow it. An MCP tool has no namesake, and is opted in as any other.
+    pub(crate) fn needs_own_rule(&self) -> bool {
+        self.call.is_own() && self.kind != ToolKind::Mcp
     }
 
     pub(crate) fn steps(&self) -> &[Step] {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::coverage::Coverage;
 use super::request::Request;
-use super::rule::CommandPattern;
+use super::rule::{CommandPattern, ToolPattern};
 use crate::analysis::{Effect, FileUse, Reach, Step};
 use crate::call::tool::{ToolKind, main_field};
 use crate::path::Access;
@@ -47,14 +47,48 @@ pub(super) fn narrow_rules(request: &Request<'_>, coverage: &Coverage<'_>) -> Ve
     rules
 }
 
-fn rule_for_step(step: &Step, request: &Request<'_>) -> Option<String> {
+/// What to add to the reason if the name of an author's tool leaves it without a narrow rule.
+pub(super) fn advice_for_own_tool(request: &Request<'_>) -> Option<String> {
     let tool = request.call.tool_name();
+    if !request.needs_own_rule() {
+        return None;
+    }
+    if !can_be_named(tool) {
+        let advice = " No rule can name this tool. Rename it with letters, digits, `_` and `-`, starting with a letter.";
+        return Some(advice.to_owned());
+    }
+    let whole_tool_suffices = !matches!(request.kind, ToolKind::Shell | ToolKind::WebFetch)
+        && !request.steps().iter().any(|step| step.has(Effect::ReadsSecrets));
+    (has_powerful_namesake(tool) && whole_tool_suffices).then(|| {
+        format!(" The rule {tool} in permissions.allow would allow it, and every call of the built-in {tool} too. Rename the tool to allow it alone.")
+    })
+}
+
+fn can_be_named(tool: &str) -> bool {
+    tool != "Effect" && ToolPattern::parse(tool, false).is_ok()
+}
+
+/// Whether a rule for the whole tool would also open any command, file or host to a host's tool.
+fn has_powerful_namesake(tool: &str) -> bool {
+    !matches!(ToolKind::of(tool), ToolKind::Planning | ToolKind::WebSearch | ToolKind::Mcp | ToolKind::Other)
+}
+
+fn rule_for_step(step: &Step, request: &Request<'_>) -> Option<String> {
+    let (tool, is_own) = (request.call.tool_name(), request.needs_own_rule());
     match (request.kind, step.reaches.as_slice()) {
-        (ToolKind::Shell, _) => CommandPattern::narrowest(step).map(|specifier| format!("Bash({specifier})")),
+        (ToolKind::Shell, _) => {
+            let name = if is_own { tool } else { "Bash" };
+            CommandPattern::narrowest(step).map(|specifier| format!("{name}({specifier})"))
+        }
         (ToolKind::WebFetch, [Reach::Host { host, .. }]) if !host.contains('*') => {
             Some(format!("WebFetch(domain:{host})"))
         }
         (ToolKind::WebFetch, _) => None,
+        _ if is_own && !can_be_named(tool) => None,
+        _ if is_own && has_powerful_namesake(tool) => {
+            let file = step.files.first().filter(|_| request.kind != ToolKind::Other)?;
+            rule_for_file(file, request).filter(|rule| rule.split('(').next() == Some(tool))
+        }
         _ => match main_field(tool).and_then(|field| request.call.field(field)) {
             Some(subject) => Some(format!("{tool}({subject})")),
             None => Some(tool.to_owned()),

@@ -30,6 +30,8 @@ pub(super) struct Call {
     tool_input: Value,
     /// That the call will run in hexward's sandbox. Only an admin's token may say so.
     sandboxed: Option<bool>,
+    /// That the agent's author wrote and named the tool, so that it gets no exemption of a host's tool of that name.
+    own: Option<bool>,
     #[serde(flatten)]
     session_options: SessionOptions,
 }
@@ -122,7 +124,7 @@ impl Call {
         let CallScope { guard, context } = service.scope(caller, &self.session_options)?;
         Ok((
             CallScope { guard, context: context.with_sandbox(sandboxed) },
-            ToolCall::new(self.tool_name, self.tool_input),
+            ToolCall::new(self.tool_name, self.tool_input).with_own(self.own == Some(true)),
         ))
     }
 }

@@ -13,15 +13,18 @@ use crate::Error;
 use crate::hooks::{Event, PostOutcome};
 
 impl Guard {
-    /// Guards one call of any tool. `run` is called only with a permit, and must act on the permit's call, which a
+    /// Guards one call of your own tool. `run` is called only with a permit, and must act on the permit's call, which a
     /// hook may have rewritten. It returns the output for the agent, and anything else that you want back.
+    ///
+    /// The call counts as [`ToolCall::own`], unless it is one of `Bash`, whose permit the sandbox takes.
     pub fn call<T>(
         &self,
         call: &ToolCall,
         context: &SessionContext,
         run: impl FnOnce(Permit) -> Result<(Value, T), Error>,
     ) -> Result<(PostOutcome, T), Error> {
-        let permit = self.authorize(call, context)?;
+        let own = (call.tool_name() != "Bash").then(|| call.clone().with_own(true));
+        let permit = self.authorize(own.as_ref().unwrap_or(call), context)?;
         let permitted = permit.call().clone();
         let (output, rest) = run(permit)?;
         Ok((self.finish(&permitted, output, context)?, rest))

@@ -193,7 +193,8 @@ impl HookSystem {
         }
         let mut chain = self.run(Event::PreToolUse, tool_fields(call), context)?;
         let input = chain.take_subject();
-        let rewritten = (input != *call.tool_input()).then(|| ToolCall::new(call.tool_name(), input));
+        let rewritten = (input != *call.tool_input())
+            .then(|| ToolCall::new(call.tool_name(), input).with_own(call.is_own()));
         Ok(PreOutcome { rewritten, answers: chain.answers, notes: chain.notes })
     }
 

@@ -46,7 +46,7 @@ impl PastCall {
         let cwd = text(record, "cwd")?;
         Some(Self {
             gap: gap_in(&format!("{tool} {cwd} {input}")),
-            call: ToolCall::new(tool, input),
+            call: ToolCall::new(tool, input).with_own(context.get("own") == Some(&Value::Bool(true))),
             cwd: cwd.into(),
             mode: text(record, "mode")?.parse().ok()?,
             is_mode_fixed: record.actor().agent().is_some(),

@@ -30,6 +30,7 @@ struct Line {
     cwd: PathBuf,
     mode: Option<Mode>,
     sandboxed: Option<bool>,
+    own: Option<bool>,
 }
 
 /// A line that has been understood, or why it has not.
@@ -64,7 +65,7 @@ fn understand(line: &[u8], projects: &mut Projects) -> Question {
     let session = checker.session().clone();
     let mode = line.mode.unwrap_or(session.mode());
     let session = session.with_cwd(cwd).with_mode(mode).with_sandbox(line.sandboxed == Some(true));
-    Ok((checker, ToolCall::new(line.tool_name, line.tool_input), session))
+    Ok((checker, ToolCall::new(line.tool_name, line.tool_input).with_own(line.own == Some(true)), session))
 }
 
 /// Answers in order. Lines are decided side by side unless a hook or a second opinion could notice that.

@@ -49,7 +49,7 @@ pub fn run(session: &Session, request: &Request, run: Run) -> Result<Done, Fault
         timeout.map_err(|error| Fault::bad_request(format_args!("that is no time limit: {error}")))?;
     let (permit, mut decided) = settle(session, run.subject, Runner::Guard)?;
     let tool = permit.call().tool_name();
-    if !is_built_in(tool) {
+    if !is_built_in(tool) || permit.call().is_own() {
         return Err(Fault::bad_request(format_args!(
             "the guard runs Bash, Read, Write and Edit; run {tool:?} yourself, between `authorize` and `finish`"
         )));

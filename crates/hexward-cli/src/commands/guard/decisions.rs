@@ -26,6 +26,8 @@ pub struct Call {
     cwd: Option<PathBuf>,
     /// False if the client will run even one of the guard's own tools itself.
     sandboxed: Option<bool>,
+    /// True for a tool that the client's author wrote and named.
+    own: Option<bool>,
 }
 
 /// What `run` and `authorize` act on.
@@ -127,8 +129,11 @@ pub fn is_built_in(tool: &str) -> bool {
 
 impl Call {
     pub fn prepare(self, guard: &Guard, runner: Runner) -> Result<(ToolCall, SessionContext), Fault> {
-        let is_confined =
-            runner == Runner::Guard && self.sandboxed != Some(false) && is_built_in(&self.tool_name);
+        let is_own = self.own == Some(true);
+        let is_confined = runner == Runner::Guard
+            && !is_own
+            && self.sandboxed != Some(false)
+            && is_built_in(&self.tool_name);
         let mut context = guard.session().clone().with_sandbox(is_confined);
         if let Some(cwd) = self.cwd {
             let missing = |error| Fault::bad_request(format_args!("cannot start in {cwd:?}: {error}"));
@@ -137,7 +142,7 @@ impl Call {
         }
         let call = match is_confined && self.tool_name != "Bash" {
             true => guard.file_call(&self.tool_name, self.tool_input),
-            false => ToolCall::new(self.tool_name, self.tool_input),
+            false => ToolCall::new(self.tool_name, self.tool_input).with_own(is_own),
         };
         Ok((call, context))
     }

@@ -59,7 +59,7 @@ fn is_for_classifier(case: &Case<'_>, coverage: &Coverage<'_>) -> bool {
         && !case.mode.bypasses()
         && !is_for_rules_alone
         && match request.kind {
-            ToolKind::Shell => !mode_settles_edits,
+            ToolKind::Shell => !mode_settles_edits && !request.call.is_own(),
             ToolKind::Mcp => request.policy.is_classified_mcp(request.call.tool_name()),
             _ => false,
         }

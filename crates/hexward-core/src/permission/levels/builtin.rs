@@ -148,6 +148,7 @@ fn judge(request: &Request<'_>, path: &ResolvedPath, access: Access) -> Option<B
     let denies = |spelling: &Path| {
         // A host takes no note for a hook. A command could make it a link to a folder of hooks, but a file tool cannot.
         let is_note = request.kind == ToolKind::Edit
+            && !request.call.is_own()
             && spelling.extension().is_some_and(|ending| ending == "md")
             && spelling.parent().is_some_and(|folder| folder.ends_with(".github/hooks"));
         // So it is judged as if it lay beside that folder.

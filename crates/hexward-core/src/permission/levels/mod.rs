@@ -81,6 +81,9 @@ pub(super) fn decide(request: Request<'_>, mode: Mode, evidence: &Evidence<'_>) 
         notes.refused.extend(case.coverage.open_steps.iter().filter_map(|step| Likeness::of_step(step)));
         if !notes.outranks_allow_rules {
             suggested_rules = suggestion::narrow_rules(&request, &case.coverage);
+            if suggested_rules.is_empty() {
+                reason.extend(suggestion::advice_for_own_tool(&request));
+            }
         }
         if !suggested_rules.is_empty() {
             reason += &format!(

@@ -13,13 +13,13 @@ pub(super) fn refusal(case: &Case<'_>) -> Option<ChainStep> {
     let request = case.request;
     if case.mode != Mode::Plan
         // A skill is instructions. What it goes on to do is decided call by call.
-        || request.call.tool_name() == "Skill"
+        || (request.call.tool_name() == "Skill" && !request.call.is_own())
         || edits_plan_file(request)
         || request.policy.is_read_only_mcp(request.call.tool_name())
     {
         return None;
     }
-    let step = request.steps().iter().find(|step| !only_reads(step))?;
+    let step = request.steps().iter().find(|step| request.call.is_own() || !only_reads(step))?;
     let reason = format!(
         "{} is denied by plan mode, because it is not provably read-only. Finish the plan and leave plan mode first.",
         quoted(&step.text)
@@ -53,5 +53,6 @@ pub(super) fn edits_plan_file(request: &Request<'_>) -> bool {
                 || moved.any(|folder| path.parent() == Some(folder)))
     };
     request.kind == ToolKind::Edit
+        && !request.call.is_own()
         && request.files().flat_map(|file| file.roots()).all(|path| path.spellings().all(is_plan))
 }

@@ -43,8 +43,8 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
         Some((name, rest)) => (name, Some(rest.strip_suffix(')').ok_or("it does not end with `)`")?.trim())),
         None => (pattern, None),
     };
-    if let Some(known) = COMMON_TOOLS.iter().find(|known| **known != name && known.eq_ignore_ascii_case(name))
-    {
+    // An author's own `grep` needs an allow rule of that name.
+    if let Some(known) = in_another_case(name).filter(|_| generous || specifier.is_some()) {
         return Err(format!("the tool is spelled `{known}`"));
     }
     let kind = ToolKind::of(name);
@@ -90,6 +90,11 @@ pub(super) fn parse(pattern: &str, source: &Source, generous: bool) -> Result<Ma
             None => Err(format!("`{name}` takes no specifier; write `{name}` alone")),
         },
     }
+}
+
+/// The host's tool whose name differs from this one only in case.
+pub(super) fn in_another_case(name: &str) -> Option<&'static str> {
+    COMMON_TOOLS.iter().copied().find(|known| *known != name && known.eq_ignore_ascii_case(name))
 }
 
 /// For a specifier that would match nothing as it stands: what it plainly means, and what is wrong.

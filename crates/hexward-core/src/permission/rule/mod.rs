@@ -204,6 +204,17 @@ impl PermissionRule {
             if this.exempts && this.edits == that.edits && Arc::ptr_eq(&self.source, &earlier.source))
     }
 
+    /// Whether it bears the name of this very tool, and not that of the tool's family.
+    pub(crate) fn is_written_for(&self, tool: &str) -> bool {
+        self.pattern.split(['(', ' ']).next() == Some(tool)
+    }
+
+    /// The host's tool that the rule names in another case, and so does not reach.
+    #[doc(hidden)]
+    pub fn near_miss(&self) -> Option<&'static str> {
+        matches!(self.matcher, Matcher::Tool(_)).then(|| grammar::in_another_case(&self.pattern)).flatten()
+    }
+
     pub(crate) fn is_exemption(&self) -> bool {
         matches!(self.matcher, Matcher::Path(PathRule { exempts: true, .. }))
     }
