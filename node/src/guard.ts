@@ -8,6 +8,7 @@ import { exchange, type ExchangeOptions, unlessAborted } from "./exchange.js";
 import { Hooks } from "./hooks.js";
 import { findProgram } from "./program.js";
 import { Service } from "./service.js";
+import { Thrown } from "./thrown.js";
 import type {
   Abortable,
   Answer,
@@ -58,6 +59,9 @@ interface Subject {
   call: Call;
   decided?: { decision: Decision; ticket: number | undefined };
 }
+
+/** Names a method that only the adapters use. */
+export const DEFER = Symbol("defer");
 
 const inUse = new Set<Guard[]>();
 const forgotten = new FinalizationRegistry<Transport>((transport) => transport.release());
@@ -143,19 +147,19 @@ export class Guard {
 
   /** Creates or replaces a file, and makes the folders above it. */
   async write(path: string, content: string, options: CallOptions = {}): Promise<FileResult> {
-    const call = newCall("Write", { file_path: path, content }, options);
+    const call = changeCall("Write", path, { content }, options);
     return fileResultFrom(await this.#run({ call }, undefined, options));
   }
 
   /** Replaces `oldText`, which must stand in the file exactly once, with `newText`. */
   async edit(path: string, oldText: string, newText: string, options: CallOptions = {}): Promise<FileResult> {
-    const call = newCall("Edit", { file_path: path, old_string: oldText, new_string: newText }, options);
+    const call = changeCall("Edit", path, { old_string: oldText, new_string: newText }, options);
     return fileResultFrom(await this.#run({ call }, undefined, options));
   }
 
   /**
    * Guards one call of your own tool. If it is allowed, `run` gets the input that was judged.
-   * It runs in your process, outside the sandbox. Its result passes the hooks and redaction.
+   * It runs in your process, outside the sandbox. What it returns or throws passes the hooks and redaction.
    */
   async call<Input extends object, Output>(
     tool: string,
@@ -163,7 +167,7 @@ export class Guard {
     run: (input: Input) => Output | PromiseLike<Output>,
     options: CallOptions = {},
   ): Promise<ToolResult<Output>> {
-    const call = newCall(tool, input, { cwd: options.cwd, sandboxed: false });
+    const call = newCall(tool, input, { cwd: options.cwd, own: true });
     const permit = await this.#authorize({ call }, undefined, options);
     // The caller's own object stays, unless a hook or the caller has changed it since.
     const isAsJudged = !permit.rewritten && isDeepStrictEqual(plain(input), call.tool_input);
@@ -171,8 +175,8 @@ export class Guard {
     try {
       output = await run(isAsJudged ? input : (permit.toolInput as Input));
     } catch (error) {
-      await this.finish(permit, { error });
-      throw error;
+      const thrown = new Thrown(error);
+      throw thrown.redacted((await this.finish(permit, thrown.output)).output);
     }
     return this.finish(permit, output);
   }
@@ -196,11 +200,20 @@ export class Guard {
     return (await this.#decide(newCall(tool, input, options), options.signal)).decision;
   }
 
+  /** Stands for a service's decision, which `run` or `authorize` will get. */
+  [DEFER](tool: string, input: object, options: DecideOptions): Decision {
+    const call = newCall(tool, input, options);
+    const reason = "The service has yet to decide.";
+    const decision = decisionFrom({ ...call, action: "ask", level: 6, reason, chain: [] });
+    this.#subjects.set(decision, { call, decided: { decision, ticket: undefined } });
+    return decision;
+  }
+
   /** Carries out exactly the Bash, Read, Write or Edit call that was decided. */
   async run(decision: Decision, options: ApprovalOptions & CommandOptions = {}): Promise<BashResult | FileResult> {
     const subject = this.#subjectOf(decision);
     const tool = subject.call.tool_name;
-    if (!BUILT_IN_TOOLS.includes(tool)) {
+    if (!BUILT_IN_TOOLS.includes(tool) || subject.call.own) {
       const advice = `run ${JSON.stringify(tool)} yourself, between \`authorize\` and \`finish\``;
       throw new HexwardError("bad_request", `the guard runs Bash, Read, Write and Edit; ${advice}`);
     }
@@ -345,11 +358,19 @@ function unsupported(name: keyof typeof NOT_REMOTE): HexwardError {
   return new HexwardError("unsupported", `\`${name}\` does not work with a service: ${NOT_REMOTE[name]}`);
 }
 
-function newCall(tool: string, input: object, { cwd, sandboxed }: DecideOptions): Call {
+function newCall(tool: string, input: object, { cwd, sandboxed, own }: DecideOptions): Call {
   if (typeof input !== "object" || input === null || Array.isArray(input)) {
     throw new TypeError(`a tool's input is an object, such as { command: "ls" }`);
   }
-  return { tool_name: tool, tool_input: plain(input), cwd, sandboxed };
+  return { tool_name: tool, tool_input: plain(input), cwd, sandboxed, own };
+}
+
+/** A buffer would be written with the bytes that are no UTF-8 replaced. */
+function changeCall(tool: string, path: string, texts: Record<string, string>, options: CallOptions): Call {
+  if (Object.values(texts).some((text) => typeof text !== "string")) {
+    throw new TypeError("the file tools take text; pass a string");
+  }
+  return newCall(tool, { file_path: path, ...texts }, options);
 }
 
 /** Nothing else counts, since the "n" that a person typed is truthy too. */

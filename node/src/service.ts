@@ -95,7 +95,7 @@ export class Service implements Transport {
 
   async #carryOut(method: string, params: Fields, turn: Turn): Promise<unknown> {
     const call: Call | undefined = params.call?.tool_name === undefined ? params.subject?.call : params.call;
-    const named = { tool_name: call?.tool_name, tool_input: call?.tool_input };
+    const named = { tool_name: call?.tool_name, tool_input: call?.tool_input, own: call?.own };
     const scope = call?.cwd ? { ...this.#scope, cwd: posix.resolve(this.#scope.cwd, call.cwd) } : this.#scope;
     const post = (path: string, body: Fields) => this.#fetch(turn, "POST", path, { ...body, ...scope });
     switch (method) {

@@ -51,6 +51,8 @@ export interface CallOptions extends Abortable {
 export interface DecideOptions extends CallOptions {
   /** Say false if you will run a shell command or a file tool yourself. */
   sandboxed?: boolean | undefined;
+  /** Say true for a tool that you wrote and named, so that it is not taken for a host's tool of that name. */
+  own?: boolean | undefined;
 }
 
 export interface CommandOptions extends Abortable {

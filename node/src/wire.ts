@@ -11,6 +11,7 @@ export interface Call {
   tool_input: Fields;
   cwd?: string | undefined;
   sandboxed?: boolean | undefined;
+  own?: boolean | undefined;
 }
 
 export interface Fault {
@@ -42,13 +43,20 @@ export function plain(value: unknown): any {
   const text = JSON.stringify(value, function (this: Fields, key, converted: unknown) {
     const original: unknown = this[key];
     if (original instanceof Uint8Array) return new TextDecoder().decode(original);
-    if (converted instanceof Map) return Object.fromEntries(converted);
+    if (converted instanceof Map || isHeaders(converted)) return Object.fromEntries(converted);
+    if (converted instanceof URLSearchParams) return String(converted);
     if (converted instanceof Set) return [...converted];
-    if (converted instanceof Error) return { ...converted, name: converted.name, message: converted.message };
+    if (converted instanceof Error) {
+      return { ...converted, name: converted.name, message: converted.message, cause: converted.cause };
+    }
     if (typeof converted === "bigint") return String(converted);
     return typeof converted === "string" ? converted.toWellFormed() : converted;
   });
   return JSON.parse(text ?? "null");
+}
+
+export function asText(output: unknown): string {
+  return typeof output === "string" ? output : (JSON.stringify(output) ?? "");
 }
 
 export function decisionFrom(fields: Fields): Decision {
@@ -109,6 +117,11 @@ export function lineSplitter(): (piece: string) => string[] {
     begun = parts.pop() ?? "";
     return parts;
   };
+}
+
+/** By its tag, since the first use of the global `Headers` loads all of `fetch`. */
+function isHeaders(value: unknown): value is Headers {
+  return typeof value === "object" && Object.prototype.toString.call(value) === "[object Headers]";
 }
 
 function lines(...parts: (string | false | 0 | null)[]): string {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { inspect } from "node:util";
 
 import { Refused } from "hexward";
 
@@ -50,6 +51,7 @@ export function testEitherGuard(prepare) {
     await guard.edit("notes/a.txt", "one", "two");
     assert.equal(readFileSync(`${scratch.work}/notes/a.txt`, "utf8"), `two\u2028\ntoken ${SECRET}\n`);
     assert.equal(await guard.read("notes/a.txt"), "two\u2028\ntoken [REDACTED]\n");
+    await assert.rejects(guard.write("notes/a.txt", Buffer.of(0xff)), /take text/);
     await assert.rejects(guard.read("missing.txt"), { code: "not_found" });
     await assert.rejects(guard.edit("notes/a.txt", "three", "four"), { code: "file_failed" });
   });
@@ -117,6 +119,8 @@ export function testEitherGuard(prepare) {
     assert.equal(await lookup({}, () => {}), undefined);
     const hidden = new Map([["all", new Set([Buffer.from(SECRET), "\ud83d"])]]);
     assert.deepEqual(await lookup({}, () => hidden), { all: ["[REDACTED]", "\ufffd"] });
+    const parts = [new Headers({ a: SECRET }), new URLSearchParams({ a: SECRET }), new Error("a", { cause: SECRET })];
+    for (const part of parts) assert.match(inspect(await lookup({}, () => part)), /REDACTED/);
     await assert.rejects(
       lookup({}, () => [SECRET].values()),
       /cannot be redacted/,
@@ -129,6 +133,46 @@ export function testEitherGuard(prepare) {
       guard.call("mcp__db__drop", { table: "t" }, () => assert.fail()),
       Refused,
     );
+  });
+
+  scenario("an own tool gains nothing by the name of a host's", async (guard) => {
+    for (const [name, input, rule] of [
+      ["TaskCreate", {}, "TaskCreate"],
+      ["Bash", { command: "ls" }, "Bash(ls)"],
+    ]) {
+      assert.equal((await guard.check(name, input)).action, "allow");
+      assert.deepEqual((await guard.check(name, input, { own: true })).suggestedRules, [rule]);
+      const tool = guard.tool(name, () => assert.fail());
+      await assert.rejects(tool(input), ({ decision }) => decision.toolName === name && decision.action === "ask");
+    }
+    await assert.rejects(guard.call("Bash", { command: "whoami" }, assert.fail), /Bash\(whoami/);
+    await assert.rejects(guard.run(await guard.decide("Bash", { command: "ls" }, { own: true })), /yourself/);
+  });
+
+  scenario("what an own tool throws is redacted and keeps its class", async (guard) => {
+    class ApiError extends Error {
+      #status = 401;
+      get status() {
+        return this.#status;
+      }
+    }
+    const fail = guard.tool("lookup", (_, thrown) => Promise.reject(thrown));
+    const caught = async (thrown) => {
+      const seen = await fail({}, thrown).then(assert.fail, (error) => error);
+      const shown = inspect(seen, { depth: 9 });
+      assert.ok(shown.includes("[REDACTED]") && !shown.includes(SECRET), shown);
+      return seen;
+    };
+    const [request, since] = [{ header: `Bearer ${SECRET}` }, new Date(0)];
+    request.self = request;
+    const error = await caught(Object.assign(new ApiError(`key ${SECRET}`), { request, since }));
+    assert.ok(error instanceof ApiError && error.since === since);
+    assert.deepEqual([error.message, error.status], ["key [REDACTED]", 401]);
+    const cause = new AggregateError([new TypeError(SECRET)]);
+    assert.ok((await caught(new Error("no luck", { cause }))).cause.errors[0] instanceof TypeError);
+    assert.ok((await caught(Object.freeze(new ApiError(SECRET)))) instanceof ApiError);
+    assert.equal((await caught(new DOMException(SECRET, "DataError"))).name, "DataError");
+    assert.equal(await caught(SECRET), "[REDACTED]");
   });
 
   scenario("a decision can be carried out later", async (guard) => {

@@ -111,6 +111,11 @@ export class Scratch {
     return { child, ended, lines: createInterface(child[stream])[Symbol.asyncIterator]() };
   }
 
+  async serve() {
+    const { child, lines } = this.start("hexward", ["serve", "--listen", "127.0.0.1:0"], "stderr");
+    return { child, url: await waitUntil(async () => /listening on (\S+)/.exec((await lines.next()).value)?.[1]) };
+  }
+
   /** Starts another Node, beside the project and with the package installed. */
   node(script, ...flags) {
     fs.mkdirSync(join(this.root, "node_modules"), { recursive: true });

@@ -13,8 +13,7 @@ class Site extends Scratch {
   static async start(context) {
     const site = new Site(context);
     site.agentToken = site.hexward("tenant", "add", "acme", "--worktree", site.work);
-    const { child, lines } = site.start("hexward", ["serve", "--listen", "127.0.0.1:0"], "stderr");
-    const url = await waitUntil(async () => /listening on (\S+)/.exec((await lines.next()).value)?.[1]);
+    const { child, url } = await site.serve();
     site.service = child;
     site.options = { url, token: site.hexward("tenant", "token", "acme", "--role", "admin") };
     for (const [action, [pattern]] of Object.entries(RULES.permissions))

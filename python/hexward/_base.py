@@ -94,7 +94,7 @@ class BaseGuard:
         """A decorator that guards one of your own tools, be it `def` or `async def`.
 
         Rules know the tool by `name`, or else by the function's. Its arguments are its input, less those in `ignore`.
-        It runs in your process, outside the sandbox. Its result passes the hooks and redaction.
+        It runs in your process, outside the sandbox. What it returns or raises passes the hooks and redaction.
         """
         if callable(name):
             return self.tool(ignore=ignore)(name)

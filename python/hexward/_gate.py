@@ -11,12 +11,12 @@ from typing import Any
 
 from ._base import BaseGuard
 from ._errors import Cancelled, FileError, Halted, HexwardError, Refused
+from ._raised import Raised
 from ._session import Steps, new_call
-from ._values import BashResult, Decision, FileResult, Json, ToolResult, plain
+from ._values import BashResult, Decision, FileResult, Json, ToolResult, as_text, plain
 from ._waiting import AsyncInbox, Inbox
 
 MOST_HELD = 1024
-MODE_LEVEL = 6
 READ_LINES = 2000
 
 
@@ -101,17 +101,17 @@ class Gate:
     def __init__(self, guard: BaseGuard, inbox: type[Inbox] = AsyncInbox) -> None:
         self._steps = Steps(guard._session, inbox)
         self._has_ask = guard._session.options.ask is not None
+        self._is_remote = guard.is_remote
 
     def needs_person(self, decision: Decision) -> bool:
         """Whether the framework has to ask. A guard with an `ask` callback does that itself."""
         return decision.needs_approval and not self._has_ask
 
     async def decide(self, call: Call) -> Decision:
+        """A service decides when the call is carried out, and asks by itself, so it is not consulted here."""
+        sent = new_call(call.tool, call.input, call.cwd, call.sandboxed, call.is_own)
         with _for_model():
-            decision = await self._steps.decide(new_call(call.tool, call.input, call.cwd, call.sandboxed))
-        if call.is_own and _is_allowed_by_name(decision):
-            return await self.decide(Call(f"own__{call.tool}", call.input))
-        return decision
+            return self._steps.defer(sent) if self._is_remote else await self._steps.decide(sent)
 
     async def run(self, decision: Decision, approved: bool | None, timeout: float | None = None) -> Any:
         with _for_model():
@@ -139,8 +139,13 @@ class Gate:
         _stop_if(result.halt)
         return result
 
+    async def redacted(self, permit: Decision, error: Exception) -> Exception:
+        """Records what a tool raised, and returns what to raise in its place."""
+        raised = Raised(error)
+        return raised.redacted((await self.finish(permit, raised.output)).output)
+
     async def finish_error(self, permit: Decision, message: str) -> str:
-        """Records what a tool raised, and returns it redacted."""
+        """The same for an error that is only text."""
         output = (await self.finish(permit, {"error": message})).output
         return as_text(output.get("error", output) if isinstance(output, dict) else output)
 
@@ -186,17 +191,6 @@ class Held:
     def drop(self, decision: Decision) -> None:
         with self._lock:
             self._decisions = {key: each for key, each in self._decisions.items() if each is not decision}
-
-
-def as_text(output: object) -> str:
-    return output if isinstance(output, str) else json.dumps(plain(output), ensure_ascii=False)
-
-
-def _is_allowed_by_name(decision: Decision) -> bool:
-    """Whether it passed as a namesake, such as Claude Code's harmless `TaskCreate`, and not by a rule."""
-    is_by_default = decision.level == MODE_LEVEL or decision.matched_rule == "classifier"
-    allows_all = decision.mode in ("bypass_permissions", "accept_all") or decision.tool_name.startswith("own__")
-    return decision.action == "allow" and is_by_default and not allows_all
 
 
 def _page(content: str, arguments: Mapping[str, Any]) -> str:

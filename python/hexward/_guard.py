@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Callable, cast
 
 from ._base import BaseGuard
 from ._hooks import HookFunction, HookHandle
-from ._session import new_call
+from ._session import change_call, new_call
 from ._values import (
     Answer,
     BashResult,
@@ -75,12 +75,12 @@ class Guard(BaseGuard):
 
     def write(self, path: StrPath, content: str) -> FileResult:
         """Creates or replaces a file, and makes the folders above it."""
-        call = new_call("Write", {"file_path": path, "content": content})
+        call = change_call("Write", path, content=content)
         return cast(FileResult, block_on(self._steps.run(call)))
 
     def edit(self, path: StrPath, old: str, new: str) -> FileResult:
         """Replaces `old`, which must stand in the file exactly once, with `new`."""
-        call = new_call("Edit", {"file_path": path, "old_string": old, "new_string": new})
+        call = change_call("Edit", path, old_string=old, new_string=new)
         return cast(FileResult, block_on(self._steps.run(call)))
 
     def call(self, tool: str, tool_input: Mapping[str, Any], function: Callable[[Json], Any]) -> ToolResult:
@@ -88,19 +88,32 @@ class Guard(BaseGuard):
         return block_on(self._steps.call(tool, tool_input, function))
 
     def check(
-        self, tool: str, tool_input: Mapping[str, Any], *, cwd: StrPath | None = None, sandboxed: bool = True
+        self,
+        tool: str,
+        tool_input: Mapping[str, Any],
+        *,
+        cwd: StrPath | None = None,
+        sandboxed: bool = True,
+        own: bool = False,
     ) -> Decision:
         """Says how a call would be decided. It runs the `PreToolUse` hooks, and nothing else."""
-        return block_on(self._steps.check(new_call(tool, tool_input, cwd, sandboxed)))
+        return block_on(self._steps.check(new_call(tool, tool_input, cwd, sandboxed, own)))
 
     def decide(
-        self, tool: str, tool_input: Mapping[str, Any], *, cwd: StrPath | None = None, sandboxed: bool = True
+        self,
+        tool: str,
+        tool_input: Mapping[str, Any],
+        *,
+        cwd: StrPath | None = None,
+        sandboxed: bool = True,
+        own: bool = False,
     ) -> Decision:
         """Decides and records a call, and asks nobody. Pass the decision to `run` or `authorize`, once.
 
-        Say `sandboxed=False` if you will run a shell command or a file tool yourself.
+        Say `sandboxed=False` if you will run a shell command or a file tool yourself. Say `own=True` for a tool that
+        you wrote and named, so that it is not taken for a host's tool of that name.
         """
-        return block_on(self._steps.decide(new_call(tool, tool_input, cwd, sandboxed)))
+        return block_on(self._steps.decide(new_call(tool, tool_input, cwd, sandboxed, own)))
 
     def run(
         self,

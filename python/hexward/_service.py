@@ -228,7 +228,7 @@ def _fault_in(response: http.client.HTTPResponse) -> _Fault:
 
 
 def _named(call: Json) -> Json:
-    return {"tool_name": call["tool_name"], "tool_input": call["tool_input"]}
+    return {"tool_name": call["tool_name"], "tool_input": call["tool_input"], "own": call["own"]}
 
 
 def _warned(answer: Json) -> Json:

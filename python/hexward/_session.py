@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import time
 import uuid
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -16,6 +17,7 @@ from ._child import Child
 from ._errors import Cancelled, HexwardError, Refused, Unavailable, Unsupported, error_from
 from ._hooks import HookFunction, HookHandle, Hooks
 from ._program import find_program
+from ._raised import Raised
 from ._service import Service
 from ._values import (
     Answer,
@@ -150,6 +152,13 @@ class Steps:
         fields = await self._request("decide", {"call": call, "asks": True}, call)
         return parse_decision(fields, {"guard": self._session.name, "call": call, "ticket": fields.get("ticket")})
 
+    def defer(self, call: Json) -> Decision:
+        """Stands for a service's decision, which `run` or `authorize` will get."""
+        origin = {"guard": self._session.name, "call": call}
+        return Decision(
+            "ask", 6, "The service has yet to decide.", call["tool_name"], call["tool_input"], _origin=origin
+        )
+
     async def run(
         self,
         what: Json | Decision,
@@ -158,11 +167,11 @@ class Steps:
         on_output: OnOutput | None = None,
     ) -> Any:
         call = self._call_of(what)
-        if call["tool_name"] not in BUILT_IN_TOOLS:
+        if call["tool_name"] not in BUILT_IN_TOOLS or call["own"]:
             advice = f"run {call['tool_name']!r} yourself, between `authorize` and `finish`"
             raise HexwardError(f"the guard runs Bash, Read, Write and Edit; {advice}", "bad_request")
-        subject = await self._subject(what, approved, "run")
-        params = {"subject": subject, "stream": on_output is not None, "timeout_seconds": timeout}
+        params: Json = {"stream": on_output is not None, "timeout_seconds": _seconds(timeout)}
+        params["subject"] = await self._subject(what, approved, "run")
         fields = await self._request("run", params, call, on_output)
         return parse(BashResult, fields) if call["tool_name"] == "Bash" else parse(FileResult, fields)
 
@@ -172,6 +181,9 @@ class Steps:
         return parse_decision(fields, {"call": call})
 
     async def finish(self, decision: Decision, output: object) -> ToolResult:
+        if isinstance(output, AsyncIterable):
+            raise TypeError("what an asynchronous iterator gives cannot be redacted; return a list")
+        output = _exhausted(output)
         cwd = decision._origin.get("call", {}).get("cwd")
         call = new_call(decision.tool_name, decision.tool_input, cwd)
         # Text from files and sockets may hold lone surrogates, which are no JSON.
@@ -181,16 +193,16 @@ class Steps:
         return ToolResult(seen, decision.context + fields["context"], decision.halt or fields["halt"])
 
     async def call(self, tool: str, tool_input: Mapping[str, Any], function: Callable[[Json], Any]) -> ToolResult:
-        call = new_call(tool, tool_input, sandboxed=False)
+        call = new_call(tool, tool_input, own=True)
         permit = await self.authorize(call)
         try:
             output = await self._inbox.resolve(function(permit.tool_input if permit.rewritten else call["tool_input"]))
-            # What an iterator gave later would pass by the hooks and redaction.
-            output = list(output) if isinstance(output, Iterator) else output
-        except Exception as error:
-            await self.finish(permit, {"error": repr(error)})
-            raise
-        return await self.finish(permit, output)
+            output = _exhausted(output)
+        except Exception as error:  # noqa: BLE001 - raised below, where it is not the context of what takes its place
+            raised = Raised(error)
+        else:
+            return await self.finish(permit, output)
+        raise raised.redacted((await self.finish(permit, raised.output)).output)
 
     async def add_hook(self, event: str, function: HookFunction, name: str | None, **options: object) -> HookHandle:
         self._session.require_local("add_hook")
@@ -299,14 +311,34 @@ class Steps:
         return self._session.transport
 
 
-def new_call(tool: str, tool_input: Mapping[str, Any], cwd: StrPath | None = None, sandboxed: bool = True) -> Json:
+def new_call(
+    tool: str, tool_input: Mapping[str, Any], cwd: StrPath | None = None, sandboxed: bool = True, own: bool = False
+) -> Json:
     if not isinstance(tool_input, Mapping):
         raise TypeError('a tool\'s input is a mapping, such as {"command": "ls"}')
-    return {"tool_name": tool, "tool_input": plain(tool_input), "cwd": plain(cwd), "sandboxed": sandboxed}
+    return {"tool_name": tool, "tool_input": plain(tool_input), "cwd": plain(cwd), "sandboxed": sandboxed, "own": own}
+
+
+def change_call(tool: str, path: StrPath, **texts: str) -> Json:
+    """Bytes would be written with those that are no UTF-8 replaced."""
+    if not all(isinstance(text, str) for text in texts.values()):
+        raise TypeError("the file tools take text; pass a `str`")
+    return new_call(tool, {"file_path": path, **texts})
 
 
 def path_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
     return [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
+
+
+def _seconds(timeout: float | None) -> float | None:
+    if timeout is not None and (math.isnan(timeout) or timeout < 0):
+        raise HexwardError("a time limit is a number of seconds, from 0 up", "bad_request")
+    return None if timeout == math.inf else timeout
+
+
+def _exhausted(output: object) -> object:
+    """What an iterator gave later would pass by the hooks and redaction."""
+    return list(output) if isinstance(output, Iterator) else output
 
 
 def _spelled(answer: object) -> str | None:

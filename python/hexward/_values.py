@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import os
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field
@@ -204,6 +205,10 @@ def plain(value: object) -> Any:
         if callable(dump := getattr(value, "model_dump", None)):
             return plain(dump())
     return str(value)
+
+
+def as_text(output: object) -> str:
+    return output if isinstance(output, str) else json.dumps(plain(output), ensure_ascii=False)
 
 
 def _lines(*parts: str) -> str:

@@ -134,9 +134,7 @@ class _Session:
             permit = self._permits[event["tool_use_id"]] = await self._gate.authorize(decision, approved)
             arguments = permit.tool_input if permit.rewritten else arguments
         elif decision.action == "deny" or (self._gate.needs_person(decision) and not approved):
-            # A service decides anew when it runs the call, and no longer takes it for unconfined.
-            if not self._is_remote:
-                await self._gate.authorize(decision, None)
+            await self._gate.authorize(decision, None)
         else:
             self._cleared.put(event["tool_use_id"], self._call(event, arguments), decision)
         fields = {} if arguments is event["tool_input"] else {"updatedInput": arguments}

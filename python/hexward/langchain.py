@@ -16,9 +16,9 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from ._base import BaseGuard
-from ._gate import SANDBOX_TOOLS, Call, Failure, SandboxTool, as_text
+from ._gate import SANDBOX_TOOLS, Call, Failure, SandboxTool
 from ._interrupts import InterruptingGate
-from ._values import Decision, Json
+from ._values import Decision, Json, as_text
 from ._waiting import block_on
 
 __all__ = ["GuardMiddleware", "sandbox_tools"]
@@ -98,8 +98,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
                 raise
             except Exception as error:
                 # It ends the run, unless another middleware hands its text to the model.
-                if (seen := await gate.finish_error(permit, str(error))) != str(error):
-                    raise RuntimeError(seen) from error
+                if (seen := await gate.redacted(permit, error)) is not error:
+                    raise seen from None
                 raise
             finished: Outcome = await _finish(gate, permit, outcome)
             return finished

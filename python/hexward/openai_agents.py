@@ -35,8 +35,8 @@ from agents.tool_context import ToolContext
 
 from ._base import BaseGuard
 from ._errors import Halted, Unsupported
-from ._gate import SANDBOX_TOOLS, Call, Failure, Gate, Held, SandboxTool, as_text
-from ._values import BashResult, Decision, Json
+from ._gate import SANDBOX_TOOLS, Call, Failure, Gate, Held, SandboxTool
+from ._values import BashResult, Decision, Json, as_text
 
 __all__ = ["Guarded"]
 
@@ -201,7 +201,8 @@ class Guarded:
         try:
             output = await running
         except Exception as error:
-            await self._gate.finish_error(permit, str(error))
+            if (seen := await self._gate.redacted(permit, error)) is not error:
+                raise seen from None
             raise
         result = await self._gate.finish(permit, output)
         if not result.context:

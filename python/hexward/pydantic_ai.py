@@ -130,8 +130,8 @@ class _GuardedToolset(WrapperToolset[Any]):
                 raise type(error)(await self.calls.gate.finish_error(permit, error.message)) from None
             except Exception as error:
                 # It ends the run, unless a capability hands its text to the model.
-                if (seen := await self.calls.gate.finish_error(permit, str(error))) != str(error):
-                    raise RuntimeError(seen) from error
+                if (seen := await self.calls.gate.redacted(permit, error)) is not error:
+                    raise seen from None
                 raise
             return await self._finish(permit, output)
         except Failure as failure:

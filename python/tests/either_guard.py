@@ -2,7 +2,11 @@
 
 import asyncio
 import dataclasses
+import math
 import pickle
+import subprocess
+import traceback
+import urllib.error
 from concurrent.futures import ThreadPoolExecutor
 
 from scratch import SECRET, wait_until
@@ -26,6 +30,8 @@ class EitherGuard:
         guard = self.open()
         self.assertEqual(guard.bash("pwd", cwd="src").stdout, f"{self.work}/src\n")
         self.assertEqual(guard.bash(self.sleeper, timeout=0.2).exit_code, 124)
+        self.assertEqual(guard.bash("true", timeout=math.inf).exit_code, 0)
+        self.assertRaisesRegex(HexwardError, "time limit", guard.bash, "true", timeout=math.nan)
         self.assertRaises(HexwardError, guard.bash, "pwd", cwd="missing")
 
     def test_a_refusal_carries_the_decision(self):
@@ -51,6 +57,7 @@ class EitherGuard:
         guard.edit("notes/a.txt", "one", "two")
         self.assertEqual((self.work / "notes/a.txt").read_text(), f"two\u2028\ntoken {SECRET}\n")
         self.assertEqual(guard.read("notes/a.txt"), "two\u2028\ntoken [REDACTED]\n")
+        self.assertRaisesRegex(TypeError, "take text", guard.write, "notes/a.txt", b"\xff")
         self.assertRaises(FileNotFoundError, guard.read, "missing.txt")
         self.assertRaisesRegex(FileError, "0 times", guard.edit, "notes/a.txt", "three", "four")
 
@@ -132,6 +139,59 @@ class EitherGuard:
         self.assertEqual(asyncio.run(fetch(lambda: iter([SECRET.encode(), "\udc80"]))), ["[REDACTED]", "?"])
         self.assertRaises(ZeroDivisionError, asyncio.run, fetch(lambda: 1 / 0))
         self.assertRaises(Refused, guard.call, "mcp__db__drop", {"table": "t"}, self.fail)
+
+    def test_an_own_tool_gains_nothing_by_the_name_of_a_hosts(self):
+        guard = self.open()
+        for tool, given, rule in [("TaskCreate", {}, "TaskCreate"), ("Bash", {"command": "ls"}, "Bash(ls)")]:
+            self.assertEqual(guard.check(tool, given).action, "allow")
+            self.assertEqual(guard.check(tool, given, own=True).suggested_rules, [rule])
+            with self.assertRaises(Refused) as caught:
+                guard.tool(tool)(lambda **_: self.fail())(**given)
+            self.assertEqual((caught.exception.decision.tool_name, caught.exception.decision.action), (tool, "ask"))
+        self.assertRaisesRegex(Refused, "whoami", guard.call, "Bash", {"command": "whoami"}, self.fail)
+        self.assertRaisesRegex(HexwardError, "yourself", guard.run, guard.decide("Bash", {"command": "ls"}, own=True))
+
+    def test_what_an_own_tool_raises_is_redacted_and_keeps_its_class(self):
+        @self.open().tool("lookup", ignore=["error"])
+        def fail(error):
+            raise error
+
+        class Hidden(LookupError):
+            status = 401
+
+            def __str__(self):
+                return f"key {SECRET}"
+
+        def caught(error):
+            try:
+                fail(error)
+            except type(error) as raised:
+                seen = raised
+            lines = traceback.format_exception(type(seen), seen, seen.__traceback__)
+            shown = "".join([*lines, repr(seen), repr(seen.args), repr(vars(seen))])
+            self.assertTrue("[REDACTED]" in shown and SECRET not in shown and "in fail" in shown, shown)
+            return seen
+
+        caused = ValueError("no luck")
+        caused.__cause__ = KeyError(SECRET)
+        for error in (KeyError(SECRET), caused, urllib.error.URLError(OSError(SECRET))):
+            self.assertIs(caught(error), error)
+        missing = caught(FileNotFoundError(2, "No such file", f"/a/{SECRET}"))
+        self.assertEqual((missing.errno, missing.filename), (2, "/a/[REDACTED]"))
+        failed = caught(subprocess.CalledProcessError(3, ["login", SECRET], SECRET.encode()))
+        self.assertEqual((failed.returncode, failed.cmd, failed.output), (3, ["login", "[REDACTED]"], b"[REDACTED]"))
+        hidden = caught(Hidden())
+        self.assertEqual((str(hidden), hidden.status, hidden.__context__), ("key [REDACTED]", 401, None))
+
+    def test_no_iterator_carries_output_past_redaction(self):
+        guard = self.open()
+        permit = guard.authorize(guard.decide("lookup", {}, own=True))
+        self.assertEqual(guard.finish(permit, iter([SECRET])).output, ["[REDACTED]"])
+
+        async def rows(_):
+            yield SECRET
+
+        self.assertRaisesRegex(TypeError, "cannot be redacted", guard.call, "lookup", {}, rows)
 
     def test_a_decision_can_be_carried_out_later(self):
         guard = self.open()

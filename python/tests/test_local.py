@@ -143,6 +143,19 @@ class Hooks(Local):
         guard.add_hook("PreToolUse", lambda _: Reply(rewrite={"key": "b"}), matcher="lookup")
         self.assertEqual(guard.tool("lookup")(lambda key, limit=1: (key, limit))("a", limit=9), ("b", 1))
 
+    def test_a_hook_can_replace_what_an_own_tool_raises(self):
+        guard = self.open()
+        guard.add_hook("PostToolUse", lambda _: Reply(rewrite={"error": "Try later."}))
+        with self.assertRaises(KeyError) as caught:
+            guard.call("lookup", {}, lambda given: given["customer"])
+        self.assertEqual((str(caught.exception), caught.exception.args), ("Try later.", ("Try later.",)))
+
+    def test_what_a_hook_raises_is_redacted_in_the_decision(self):
+        guard = self.open()
+        guard.add_hook("PreToolUse", lambda payload: payload[SECRET])
+        with self.assertLogs("hexward"):
+            self.assertIn("KeyError('[REDACTED]')", guard.check("Bash", {"command": "ls"}).reason)
+
     def test_a_hook_that_fails_refuses_the_call(self):
         guard, never = self.open(), threading.Event()
         self.addCleanup(never.set)

@@ -19,8 +19,8 @@ import {
 
 import type { Guard } from "../guard.js";
 import type { Decision } from "../types.js";
+import { asText } from "../wire.js";
 import {
-  asText,
   type Call,
   Failure,
   Gate,
@@ -177,9 +177,7 @@ class Calls {
       }
     } catch (error) {
       if (!permit || error instanceof Failure || isHalt(error)) throw this.#noting(error);
-      const message = error instanceof Error ? error.message : asText(error);
-      const seen = await this.#gate.finishError(permit, message).catch((failure) => this.#noting(failure).message);
-      throw seen === message ? error : new Error(seen);
+      throw await this.#gate.redacted(permit, error).catch((failure) => this.#noting(failure));
     }
   }
 

@@ -165,8 +165,7 @@ class Session {
       this.#permits.set(id, permit);
       if (permit.rewritten) input = permit.toolInput;
     } else if (decision.action === "deny" || (this.#gate.needsPerson(decision) && !isApproved)) {
-      // A service decides anew when it runs the call, and no longer takes it for unconfined.
-      if (!this.#isRemote) await this.#gate.authorize(decision, false);
+      await this.#gate.authorize(decision, false);
     } else {
       this.#cleared.set(id, { call, decision, isApproved });
     }

@@ -1,11 +1,12 @@
 /** What the framework adapters share: a call's way from its decision, past a person, to what the model is told. */
 
 import { HexwardError, Refused } from "../errors.js";
-import type { Guard } from "../guard.js";
+import { DEFER, type Guard } from "../guard.js";
+import { Thrown } from "../thrown.js";
 import type { Abortable, Decision, FileResult, ToolResult } from "../types.js";
+import { asText } from "../wire.js";
 
 const MOST_HELD = 1024;
-const MODE_LEVEL = 6;
 const READ_LINES = 2000;
 
 export type Input = Record<string, unknown>;
@@ -89,9 +90,10 @@ export class Gate {
     return decision.needsApproval && !this.#guard.hasAsk;
   }
 
+  /** A service decides when the call is carried out, and asks by itself, so it is not consulted here. */
   async decide({ tool, input, sandboxed = false, isOwn, cwd }: Call): Promise<Decision> {
-    const decision = await forModel(this.#guard.decide(tool, input, { sandboxed, cwd }));
-    return isOwn && isAllowedByName(decision) ? this.decide({ tool: `own__${tool}`, input }) : decision;
+    const [guard, options] = [this.#guard, { sandboxed, own: isOwn, cwd }];
+    return guard.isRemote ? guard[DEFER](tool, input, options) : forModel(guard.decide(tool, input, options));
   }
 
   /** Carries out a call of one of `SANDBOX_TOOLS`. */
@@ -115,7 +117,13 @@ export class Gate {
     return result;
   }
 
-  /** Records what a tool threw, and returns it redacted. */
+  /** Records what a tool threw, and returns what to throw in its place. */
+  async redacted(permit: Decision, error: unknown): Promise<unknown> {
+    const thrown = new Thrown(error);
+    return thrown.redacted((await this.finish(permit, thrown.output)).output);
+  }
+
+  /** The same for an error that is only text. */
   async finishError(permit: Decision, message: string): Promise<string> {
     const { output } = await this.finish(permit, { error: message });
     return asText(output?.error ?? output);
@@ -144,16 +152,6 @@ export class Held<Value> extends Map<string, Value> {
 
 export function isHalt(error: unknown): error is HexwardError {
   return error instanceof HexwardError && error.code === "halted";
-}
-
-export function asText(output: unknown): string {
-  return typeof output === "string" ? output : (JSON.stringify(output) ?? "");
-}
-
-/** Whether it passed as a namesake, such as Claude Code's harmless `TaskCreate`, and not by a rule. */
-function isAllowedByName({ action, level, matchedRule, mode }: Decision): boolean {
-  const allowsAll = mode === "bypass_permissions" || mode === "accept_all";
-  return action === "allow" && (level === MODE_LEVEL || matchedRule === "classifier") && !allowsAll;
 }
 
 function page(content: string, input: Input): string {

@@ -96,6 +96,9 @@ test("an own tool gains nothing by its name, and what it throws is redacted", as
   const [told] = await drive(trial, calls, trial.person(), { tools });
   assert.deepEqual([trial.prompts.length, trial.ran], [2, []]);
   assert.match(told, /bad key \[REDACTED/);
+  assert.match(trial.prompts[1], /add TaskCreate to permissions.allow/);
+  const decided = trial.records("decision").map((record) => record.tool);
+  assert.deepEqual(decided.toSorted(), ["TaskCreate", "bash", "lookup"]);
 });
 
 test("the author's approvals can only tighten", async (t) => {

@@ -97,6 +97,17 @@ export function testAnyFramework(drive) {
     assert.match(trial.heard, /Mind the date/);
   });
 
+  test("a service can be the guard, and decides each call once", async (t) => {
+    const trial = await Trial.start(t);
+    const token = trial.hexward("tenant", "add", "acme", "--worktree", trial.work);
+    const { url } = await trial.serve();
+    trial.guard = await trial.open({ url, token });
+    const told = await drive(trial, [bash("echo $((6 * 7))"), ["publish", { text: "a" }]], trial.person());
+    assert.deepEqual([told[0].includes("42"), told[1].includes("not approved"), trial.ran], [true, true, []]);
+    const audit = await fetch(`${url}/v1/audit`, { headers: { Authorization: `Bearer ${token}` } });
+    assert.equal((await audit.json()).records.filter(({ context }) => context.kind === "decision").length, 2);
+  });
+
   test("a dead guard refuses every call", async (t) => {
     const trial = await Trial.start(t);
     process.kill(trial.children()[0], "SIGKILL");

@@ -123,6 +123,8 @@ class AnyFramework:
         allowed, denied = self.drive([bash("echo $((6 * 7))"), bash("hexward guard --protocol 1")], self.person(False))
         self.assertIn("42", allowed)
         self.assertIn("refused", denied)
+        logs = (self.home / ".local/state/hexward/service").rglob("*.jsonl")
+        self.assertEqual(sum(log.read_text().count('"kind":"decision"') for log in logs), 2)
 
     def told_besides(self):
         return ""
@@ -162,7 +164,11 @@ class ResumingFramework(AnyFramework):
     def test_an_own_tool_gains_nothing_by_the_name_of_a_harmless_one(self):
         self.drive([("TaskCreate", {"text": "a"})], self.person(False))
         self.assertEqual(self.ran, [])
-        self.assertIn("own__TaskCreate", self.prompts[0])
+        self.assertIn("add TaskCreate to permissions.allow", self.prompts[0])
+        self.user_settings({"permissions": {"allow": ["TaskCreate"]}})
+        self.guard, before = self.open(), len(self.records("decision"))
+        self.drive([("TaskCreate", {"text": "a"})], self.person(False))
+        self.assertEqual((self.ran, len(self.records("decision"))), ([("TaskCreate", "a")], before + 1))
 
     def test_a_hook_can_end_the_run(self):
         hook = {"type": "command", "command": """echo '{"continue": false, "stopReason": "Enough."}'"""}

@@ -49,7 +49,9 @@ impl Chain {
         }
         let event = self.input.event;
         let started = Instant::now();
-        let result = hook.call(&self.input, &system.shared);
+        // Nobody chose what a failure says, and it can become the reason that a model is told.
+        let redacted = |failure: String| system.shared.places().redactor().text(&failure).into_owned();
+        let result = hook.call(&self.input, &system.shared).map_err(redacted);
         let (decision, reason) = match &result {
             Ok(Reply { action: Some(action), reason, .. }) => (action.as_str(), reason.as_deref()),
             Ok(_) => ("pass", None),
