@@ -6,6 +6,12 @@ use ring::digest::{Context, SHA256};
 #[derive(Clone)]
 pub struct Sha256(Context);
 
+impl Default for Sha256 {
+    fn default() -> Self {
+        Self(Context::new(&SHA256))
+    }
+}
+
 impl Sha256 {
     /// Of content that is given at once.
     pub fn digest(content: impl AsRef<[u8]>) -> [u8; 32] {
@@ -14,7 +20,7 @@ impl Sha256 {
 
     /// Of content that comes in pieces.
     pub fn starting_with(piece: impl AsRef<[u8]>) -> Self {
-        let mut hasher = Self(Context::new(&SHA256));
+        let mut hasher = Self::default();
         hasher.update(piece);
         hasher
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ring::digest::{Context, SHA256};
+use hexward_env::Sha256;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A hash, a seal or a chain's random origin.
@@ -11,9 +11,7 @@ pub(crate) struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
     pub(crate) fn of(bytes: &[u8]) -> Self {
-        let mut hasher = Hasher::new();
-        hasher.update(bytes);
-        hasher.finish()
+        Self(Sha256::digest(bytes))
     }
 
     pub(crate) fn from_hex(text: &[u8]) -> Option<Self> {
@@ -73,22 +71,4 @@ pub(super) fn deserialize_hex<'de, D: Deserializer<'de>, const N: usize>(
 ) -> Result<[u8; N], D::Error> {
     from_lower_hex(String::deserialize(from)?.as_bytes())
         .ok_or_else(|| serde::de::Error::custom(format_args!("expected {} hex digits", 2 * N)))
-}
-
-/// SHA-256 over several pieces.
-#[derive(Clone)]
-pub(crate) struct Hasher(Context);
-
-impl Hasher {
-    pub(crate) fn new() -> Self {
-        Self(Context::new(&SHA256))
-    }
-
-    pub(crate) fn update(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
-    }
-
-    pub(crate) fn finish(self) -> Digest {
-        Digest(array_of(self.0.finish().as_ref()))
-    }
 }

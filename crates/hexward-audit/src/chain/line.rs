@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use hexward_env::Sha256;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Digest, FORMAT, Hasher, Link, Purpose, SecretKey};
+use super::{Digest, FORMAT, Link, Purpose, SecretKey};
 use crate::{Actor, Event, Layer};
 
 /// No record is longer, so a reader's memory has a bound.
@@ -71,7 +72,7 @@ impl Draft {
     /// Adds the record that follows `prev` to `out`, with its line break.
     pub(crate) fn write(&self, prev: Link, now: Timestamp, key: &SecretKey, out: &mut String) -> Link {
         let seq = prev.seq.saturating_add(1);
-        let (start, mut hasher) = (out.len(), Hasher::new());
+        let start = out.len();
         out.reserve(self.fields.len() + CHAIN_FIELDS_LENGTH);
         // Writing to a string cannot fail.
         let _ = write!(
@@ -79,11 +80,11 @@ impl Draft {
             r#"{{"v":{FORMAT},"seq":{seq},"timestamp":"{now:.6}",{},"prev":"{}""#,
             self.fields, prev.hash
         );
-        hasher.update(out.as_bytes().get(start..).unwrap_or_default());
+        let mut hasher = Sha256::starting_with(out.as_bytes().get(start..).unwrap_or_default());
         let body_end = out.len();
-        let _ = write!(out, r#","seal":"{}""#, key.seal(Purpose::Record, &hasher.clone().finish()));
+        let _ = write!(out, r#","seal":"{}""#, key.seal(Purpose::Record, &Digest(hasher.clone().finish())));
         hasher.update(out.as_bytes().get(body_end..).unwrap_or_default());
-        let hash = hasher.finish();
+        let hash = Digest(hasher.finish());
         let _ = writeln!(out, r#","hash":"{hash}"}}"#);
         Link { seq, hash }
     }
@@ -148,15 +149,14 @@ impl<'a> Line<'a> {
 
     /// Without the secret key, the seal is taken on trust and only the signed head exposes a forgery.
     pub(super) fn proof(&self, key: Option<&SecretKey>) -> Proof {
-        let mut hasher = Hasher::new();
-        hasher.update(self.body);
+        let mut hasher = Sha256::starting_with(self.body);
         let sealed = key.is_none_or(|key| {
-            let content = hasher.clone().finish();
+            let content = Digest(hasher.clone().finish());
             let has_sealed = |key: &SecretKey| key.has_sealed(Purpose::Record, &content, &self.seal);
             has_sealed(key) || key.retiring().is_some_and(has_sealed)
         });
         hasher.update(self.seal_field);
-        match (hasher.finish() == self.link.hash, sealed) {
+        match (Digest(hasher.finish()) == self.link.hash, sealed) {
             (false, _) => Proof::WrongHash,
             (true, false) => Proof::WrongSeal,
             (true, true) => Proof::Sound,
@@ -177,14 +177,14 @@ fn last_field<'a>(text: &'a [u8], opening: &[u8]) -> Option<(&'a [u8], Digest)> 
 /// Torn lines in a row. The next record names their digest, so that none can be slipped in later.
 #[derive(Clone)]
 pub(crate) struct TornRun {
-    hasher: Hasher,
+    hasher: Sha256,
     bytes: u64,
     closed: bool,
 }
 
 impl TornRun {
     pub(super) fn new() -> Self {
-        Self { hasher: Hasher::new(), bytes: 0, closed: true }
+        Self { hasher: Sha256::default(), bytes: 0, closed: true }
     }
 
     pub(super) fn is_torn(text: &[u8]) -> bool {
@@ -202,7 +202,7 @@ impl TornRun {
         if !self.closed {
             self.add(TORN_MARK.as_bytes());
         }
-        let context = json!({"kind": "torn", "bytes": self.bytes, "sha256": self.hasher.finish()});
+        let context = json!({"kind": "torn", "bytes": self.bytes, "sha256": Digest(self.hasher.finish())});
         Event::new(Layer::Audit, "recovered", context)
     }
 

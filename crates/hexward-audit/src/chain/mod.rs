@@ -14,7 +14,7 @@ mod stored_head;
 mod witness;
 
 pub(crate) use checker::{Checked, Checker};
-pub(crate) use digest::{Digest, Hasher};
+pub(crate) use digest::Digest;
 pub use fault::Fault;
 pub(crate) use head::{Head, Link};
 pub use history::{KeyHistory, RetiredKey};

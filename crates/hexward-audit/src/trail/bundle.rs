@@ -6,13 +6,12 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use hexward_env::Sha256;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Meter, Trail, Verify};
-use crate::chain::{
-    Checker, Entry, FORMAT, Hasher, Head, LEDGER, Roster, SecretKey, Signature, State, StoredHead,
-};
+use crate::chain::{Checker, Entry, FORMAT, Head, LEDGER, Roster, SecretKey, Signature, State, StoredHead};
 use crate::store::Lines;
 use crate::verifier::{Chain, chosen};
 use crate::{AuditError, External, Fault, Finding, KeyHistory, PublicKey, Record, Verification};
@@ -28,14 +27,14 @@ enum Frame {
     End { signature: Signature },
 }
 
-fn statement(frames: Hasher) -> String {
-    format!("hexward audit {FORMAT} bundle\n{}\n", frames.finish())
+fn statement(frames: Sha256) -> String {
+    format!("hexward audit {FORMAT} bundle\n{}\n", hex::encode(frames.finish()))
 }
 
 struct Packer<'a, W> {
     out: W,
     key: &'a SecretKey,
-    frames: Hasher,
+    frames: Sha256,
 }
 
 impl<W: Write> Packer<'_, W> {
@@ -84,7 +83,7 @@ impl Trail {
         let named = |finding: &Finding| finding.session.clone();
         let broken: BTreeSet<String> = verification.findings.iter().filter_map(named).collect();
         let key = self.chains().secret_key()?.ok_or_else(|| AuditError::Key(self.store.state_path("key")))?;
-        let mut packer = Packer { out, key: &key, frames: Hasher::new() };
+        let mut packer = Packer { out, key: &key, frames: Sha256::default() };
         let start =
             Frame::Start { v: FORMAT, timestamp: format!("{:.6}", Timestamp::now()), key: key.public() };
         packer.frame(&start).map_err(AuditError::Output)?;
@@ -155,7 +154,7 @@ struct Unpacker<'a> {
     key: PublicKey,
     retired_at: Option<Timestamp>,
     line: u64,
-    frames: Hasher,
+    frames: Sha256,
     /// The log being read, with the line of its frame. None while passing over one without a sound head.
     current: Option<(Head, u64, Checker<'static>)>,
     roster: Roster,
@@ -172,7 +171,7 @@ impl<'a> Unpacker<'a> {
             key: keys.current,
             retired_at: None,
             line: 0,
-            frames: Hasher::new(),
+            frames: Sha256::default(),
             current: None,
             roster: Roster::default(),
             seen: BTreeSet::new(),
