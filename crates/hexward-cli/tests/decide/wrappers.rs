@@ -129,6 +129,38 @@ fn a_denied_command_among_the_arguments_asks() {
 }
 
 #[test]
+fn a_denied_command_in_another_language_asks() {
+    project().expect(
+        r#"
+        ask   ruby -e '`npm publish`'
+        ask   ruby -e 'half = 4 / 2; puts "it is #{`npm publish`}"'
+        ask   ruby -e 'puts %x(npm publish)'
+        ask   ruby -e 'system("npm", "publish")'
+        ask   ruby <<'END'⏎# it's time⏎out = `cd web && npm publish`⏎END
+        ask   perl -e 's/a/b/; print qx{npm publish}'
+        ask   perl -e 'my $s = `npm publish`'
+        ask   php -r 'echo `npm publish`;'
+        ask   php -r 'passthru("npm publish");'
+        ask   julia -e 'run(`npm publish`)'
+        ask   lua -e 'os.execute("npm publish")'
+        ask   node -e 'child_process.spawnSync("npm", ["publish"])'
+        ask   python3 -c 'subprocess.run(["npm", "publish", folder])'
+        ask   make --eval='x: ; @npm publish' x
+        ask   make -E 'X := $(shell npm publish --tag $(TAG))'
+        ask   make --eval 'X != npm publish'
+        ask   make 'X:=${shell npm publish}'
+        ask   make -f - <<'END'⏎x: ; npm publish⏎END
+        allow ruby -e 'puts "run `npm publish`", %q(or `npm publish`) # `npm publish`'
+        allow ruby -pe 'gsub(/`npm publish`/, "x")' a.txt
+        allow ruby <<'END'⏎puts <<~TEXT⏎`npm publish`⏎TEXT⏎END
+        allow perl -pe 's/`npm publish`/`npm publish -q`/; s{`npm publish`}{}' a.txt
+        allow node -e 'console.log(`npm publish`)'
+        allow make test MESSAGE='npm publish'
+        "#,
+    );
+}
+
+#[test]
 fn the_classifier_minds_such_a_command_only_if_it_plainly_is_one() {
     Project::new().sandboxed(true).expect(
         "

@@ -2,14 +2,14 @@
 //!
 //! They are kept beside the step as [`Step::possible`], and can only make a call ask.
 
-use super::Call;
+use super::{Call, inline_code};
 use crate::analysis::programs::{Role, Trait};
 use crate::analysis::shell::{Stream, Value, Walker, joined};
 use crate::analysis::{ArgKind, Nature, Program, Step};
 use crate::text::shortened;
 
 /// How many commands are looked for in one step, and how much of each is read.
-const MOST_GUESSES: usize = 32;
+pub(super) const MOST_GUESSES: usize = 32;
 const MOST_WORDS: usize = 64;
 const LONGEST_TEXT: usize = 4096;
 
@@ -28,22 +28,6 @@ const MESSAGE_FLAGS: &[&str] = &[
 /// Words in the name of a flag whose value is a command.
 const COMMAND_WORDS: &[&str] =
     &["x", "exec", "execute", "command", "cmd", "run", "script", "shell", "hook", "on", "onSuccess"];
-/// What stands before a command in inline code, and in an editor's commands.
-const CALLS: &[&str] = &[
-    "system(",
-    "system ",
-    "exec(",
-    "exec ",
-    "popen(",
-    "execSync(",
-    "subprocess.run(",
-    "subprocess.call(",
-    "subprocess.check_call(",
-    "subprocess.check_output(",
-    "subprocess.Popen(",
-    "shell-command ",
-];
-const EDITOR_CALLS: &[&str] = &["!", "terminal ", "term ", "shell ", "spawn "];
 
 /// Something that may be a command.
 enum Guess<'a> {
@@ -65,7 +49,10 @@ impl Walker<'_> {
             return;
         }
         let among_arguments = (0..call.args.len()).filter_map(|at| self.guess_at(call, at));
-        let in_code = commands_in_code(call).filter(|text| self.starts_with_program(text)).map(Guess::Text);
+        let in_code = inline_code::commands(call)
+            .into_iter()
+            .filter(|text| self.starts_with_program(text))
+            .map(Guess::Text);
         let guesses: Vec<_> = among_arguments.chain(in_code).take(MOST_GUESSES + 1).collect();
         if guesses.len() > MOST_GUESSES {
             call.step
@@ -164,28 +151,4 @@ fn keep(outer: &mut Step, mut step: Step, is_marked: bool, is_elsewhere: bool) {
         outer.caution.get_or_insert_with(|| format!("may start `{}`, {risk}", shortened(&step.text, 80)));
     }
     outer.possible.push(step);
-}
-
-/// The commands that inline code or an editor's commands plainly hand to a shell.
-fn commands_in_code<'c>(call: &'c Call<'_>) -> impl Iterator<Item = String> + 'c {
-    let is_editor = call.read.has(Trait::Editor);
-    let editing = call.args.iter().map(Value::text).chain(call.input.text()).filter(move |_| is_editor);
-    let escapes = editing.clone().flat_map(str::lines).filter_map(|line| {
-        EDITOR_CALLS.iter().find_map(|sign| line.split_once(sign)).map(|(_, command)| command.to_owned())
-    });
-    let calls = call.step.inline_script.as_deref().into_iter().chain(editing).flat_map(|code| {
-        CALLS.iter().flat_map(move |sign| code.split(sign).skip(1)).filter_map(first_argument)
-    });
-    escapes.chain(calls)
-}
-
-/// The command in the string, or the list of strings, with which the text starts.
-fn first_argument(text: &str) -> Option<String> {
-    let text = text.trim_start();
-    if let Some(list) = text.strip_prefix('[') {
-        let words = list.split(']').next()?.split(',').map(|word| word.trim().trim_matches(['"', '\'']));
-        return Some(hexward_shell::join(words));
-    }
-    let mark = text.chars().next().filter(|mark| matches!(mark, '"' | '\'' | '`'))?;
-    text.split(mark).nth(1).map(str::to_owned)
 }

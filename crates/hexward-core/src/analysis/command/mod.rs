@@ -9,6 +9,7 @@ mod git;
 mod globs;
 mod guessing;
 mod hexward;
+mod inline_code;
 mod launch;
 mod network;
 mod operands;

@@ -72,6 +72,8 @@ vocabulary! {
         RunsDependencies = "runs-dependencies",
         /// Its arguments and its input may hold an editor's commands, of which `!` starts a shell.
         Editor = "editor",
+        /// Its code starts the commands that stand in backticks.
+        Backticks = "backticks",
         /// It is a script, and does the same when an interpreter starts it.
         Script = "script",
         /// Its operands only name what it tests or makes, so the risk model is not asked about them.
@@ -120,6 +122,7 @@ vocabulary! {
         // Programs with a language of their own.
         Find = "find",
         Parallel = "parallel",
+        Makefile = "makefile",
         Git = "git",
         GitConfig = "git-config",
         GitCheckout = "git-checkout",
