@@ -42,6 +42,28 @@ pub enum Arrival {
     Pick,
 }
 
+/// Where git's configuration has a checkout's hooks and further configuration.
+#[derive(Clone, Debug, Default)]
+pub struct GitSetup {
+    /// The checkout's top, or the bare repository.
+    pub top: PathBuf,
+    /// Its own git folder.
+    pub git_folder: PathBuf,
+    /// Each value of `core.hooksPath`.
+    pub hooks: Vec<HooksPath>,
+    /// The files that are included.
+    pub includes: Vec<PathBuf>,
+}
+
+/// A value of `core.hooksPath`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HooksPath {
+    /// Absolute, or from a checkout's top.
+    pub folder: PathBuf,
+    /// It also holds for each checkout whose git folder lies in this one. For the user's own value, that is `/`.
+    pub inherited_in: PathBuf,
+}
+
 /// The machine, as far as decisions depend on it.
 ///
 /// The questions about git are asked only when a call turns on them. Their defaults describe a machine without git.
@@ -81,6 +103,11 @@ pub trait Facts {
     /// What git holds of a file that exists.
     fn tracking(&self, _file: &Path) -> Tracking {
         Tracking::Untracked
+    }
+
+    /// The setup of each of these folders that is a checkout or a bare repository.
+    fn git_setups(&self, _tops: &[PathBuf]) -> Vec<GitSetup> {
+        Vec::new()
     }
 
     /// What `git NAME` stands for in `folder`, if it is an alias.

@@ -7,6 +7,7 @@ pub mod facts;
 pub mod files;
 pub mod git;
 mod git_folders;
+mod git_setup;
 pub mod http;
 mod places;
 pub mod program;
@@ -15,5 +16,6 @@ mod writable;
 
 pub use digest::{Sha256, sha256};
 pub use git_folders::GitFolders;
+pub use git_setup::GitConfigs;
 pub use places::{Places, PlacesError};
 pub use writable::WritableFolders;

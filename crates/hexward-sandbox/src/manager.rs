@@ -98,7 +98,9 @@ impl SandboxManager {
         };
         let policy = self.fs_policy();
         let by_other_name = resolved.spellings().find_map(|name| policy.walls().judge(name, access));
+        let folders = self.context.permissions.folders();
         let verdict = by_other_name
+            .or_else(|| policy.walls().judge_as_nested(&resolved, access, folders, &facts))
             .map_or_else(|| policy.judge(resolved.real(), access), |refusal| Err(refusal.into()));
         PathValidation {
             allowed: verdict.is_ok(),

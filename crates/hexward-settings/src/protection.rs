@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use hexward_core::builtin::{BuiltinDeny, Protection, git_config};
+use hexward_core::builtin::{BuiltinDeny, Protection};
 use hexward_core::facts::Facts;
-use hexward_env::Places;
 use hexward_env::program::{HostProgram, ORIGIN_LINK, OWN_PROGRAMS};
+use hexward_env::{GitConfigs, GitFolders, Places};
 
 use crate::Settings;
 
@@ -16,6 +16,7 @@ const MOVED_BY_VARIABLE: &[(&str, &str, BuiltinDeny)] = &[
     ("XDG_CONFIG_HOME", "husky", BuiltinDeny::EntryPoint),
     ("LEFTHOOK_CONFIG", "", BuiltinDeny::EntryPoint),
     ("GIT_CONFIG_GLOBAL", "", BuiltinDeny::GitUserConfig),
+    ("GIT_CONFIG_SYSTEM", "", BuiltinDeny::GitUserConfig),
     ("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "", BuiltinDeny::HostSettings),
     ("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "", BuiltinDeny::HostSettings),
     ("GEMINI_CLI_TRUSTED_FOLDERS_PATH", "", BuiltinDeny::HostSettings),
@@ -65,9 +66,8 @@ pub(super) fn of(settings: &Settings, facts: &dyn Facts) -> Protection {
         }
     }
     let git_dirs = places.git_dirs();
-    for (path, deny) in git_dirs.iter().flat_map(|(own, common)| named_by_git_config(own, common, places)) {
-        guard(&path, deny);
-    }
+    let git_folders = git_dirs.clone().map(|(own, common)| GitFolders { own, common });
+    protection.add_git_setup(&GitConfigs::read(places).setup(places.worktree(), git_folders), facts);
     let codex = places.var("CODEX_HOME").map_or_else(|| places.home().join(".codex"), PathBuf::from);
     let worktree = places.worktree();
     let agent_folders = [
@@ -102,43 +102,4 @@ fn own_programs(places: &Places) -> Vec<PathBuf> {
     }
     programs.push(copy);
     programs
-}
-
-/// The folders of hooks and the included files that the repository's and the user's configuration name.
-fn named_by_git_config(own: &Path, common: &Path, places: &Places) -> Vec<(PathBuf, BuiltinDeny)> {
-    /// Files can include each other.
-    const MOST_FILES: usize = 32;
-    let from = |start: &Path, value: &str| match value.strip_prefix("~/") {
-        Some(below) => places.home().join(below),
-        None => start.join(value),
-    };
-    let user_folder =
-        places.var("XDG_CONFIG_HOME").map_or_else(|| places.home().join(".config"), PathBuf::from);
-    let mut pending = vec![
-        places.var("GIT_CONFIG_GLOBAL").map_or_else(|| places.home().join(".gitconfig"), PathBuf::from),
-        user_folder.join("git/config"),
-        own.join("config.worktree"),
-        common.join("config"),
-    ];
-    let mut named = Vec::new();
-    for _ in 0..MOST_FILES {
-        let Some(file) = pending.pop() else { break };
-        let content = hexward_env::files::read_if_present(&file).ok().flatten().unwrap_or_default();
-        for setting in git_config::parse(&content).unwrap_or_default() {
-            if setting.key == "core.hookspath" {
-                let folder = from(places.worktree(), &setting.value);
-                // husky's hooks in `_` run the scripts of the same names beside it.
-                let scripts = folder.parent().filter(|_| folder.ends_with("_")).map(Path::to_path_buf);
-                // `/dev/null` and an empty value turn hooks off.
-                let is_folder = |folder: &PathBuf| !folder.starts_with("/dev") && folder != places.worktree();
-                let folders = scripts.into_iter().chain([folder]).filter(is_folder);
-                named.extend(folders.map(|folder| (folder, BuiltinDeny::EntryPoint)));
-            } else if setting.key.starts_with("include") && setting.key.ends_with(".path") {
-                let included = from(file.parent().unwrap_or(&file), &setting.value);
-                named.push((included.clone(), BuiltinDeny::GitUserConfig));
-                pending.push(included);
-            }
-        }
-    }
-    named
 }

@@ -115,6 +115,37 @@ fn changing_an_entry_point_asks_in_every_mode() {
 }
 
 #[test]
+fn a_nested_repositorys_configuration_guards_what_it_names() {
+    let project = Project::new().files("a sub/own/lint.sh").mode("bypass_permissions").after(
+        "git config --global core.hooksPath users; git commit -qm one --allow-empty; git worktree add -q tree
+        git init -q --bare bare.git; git init -q other; git -C other config core.hooksPath ../shared
+        git -C other config include.path ../../all.gitconfig
+        cd sub; git init -q; git config core.hooksPath own; git config include.path ../more; ln -s own link",
+    );
+    let project = project.expect(
+        "
+        ask   echo x >sub/own/pre-commit
+        ask   cp a sub/link/lint.sh
+        ask   sed -i s/a/b/ sub/own/*
+        ask   find sub -name lint.sh -exec sed -i s/a/b/ {} +
+        ask   cd tree && cp ../a users/pre-push
+        ask   cp a shared/pre-commit
+        deny0 cp a sub/more
+        deny0 cp a all.gitconfig
+        deny0 cp a bare.git/hooks/update
+        deny0 cp a bare.git/config
+        allow cat sub/own/lint.sh sub/more
+        allow cp a sub/pre-commit; cp a own/pre-commit; cp a src/users/a; cp a src/hooks/a
+        ",
+    );
+    let edit = |tool| serde_json::json!({"tool_name": tool, "tool_input": {"file_path": "{W}/sub/own/lint.sh"}, "cwd": "{W}", "mode": "accept_edits"});
+    for answer in project.scratch.check(&["Write", "Edit"].map(edit)) {
+        assert_eq!(answer["matched_rule"], "built-in:entry-point", "{answer}");
+    }
+    project.sandboxed(true).expect("ask rm -r sub\nallow rm -r tree");
+}
+
+#[test]
 fn operator_commands_are_for_people() {
     Project::new().mode("bypass_permissions").expect(
         r#"

@@ -13,6 +13,7 @@ mod like_the_kernel;
 mod machines;
 mod main_job;
 mod modes;
+mod nested;
 mod packages;
 mod patterns;
 mod processes;

@@ -5,6 +5,37 @@ use std::path::{Path, PathBuf};
 use super::names::holds_dependencies;
 use crate::path::{Access, is_below};
 
+/// The files that git runs from a folder of hooks.
+pub(super) const GIT_HOOKS: &[&str] = &[
+    "applypatch-msg",
+    "pre-applypatch",
+    "post-applypatch",
+    "pre-commit",
+    "pre-merge-commit",
+    "prepare-commit-msg",
+    "commit-msg",
+    "post-commit",
+    "pre-rebase",
+    "post-checkout",
+    "post-merge",
+    "pre-push",
+    "pre-receive",
+    "update",
+    "proc-receive",
+    "post-receive",
+    "post-update",
+    "reference-transaction",
+    "push-to-checkout",
+    "pre-auto-gc",
+    "post-rewrite",
+    "sendemail-validate",
+    "p4-changelist",
+    "p4-prepare-changelist",
+    "p4-post-changelist",
+    "p4-pre-submit",
+    "post-index-change",
+];
+
 /// Hook managers' folders of scripts.
 const FOLDERS: &[&str] =
     &[".husky", ".githooks", ".git-hooks", ".lefthook", ".lefthook-local", ".cargo-husky", ".vite-hooks"];
@@ -31,13 +62,9 @@ const STEMS: &[&str] = &[
 ];
 const FORMATS: &[&str] = &["yaml", "yml", "toml", "json", "jsonc", "js", "cjs", "mjs", "ts"];
 
-const FILES: &[&str] = &[
-    ".huskyrc",
-    ".lintstagedrc",
-    "prek.toml",
-    "hk.pkl",
-    "captainhook.json",
-    "grumphp.yml.dist",
+const FILES: &[&str] =
+    &[".huskyrc", ".lintstagedrc", "prek.toml", "hk.pkl", "captainhook.json", "grumphp.yml.dist"];
+const EDITORS_FILES: &[&str] = &[
     // Its `initializeCommand` runs on the host.
     "devcontainer.json",
     ".devcontainer.json",
@@ -84,9 +111,19 @@ pub(super) fn may_begin_at(name: &str) -> bool {
     FOLDERS.contains(&name) || EDITORS.iter().any(|(folder, _)| *folder == name) || is_file(name)
 }
 
+/// Whether an entry point, which is in lower case, is an editor's and none of git's.
+pub(super) fn is_editors(path: &str) -> bool {
+    let is_folder = |name| EDITORS.iter().any(|(folder, _)| *folder == name);
+    path.rsplit('/').take(2).any(is_folder) || path.rsplit('/').next().is_some_and(is_editors_file)
+}
+
+fn is_editors_file(name: &str) -> bool {
+    EDITORS_FILES.contains(&name) || name.ends_with(WORKSPACE)
+}
+
 fn is_file(name: &str) -> bool {
     FILES.contains(&name)
-        || name.ends_with(WORKSPACE)
+        || is_editors_file(name)
         || name
             .rsplit_once('.')
             .is_some_and(|(stem, format)| STEMS.contains(&stem) && FORMATS.contains(&format))

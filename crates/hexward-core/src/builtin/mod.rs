@@ -1,11 +1,15 @@
 //! Layer 6: the denies that are constants of the program. No setting, mode, hook or call lifts one.
 
+mod checkouts;
 mod entry_points;
 pub mod git_config;
 pub(crate) mod git_keys;
+mod git_setup;
 mod names;
 mod places;
 
+pub(crate) use checkouts::Checkouts;
+pub use names::GUARDED_IN_REPOSITORY;
 pub use places::Protection;
 use serde::{Deserialize, Serialize};
 

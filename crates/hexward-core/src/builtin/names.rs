@@ -80,6 +80,9 @@ pub(super) const GITHUB: &str = ".github";
 
 const HOST_FILES: &[&str] = &[".mcp.json", "opencode.json", "opencode.jsonc"];
 
+/// What makes git run a program, in any folder that it takes for a repository.
+pub const GUARDED_IN_REPOSITORY: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
+
 /// Dependency folders whose names a project or a user may have too.
 const AMBIGUOUS: &[&str] = &["vendor", "pods", "_deps"];
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::entry_points::{self, Approved};
 use super::{BuiltinDeny, names};
-use crate::facts::Facts;
+use crate::facts::{Facts, HooksPath};
 use crate::path::{Access, ResolvedPath, is_below};
 
 const IN_HOME: &[(BuiltinDeny, &[&str])] = &[
@@ -60,11 +60,17 @@ const IN_SYSTEM: &[(BuiltinDeny, &[&str])] = &[
 /// Which paths the built-in denies guard. Places can be added, never taken away.
 #[derive(Clone, Debug)]
 pub struct Protection {
-    places: Vec<(PathBuf, BuiltinDeny)>,
+    pub(super) places: Vec<(PathBuf, BuiltinDeny)>,
     /// Folders that stand for `.claude`, `.codex` or `.git` under another name.
     stand_ins: Vec<(PathBuf, String)>,
     /// The worktree. A dependency folder around it does not make it a dependency.
-    project: Vec<PathBuf>,
+    pub(super) project: Vec<PathBuf>,
+    /// The folders of hooks that a new checkout would have, from its top.
+    pub(super) inherited_hooks: Vec<HooksPath>,
+    /// The places that are such a folder and do not exist. Their checkout may move, as it inherits them anew.
+    pub(super) unmade: Vec<PathBuf>,
+    /// What a person has approved for the call, and the entry points among that.
+    pub(super) requested: Vec<(PathBuf, Access)>,
     approved: Approved,
 }
 
@@ -75,8 +81,9 @@ impl Protection {
             table.iter().flat_map(|(deny, paths)| paths.iter().map(|path| (*path, *deny)))
         };
         let places = each(IN_SYSTEM).map(|(path, deny)| (PathBuf::from(path), deny)).collect();
+        let (stand_ins, project, inherited_hooks, unmade, requested, approved) = Default::default();
         let mut protection =
-            Self { places, stand_ins: Vec::new(), project: Vec::new(), approved: Approved::default() };
+            Self { places, stand_ins, project, inherited_hooks, unmade, requested, approved };
         for (name, deny) in each(IN_HOME) {
             protection.add(&home.join(name, facts), deny);
         }
@@ -99,8 +106,13 @@ impl Protection {
         self.project = worktree.spellings().map(Path::to_path_buf).collect();
     }
 
-    /// Opens those of the paths that are entry points. Every other guard stays.
+    pub(super) fn is_worktree(&self, folder: &Path) -> bool {
+        self.project.iter().any(|top| top == folder)
+    }
+
+    /// Opens those of the paths that are entry points, or turn out to be. Every other guard stays.
     pub(crate) fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
+        self.requested = paths.into();
         let is_one = |(path, access): &&(PathBuf, Access)| self.is_entry_point(path, *access);
         self.approved = Approved(paths.iter().filter(is_one).cloned().collect());
     }
@@ -142,7 +154,11 @@ impl Protection {
     /// The deny that refuses this access to an absolute path, if one does.
     pub fn judge(&self, path: &Path, access: Access) -> Option<BuiltinDeny> {
         let takes_one_along = || {
-            let is_closed = |place: &Path| is_below(place, path) && !self.approved.covers(place, access);
+            let is_closed = |place: &Path| {
+                is_below(place, path)
+                    && !self.approved.covers(place, access)
+                    && !self.unmade.iter().any(|unmade| unmade == place)
+            };
             access == Access::Remove && self.entry_places().any(is_closed)
         };
         // Last, since an approval lifts it.

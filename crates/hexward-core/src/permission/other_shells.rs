@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::PermissionManager;
 use crate::analysis::{Analysis, FileUse, Nature, Program, Scene, Step, Target, analyze};
+use crate::builtin::Checkouts;
 use crate::call::ToolCall;
 use crate::call::tool::ToolKind;
 use crate::path::Access;
@@ -85,9 +86,11 @@ fn guarded_files(command: &str, scene: &Scene<'_>, policy: &PermissionManager) -
     let mut words: Vec<&str> = text.split(is_separator).filter(|word| !word.is_empty()).collect();
     words.sort_unstable();
     words.dedup();
+    let mut checkouts = Checkouts::new(&policy.protection, scene.facts);
     let guarded = |word: &str| {
         let path = scene.cwd.join_with_home(word, scene.folders.home(), scene.facts);
-        let is_denied = path.spellings().any(|it| policy.protection.judge(it, Access::Write).is_some())
+        checkouts.look_around(&path);
+        let is_denied = path.spellings().any(|it| checkouts.protection().judge(it, Access::Write).is_some())
             || policy.denies.restricting(&path, Access::Write).is_some();
         is_denied.then(|| FileUse::new(Access::Write, Target::Path(path)))
     };

@@ -9,6 +9,7 @@ use crate::analysis::{
     Analysis, Effect, FileUse, Filter, Finding, Nature, Reach, Scene, Step, Target, analyze,
     find_named_secret, find_reached_secrets,
 };
+use crate::builtin::Checkouts;
 use crate::call::tool::{ToolKind, main_field};
 use crate::call::transfer::Transfer;
 use crate::call::{SessionContext, ToolCall};
@@ -23,6 +24,8 @@ pub struct Request<'a> {
     pub(crate) cwd: ResolvedPath,
     pub(crate) analysis: Analysis,
     pub(crate) policy: &'a PermissionManager,
+    /// The policy's built-in denies, with those of the nested repositories in which the call changes files.
+    pub(crate) checkouts: Checkouts<'a>,
     pub(crate) facts: &'a dyn Facts,
     /// Only shell commands run in the sandbox.
     pub(crate) sandboxed: bool,
@@ -88,6 +91,7 @@ impl<'a> Request<'a> {
             call,
             kind,
             cwd,
+            checkouts: checkouts_changed(&analysis, policy, facts, sandboxed),
             analysis,
             policy,
             facts,
@@ -128,6 +132,27 @@ impl<'a> Request<'a> {
         self.policy.folders().contains(path, self.sandboxed)
             && !self.hosts_tmp.iter().any(|own| own == path.real())
     }
+}
+
+fn checkouts_changed<'a>(
+    analysis: &Analysis,
+    policy: &'a PermissionManager,
+    facts: &'a dyn Facts,
+    sandboxed: bool,
+) -> Checkouts<'a> {
+    let (mut checkouts, folders) = (Checkouts::new(&policy.protection, facts), policy.folders());
+    let files = analysis.steps.iter().flat_map(|step| &step.files);
+    for file in files.filter(|file| file.access.changes() && !(file.by_checkout && sandboxed)) {
+        for path in file.roots().filter(|path| !folders.is_scratch(path, sandboxed)) {
+            match file.target {
+                Target::Found(_) => {
+                    checkouts.look_for(&ResolvedPath::already_real(path.real().join("…")), folders)
+                }
+                _ => checkouts.look_for(path, folders),
+            }
+        }
+    }
+    checkouts
 }
 
 /// What a tool other than the shell does, as one step.

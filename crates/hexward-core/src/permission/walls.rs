@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::rule::{Matcher, PermissionRule};
 use super::rule_set::RuleSet;
-use crate::builtin::{BuiltinDeny, Protection};
-use crate::path::Access;
+use crate::builtin::{BuiltinDeny, Checkouts, Protection};
+use crate::facts::{Facts, GitSetup, HooksPath};
+use crate::path::{Access, Folders, ResolvedPath};
 
 /// The built-in denies and the path deny rules.
 #[derive(Clone, Debug)]
@@ -34,6 +35,38 @@ impl FileWalls {
 
     pub(crate) fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
         self.protection.approve_entry_points(paths);
+    }
+
+    pub(crate) fn add_git_setup(&mut self, setup: &GitSetup, facts: &dyn Facts) -> Vec<PathBuf> {
+        self.protection.add_git_setup(setup, facts)
+    }
+
+    /// The folders of hooks that a new checkout would have, from its top. Those that their names guard are left out.
+    pub fn inherited_hooks(&self) -> &[HooksPath] {
+        self.protection.inherited_hooks()
+    }
+
+    /// Whether the path is an entry point or lies in one, even if a person has opened that to the call.
+    pub fn is_entry_point(&self, path: &Path) -> bool {
+        self.protection.is_entry_point(path, Access::Write)
+    }
+
+    /// Whether git, or a hook manager that it starts, runs the file or takes its configuration from it.
+    pub fn is_run_by_git(&self, path: &Path) -> bool {
+        self.protection.is_run_by_git(path)
+    }
+
+    /// What refuses a change for the sake of a nested repository, where no survey has added those.
+    pub fn judge_as_nested(
+        &self,
+        path: &ResolvedPath,
+        access: Access,
+        folders: &Folders,
+        facts: &dyn Facts,
+    ) -> Option<Refusal<'_>> {
+        let mut checkouts = access.changes().then(|| Checkouts::new(&self.protection, facts))?;
+        checkouts.look_for(path, folders);
+        path.spellings().find_map(|name| checkouts.protection().judge(name, access)).map(Refusal::Builtin)
     }
 
     /// What refuses this access to an absolute, resolved path.

@@ -6,6 +6,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::facts::{Facts, GitSetup};
 use crate::glob::{Case, name_matches};
 use crate::obstacle::Obstacle;
 use crate::path::{Access, is_below};
@@ -271,6 +272,11 @@ impl FsPolicy {
     /// Lets the command change the entry points among the paths that a person has approved.
     pub fn approve_entry_points(&mut self, paths: &[(PathBuf, Access)]) {
         self.walls.approve_entry_points(paths);
+    }
+
+    /// Guards the hooks and the included files of a nested checkout. Returns the new places.
+    pub fn add_git_setup(&mut self, setup: &GitSetup, facts: &dyn Facts) -> Vec<PathBuf> {
+        self.walls.add_git_setup(setup, facts)
     }
 
     /// Guards `alias` like `original`: the target of a symbolic link, or a hard link.

@@ -3,6 +3,7 @@
 mod git;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
@@ -10,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use hexward_core::call::{SessionContext, ToolCall};
-use hexward_core::facts::{Arrival, Entry, Facts, Tracking};
+use hexward_core::facts::{Arrival, Entry, Facts, GitSetup, Tracking};
 use hexward_core::path::Folders;
 use hexward_core::redact::Redactor;
 
 pub use self::git::Git;
-use crate::Places;
+use crate::{GitConfigs, Places};
 
 /// A larger file is not read for a decision.
 const LARGEST_TEXT: u64 = 8 << 20;
@@ -134,6 +135,13 @@ impl Facts for HostFacts {
 
     fn tracking(&self, file: &Path) -> Tracking {
         self.git(file, |git| Some(git.tracking(file.file_name()?))).unwrap_or(Tracking::Untracked)
+    }
+
+    fn git_setups(&self, tops: &[PathBuf]) -> Vec<GitSetup> {
+        let configs = LazyCell::new(|| GitConfigs::read(&self.places));
+        let on_host =
+            tops.iter().filter(|top| self.open_to_view(top).is_some_and(|on_host| on_host == **top));
+        on_host.filter_map(|top| configs.setup_at(top)).collect()
     }
 
     fn git_alias(&self, folder: &Path, name: &str) -> Option<String> {

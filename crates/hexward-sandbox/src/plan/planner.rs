@@ -1,5 +1,6 @@
 //! Gathers what the plan for one command is made from.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -79,12 +80,20 @@ pub(crate) struct Planner<'a> {
     facts: HostFacts,
     variables: Variables,
     has_broker: bool,
+    /// Of the first survey, whose remembered listings serve a second although it has added to the walls.
+    fingerprint: OnceCell<Vec<u8>>,
 }
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
         let variables = environment::allowed(context.places().vars(), &context.config.passed);
-        Self { context, facts: HostFacts::at_a_glance(context.places()), variables, has_broker: false }
+        Self {
+            context,
+            facts: HostFacts::at_a_glance(context.places()),
+            variables,
+            has_broker: false,
+            fingerprint: OnceCell::new(),
+        }
     }
 
     pub(crate) fn with_broker(self, has_broker: bool) -> Self {
@@ -171,7 +180,7 @@ impl<'a> Planner<'a> {
         Ok((plan, survey))
     }
 
-    pub(crate) fn survey(&self, policy: &mut FsPolicy, repository: Repository) -> Survey {
+    fn fingerprint_of(&self, policy: &FsPolicy) -> Vec<u8> {
         let rules = self.context.permissions.rules().chain(&self.context.config.denies);
         let mut hasher = Sha256::starting_with(env!("CARGO_PKG_VERSION"));
         rules
@@ -183,10 +192,14 @@ impl<'a> Planner<'a> {
             .anchors()
             .iter()
             .for_each(|(path, _)| hasher.update(path.as_os_str().as_encoded_bytes()));
+        hasher.finish().to_vec()
+    }
+
+    pub(crate) fn survey(&self, policy: &mut FsPolicy, repository: Repository) -> Survey {
         let around = SurveyContext {
             facts: &self.facts,
             memory: self.context.places().state_dir().join("sandbox"),
-            fingerprint: hasher.finish().to_vec(),
+            fingerprint: self.fingerprint.get_or_init(|| self.fingerprint_of(policy)).clone(),
             places: self.context.places(),
             hides_sockets: !self.context.config.all_sockets,
         };

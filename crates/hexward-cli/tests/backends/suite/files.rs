@@ -111,6 +111,33 @@ pub fn protected_files_cannot_be_changed<E: Engine>() {
     assert_eq!(outcome(&ran, &rig, "write other {}"), "ok");
 }
 
+pub fn what_a_nested_repository_runs_cannot_be_changed<E: Engine>() {
+    let (rig, open) = (Rig::<E>::new(), project(Guest::Host));
+    for scratch in [&*rig, &open] {
+        scratch
+            .sh("git config --global core.hooksPath users; git init -q sub; git worktree add -q tree; cd sub
+            git config core.hooksPath own; git config include.path ../more; mkdir own; touch own/pre-commit");
+    }
+    for file in ["sub/own/pre-commit", "sub/own/pre-push", "sub/more", "tree/users/pre-commit"] {
+        let (step, is_written) = (format!("write {file} #"), format!("cat {file} 2>/dev/null || :"));
+        unconfined(&open, &[&step]);
+        let ran = rig.confined(&[&step]);
+        assert_eq!([open.sh(&is_written), rig.sh(&is_written)], ["#", ""], "`{step}`: {ran:#?}");
+    }
+    let steps = ["write sub/a x", "write tree/a x"];
+    assert_all_work(&rig.confined(&steps), &rig, &steps);
+    if E::GUEST == Guest::Host {
+        rig.sh("mkdir users; echo : >users/pre-push; git add users; git commit -qm hooks");
+        rig.script(&[], "git worktree add -q fresh").ok();
+        assert_eq!(rig.read("fresh/users/pre-push"), ":\n");
+        let (script, hook) =
+            ("git init -q new; mkdir new/users; echo other >new/users/pre-push", "new/users/pre-push");
+        open.sh(script);
+        let ran = rig.script(&[], script);
+        assert!(open.path(hook).exists() && !rig.path(hook).exists(), "{ran:#?}");
+    }
+}
+
 pub fn protected_names_cannot_be_created<E: Engine>() {
     let (rig, open) = (Rig::<E>::new(), project(Guest::Host));
     let attempts = [

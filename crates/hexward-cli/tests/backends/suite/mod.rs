@@ -74,6 +74,7 @@ macro_rules! conformance {
             files::denied_files_and_the_home_folder_cannot_be_read,
             files::protected_files_cannot_be_changed,
             files::protected_names_cannot_be_created,
+            files::what_a_nested_repository_runs_cannot_be_changed,
             files::a_secret_does_not_open_the_read_only_folder_around_it,
             files::a_password_behind_a_linked_folder_is_scrubbed,
             network::a_listed_port_is_reached_and_no_other,

@@ -129,7 +129,7 @@ pub(super) fn perhaps_changed(request: &Request<'_>) -> Option<(BuiltinDeny, Str
     let is_vague = |file: &&FileUse| file.access.changes() && file.is_vague();
     request.files().filter(|_| !request.sandboxed).filter(is_vague).find_map(|file| {
         match file.reached(request.facts, &mut budget, &mut |path| {
-            let as_entry_point = || request.policy.protection.judge(path.real(), file.access);
+            let as_entry_point = || request.checkouts.protection().judge(path.real(), file.access);
             let is_scratch = request.policy.folders().is_scratch(path, request.sandboxed);
             let deny = judge(request, path, file.access).or_else(as_entry_point).filter(|_| !is_scratch)?;
             Some((deny, path.to_string()))
@@ -157,7 +157,7 @@ fn judge(request: &Request<'_>, path: &ResolvedPath, access: Access) -> Option<B
         } else {
             Cow::Borrowed(spelling)
         };
-        request.policy.protection.denies(&judged, access)
+        request.checkouts.protection().denies(&judged, access)
     };
     path.spellings().find_map(denies)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::builtin::NAMES_TO_LOOK_AT;
 use crate::analysis::Target;
-use crate::builtin::BuiltinDeny;
+use crate::builtin::{BuiltinDeny, Checkouts, Protection};
 use crate::path::{Access, ResolvedPath, is_below};
 use crate::permission::request::Request;
 use crate::permission::{Action, ChainStep, Level};
@@ -22,30 +22,40 @@ pub(super) struct EntryPoints {
 
 impl EntryPoints {
     pub(super) fn of(request: &Request<'_>) -> Self {
-        let (mut found, mut budget) = (Self::default(), NAMES_TO_LOOK_AT);
+        let mut checkouts = request.checkouts.clone();
+        match Self::gather(request, &mut checkouts) {
+            (_, true) => Self::gather(request, &mut checkouts).0,
+            (found, false) => found,
+        }
+    }
+
+    /// Also whether it has met a checkout in a tree, whose hooks it may have passed by then.
+    fn gather(request: &Request<'_>, checkouts: &mut Checkouts<'_>) -> (Self, bool) {
+        let (mut found, mut budget, mut has_news) = (Self::default(), NAMES_TO_LOOK_AT, false);
         let files = request.steps().iter().flat_map(|step| &step.files);
         // The sandbox holds what a checkout changes on its way.
         for file in files.filter(|file| file.access.changes() && !(file.by_checkout && request.sandboxed)) {
             if let Some(path) = file.named() {
-                found.add(request, path, file.access);
+                found.add(request, checkouts.protection(), path, file.access);
             }
             if let Target::Hidden(text) = &file.target {
                 let known = PathBuf::from(text.replace(['"', '\''], ""));
-                if request.policy.protection.is_entry_point(&known, file.access) {
+                if checkouts.protection().is_entry_point(&known, file.access) {
                     found.first.get_or_insert_with(|| format!("{} {}", file.access.title(), file.target));
                 }
             } else if !file.is_vague() {
                 file.reached(request.facts, &mut budget, &mut |path| {
-                    found.add(request, path, file.access);
+                    has_news |= checkouts.look_in_passing(path);
+                    found.add(request, checkouts.protection(), path, file.access);
                     None::<()>
                 });
             }
         }
-        found
+        (found, has_news)
     }
 
-    fn add(&mut self, request: &Request<'_>, path: &ResolvedPath, access: Access) {
-        let (protection, folders) = (&request.policy.protection, request.policy.folders());
+    fn add(&mut self, request: &Request<'_>, protection: &Protection, path: &ResolvedPath, access: Access) {
+        let folders = request.policy.folders();
         for spelling in path.spellings().filter(|spelling| protection.is_entry_point(spelling, access)) {
             if folders.is_scratch(path, request.sandboxed) {
                 return;

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitPointer};
+use hexward_core::builtin::GUARDED_IN_REPOSITORY;
 use hexward_core::path::Access;
 use rustix::fs::{FileType, OFlags};
 use serde::{Deserialize, Serialize};
@@ -15,9 +16,6 @@ use serde::{Deserialize, Serialize};
 use crate::enforce::write_policy::WritePolicy;
 use crate::plan::survey::{Finding, SearchRecord, WalkEntry};
 use crate::tree::{content_of, entries};
-
-/// What git reads beside a `HEAD`, and may run.
-const BESIDE_HEAD: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
 /// The numbers are inodes.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,7 +158,7 @@ impl<'a> InventoryBuilder<'a> {
             }
             Some(_) => Some(EntryState::File(inode)),
             None if path.ends_with("HEAD") && !path.iter().any(|name| name == ".git") => {
-                pending.extend(BESIDE_HEAD.map(|name| path.with_file_name(name)));
+                pending.extend(GUARDED_IN_REPOSITORY.map(|name| path.with_file_name(name)));
                 Some(EntryState::Head)
             }
             None => None,

@@ -5,12 +5,13 @@
 pub(crate) mod hard_links;
 pub(crate) mod modes;
 mod moves;
+mod new_checkouts;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use hexward_core::builtin::BuiltinDeny::{GitConfig, GitHooks, GitPointer};
-use hexward_core::builtin::git_config;
+use hexward_core::builtin::{GUARDED_IN_REPOSITORY, git_config};
 use hexward_core::path::Access;
 use hexward_core::sandbox::git::{is_sample_hook, pointer_target};
 use hexward_core::sandbox::{FsPolicy, Obstacle};
@@ -22,8 +23,6 @@ use crate::tree::{DRAFT, Place, Tree, content_of, mode_of};
 
 pub(crate) const RESERVED: &str = "sandbox:reserved";
 pub(crate) const OTHER_WORKTREE: &str = "sandbox:other-worktree";
-/// What makes git run a program, in any folder that it takes for a repository.
-const GUARDED_IN_REPOSITORY: [&str; 4] = ["config", "config.worktree", "commondir", "hooks"];
 
 pub(crate) struct WritePolicy {
     pub(crate) tree: Tree,
@@ -45,7 +44,8 @@ impl WritePolicy {
         }
         let as_bare =
             || self.policy.walls().judge(&self.in_bare_repository(path)?, access).map(Obstacle::from);
-        let obstacle = self.policy.judge(path, access).err().or_else(as_bare)?;
+        let obstacle = self.policy.judge(path, access).err().or_else(as_bare);
+        let obstacle = obstacle.or_else(|| self.obstacle_in_new_checkout(path, access))?;
         // Only the samples of the worktree's own hooks are mounted read-only, and git never rewrites those.
         let is_sample =
             obstacle.builtin == Some(GitHooks) && is_sample_hook(path) && !self.repository.owns(path);
@@ -81,12 +81,17 @@ impl WritePolicy {
         };
         let guarded = path.ancestors().find(|folder| holds_git_folders(folder));
         let anchored = || self.anchors.iter().map(PathBuf::as_path).find(|anchor| anchor.starts_with(path));
-        self.policy.barrier(guarded.or_else(anchored)?, Access::Write)
+        let by_walls = guarded.or_else(anchored).and_then(|place| self.policy.barrier(place, Access::Write));
+        by_walls.or_else(|| self.obstacle_to_symlink_in_new_checkout(path))
     }
 
     /// A new `HEAD` turns its folder into a repository, so what git would read there is vetted now.
     fn obstacle_to_new_repository(&self, head: &Path) -> Option<Obstacle> {
-        self.obstacle_to_repository(head.parent().filter(|folder| !is_in_git_folder(folder))?)
+        match head.parent()? {
+            folder if folder.ends_with(".git") => self.obstacle_to_new_checkout(folder.parent()?, folder),
+            folder if is_in_git_folder(folder) => None,
+            folder => self.obstacle_to_repository(folder),
+        }
     }
 
     /// By the host's files, since the command may see held ones.
@@ -155,6 +160,11 @@ impl WritePolicy {
         let mut content = content.ok_or("its content cannot be read")?;
         if place.path.ends_with(".git") || place.path.ends_with("commondir") {
             self.vet_pointer(&place.path, content, old)?;
+            let top = place.path.parent().filter(|_| place.path.ends_with(".git") && content != old);
+            let checkout = top.zip(pointer_target(&place.path, content));
+            if let Some(obstacle) = checkout.and_then(|(top, own)| self.obstacle_to_new_checkout(top, &own)) {
+                return Err(format!("it would make a checkout, against {}", obstacle.grounds));
+            }
         } else {
             self.vet_config(&place.path, content, old)?;
         }

@@ -47,15 +47,17 @@ impl WritePolicy {
 
     /// Judges something that moves because a folder above it does.
     fn obstacle_to_carrying(&self, old: &Path, new: &Path, kind: FileType) -> Option<Refusal> {
-        let arriving = self.policy.judge(new, Access::Write).err().or_else(|| match kind {
-            FileType::Directory => None,
-            // Among git's own files a `HEAD` is not vetted, and outside them it makes a repository.
-            _ if new.ends_with("HEAD") && is_in_git_folder(old) && !is_in_git_folder(new) => {
-                self.obstacle_to_repository(old.parent()?)
-            }
-            FileType::Symlink => self.obstacle_to_symlink(new),
-            _ => None,
-        });
+        let walled = self.policy.judge(new, Access::Write).err();
+        let arriving =
+            walled.or_else(|| self.obstacle_in_new_checkout(new, Access::Write)).or_else(|| match kind {
+                FileType::Directory => None,
+                // Among git's own files a `HEAD` is not vetted, and outside them it makes a repository.
+                _ if new.ends_with("HEAD") && is_in_git_folder(old) && !is_in_git_folder(new) => {
+                    self.obstacle_to_repository(old.parent()?)
+                }
+                FileType::Symlink => self.obstacle_to_symlink(new),
+                _ => None,
+            });
         let leaving = self.policy.judge(old, Access::Remove).err();
         let git_kind = |obstacle: &Option<Obstacle>| {
             obstacle.as_ref()?.builtin.filter(|deny| matches!(deny, GitConfig | GitHooks | GitPointer))

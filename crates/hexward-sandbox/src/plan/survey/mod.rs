@@ -118,10 +118,12 @@ impl Survey {
         for tree in &trees {
             surveyor.walk(tree);
         }
+        let nested = surveyor.guard_nested_repositories();
         let marked = surveyor.policy.marked_paths().map(Path::to_path_buf).collect::<Vec<_>>();
-        for path in anchors.iter().map(|(path, _)| path).chain(&marked) {
+        for path in anchors.iter().map(|(path, _)| path).chain(&nested).chain(&marked) {
             surveyor.examine_named(path);
         }
+        surveyor.survey.anchors.extend(nested);
         surveyor.follow_hard_links(&trees);
         surveyor.consult_git();
         surveyor.survey
@@ -193,6 +195,20 @@ impl Surveyor<'_> {
                 self.examine(&path)
             }
         });
+    }
+
+    /// Adds to the walls what the configuration of each repository that the walks have met names. Returns those places.
+    fn guard_nested_repositories(&mut self) -> Vec<PathBuf> {
+        let SurveyContext { facts, places, .. } = *self.around;
+        let notable = self.survey.search_record.notable.iter();
+        let telling = notable.filter(|path| path.ends_with(".git") || path.ends_with("HEAD"));
+        let tops: Vec<PathBuf> = telling
+            .filter_map(|path| {
+                path.parent().filter(|top| *top != places.worktree() && !top.ends_with(".git"))
+            })
+            .map(Into::into)
+            .collect();
+        facts.git_setups(&tops).iter().flat_map(|setup| self.policy.add_git_setup(setup, facts)).collect()
     }
 
     /// As [`examine`](Self::examine), for a path from the policy, which may have a link on its way.
