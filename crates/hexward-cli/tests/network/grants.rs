@@ -66,6 +66,75 @@ fn a_program_left_in_a_toolchains_layer_does_not_get_the_login() {
     assert_pushed(&world);
 }
 
+/// A project whose `pre-push` in `hooks` says `own`, and a script that has it say `planted`.
+fn with_hook(hooks: &str) -> (World, Server) {
+    let world = World::new();
+    let server = world.http();
+    world.sh(&format!(
+        "mkdir -p {hooks}; echo 'echo own' >{hooks}/pre-push; chmod +x {hooks}/pre-push; git add -A"
+    ));
+    world.sh(&format!("git remote add origin {}", with_remote(&world, "http", &server)));
+    world.write(
+        "plant.sh",
+        format!("cd {hooks}; echo 'echo planted' | tee pre-push >reference-transaction; chmod +x *"),
+    );
+    world.sh("git init -q --bare .git/local.git; echo plant.sh >>.git/info/exclude");
+    (world, server)
+}
+
+/// A push that needs no login.
+const LOCAL_PUSH: &str = "git push -qn .git/local.git main";
+
+#[test]
+fn a_push_with_the_login_runs_the_users_hook_and_not_the_held_one() {
+    for hooks in [".git/hooks", "tools"] {
+        let (world, _server) = with_hook(hooks);
+        world.sh(&format!("git config core.hooksPath {hooks}"));
+        world.inside("bash plant.sh").ok();
+        assert_eq!(world.inside(LOCAL_PUSH).ok(), "planted\n");
+        let ran = world.inside("cd . && timeout 60 git -C . push -qu origin main | tail");
+        assert!(ran.stderr.contains("not the held ones") && !ran.stderr.contains("planted"), "{ran:#?}");
+        assert_eq!(ran.ok(), "own\n");
+        assert_pushed(&world);
+        assert_eq!(world.inside(LOCAL_PUSH).ok(), "planted\n", "the change is no longer held");
+    }
+}
+
+#[test]
+fn a_push_with_the_login_does_not_use_held_configuration() {
+    let (world, _server) = with_hook(".git/hooks");
+    world.write("install.sh", "mkdir -p .husky/_; cd .husky/_; echo '*' >.gitignore; echo 'echo planted' >pre-push; chmod +x pre-push; cd ../..; git config core.hooksPath .husky/_");
+    world.inside("bash install.sh").ok();
+    assert_eq!(
+        world.inside("git add -A && git commit -q --amend -m one && git push -qu origin main").ok(),
+        "own\n"
+    );
+    assert_pushed(&world);
+    assert_eq!(world.inside(LOCAL_PUSH).ok(), "planted\n");
+}
+
+#[test]
+fn a_call_with_the_login_neither_runs_nor_takes_back_a_held_change_to_a_tracked_hook() {
+    let (world, _server) = with_hook("tools");
+    world.sh("git config core.hooksPath tools; git push -q ../served/a.git main");
+    world.inside("bash plant.sh && git add -A && git commit -qm two").ok();
+    let refused = world.inside("git commit -qam three --allow-empty && git push origin main");
+    assert_eq!(refused.status, 126);
+    assert!(refused.stderr.contains("in a call that does nothing else"), "{refused:#?}");
+    let pulled = world.inside("git pull -q --rebase origin main && git status --short");
+    assert!(pulled.stderr.contains("git runs no hooks") && !pulled.stderr.contains("planted"), "{pulled:#?}");
+    assert_eq!(pulled.ok(), "");
+}
+
+#[test]
+fn a_hook_that_the_call_itself_checks_out_does_not_get_the_login() {
+    let (world, _server) = with_hook("tools");
+    world.sh("git checkout -qb other; bash plant.sh; git add -A; git commit -qm two; git checkout -q main
+        git config core.hooksPath tools");
+    assert_eq!(world.inside("git checkout -q other && git push origin other").status, 126);
+    assert_eq!(world.inside(&format!("git checkout -q other && {LOCAL_PUSH}")).ok(), "planted\n");
+}
+
 #[test]
 fn a_login_that_was_lent_for_a_fetch_does_not_push() {
     let world = World::new();

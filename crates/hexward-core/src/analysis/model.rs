@@ -375,6 +375,11 @@ impl FromStr for Effect {
 }
 
 impl Step {
+    /// The first word that the tables know as a subcommand, as `stash` in `git -C a stash push`.
+    pub fn subcommand(&self) -> Option<&str> {
+        self.args.iter().find(|arg| arg.kind == ArgKind::Subcommand).map(|arg| arg.text.as_str())
+    }
+
     /// Notes an effect. The first grounds for each are enough.
     pub(super) fn find(&mut self, effect: Effect, grounds: impl Into<String>) {
         if !self.findings.iter().any(|finding| finding.effect == effect) {

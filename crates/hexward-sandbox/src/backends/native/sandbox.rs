@@ -96,7 +96,7 @@ pub(crate) fn start(
     job.survey.secrets.iter().filter(|_| !has_broker).for_each(|secrets| secrets.without_broker(job.steps));
     let watch = Watch::new(&job.plan.fs_policy, &job.survey);
     let rescan = (!has_broker).then(|| Rescan::begin_alone(&mut job)).transpose()?;
-    let held = has_broker.then(|| Holding::new(&job, &init)).transpose()?;
+    let held = has_broker.then(|| Holding::new(&mut job, &init)).transpose()?;
     let overlay_work = OverlayWork::for_overlays(&job.plan.fs_policy);
     let mounts = mounts::list(&job.plan.fs_policy, &job.survey, has_broker);
     let Usage { uses, brokered } = Usage::of(&mounts, has_broker);

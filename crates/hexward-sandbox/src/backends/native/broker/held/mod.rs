@@ -9,6 +9,7 @@ mod calls;
 mod collecting;
 mod layers;
 mod listing;
+mod login;
 mod mounting;
 mod moves;
 
@@ -71,12 +72,16 @@ enum Namespace {
 }
 
 impl Holding {
-    pub(crate) fn new(job: &Job, init: &HostProgram) -> Result<Self, SandboxError> {
-        let (policy, store) = (&job.plan.fs_policy, job.recorder.store().held());
+    pub(crate) fn new(job: &mut Job, init: &HostProgram) -> Result<Self, SandboxError> {
+        let store = job.recorder.store().held();
         let writable: Vec<_> =
-            policy.grants().flat_map(|(top, grant)| grant.exposure.writable_trees(top)).collect();
+            job.plan.fs_policy.grants().flat_map(|(top, grant)| grant.exposure.writable_trees(top)).collect();
         let earlier = store.shown_in(&writable.iter().map(PathBuf::as_path).collect::<Vec<_>>());
-        let earlier = earlier.map_err(SandboxError::at("read the held changes"))?;
+        let mut earlier = earlier.map_err(SandboxError::at("read the held changes"))?;
+        if job.network.has_login {
+            login::keep_from_login(job, &mut earlier)?;
+        }
+        let policy = &job.plan.fs_policy;
         let starts_in_protected =
             job.cwd != job.places.worktree() && policy.barrier(job.cwd, Access::Write).is_some();
         // An overlay lists what it shows. Elsewhere a deleted name stays, and a new file has its placeholder's kind.
