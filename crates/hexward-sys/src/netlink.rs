@@ -5,21 +5,38 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use netlink_packet_core::{
-    NLM_F_ACK, NLM_F_CREATE, NLM_F_REQUEST, NetlinkDeserializable, NetlinkHeader, NetlinkMessage,
+    DefaultNla, Emitable, NLM_F_ACK, NLM_F_CREATE, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage,
     NetlinkPayload, NetlinkSerializable,
 };
-use netlink_packet_route::address::{AddressAttribute, AddressMessage};
-use netlink_packet_route::link::{LinkAttribute, LinkFlags, LinkMessage};
-use netlink_packet_route::route::{
-    RouteAddress, RouteAttribute, RouteMessage, RouteProtocol, RouteScope, RouteType,
-};
-use netlink_packet_route::{AddressFamily, RouteNetlinkMessage};
 use netlink_packet_sock_diag::SockDiagMessage;
 use netlink_packet_sock_diag::inet::nlas::Nla;
 use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
 use rustix::net::{self, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-const INDEX_OF_LOOPBACK: u32 = 1;
+const INDEX_OF_LOOPBACK: [u8; 4] = 1_u32.to_ne_bytes();
+
+/// A routing message, as in rtnetlink(7). The crate that has types for these adds a twentieth to the install's time.
+struct Change {
+    kind: u16,
+    header: Vec<u8>,
+    attributes: Vec<DefaultNla>,
+}
+
+impl NetlinkSerializable for Change {
+    fn message_type(&self) -> u16 {
+        self.kind
+    }
+
+    fn buffer_len(&self) -> usize {
+        self.header.len() + self.attributes.as_slice().buffer_len()
+    }
+
+    fn serialize(&self, buffer: &mut [u8]) {
+        let (header, attributes) = buffer.split_at_mut(self.header.len());
+        header.copy_from_slice(&self.header);
+        self.attributes.as_slice().emit(attributes);
+    }
+}
 
 /// The loopback of this process's network namespace.
 pub struct Loopback(OwnedFd);
@@ -32,49 +49,48 @@ impl Loopback {
 
     /// Brings it up.
     pub fn set_up(&self) -> io::Result<()> {
-        let mut link = LinkMessage::default();
-        link.header.index = INDEX_OF_LOOPBACK;
-        (link.header.flags, link.header.change_mask) = (LinkFlags::Up, LinkFlags::Up);
-        self.change(RouteNetlinkMessage::SetLink(link))
+        self.set_link(libc::IFF_UP, Vec::new())
     }
 
     /// Gives it another name.
     pub fn rename(&self, name: &str) -> io::Result<()> {
-        let mut link = LinkMessage::default();
-        link.header.index = INDEX_OF_LOOPBACK;
-        link.attributes.push(LinkAttribute::IfName(name.into()));
-        self.change(RouteNetlinkMessage::SetLink(link))
+        self.set_link(0, vec![DefaultNla::new(libc::IFLA_IFNAME, [name.as_bytes(), b"\0"].concat())])
+    }
+
+    fn set_link(&self, flags: i32, attributes: Vec<DefaultNla>) -> io::Result<()> {
+        let (family_and_type, flags, changed_flags) = ([0; 4], flags.to_ne_bytes(), flags.to_ne_bytes());
+        let header = [family_and_type, INDEX_OF_LOOPBACK, flags, changed_flags].concat();
+        self.change(Change { kind: libc::RTM_SETLINK, header, attributes })
     }
 
     /// Gives it a further address. With only 127.0.0.1 or ::1, the C library takes the machine to lack that family.
     pub fn add_address(&self, address: IpAddr, prefix_length: u8) -> io::Result<()> {
-        let mut message = AddressMessage::default();
-        message.header.index = INDEX_OF_LOOPBACK;
-        message.header.family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
-        message.header.prefix_len = prefix_length;
-        message.attributes.push(AddressAttribute::Local(address));
-        self.change(RouteNetlinkMessage::NewAddress(message))
+        let (family, octets) = match address {
+            IpAddr::V4(address) => (libc::AF_INET, address.octets().into()),
+            IpAddr::V6(address) => (libc::AF_INET6, address.octets().into()),
+        };
+        let header = [[family as u8, prefix_length, 0, libc::RT_SCOPE_UNIVERSE], INDEX_OF_LOOPBACK].concat();
+        let attributes = vec![DefaultNla::new(libc::IFA_LOCAL, octets)];
+        self.change(Change { kind: libc::RTM_NEWADDR, header, attributes })
     }
 
     /// Makes every IPv4 address local. So a listener can stand at any listed one, and a connection to any other
     /// is refused with a reset, which can be seen and explained. No packet has anywhere else to go.
     pub fn take_all_addresses(&self) -> io::Result<()> {
-        let mut route = RouteMessage::default();
-        (route.header.address_family, route.header.table) = (AddressFamily::Inet, libc::RT_TABLE_LOCAL);
-        (route.header.protocol, route.header.scope) = (RouteProtocol::Static, RouteScope::Host);
-        route.header.kind = RouteType::Local;
-        route.attributes = vec![
-            RouteAttribute::Oif(INDEX_OF_LOOPBACK),
-            RouteAttribute::PrefSource(RouteAddress::Inet(Ipv4Addr::LOCALHOST)),
+        let (any_destination, flags) = ([libc::AF_INET as u8, 0, 0, 0], [0; 4]);
+        let local = [libc::RT_TABLE_LOCAL, libc::RTPROT_STATIC, libc::RT_SCOPE_HOST, libc::RTN_LOCAL];
+        let attributes = vec![
+            DefaultNla::new(libc::RTA_OIF, INDEX_OF_LOOPBACK.into()),
+            DefaultNla::new(libc::RTA_PREFSRC, Ipv4Addr::LOCALHOST.octets().into()),
         ];
-        self.change(RouteNetlinkMessage::NewRoute(route))
+        let header = [any_destination, local, flags].concat();
+        self.change(Change { kind: libc::RTM_NEWROUTE, header, attributes })
     }
 
     /// A change that has been made before is no error.
-    fn change(&self, message: RouteNetlinkMessage) -> io::Result<()> {
-        send(self.0.as_fd(), message, NLM_F_ACK | NLM_F_CREATE)?;
-        // Only an acknowledgement is read, so the far larger parser of routing messages need not be linked.
-        match receive::<SockDiagMessage>(self.0.as_fd())? {
+    fn change(&self, change: Change) -> io::Result<()> {
+        send(self.0.as_fd(), change, NLM_F_ACK | NLM_F_CREATE)?;
+        match receive(self.0.as_fd())? {
             NetlinkPayload::Error(answer) if [0, -libc::EEXIST].contains(&answer.raw_code()) => Ok(()),
             NetlinkPayload::Error(answer) => Err(answer.to_io()),
             _ => Err(io::ErrorKind::InvalidData.into()),
@@ -139,7 +155,7 @@ fn send(socket: BorrowedFd, message: impl NetlinkSerializable, flags: u16) -> io
     Ok(())
 }
 
-fn receive<T: NetlinkDeserializable>(socket: BorrowedFd) -> io::Result<NetlinkPayload<T>> {
+fn receive(socket: BorrowedFd) -> io::Result<NetlinkPayload<SockDiagMessage>> {
     let mut bytes = [0; 2048];
     let (length, _) = net::recv(socket, &mut bytes, RecvFlags::empty())?;
     let answer = NetlinkMessage::deserialize(bytes.get(..length).unwrap_or_default());
