@@ -120,6 +120,17 @@ pub fn sockets_of(process: u32) -> impl Iterator<Item = u64> {
     })
 }
 
+/// Whether a process has a TCP socket open.
+pub fn has_tcp_socket(process: u32) -> bool {
+    entries(format!("/proc/{process}/fd")).any(|link| {
+        let mut protocol = [0; 32];
+        // Following a link to a file could wait for a network file system.
+        std::fs::read_link(&link).is_ok_and(|target| target.is_relative())
+            && rustix::fs::getxattr(&link, "system.sockprotoname", &mut protocol).is_ok()
+            && (protocol.starts_with(b"TCP") || protocol.starts_with(b"MPTCP"))
+    })
+}
+
 fn entries(folder: String) -> impl Iterator<Item = std::path::PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

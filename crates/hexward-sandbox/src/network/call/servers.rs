@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use hexward_env::files;
 use hexward_protocol::unix;
-use hexward_sys::process::{descendants, sockets_of};
+use hexward_sys::process::{descendants, has_tcp_socket, sockets_of};
 
 use super::refusals;
 use crate::network::servers::{self, Server};
@@ -130,8 +130,9 @@ impl Servers {
         self.pause = (self.pause + self.pause / 16).min(PAUSES.1);
         self.due = Instant::now() + self.pause;
         let (processes, before) = (descendants(ancestor), self.ports.clone());
-        // The ancestor itself may lie outside the namespace.
-        let mut tables = processes.iter().rev().map(|pid| refusals::listening(&pid.to_string()));
+        // The kernel takes many milliseconds for a table, and most commands have no socket to find in it.
+        let with_socket = processes.iter().rev().filter(|pid| has_tcp_socket(**pid));
+        let mut tables = with_socket.map(|pid| refusals::listening(&pid.to_string()));
         let listening = tables.find_map(Result::ok).unwrap_or_default();
         let sockets = listening.iter().map(|(_, inode)| *inode).collect();
         if self.sockets != sockets {
