@@ -5,6 +5,7 @@ mod agents;
 mod baseline;
 mod caches;
 mod fixture;
+mod installs;
 mod later_edits;
 mod library;
 mod listing;

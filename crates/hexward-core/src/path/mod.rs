@@ -154,7 +154,7 @@ impl fmt::Display for ResolvedPath {
 }
 
 /// `Path::starts_with` for tidy paths. It runs many times for each file, so it compares bytes.
-pub(crate) fn is_below(path: &Path, folder: &Path) -> bool {
+pub fn is_below(path: &Path, folder: &Path) -> bool {
     let folder = folder.as_os_str().as_encoded_bytes();
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder);
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"/") || folder == b"/")

@@ -31,9 +31,10 @@ pub(super) fn conclude(
     store: &Store,
     journal: Journal,
     call: &Call,
-    notes: Notes,
+    mut notes: Notes,
     ending: Ending,
 ) -> io::Result<Option<Record>> {
+    notes.add_installed()?;
     let last_noted = notes.seen.values().map(|seen| seen.time).max().unwrap_or(0);
     let ended = if ending == Ending::Killed { journal.last_alive()?.max(last_noted) } else { now() };
     let built = review_evidence(&notes);

@@ -26,6 +26,8 @@ pub(super) enum Line {
     /// It is about to change once more.
     Again(#[serde(with = "crate::path_text")] PathBuf),
     Rebuildable(#[serde(with = "crate::path_text")] PathBuf),
+    /// The call is about to fill this new, empty folder with packages.
+    Install(#[serde(with = "crate::path_text")] PathBuf),
     /// The call has changed what is held for a path.
     Held(Box<held::Change>),
 }
@@ -49,6 +51,7 @@ pub(super) struct Seen {
 pub(super) struct Notes {
     pub(super) seen: HashMap<PathBuf, Seen>,
     pub(super) rebuildable: BTreeSet<PathBuf>,
+    pub(super) installs: Vec<PathBuf>,
     pub(super) held: Vec<held::Change>,
 }
 
@@ -63,6 +66,7 @@ impl Notes {
             Line::Call(_) => return,
             Line::Before(path, seen) => return drop(self.seen.insert(path, seen)),
             Line::Rebuildable(folder) => return self.rebuildable.extend([folder]),
+            Line::Install(folder) => return self.installs.push(folder),
             Line::Held(change) => return self.held.push(*change),
             Line::After(path, state) => (path, Some(state)),
             Line::Again(path) => (path, None),

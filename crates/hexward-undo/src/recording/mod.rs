@@ -2,6 +2,7 @@
 
 mod baseline;
 mod conclusion;
+mod installs;
 mod journal;
 mod rebuildable;
 mod recorded;
@@ -195,6 +196,9 @@ impl Recording {
     }
 
     fn prepare(&mut self, intent: Intent) -> io::Result<()> {
+        if self.is_part_of_install(intent)? {
+            return Ok(());
+        }
         match intent {
             Intent::Create(path) => self.observe_unless_left_out(path).map(drop),
             Intent::Remove(path) => {
@@ -246,6 +250,9 @@ impl Recording {
     }
 
     fn rebuildable_around<'a>(&mut self, path: &'a Path) -> Option<&'a Path> {
+        if self.part.notes.is_installed(path) {
+            return None;
+        }
         // An undo saves all that it changes, since what it takes from such a folder may be work.
         let tops = if self.call.undoes.is_empty() { self.call.folders.as_slice() } else { &[] };
         self.part.verdicts.around(path, tops, &self.part.notes, &self.store)
@@ -301,6 +308,7 @@ impl Recording {
             Some(_) => self.write(Line::Again(path.into()))?,
             None => {
                 let (before, number) = match state {
+                    _ if self.part.notes.is_installed(path) => (State::Absent, None),
                     State::File(file) => {
                         let original = self.original(file);
                         (State::File(original.state.clone()), Some(original.number))

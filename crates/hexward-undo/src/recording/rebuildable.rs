@@ -1,11 +1,14 @@
 //! Folders that a tool can fill again. Changes in them are not saved.
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use hexward_core::path::is_below;
 use hexward_env::files::make_private_folder;
 
 use super::journal::Notes;
@@ -22,7 +25,11 @@ const MANIFEST: &str = "package.json";
 
 /// Each folder is judged once, before the call's first change in it.
 #[derive(Default)]
-pub(super) struct Verdicts(HashMap<PathBuf, bool>);
+pub(super) struct Verdicts {
+    all: HashMap<PathBuf, bool>,
+    /// The last folder that was found rebuildable, since the next change is mostly in it too.
+    last: Option<PathBuf>,
+}
 
 impl Verdicts {
     /// The outermost rebuildable folder at or above `path`. None of the call's own `tops` is one.
@@ -33,17 +40,23 @@ impl Verdicts {
         notes: &Notes,
         store: &Store,
     ) -> Option<&'a Path> {
+        if let Some(last) = self.last.as_deref().filter(|last| is_below(path, last)) {
+            let folder = path.as_os_str().as_bytes().get(..last.as_os_str().len())?;
+            return Some(OsStr::from_bytes(folder).as_ref());
+        }
         let top = tops.iter().filter(|top| path.starts_with(top)).max_by_key(|top| top.as_os_str().len())?;
         let below: Vec<&Path> = path.ancestors().take_while(|folder| folder != top).collect();
-        below.into_iter().rev().find(|folder| match self.0.get(*folder) {
+        let found = below.into_iter().rev().find(|folder| match self.all.get(*folder) {
             Some(verdict) => *verdict,
             // Mostly a file, of which no verdict need be kept.
             None if *folder == path && !path.is_dir() => false,
             None => {
                 let verdict = had_evidence(folder, notes) && !is_planted(folder, store);
-                *self.0.entry(folder.into()).or_insert(verdict)
+                *self.all.entry(folder.into()).or_insert(verdict)
             }
-        })
+        })?;
+        self.last = (!tops.iter().any(|top| top.starts_with(found))).then(|| found.into());
+        Some(found)
     }
 }
 
