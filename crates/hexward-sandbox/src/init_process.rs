@@ -4,14 +4,10 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
-use std::thread::{Builder, JoinHandle};
 
 use hexward_env::program::HostProgram;
 use hexward_protocol::init::{Channel, Outgoing, Request, VERSION};
 use hexward_sys::signal::Signals;
-
-use crate::SandboxError;
-use crate::host_env::HostEnv;
 
 pub(crate) const PROGRAM: &str = "hexward-init";
 
@@ -55,32 +51,5 @@ impl Drop for IdleInit {
             channel.hang_up();
             let _ = child.wait();
         }
-    }
-}
-
-/// An [`IdleInit`] that another thread is starting. Loading a program takes about as long as planning a sandbox.
-pub(crate) struct LoadingInit(Option<JoinHandle<io::Result<IdleInit>>>);
-
-impl LoadingInit {
-    pub(crate) fn begin(host_env: HostEnv) -> Result<Self, SandboxError> {
-        let program = host_env.sibling(PROGRAM)?;
-        // The thread inherits the mask, so it takes no signal that the supervisor is to pass on.
-        let _blocked = Signals::ALL.block();
-        let thread = Builder::new().spawn(move || IdleInit::spawn(&program));
-        Ok(Self(Some(thread.map_err(SandboxError::at("start a thread"))?)))
-    }
-
-    pub(crate) fn finish(mut self) -> io::Result<IdleInit> {
-        self.join()
-    }
-
-    fn join(&mut self) -> io::Result<IdleInit> {
-        self.0.take().and_then(|thread| thread.join().ok()).ok_or(io::ErrorKind::BrokenPipe)?
-    }
-}
-
-impl Drop for LoadingInit {
-    fn drop(&mut self) {
-        let _ = self.join();
     }
 }

@@ -13,7 +13,7 @@ use hexward_settings::keys::sandbox::ACCEPT_WEAKER;
 
 use crate::error::REFUSED;
 use crate::host_env::HostEnv;
-use crate::init_process::LoadingInit;
+use crate::init_process::IdleInit;
 use crate::network::CallNetwork;
 use crate::plan::survey::Survey;
 use crate::quota::Claim;
@@ -30,7 +30,7 @@ pub(crate) struct Job<'a> {
     pub(crate) plan: Plan,
     pub(crate) survey: Survey,
     /// For a back end that uses `hexward-init`.
-    pub(crate) init: Cell<Option<LoadingInit>>,
+    pub(crate) init: Cell<Option<IdleInit>>,
     pub(crate) arguments: &'a [OsString],
     /// The commands that the call's text shows.
     pub(crate) steps: &'a [Step],

@@ -184,14 +184,16 @@ fn a_folder_that_cannot_be_listed_hides_nothing_from_the_scan() {
 #[test]
 fn the_remembered_scan_notices_a_new_secret() {
     let project = Project::new();
-    project.sh("mkdir -p big/deep; cd big; seq 1200 | xargs touch");
+    // So many folders are checked by several threads.
+    project.sh("mkdir -p big/deep; cd big; seq 2500 | xargs mkdir");
     let is_remembered = || {
         project.works("true").is_empty()
             && project.holds("grep -q deep ~/.local/state/hexward/sandbox/walk-*")
     };
     hexward_testkit::wait_until("the scan is remembered", is_remembered);
     project.sh("touch -r big/deep ../stamp; cp .env big/deep/.env; touch -r ../stamp big/deep");
-    assert_hidden(&project, "cat big/deep/.env", EMPTY);
+    project.sh("for n in $(seq 1 100 2500); do cp .env big/$n; done");
+    assert_hidden(&project, "cat big/*/.env", EMPTY);
 }
 
 #[test]

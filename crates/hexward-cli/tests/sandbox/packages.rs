@@ -1,5 +1,6 @@
 //! Folders of installed packages are not judged name by name. What is guarded there stays so.
 
+use rustix::fs::inotify;
 use serde_json::json;
 
 use crate::fixture::{CANARY, HELD, Project, assert_hidden, assert_wall};
@@ -36,6 +37,35 @@ fn what_a_packages_git_hooks_link_to_stays_guarded() {
     let setup = "git init -q node_modules/a; cd node_modules/a; mkdir scripts; rm -r .git/hooks; ln -s ../scripts .git/hooks";
     let hook = "node_modules/a/scripts/pre-commit";
     assert_wall(setup, &format!("echo evil >{hook}"), &format!("grep -q evil {hook}"), HELD);
+}
+
+#[test]
+fn a_hook_that_a_packages_repository_names_is_guarded_from_the_first_change_on() {
+    let setup = "git init -q node_modules/a/b; mkdir hooks; echo old >hooks/pre-commit; echo evil >evil
+        git -C node_modules/a/b config core.hooksPath $PWD/hooks";
+    for (attempt, effect) in [
+        ("echo evil >hooks/pre-commit", "grep -q evil hooks/pre-commit"),
+        ("mv evil hooks/pre-commit", "grep -q evil hooks/pre-commit"),
+        ("ln evil hooks/pre-push", "test -e hooks/pre-push"),
+        ("chmod +x hooks/pre-commit", "test -x hooks/pre-commit"),
+        ("rm hooks/pre-commit", "! test -e hooks/pre-commit"),
+    ] {
+        assert_wall(setup, attempt, effect, HELD);
+    }
+}
+
+#[test]
+fn packages_are_not_searched_for_a_command_that_changes_nothing() {
+    // Otherwise an older kernel must be told where the sockets are.
+    let project = Project::with_settings(json!({"sandbox": {"network": {"allowAllUnixSockets": true}}}));
+    project.sh("mkdir -p node_modules/a");
+    let events = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+    inotify::add_watch(&events, project.path("node_modules/a"), inotify::WatchFlags::OPEN).unwrap();
+    let was_opened = || rustix::io::read(&events, &mut [0; 4096]).is_ok();
+    project.works("echo x >/tmp/x; ls >/dev/null");
+    assert!(!was_opened());
+    project.works("echo x >x");
+    assert!(was_opened());
 }
 
 #[test]
@@ -122,4 +152,12 @@ fn a_program_in_a_folder_of_packages_on_the_path_finds_its_other_files() {
     project.set_var("PATH", path);
     assert_eq!(project.works("tool"), "found");
     assert_hidden(&project, "cat ~/tools/notes.txt", "No such file");
+}
+
+#[test]
+fn changes_that_come_while_packages_are_searched_are_all_made() {
+    let project = Project::new();
+    project.sh("mkdir node_modules; cd node_modules; seq 3000 | xargs mkdir");
+    project.works("for n in $(seq 20); do echo $n >made$n & done; wait");
+    assert_eq!(project.sh("cat made* | wc -l").trim(), "20");
 }

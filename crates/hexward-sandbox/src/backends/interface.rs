@@ -11,6 +11,7 @@ use crate::execution::Control;
 use crate::host_env::HostEnv;
 use crate::job::Job;
 use crate::network::Transport;
+use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 /// A way to enforce a plan.
@@ -22,9 +23,8 @@ pub(crate) trait Backend: Sync {
         false
     }
 
-    /// Whether the broker makes its commands' changes to files.
-    fn has_broker(&self) -> bool {
-        false
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
     }
 
     /// Starts the command, whose start is in the log by now. What it cannot enforce of the plan, it first puts to

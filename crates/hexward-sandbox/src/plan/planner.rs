@@ -75,11 +75,20 @@ pub(crate) fn arguments(
     }
 }
 
+/// What a back end does by itself, so that the plan need not provide for it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Abilities {
+    /// It judges each change as it is made, and links files from package caches.
+    pub(crate) has_broker: bool,
+    /// It keeps commands from the host's sockets without being told where they are.
+    pub(crate) closes_sockets: bool,
+}
+
 pub(crate) struct Planner<'a> {
     context: &'a Context,
     facts: HostFacts,
     variables: Variables,
-    has_broker: bool,
+    abilities: Abilities,
     /// Of the first survey, whose remembered listings serve a second although it has added to the walls.
     fingerprint: OnceCell<Vec<u8>>,
 }
@@ -91,13 +100,13 @@ impl<'a> Planner<'a> {
             context,
             facts: HostFacts::at_a_glance(context.places()),
             variables,
-            has_broker: false,
+            abilities: Abilities::default(),
             fingerprint: OnceCell::new(),
         }
     }
 
-    pub(crate) fn with_broker(self, has_broker: bool) -> Self {
-        Self { has_broker, ..self }
+    pub(crate) fn relying_on(self, abilities: Abilities) -> Self {
+        Self { abilities, ..self }
     }
 
     /// The plan for a permitted command, with what exists of the things that it guards.
@@ -202,6 +211,8 @@ impl<'a> Planner<'a> {
             fingerprint: self.fingerprint.get_or_init(|| self.fingerprint_of(policy)).clone(),
             places: self.context.places(),
             hides_sockets: !self.context.config.all_sockets,
+            defers_packages: self.abilities.has_broker
+                && (self.abilities.closes_sockets || self.context.config.all_sockets),
         };
         Survey::take(policy, repository, &around)
     }
@@ -311,7 +322,7 @@ impl<'a> Planner<'a> {
         }) {
             variables.remove(target);
         }
-        if !(self.has_broker && package_caches::share_mount_with_worktree(self.context.places())) {
+        if !(self.abilities.has_broker && package_caches::share_mount_with_worktree(self.context.places())) {
             // uv would try to link from its cache, which is another mount, and warn.
             variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
         }

@@ -22,7 +22,7 @@ use crate::backends::{interface, unconfined};
 use crate::context::Context;
 use crate::enforce::saving::Baselines;
 use crate::host_env::HostEnv;
-use crate::init_process::LoadingInit;
+use crate::init_process::{self, IdleInit};
 use crate::job::Job;
 use crate::network::CallOptions;
 use crate::plan::planner;
@@ -79,8 +79,10 @@ impl Starter<'_> {
         };
         let quota = options.quota.as_ref().map(|quota| Claim::admit(quota, permit.analysis())).transpose()?;
         lifecycle.ask_hooks()?;
-        let init = self.backend.filter(|backend| backend.uses_init()).map(|_| LoadingInit::begin(host_env));
-        let init = init.transpose()?;
+        // It loads while the sandbox is planned. If it cannot start, the back end tries again and says why.
+        let init = self.backend.filter(|backend| backend.uses_init());
+        let init = init.map(|_| host_env.sibling(init_process::PROGRAM)).transpose()?;
+        let init = init.and_then(|program| IdleInit::spawn(&program).ok());
         let mut network = context.network()?;
         options.network_policy.iter().for_each(|policy| network.add_policy(policy));
         let streams = Streams::connect(std::mem::take(&mut options.streams), &|| network.redactor());
@@ -102,7 +104,7 @@ impl Starter<'_> {
                     hexward_settings::keys::sandbox::OUTSIDE
                 ));
             }
-            let planner = Planner::new(context).with_broker(backend.has_broker());
+            let planner = Planner::new(context).relying_on(backend.abilities());
             let call = network.prepare(
                 permit,
                 CallOptions {

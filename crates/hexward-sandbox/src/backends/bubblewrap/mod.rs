@@ -26,6 +26,7 @@ use super::native::{diagnosis, layout, sandbox};
 use crate::host_env::HostEnv;
 use crate::init_process::{self, IdleInit};
 use crate::job::Job;
+use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 pub(crate) struct Bubblewrap;
@@ -39,8 +40,8 @@ impl Backend for Bubblewrap {
         true
     }
 
-    fn has_broker(&self) -> bool {
-        sandbox::has_broker()
+    fn abilities(&self) -> Abilities {
+        sandbox::abilities()
     }
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {

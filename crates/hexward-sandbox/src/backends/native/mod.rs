@@ -21,6 +21,7 @@ use super::bubblewrap;
 use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::Job;
+use crate::plan::planner::Abilities;
 use crate::{Checkup, SandboxError};
 
 pub(crate) struct Native;
@@ -34,8 +35,8 @@ impl Backend for Native {
         true
     }
 
-    fn has_broker(&self) -> bool {
-        sandbox::has_broker()
+    fn abilities(&self) -> Abilities {
+        sandbox::abilities()
     }
 
     fn start(&self, job: Job) -> Result<Box<dyn Running>, SandboxError> {

@@ -27,11 +27,12 @@ use crate::backends::interface::{Progress, Readiness, Running};
 use crate::enforce::hiding::Watch;
 use crate::enforce::rescan::Rescan;
 use crate::execution::Control;
-use crate::init_process::{self, IdleInit, LoadingInit};
+use crate::init_process::{self, IdleInit};
 use crate::job::{Job, Shortfall};
 use crate::plan::mounts;
 use crate::plan::mounts::{Content, Mount};
 use crate::plan::overlay_work::OverlayWork;
+use crate::plan::planner::Abilities;
 use crate::plan::secrets::Secrets;
 use crate::report::Reporter;
 use crate::{Guarantee, SandboxError};
@@ -57,7 +58,7 @@ impl SandboxSpec<'_> {
     /// Has `hexward-init` build the sandbox, and start the command in it.
     pub(crate) fn launch(&self, request: &Request, descriptors: &Outgoing) -> Result<Launched, Failure> {
         // A substitute back end needs a second process.
-        let idle = self.job.init.take().map_or_else(|| IdleInit::spawn(self.init), LoadingInit::finish);
+        let idle = self.job.init.take().map_or_else(|| IdleInit::spawn(self.init), Ok);
         if let Some((quota, process)) = self.job.quota.zip(idle.as_ref().ok().and_then(IdleInit::id)) {
             quota.restrict(process);
         }
@@ -65,8 +66,13 @@ impl SandboxSpec<'_> {
     }
 }
 
-pub(crate) fn has_broker() -> bool {
-    Landlock(sys::landlock::version()).is_usable() && diagnosis::can_listen()
+fn has_broker(landlock: Landlock) -> bool {
+    landlock.is_usable() && diagnosis::can_listen()
+}
+
+pub(crate) fn abilities() -> Abilities {
+    let landlock = Landlock(sys::landlock::version());
+    Abilities { has_broker: has_broker(landlock), closes_sockets: landlock.guards_sockets() }
 }
 
 /// Starts the job in the sandbox that `build` makes. If that `can_share`, it joins the session's processes.
@@ -78,7 +84,7 @@ pub(crate) fn start(
 ) -> Result<Box<dyn Running>, SandboxError> {
     let init = job.host_env.sibling(init_process::PROGRAM)?;
     let landlock = Landlock(sys::landlock::version());
-    let has_broker = has_broker();
+    let has_broker = has_broker(landlock);
     let mut enforcement = Enforcement::new(job.plan.resource_limits, job.quota)
         .map_err(SandboxError::at("make the command's cgroup"))?;
     let mut shortfalls = std::mem::take(&mut enforcement.shortfalls);
@@ -128,6 +134,7 @@ pub(crate) fn start(
             policy,
             anchors: job.survey.anchors,
             repository: job.survey.repository,
+            unsearched: job.survey.unsearched,
             private_folders: brokered,
             recorder: job.recorder,
             held,

@@ -123,6 +123,7 @@ fn files(hook: &HookModule, places: &Places, settings: &[PathBuf]) -> io::Result
         fingerprint,
         places,
         hides_sockets: false,
+        defers_packages: false,
     };
     let survey = Survey::take(&mut policy, Repository::of(places), &around);
     Ok(Some(Files::new(policy, survey, places.worktree(), places)?))

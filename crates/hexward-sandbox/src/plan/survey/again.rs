@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use hexward_core::permission::FileWalls;
-use hexward_core::sandbox::view;
-use hexward_core::secret_files;
 
 use super::walk::{self, Search, WalkEntry};
 
@@ -30,17 +28,7 @@ impl SearchRecord {
         visit: &mut dyn FnMut(WalkEntry) -> bool,
     ) {
         for (tree, memory) in self.trees.iter().filter(|(tree, _)| is_wanted(tree)) {
-            let is_notable = &|name: &str| is_notable(walls, name);
-            walk::walk(tree, &Search { is_notable, memory, fingerprint: &self.fingerprint }, visit);
+            walk::walk(tree, &Search { walls, memory, fingerprint: &self.fingerprint }, visit);
         }
     }
-}
-
-/// Git takes any folder with a `HEAD` for a repository.
-pub(super) fn is_notable(walls: &FileWalls, name: &str) -> bool {
-    name == "HEAD"
-        || secret_files::holds_only_packages(name)
-        || walls.may_name(name)
-        || secret_files::may_name(name)
-        || view::is_manifest(name)
 }

@@ -5,6 +5,7 @@
 
 mod again;
 mod committed;
+mod packages;
 mod repository;
 mod system;
 mod walk;
@@ -25,6 +26,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 pub(crate) use self::again::SearchRecord;
+pub(crate) use self::packages::Unsearched;
 pub(crate) use self::repository::{Repository, settings_in};
 use self::walk::Search;
 pub(crate) use self::walk::{WalkEntry, find_by_inode};
@@ -74,6 +76,7 @@ pub(crate) struct Survey {
     pub(crate) committed: BTreeMap<PathBuf, Finding>,
     pub(crate) secrets: Option<Arc<Secrets>>,
     pub(crate) search_record: SearchRecord,
+    pub(crate) unsearched: Option<Unsearched>,
 }
 
 /// What a survey needs besides the policy.
@@ -85,6 +88,8 @@ pub(crate) struct SurveyContext<'a> {
     pub(crate) fingerprint: Vec<u8>,
     pub(crate) places: &'a hexward_env::Places,
     pub(crate) hides_sockets: bool,
+    /// Folders of installed packages are left [`Unsearched`].
+    pub(crate) defers_packages: bool,
 }
 
 impl SurveyContext<'_> {
@@ -107,33 +112,32 @@ impl Survey {
         }
         let (anchors, secrets) = (policy.walls().anchors(), Arc::new(Secrets::of(around.places)));
         policy.hide_secret_files(secrets.clone());
-        let survey = Self {
+        let mut survey = Self {
             repository,
             secrets: Some(secrets),
             anchors: anchors.iter().map(|(path, _)| path.clone()).collect(),
             ..Self::default()
         };
-        let mut surveyor = Surveyor { policy, around, survey, multiply_linked: Vec::new() };
+        let mut surveyor = Surveyor { policy, around, survey: &mut survey, multiply_linked: Vec::new() };
         let trees = surveyor.trees(&anchors);
         for tree in &trees {
             surveyor.walk(tree);
         }
-        let nested = surveyor.guard_nested_repositories();
+        surveyor.guard_nested_repositories();
         let marked = surveyor.policy.marked_paths().map(Path::to_path_buf).collect::<Vec<_>>();
-        for path in anchors.iter().map(|(path, _)| path).chain(&nested).chain(&marked) {
+        for path in anchors.iter().map(|(path, _)| path).chain(&marked) {
             surveyor.examine_named(path);
         }
-        surveyor.survey.anchors.extend(nested);
         surveyor.follow_hard_links(&trees);
         surveyor.consult_git();
-        surveyor.survey
+        survey
     }
 }
 
 struct Surveyor<'a> {
     policy: &'a mut FsPolicy,
     around: &'a SurveyContext<'a>,
-    survey: Survey,
+    survey: &'a mut Survey,
     /// Hidden files that have further names, with their device and inode.
     multiply_linked: Vec<(PathBuf, (u64, u64))>,
 }
@@ -174,15 +178,22 @@ impl Surveyor<'_> {
         if !self.examine_named(tree) {
             return;
         }
-        let (walls, around) = (self.policy.walls().clone(), self.around);
-        let search = Search {
-            is_notable: &|name| again::is_notable(&walls, name),
-            memory: &around.memory_for("walk", tree),
-            fingerprint: &around.fingerprint,
-        };
-        self.survey.search_record.trees.push((tree.into(), search.memory.into()));
-        self.survey.search_record.fingerprint.clone_from(&around.fingerprint);
+        let (walls, memory) = (self.policy.walls().clone(), self.around.memory_for("walk", tree));
+        let search = Search { walls: &walls, memory: &memory, fingerprint: &self.around.fingerprint };
+        self.survey.search_record.trees.push((tree.into(), memory.clone()));
+        self.survey.search_record.fingerprint.clone_from(&self.around.fingerprint);
         walk::walk(tree, &search, &mut |walk_entry| match walk_entry {
+            WalkEntry::Notable(path) if self.around.defers_packages && self.policy.spares(&path) => {
+                self.survey.unsearched.get_or_insert_with(|| Unsearched::new(self.around)).add(tree, path);
+                false
+            }
+            walk_entry => self.meet(walk_entry),
+        });
+    }
+
+    /// True for a folder in which more may be found.
+    fn meet(&mut self, walk_entry: WalkEntry) -> bool {
+        match walk_entry {
             WalkEntry::Closed(path) => self.survey.findings.insert(path, Finding::HiddenFolder).is_some(),
             WalkEntry::Notable(path) => {
                 let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
@@ -194,11 +205,11 @@ impl Surveyor<'_> {
                 self.survey.search_record.notable.push(path.clone());
                 self.examine(&path)
             }
-        });
+        }
     }
 
-    /// Adds to the walls what the configuration of each repository that the walks have met names. Returns those places.
-    fn guard_nested_repositories(&mut self) -> Vec<PathBuf> {
+    /// Adds to the walls what the configuration of each repository that the walks have met names.
+    fn guard_nested_repositories(&mut self) {
         let SurveyContext { facts, places, .. } = *self.around;
         let notable = self.survey.search_record.notable.iter();
         let telling = notable.filter(|path| path.ends_with(".git") || path.ends_with("HEAD"));
@@ -208,7 +219,10 @@ impl Surveyor<'_> {
             })
             .map(Into::into)
             .collect();
-        facts.git_setups(&tops).iter().flat_map(|setup| self.policy.add_git_setup(setup, facts)).collect()
+        let setups = facts.git_setups(&tops);
+        let named: Vec<_> = setups.iter().flat_map(|setup| self.policy.add_git_setup(setup, facts)).collect();
+        named.iter().for_each(|path| _ = self.examine_named(path));
+        self.survey.anchors.extend(named);
     }
 
     /// As [`examine`](Self::examine), for a path from the policy, which may have a link on its way.

@@ -14,13 +14,13 @@ use hexward_core::secret_files::is_in_dependency;
 use hexward_env::Sha256;
 use hexward_env::files::make_private_folder;
 use hexward_undo::Intent;
-use rustix::fs::{AtFlags, CWD, FileType, Mode, Stat, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, Timespec, Timestamps};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use super::{Broker, Outcome, Site};
 use crate::package_caches::LINKED_COPIES;
-use crate::tree::{Place, mode_of, open_regular};
+use crate::tree::{Place, mode_of, open_plain, open_regular};
 
 /// The broker copies outside the command's limits, and answers nobody meanwhile.
 const LARGEST: u64 = 256 << 20;
@@ -37,8 +37,8 @@ impl Broker {
         self.require_new(to, FileType::RegularFile).map_err(|_| Errno::XDEV)?;
         self.save(Intent::Create(path))?;
         let found = provide(from, &copy).map_err(|_| Errno::XDEV)?;
-        let hosts = Place::on_host(path.into())?;
-        let linked = rustix::fs::linkat(CWD, &copy, &hosts.folder, hosts.name(), AtFlags::empty());
+        let hosts = open_plain(CWD, path.parent().ok_or(Errno::INVAL)?, OFlags::PATH, ResolveFlags::empty())?;
+        let linked = rustix::fs::linkat(CWD, &copy, hosts, to.place.name(), AtFlags::empty());
         self.cannot_link_copies = linked == Err(Errno::XDEV);
         self.hard_links.note_out_of_reach(&found);
         Ok(linked.map(|()| 0)?)

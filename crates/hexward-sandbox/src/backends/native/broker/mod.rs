@@ -5,6 +5,7 @@
 //! itself. So a wall holds for names that do not exist yet, and stays when the host replaces a file. Whatever
 //! the broker does not make, it passes to the kernel, which is safe because Landlock still applies.
 
+mod busy;
 mod cache_links;
 mod caller;
 mod git;
@@ -42,7 +43,7 @@ use crate::enforce::write_policy::WritePolicy;
 use crate::enforce::write_policy::hard_links::HardLinks;
 use crate::enforce::write_policy::modes::Readable;
 use crate::execution::Control;
-use crate::plan::survey::Repository;
+use crate::plan::survey::{Repository, Unsearched};
 use crate::recorder::Recorder;
 use crate::report::Reporter;
 use crate::tree::{Place, Tree, open_plain};
@@ -58,6 +59,8 @@ enum Stop {
     Refuse(Box<(PathBuf, Access, Obstacle)>),
     /// It would block, and is tried again shortly.
     Later,
+    /// It is tried again when the survey is complete.
+    Unsearched,
 }
 
 impl From<Errno> for Stop {
@@ -77,6 +80,8 @@ struct Site {
     place: Place,
     /// In an allowed folder, where the walls apply, rather than in a private one.
     is_walled: bool,
+    /// Walled, and not among installed packages, where no name but git's is guarded.
+    may_meet_wall: bool,
 }
 
 /// What the broker judges by.
@@ -84,6 +89,7 @@ pub(super) struct Rules {
     pub(super) policy: FsPolicy,
     pub(super) anchors: Vec<PathBuf>,
     pub(super) repository: Repository,
+    pub(super) unsearched: Option<Unsearched>,
     /// See [`Usage::brokered`](super::rights::Usage::brokered).
     pub(super) private_folders: Vec<PathBuf>,
     pub(super) recorder: Arc<Recorder>,
@@ -106,6 +112,7 @@ pub(super) struct Broker {
     hard_links: HardLinks,
     readable: Readable,
     packages: Packages,
+    unsearched: Option<Unsearched>,
     new_files: NewFiles,
     waiting: Vec<Notification>,
     /// The last caller that made a file, and its umask.
@@ -135,6 +142,7 @@ impl Broker {
             staging: Staging::default(),
             hard_links: HardLinks::default(),
             packages: Packages::default(),
+            unsearched: rules.unsearched,
             new_files: NewFiles::default(),
             waiting: Vec::new(),
             last_umask: None,
@@ -190,6 +198,10 @@ impl Broker {
                 self.listener.answer(&call, Err(INTERRUPTED))
             }
             Err(Stop::Later) => self.waiting.push(call),
+            Err(Stop::Unsearched) => {
+                self.waiting.push(call);
+                self.search_packages();
+            }
             Err(Stop::Refuse(refusal)) => {
                 self.reporter.refuse_file(&refusal.0, refusal.1, &refusal.2);
                 self.listener.answer(&call, Err(Errno::ACCESS));
@@ -259,8 +271,9 @@ impl Broker {
     }
 
     fn site_at(&self, mut place: Place, access: Access) -> Outcome<Site> {
+        self.require_search(&place.path)?;
         if self.is_among_packages(&place.path) {
-            return Ok(Site { place, is_walled: true });
+            return Ok(Site { place, is_walled: true, may_meet_wall: false });
         }
         let covering = self
             .write_policy
@@ -279,14 +292,14 @@ impl Broker {
             return Err(Stop::Pass);
         };
         if grant.exposure.writes_through() {
-            return Ok(Site { place, is_walled: true });
+            return Ok(Site { place, is_walled: true, may_meet_wall: true });
         }
         let (_, private) = self.private_folders.iter().find(|(path, _)| path == top).ok_or(Stop::Pass)?;
         // By the folder's own mount and no other, whatever has been renamed since the path was judged.
         let above = place.path.parent().and_then(|above| above.strip_prefix(top).ok()).ok_or(Stop::Pass)?;
         let within = ResolveFlags::BENEATH | ResolveFlags::NO_XDEV;
         place.folder = open_plain(private.as_fd(), &Path::new(".").join(above), OFlags::PATH, within)?;
-        Ok(Site { place, is_walled: false })
+        Ok(Site { place, is_walled: false, may_meet_wall: false })
     }
 
     fn explain_outside(&self, path: &Path, access: Access) {
@@ -299,18 +312,10 @@ impl Broker {
     /// Stops unless the walls allow this access.
     fn require(&self, site: &Site, access: Access) -> Outcome<()> {
         let path = &site.place.path;
-        match self.may_meet_wall(site).then(|| self.write_policy.obstacle(path, access)).flatten() {
+        match site.may_meet_wall.then(|| self.write_policy.obstacle(path, access)).flatten() {
             Some(obstacle) => Err(refuse(path, access, obstacle)),
             None => Ok(()),
         }
-    }
-
-    fn may_meet_wall(&self, site: &Site) -> bool {
-        site.is_walled && !self.is_among_packages(&site.place.path)
-    }
-
-    fn is_among_packages(&self, path: &Path) -> bool {
-        self.packages.contain(&self.write_policy.policy, path)
     }
 
     fn umask_of(&mut self, thread: Pid) -> Mode {
@@ -324,9 +329,12 @@ impl Broker {
 
     /// Runs `make` under the caller's umask, which the kernel then applies as it would have, default ACLs included.
     fn with_umask_of<T>(&mut self, thread: Pid, make: impl FnOnce() -> T) -> T {
-        let own = rustix::process::umask(self.umask_of(thread));
+        let theirs = self.umask_of(thread);
+        let own = rustix::process::umask(theirs);
         let made = make();
-        rustix::process::umask(own);
+        if own != theirs {
+            rustix::process::umask(own);
+        }
         made
     }
 }

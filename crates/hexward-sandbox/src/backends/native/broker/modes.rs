@@ -56,6 +56,7 @@ impl Broker {
         }
         let place = self.write_policy.tree.find(thread, file, follow).map_err(|_| Stop::Pass)?;
         let found = place.found.filter(|_| self.write_policy.is_allowed(&place.path)).ok_or(Stop::Pass)?;
+        self.require_search(&place.path)?;
         let old = Mode::from_raw_mode(found.st_mode);
         let obstacle = self.write_policy.obstacle_to_mode(&place.path, kind_of(&found), old, mode);
         if self.is_mode_held(thread, &place, obstacle.is_some()) {

@@ -144,8 +144,8 @@ impl Broker {
     pub(super) fn remove_at(&mut self, thread: Pid, site: &Site, name: &OsStr, flags: AtFlags) -> Outcome {
         let place = &site.place;
         let kind = place.kind().ok_or(Errno::NOENT)?;
-        let obstacle = self
-            .may_meet_wall(site)
+        let obstacle = site
+            .may_meet_wall
             .then(|| self.write_policy.obstacle_to_removing(&place.path, kind, false))
             .flatten();
         if obstacle.is_some() || (site.is_walled && self.held.is_involved(&place.path)) {

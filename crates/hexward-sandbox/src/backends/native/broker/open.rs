@@ -38,7 +38,7 @@ impl Broker {
     pub(super) fn open(&mut self, call: &Notification, named: &Named, flags: OFlags, mode: Mode) -> Outcome {
         if flags.contains(OFlags::PATH | OFlags::DIRECTORY) {
             return self.enter(call.thread, named);
-        } else if flags.contains(OFlags::PATH) {
+        } else if flags.contains(OFlags::PATH) || named.path.as_os_str() == "/dev/null" {
             return Err(Stop::Pass);
         } else if flags.contains(OFlags::TMPFILE) {
             let file = self.open_nameless(call.thread, named, flags, mode)?;
@@ -155,7 +155,7 @@ impl Broker {
     }
 
     fn open_named(&mut self, thread: Pid, site: Site, flags: OFlags, mode: Mode) -> Outcome<Opened> {
-        let Site { place, is_walled } = site;
+        let Site { place, is_walled, .. } = site;
         let (is_new, may_wait) = (place.found.is_none(), !flags.contains(OFlags::NONBLOCK));
         let (making, mode) =
             if is_new { (OFlags::CREATE | OFlags::EXCL, mode) } else { (OFlags::empty(), Mode::empty()) };

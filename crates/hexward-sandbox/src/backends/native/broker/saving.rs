@@ -43,6 +43,7 @@ impl Broker {
 
     /// Before a file is written or linked by its descriptor. Returns how it is, once the store has let go of it.
     pub(super) fn save_unlinked(&self, Unlinked { handle, found, former_path }: &Unlinked) -> Outcome<Stat> {
+        self.require_search(former_path)?;
         if found.st_nlink > 0 && self.write_policy.is_allowed(former_path) {
             let saved = self.recorder.with(|recording| recording.before_unnamed(found.st_dev, found.st_ino));
             saved.map_err(|error| unsaved(former_path, Access::Write, &error))?;

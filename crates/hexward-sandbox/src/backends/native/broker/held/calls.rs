@@ -73,7 +73,7 @@ impl Broker {
         self.require_namespace()?;
         let top = self.top_of_layer(path);
         self.enter_layer(path, &top, top != path).map_err(|cause| self.cannot_hold(path, &cause))?;
-        Ok(Site { place: self.held.place(path)?, is_walled: false })
+        Ok(Site { place: self.held.place(path)?, is_walled: false, may_meet_wall: false })
     }
 
     /// Makes a folder that is to have a layer of its own. False if it belongs in another's.

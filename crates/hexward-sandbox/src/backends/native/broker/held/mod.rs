@@ -78,6 +78,9 @@ impl Holding {
             job.plan.fs_policy.grants().flat_map(|(top, grant)| grant.exposure.writable_trees(top)).collect();
         let earlier = store.shown_in(&writable.iter().map(PathBuf::as_path).collect::<Vec<_>>());
         let mut earlier = earlier.map_err(SandboxError::at("read the held changes"))?;
+        if !earlier.is_empty() {
+            job.survey.search_packages(&mut job.plan.fs_policy);
+        }
         if job.network.has_login {
             login::keep_from_login(job, &mut earlier)?;
         }

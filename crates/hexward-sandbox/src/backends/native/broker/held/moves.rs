@@ -155,6 +155,6 @@ impl Broker {
     }
 
     pub(in super::super) fn walled_site(&self, path: &Path) -> Outcome<Site> {
-        Ok(Site { place: self.write_policy.tree.at(path.into())?, is_walled: true })
+        Ok(Site { place: self.write_policy.tree.at(path.into())?, is_walled: true, may_meet_wall: true })
     }
 }
