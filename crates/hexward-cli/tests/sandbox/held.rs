@@ -410,3 +410,12 @@ fn a_worktree_with_a_dependency_folders_name_keeps_its_protection() {
     succeeds(&project, "echo new >.claude/worktrees/vendor/opencode.json");
     assert_eq!(waiting_names(&project), ["created .claude/worktrees/vendor/opencode.json"]);
 }
+
+#[test]
+fn git_finds_its_repository_from_inside_a_protected_folder() {
+    let project = with_branches();
+    for folder in [".claude/commands", ".husky", ".git/hooks"] {
+        let script = format!("cd {folder}; git rev-parse --absolute-git-dir; git log -1 --format=%s");
+        assert_eq!(succeeds(&project, &script).stdout.trim(), project.sh(&script).trim(), "{folder}");
+    }
+}

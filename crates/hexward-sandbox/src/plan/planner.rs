@@ -326,6 +326,10 @@ impl<'a> Planner<'a> {
             // uv would try to link from its cache, which is another mount, and warn.
             variables.entry("UV_LINK_MODE".into()).or_insert_with(|| "copy".into());
         }
+        if self.abilities.has_broker {
+            // The overlay on a protected folder is another file system, where git would stop looking for `.git`.
+            variables.insert("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+        }
         variables.entry("PATH".into()).or_insert_with(|| "/usr/local/bin:/usr/bin:/bin".into());
         let fixed = [
             ("HOME", self.home().real()),
