@@ -101,9 +101,10 @@ fn an_admin_adds_hooks_only_at_allowed_origins_and_ahead_of_the_operators() {
 
 #[test]
 fn each_tenant_has_its_own_back_end() {
-    let world = World::new(&["--backend", "missing"]);
+    // This home folder has no image for it.
+    let world = World::new(&["--backend", "firecracker"]);
     let neighbour = world.server.client(&world.site.add("globex", &["--backend", "native"]));
     world.agent.post("/v1/run", json!({ "command": "echo >made" })).fails(503, "sandbox cannot be built");
-    assert!(!world.file("made").exists() && world.server.log().contains("missing"));
+    assert!(!world.file("made").exists() && world.server.log().contains("firecracker"));
     assert_eq!(neighbour.run("echo here")["stdout"], "here\n");
 }
