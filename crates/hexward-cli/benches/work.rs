@@ -14,7 +14,7 @@ const ROUNDS: usize = 5;
 const CALLS: usize = 30;
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts/drive.py");
 
-/// The project and the home folder are one mount here, so that hard links work.
+/// The project and the home folder are one mount here and for sandbox-runtime, so that hard links work.
 const BUBBLEWRAP: &str = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --bind {W}/.. {W}/.. \
     --unshare-all --die-with-parent --new-session";
 /// What starts a program bare, and in each sandbox.
@@ -90,7 +90,7 @@ fn project() -> Scratch {
     scratch.sh(&format!("cp -a '{0}/home/.' {{H}}; cp -a '{0}/project/.' .", prepared.display()));
 
     scratch.user_settings(&json!({"permissions": {"deny": ["Read(.env)", "Read(**/*.pem)"]}}));
-    let files = json!({"denyRead": ["{W}/.env"], "allowWrite": ["{W}", "{H}", "/tmp"], "denyWrite": []});
+    let files = json!({"denyRead": ["{W}/.env"], "allowWrite": [scratch.root, "/tmp"], "denyWrite": []});
     let network = json!({"allowedDomains": [], "deniedDomains": []});
     scratch.write_json("{H}/.srt-settings.json", &json!({"filesystem": files, "network": network}));
     for number in 0..10_000 {

@@ -1,6 +1,7 @@
 //! The path denies, in the form that a sandbox enforces.
 
 use std::fmt;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -95,6 +96,9 @@ impl FileWalls {
                 _ => anchors.push((PathBuf::from("/"), true)),
             }
         }
+        // All rules that match at any depth begin at one folder.
+        let mut seen = HashSet::new();
+        anchors.retain(|(path, has_wildcards)| seen.insert((path.as_os_str().to_owned(), *has_wildcards)));
         anchors
     }
 
