@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use hexward_core::path::is_below;
 use hexward_env::files::read_if_present;
 use serde::{Deserialize, Serialize};
 
@@ -269,9 +270,11 @@ impl Record {
             kind: FileKind::Folder,
             inside: 0,
         };
-        let mut lines = BTreeMap::new();
+        let (mut lines, mut last_group) = (BTreeMap::new(), None::<&Path>);
         for change in &self.changes {
-            let path = group(change).unwrap_or(&change.path);
+            // They are sorted, so a folder's changes come together.
+            last_group = last_group.filter(|folder| is_below(&change.path, folder)).or_else(|| group(change));
+            let path = last_group.unwrap_or(&change.path);
             let line = lines.entry(path).or_insert_with(|| folder(path, ChangeKind::Modified));
             if path == change.path {
                 line.change = ChangeKind::between(&change.before, &change.after);

@@ -1,7 +1,7 @@
 //! The path denies, in the form that a sandbox enforces.
 
-use std::fmt;
 use std::collections::HashSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

@@ -1,9 +1,34 @@
 //! What `/proc` tells about the thread that waits for an answer.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use rustix::fs::Mode;
 use rustix::process::Pid;
+
+/// How long a umask is remembered. It may have been read just before the kernel changed it, or its thread may end.
+const UMASK_KEPT: Duration = Duration::from_millis(20);
+
+/// The umasks of the threads that have lately made files, each with the time when it was read.
+#[derive(Default)]
+pub(super) struct Umasks(Vec<(Pid, Mode, Instant)>);
+
+impl Umasks {
+    pub(super) fn of(&mut self, thread: Pid) -> Mode {
+        let now = Instant::now();
+        self.0.retain(|(.., read)| now - *read < UMASK_KEPT);
+        if let Some((_, mask, _)) = self.0.iter().find(|(known, ..)| *known == thread) {
+            return *mask;
+        }
+        let mask = Status::of(thread).umask();
+        self.0.push((thread, mask, now));
+        mask
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.0.clear();
+    }
+}
 
 pub(super) struct Status(Vec<u8>);
 
@@ -12,7 +37,7 @@ impl Status {
         Self(fs::read(format!("/proc/{}/status", thread.as_raw_pid())).unwrap_or_default())
     }
 
-    pub(super) fn umask(&self) -> Mode {
+    fn umask(&self) -> Mode {
         Mode::from_raw_mode(self.number("Umask", 8).unwrap_or(0o077) as u32)
     }
 

@@ -28,11 +28,11 @@ use hexward_core::path::Access;
 use hexward_core::sandbox::{FsPolicy, Obstacle};
 use hexward_protocol::init::Channel;
 use hexward_sys::seccomp::{Listener, Notification};
-use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::fs::{OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use self::caller::Status;
+use self::caller::{Status, Umasks};
 pub(super) use self::held::Holding;
 use self::modes::NewFiles;
 use self::packages::Packages;
@@ -115,8 +115,7 @@ pub(super) struct Broker {
     unsearched: Option<Unsearched>,
     new_files: NewFiles,
     waiting: Vec<Notification>,
-    /// The last caller that made a file, and its umask.
-    last_umask: Option<(Pid, Mode)>,
+    umasks: Umasks,
     has_executed: bool,
     /// The project lies on another mount than its private caches.
     cannot_link_copies: bool,
@@ -145,7 +144,7 @@ impl Broker {
             unsearched: rules.unsearched,
             new_files: NewFiles::default(),
             waiting: Vec::new(),
-            last_umask: None,
+            umasks: Umasks::default(),
             has_executed: false,
             cannot_link_copies: false,
         }
@@ -229,7 +228,7 @@ impl Broker {
             Request::Enter(folder) => self.enter(thread, &folder),
             Request::List { number, address, room } => self.list(call, number, address, room),
             Request::Umask => {
-                self.last_umask = None;
+                self.umasks.forget();
                 Err(Stop::Pass)
             }
             Request::Execute if !std::mem::replace(&mut self.has_executed, true) => Err(Stop::Pass),
@@ -318,18 +317,9 @@ impl Broker {
         }
     }
 
-    fn umask_of(&mut self, thread: Pid) -> Mode {
-        let mask = match self.last_umask {
-            Some((last, mask)) if last == thread => mask,
-            _ => Status::of(thread).umask(),
-        };
-        self.last_umask = Some((thread, mask));
-        mask
-    }
-
     /// Runs `make` under the caller's umask, which the kernel then applies as it would have, default ACLs included.
     fn with_umask_of<T>(&mut self, thread: Pid, make: impl FnOnce() -> T) -> T {
-        let theirs = self.umask_of(thread);
+        let theirs = self.umasks.of(thread);
         let own = rustix::process::umask(theirs);
         let made = make();
         if own != theirs {

@@ -34,7 +34,7 @@ impl Broker {
             (site, mode) = (self.hold(&site.place.path)?, mode | Mode::RWXU);
         }
         let Place { folder, path, .. } = &site.place;
-        let masked = mode - self.umask_of(thread);
+        let masked = mode - self.umasks.of(thread);
         // The umask may leave it open to all: that is the user's own choice.
         let obstacle = self.write_policy.obstacle_to_mode(path, FileType::Directory, Mode::all(), masked);
         if let Some(obstacle) = obstacle.filter(|_| site.is_walled) {
