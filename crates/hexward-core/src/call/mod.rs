@@ -39,8 +39,7 @@ impl ToolCall {
         Self::new(tool_name, tool_input).with_own(true)
     }
 
-    /// For hexward's own programs, which are told whose tool it is.
-    #[doc(hidden)]
+    /// Says whether it is a call of the author's [`own`](Self::own) tool.
     #[must_use]
     pub fn with_own(self, own: bool) -> Self {
         Self { own, ..self }

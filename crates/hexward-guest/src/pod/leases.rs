@@ -21,7 +21,7 @@ struct State {
     is_ended: bool,
     unused_since: Instant,
     /// How long it may stay unused.
-    patience: Duration,
+    idle_timeout: Duration,
 }
 
 impl Leases {
@@ -33,7 +33,7 @@ impl Leases {
             is_retired,
             is_ended,
             unused_since: Instant::now(),
-            patience: start_timeout,
+            idle_timeout: start_timeout,
         };
         Self { state: state.into(), has_changed: Condvar::new(), keep_warm }
     }
@@ -63,7 +63,7 @@ impl Leases {
         let mut state = self.state();
         // A holder that has died leaves changes behind, which must not pass for the next command's.
         state.is_retired |= left.is_err();
-        (state.holders, state.unused_since, state.patience) =
+        (state.holders, state.unused_since, state.idle_timeout) =
             (state.holders - 1, Instant::now(), self.keep_warm);
         self.has_changed.notify_all();
         left
@@ -78,7 +78,7 @@ impl Leases {
     pub fn await_end(&self) {
         let mut state = self.state();
         while !state.is_ended {
-            let left = state.patience.saturating_sub(state.unused_since.elapsed());
+            let left = state.idle_timeout.saturating_sub(state.unused_since.elapsed());
             if state.holders > 0 {
                 state = self.has_changed.wait(state).unwrap_or_else(PoisonError::into_inner);
             } else if state.is_retired || left.is_zero() {

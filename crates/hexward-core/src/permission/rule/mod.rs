@@ -210,7 +210,6 @@ impl PermissionRule {
     }
 
     /// The host's tool that the rule names in another case, and so does not reach.
-    #[doc(hidden)]
     pub fn near_miss(&self) -> Option<&'static str> {
         matches!(self.matcher, Matcher::Tool(_)).then(|| grammar::in_another_case(&self.pattern)).flatten()
     }
