@@ -17,8 +17,10 @@ const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts/drive.py"
 /// The project and the home folder are one mount here and for sandbox-runtime, so that hard links work.
 const BUBBLEWRAP: &str = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --bind {W}/.. {W}/.. \
     --unshare-all --die-with-parent --new-session";
+/// Otherwise it names a temporary folder that only Claude Code makes.
+const RUNTIME: &str = "CLAUDE_CODE_TMPDIR=/tmp srt --";
 /// What starts a program bare, and in each sandbox.
-const LAUNCHERS: [&str; 4] = ["env", "hexward run --mode accept_all --", BUBBLEWRAP, "srt --"];
+const LAUNCHERS: [&str; 4] = ["env", "hexward run --mode accept_all --", BUBBLEWRAP, RUNTIME];
 
 const UNPACKED: &str = "rm -rf node_modules; tar xf packages.tar";
 /// A name, what is prepared outside, what is timed, and hexward's goal.
