@@ -161,3 +161,11 @@ fn changes_that_come_while_packages_are_searched_are_all_made() {
     project.works("for n in $(seq 20); do echo $n >made$n & done; wait");
     assert_eq!(project.sh("cat made* | wc -l").trim(), "20");
 }
+
+#[test]
+fn a_packages_link_to_a_store_is_parted_without_a_notice() {
+    let project = Project::new();
+    project.sh("mkdir node_modules; echo x >~/store; ln ~/store node_modules/cli.js");
+    assert_eq!(project.confined("chmod +x node_modules/cli.js").stderr, "");
+    assert!(project.holds("test -x node_modules/cli.js && ! test -x ~/store"));
+}

@@ -19,6 +19,7 @@ use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use super::{Broker, Outcome, Site};
+use crate::enforce::write_policy::hard_links::part;
 use crate::package_caches::LINKED_COPIES;
 use crate::tree::{Place, mode_of, open_plain, open_regular};
 
@@ -42,6 +43,15 @@ impl Broker {
         self.cannot_link_copies = linked == Err(Errno::XDEV);
         self.hard_links.note_out_of_reach(&found);
         Ok(linked.map(|()| 0)?)
+    }
+
+    /// Gives a file a copy of its own. Among packages that is no news: pnpm changes their modes in every install.
+    pub(super) fn part_link(&self, place: &Place, found: &Stat) -> Outcome<()> {
+        part(place, found)?;
+        if !self.is_among_packages(&place.path) {
+            self.reporter.note_parted_link(&place.path);
+        }
+        Ok(())
     }
 
     /// `None` unless it is a file of a package cache that the command can read.

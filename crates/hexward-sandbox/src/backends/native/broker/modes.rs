@@ -16,7 +16,6 @@ use rustix::process::Pid;
 use super::request::Named;
 use super::resolve::{descriptor_entry, kind_of};
 use super::{Broker, Outcome, Stop, refuse};
-use crate::enforce::write_policy::hard_links::part;
 use crate::tree::{Place, open_regular};
 
 /// As many files as a program's threads are likely to fill at once.
@@ -80,8 +79,7 @@ impl Broker {
             return Err(refuse(&place.path, Access::Write, obstacle));
         }
         self.save(Intent::Write(&place.path))?;
-        part(&place, &found)?;
-        self.reporter.note_parted_link(&place.path);
+        self.part_link(&place, &found)?;
         Err(Stop::Pass)
     }
 

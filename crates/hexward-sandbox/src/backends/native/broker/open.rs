@@ -12,7 +12,6 @@ use rustix::process::Pid;
 use super::request::Named;
 use super::resolve::{Astray, Unlinked, kind_of, own_entry};
 use super::{Broker, Outcome, Site, Stop};
-use crate::enforce::write_policy::hard_links::part;
 use crate::tree::Place;
 
 const WRITES: OFlags = OFlags::WRONLY.union(OFlags::RDWR);
@@ -183,8 +182,7 @@ impl Broker {
             self.save(Intent::Write(&place.path))?;
         }
         if is_walled && changes(flags) && !self.hard_links.are_writable(&self.write_policy, &opened) {
-            part(&place, &opened)?;
-            self.reporter.note_parted_link(&place.path);
+            self.part_link(&place, &opened)?;
             file = open()?;
             if rustix::fs::fstat(&file)?.st_nlink > 1 {
                 return Err(Errno::BUSY.into());
