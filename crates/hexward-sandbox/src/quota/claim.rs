@@ -121,6 +121,10 @@ impl Claim {
         Ok(Self { quota: quota.clone(), command, groups, disk, before })
     }
 
+    pub(crate) fn quota(&self) -> Arc<Quota> {
+        self.quota.clone()
+    }
+
     pub(crate) fn limits(&self) -> QuotaLimits {
         self.quota.limits()
     }

@@ -58,7 +58,7 @@ pub(super) struct Measurement {
     consumed_before: u64,
 }
 
-/// The last measurement, and the most that can have been added since it began.
+/// The last measurement, and what has been written to its file systems since it began.
 #[derive(Clone, Copy)]
 pub(super) struct Estimate {
     pub(super) measured: Measurement,
@@ -160,10 +160,16 @@ impl Disk {
                 measured.describe()
             )),
             _ => {
-                locked(&self.ledger).consumed += bytes;
+                self.count(bytes);
                 Ok(reservation)
             }
         }
+    }
+
+    /// Adds known growth to the estimate. The free space does not show it if as much is freed at the same time.
+    pub(super) fn count(&self, bytes: u64) {
+        let mut ledger = locked(&self.ledger);
+        ledger.consumed = ledger.consumed.saturating_add(bytes);
     }
 
     /// Walks, unless a walk that began later than this call has ended meanwhile. `None` without a limit.

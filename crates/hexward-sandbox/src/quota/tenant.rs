@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::claim::{Command, Tree};
 use super::disk::{Disk, Reservation};
 use super::groups::{self, TenantGroups};
+use super::walk::LEAST_BYTES;
 use super::{QuotaLimits, QuotaTerms, locked, processes};
 use crate::control_group::{Controller, REMEDY};
 
@@ -73,6 +74,11 @@ impl Quota {
     /// Room for a write that no command makes. The error is for the tenant.
     pub fn reserve_disk(&self, bytes: u64) -> Result<Reservation, String> {
         self.disk.reserve(bytes, &|| self.unnamed_bytes())
+    }
+
+    /// So many files, of so many bytes in all, have been written for one of its commands.
+    pub(crate) fn count_written(&self, files: usize, bytes: u64) {
+        self.disk.count(LEAST_BYTES.saturating_mul(files as u64).saturating_add(bytes));
     }
 
     pub(super) fn limits(&self) -> QuotaLimits {

@@ -26,6 +26,7 @@ use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::network::Transport;
+use crate::quota::Claim;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
 
@@ -64,6 +65,7 @@ impl Backend for Kubernetes {
             most_bytes: spec.disk_mb.saturating_mul(1 << 20),
             quarantine: job.places.state_dir().join("quarantine"),
             recorder: Some(job.recorder.clone()),
+            quota: job.quota.map(Claim::quota),
             left_out,
             wording: Wording { guest: "pod", room: DISK.path, unshared: UNSHARED.path },
         };

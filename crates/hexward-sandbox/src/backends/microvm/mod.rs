@@ -32,6 +32,7 @@ use super::interface::{Backend, Running};
 use crate::host_env::HostEnv;
 use crate::job::{Job, Shortfall};
 use crate::network::Transport;
+use crate::quota::Claim;
 use crate::report::Reporter;
 use crate::{Checkup, Guarantee, SandboxError};
 
@@ -101,6 +102,7 @@ impl Backend for Microvm {
             most_bytes: machine.room(),
             quarantine: job.places.state_dir().join("quarantine"),
             recorder: Some(job.recorder.clone()),
+            quota: job.quota.map(Claim::quota),
             left_out: Vec::new(),
             wording: Wording { guest: "microVM", room: MEMORY.path, unshared: UNSHARED.path },
         };

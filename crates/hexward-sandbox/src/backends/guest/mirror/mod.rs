@@ -33,6 +33,7 @@ use crate::enforce::write_policy::WritePolicy;
 use crate::job::Job;
 use crate::plan::secrets::Secrets;
 use crate::plan::survey::{Finding, Survey, short_hash};
+use crate::quota::Quota;
 use crate::recorder::{Recorder, why_unheld};
 use crate::report::Reporter;
 use crate::tree::Tree;
@@ -49,6 +50,8 @@ pub(crate) struct MirrorOptions {
     pub(crate) quarantine: PathBuf,
     /// It is told of each change to the host's files beforehand.
     pub(crate) recorder: Option<Arc<Recorder>>,
+    /// For a tenant's command.
+    pub(crate) quota: Option<Arc<Quota>>,
     /// Grants that have no place in this guest.
     pub(crate) left_out: Vec<PathBuf>,
     pub(crate) wording: Wording,
@@ -217,6 +220,10 @@ impl Mirror {
             }
             let setbacks = WriteBack::new(self, &received, &mut sync_state.hashes).run();
             self.tell(setbacks, &received, reporter);
+            // The spool is about to free as much of the disk as its copies have taken.
+            if let Some(quota) = &self.options.quota {
+                quota.count_written(received.by_path.len(), received.total_bytes());
+            }
             sync_state.commit(!received.by_path.is_empty())
         };
         exchange().map_err(|error| match error.kind() {

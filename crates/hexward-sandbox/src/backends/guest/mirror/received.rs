@@ -50,6 +50,10 @@ impl ReceivedChanges {
         Ok(Self { by_path, spool })
     }
 
+    pub(super) fn total_bytes(&self) -> u64 {
+        self.by_path.values().map(|incoming| incoming.length).sum()
+    }
+
     /// To be read before the next is asked for.
     pub(super) fn content(&self, change_received: &ReceivedChange) -> io::Result<impl Read + use<'_>> {
         (&self.spool).seek(SeekFrom::Start(change_received.offset))?;

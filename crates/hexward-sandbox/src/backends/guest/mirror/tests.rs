@@ -26,6 +26,7 @@ impl Case {
             most_bytes: 1 << 20,
             quarantine: PathBuf::new(),
             recorder: None,
+            quota: None,
             left_out: Vec::new(),
             wording: Wording::default(),
         };
