@@ -259,7 +259,7 @@ impl Mirror {
         received: &ReceivedChanges,
         reporter: &Reporter,
     ) {
-        let (mut module_index, mut count) = (None, 0);
+        let (mut folder, mut count) = (None, 0);
         for (path, error) in setbacks {
             let named = shortened(&path.to_string_lossy(), 300).into_owned();
             match error {
@@ -280,14 +280,14 @@ impl Mirror {
             let file =
                 received.by_path.get(&path).filter(|file| file.change.kind == Kind::File && file.length > 0);
             if let Some(mut content) = file.and_then(|file| received.content(file).ok())
-                && let Some(module_index) = module_index.get_or_insert_with(|| self.new_module_index().ok())
+                && let Some(folder) = folder.get_or_insert_with(|| self.new_quarantine_folder().ok())
             {
                 // Numbered, so that no program takes the folder for a project or a repository.
                 let name = format!(
                     "{count}-{}",
                     shortened(&path.file_name().unwrap_or_default().to_string_lossy(), 50)
                 );
-                let kept = File::create_new(module_index.join(name))
+                let kept = File::create_new(folder.join(name))
                     .and_then(|mut kept| io::copy(&mut content, &mut kept));
                 match kept {
                     Ok(_) => count += 1,
@@ -297,15 +297,15 @@ impl Mirror {
                 }
             }
         }
-        if let Some(module_index) = module_index.flatten().as_deref().and_then(Path::file_name) {
-            let module_index = module_index.display();
+        if let Some(folder) = folder.flatten().as_deref().and_then(Path::file_name) {
+            let folder = folder.display();
             reporter.insist(format!(
-                "what the command wrote there is kept in quarantine/{module_index} of hexward's state"
+                "what the command wrote there is kept in quarantine/{folder} of hexward's state"
             ));
         }
     }
 
-    fn new_module_index(&self) -> io::Result<PathBuf> {
+    fn new_quarantine_folder(&self) -> io::Result<PathBuf> {
         make_private_folder(&self.options.quarantine)?;
         Ok(tempfile::Builder::new().prefix("vm-").tempdir_in(&self.options.quarantine)?.keep())
     }

@@ -55,19 +55,15 @@ impl ReceivedChanges {
     }
 
     /// To be read before the next is asked for.
-    pub(super) fn content(&self, change_received: &ReceivedChange) -> io::Result<impl Read + use<'_>> {
-        (&self.spool).seek(SeekFrom::Start(change_received.offset))?;
-        Ok((&self.spool).take(change_received.length))
+    pub(super) fn content(&self, incoming: &ReceivedChange) -> io::Result<impl Read + use<'_>> {
+        (&self.spool).seek(SeekFrom::Start(incoming.offset))?;
+        Ok((&self.spool).take(incoming.length))
     }
 
     /// The whole content, unless it is longer than `most`.
-    pub(super) fn bytes(&self, change_received: &ReceivedChange, most: u64) -> Option<Vec<u8>> {
+    pub(super) fn bytes(&self, incoming: &ReceivedChange, most: u64) -> Option<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.content(change_received)
-            .ok()
-            .filter(|_| change_received.length <= most)?
-            .read_to_end(&mut bytes)
-            .ok()?;
+        self.content(incoming).ok().filter(|_| incoming.length <= most)?.read_to_end(&mut bytes).ok()?;
         Some(bytes)
     }
 }

@@ -71,8 +71,8 @@ impl<'a> WriteBack<'a> {
         let mut write_back = Self { mirror, received, hashes, untouched: BTreeMap::new() };
         let untouched =
             received.by_path.iter().filter(|(path, _)| write_back.hashes.contains_key(*path)).filter_map(
-                |(path, change_received)| {
-                    let present = Stamp::at(&write_back.target(change_received).ok()?.path)?;
+                |(path, incoming)| {
+                    let present = Stamp::at(&write_back.target(incoming).ok()?.path)?;
                     write_back.is_as_sent(path, present).then_some((path.as_path(), present))
                 },
             );
@@ -85,10 +85,8 @@ impl<'a> WriteBack<'a> {
         let all: Vec<&'a ReceivedChange> = self.received.by_path.values().collect();
         let mut setbacks = BTreeMap::new();
         // The folders that the guest has made into checkouts get copies of the worktree's protected files.
-        for change_received in
-            all.iter().filter(|change_received| change_received.change.path.ends_with(".git"))
-        {
-            change_received
+        for incoming in all.iter().filter(|incoming| incoming.change.path.ends_with(".git")) {
+            incoming
                 .change
                 .path
                 .parent()
@@ -103,12 +101,11 @@ impl<'a> WriteBack<'a> {
             if is_inside_out {
                 order.reverse();
             }
-            for change_received in order {
-                let path = change_received.change.path.as_path();
+            for incoming in order {
+                let path = incoming.change.path.as_path();
                 if !setbacks.contains_key(path)
-                    && let Err(error) = self
-                        .target(change_received)
-                        .and_then(|target| step(&mut self, change_received, &target))
+                    && let Err(error) =
+                        self.target(incoming).and_then(|target| step(&mut self, incoming, &target))
                 {
                     setbacks.insert(path.to_owned(), error);
                 }
@@ -119,16 +116,16 @@ impl<'a> WriteBack<'a> {
         setbacks
     }
 
-    fn target(&self, change_received: &ReceivedChange) -> Outcome<Target> {
-        let (policy, path) = (&self.mirror.write_policy.policy, &change_received.change.path);
-        let access = if change_received.change.kind == Kind::Gone { Access::Remove } else { Access::Write };
+    fn target(&self, incoming: &ReceivedChange) -> Outcome<Target> {
+        let (policy, path) = (&self.mirror.write_policy.policy, &incoming.change.path);
+        let access = if incoming.change.kind == Kind::Gone { Access::Remove } else { Access::Write };
         let covering = policy.grant_over(path).filter(|(_, grant)| grant.exposure.is_writable());
         let Some((top, grant)) = covering else {
             return Err(policy
                 .judge(path, access)
                 .map_or_else(|why| WriteBackError::Refused(access, why), |_| WriteBackError::Needless));
         };
-        let kind = change_received.change.kind;
+        let kind = incoming.change.kind;
         let is_unshared = |folder| scan::is_unshared(folder, Kind::Folder, &self.mirror.options.unshared);
         let mut folders = path.ancestors().skip(usize::from(kind != Kind::Folder));
         if folders.any(|folder| folder.starts_with(top) && folder != top && is_unshared(folder)) {
@@ -155,8 +152,8 @@ impl<'a> WriteBack<'a> {
     }
 
     /// Removes what has gone, or must make room for a thing of another kind.
-    fn clear(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
-        let (path, kind) = (&change_received.change.path, change_received.change.kind);
+    fn clear(&mut self, incoming: &ReceivedChange, target: &Target) -> Outcome {
+        let (path, kind) = (&incoming.change.path, incoming.change.kind);
         let Some(present) = Stamp::at(&target.path) else {
             if kind == Kind::Gone {
                 self.hashes.remove(path);
@@ -187,8 +184,8 @@ impl<'a> WriteBack<'a> {
         Ok(())
     }
 
-    fn put(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
-        let (path, kind) = (&change_received.change.path, change_received.change.kind);
+    fn put(&mut self, incoming: &ReceivedChange, target: &Target) -> Outcome {
+        let (path, kind) = (&incoming.change.path, incoming.change.kind);
         if kind == Kind::Gone {
             return Ok(());
         }
@@ -210,14 +207,14 @@ impl<'a> WriteBack<'a> {
         };
         match obstacle {
             // Git writes a file again when only its status differs from the index.
-            Some(_) if self.is_shown(change_received, path) => return Err(WriteBackError::Needless),
+            Some(_) if self.is_shown(incoming, path) => return Err(WriteBackError::Needless),
             Some(obstacle)
                 if kind == Kind::File && matches!(obstacle.builtin, Some(GitConfig | GitPointer)) =>
             {
                 if is_contested {
                     return Err(WriteBackError::Conflict);
                 }
-                let (new, old) = (self.received.bytes(change_received, LARGEST_VETTED), content_of(&place));
+                let (new, old) = (self.received.bytes(incoming, LARGEST_VETTED), content_of(&place));
                 let install = || {
                     write_policy.install_vetted(
                         &place,
@@ -229,21 +226,21 @@ impl<'a> WriteBack<'a> {
                 self.save_and(Intent::Write(&target.path), target.is_walled, install)?
                     .map_err(|detail| WriteBackError::Refused(access, obstacle.because(&detail)))?;
             }
-            Some(obstacle) if place.found.is_some() || !self.is_new_copy(change_received) => {
+            Some(obstacle) if place.found.is_some() || !self.is_new_copy(incoming) => {
                 return Err(WriteBackError::Refused(access, obstacle));
             }
-            _ if is_contested && self.is_shown(change_received, &target.path) => {
+            _ if is_contested && self.is_shown(incoming, &target.path) => {
                 return Err(WriteBackError::Needless);
             }
             _ if is_contested => return Err(WriteBackError::Conflict),
-            _ => self.make(change_received, &place, target.is_walled)?,
+            _ => self.make(incoming, &place, target.is_walled)?,
         }
         self.note(path, target);
         Ok(())
     }
 
-    fn make(&self, change_received: &ReceivedChange, place: &Place, is_walled: bool) -> Outcome {
-        let (change, folder, name) = (&change_received.change, &place.folder, place.name());
+    fn make(&self, incoming: &ReceivedChange, place: &Place, is_walled: bool) -> Outcome {
+        let (change, folder, name) = (&incoming.change, &place.folder, place.name());
         let kind = match change.kind {
             Kind::Folder if place.found.is_some() => return Ok(()),
             Kind::Folder => FileType::Directory,
@@ -255,15 +252,13 @@ impl<'a> WriteBack<'a> {
         {
             return Err(WriteBackError::Refused(Access::Write, obstacle));
         }
-        let mut content = self.received.content(change_received)?;
+        let mut content = self.received.content(incoming)?;
         let make = || {
             unlocked(place, || match change.kind {
                 Kind::Folder => rustix::fs::mkdirat(folder, name, Mode::RWXU),
                 Kind::Link => {
-                    let target = self
-                        .received
-                        .bytes(change_received, LONGEST_PATH as u64)
-                        .ok_or(Errno::NAMETOOLONG)?;
+                    let target =
+                        self.received.bytes(incoming, LONGEST_PATH as u64).ok_or(Errno::NAMETOOLONG)?;
                     place.found.map_or(Ok(()), |_| rustix::fs::unlinkat(folder, name, AtFlags::empty()))?;
                     rustix::fs::symlinkat(OsStr::from_bytes(&target), folder, name)
                 }
@@ -287,21 +282,21 @@ impl<'a> WriteBack<'a> {
     }
 
     /// Last, since a folder's mode may shut out what belongs in it.
-    fn set_folder_mode(&mut self, change_received: &ReceivedChange, target: &Target) -> Outcome {
-        if change_received.change.kind == Kind::Folder {
+    fn set_folder_mode(&mut self, incoming: &ReceivedChange, target: &Target) -> Outcome {
+        if incoming.change.kind == Kind::Folder {
             let folder =
                 self.mirror.write_policy.tree.open(&target.path, OFlags::PATH | OFlags::DIRECTORY)?;
             let present = rustix::fs::fstat(&folder)?.st_mode;
-            let [old, new] = [present, change_received.change.mode].map(Mode::from_raw_mode);
+            let [old, new] = [present, incoming.change.mode].map(Mode::from_raw_mode);
             let obstacle =
                 self.mirror.write_policy.obstacle_to_mode(&target.path, FileType::Directory, old, new);
             if let Some(obstacle) = obstacle.filter(|_| target.is_walled) {
                 return Err(WriteBackError::Refused(Access::Write, obstacle));
             }
             let beyond_permissions = present & 0o7000;
-            let set = || set_mode(&folder, change_received.change.mode | beyond_permissions);
+            let set = || set_mode(&folder, incoming.change.mode | beyond_permissions);
             self.save_and(Intent::ChangeMode(&target.path), target.is_walled, set)??;
-            self.note(&change_received.change.path, target);
+            self.note(&incoming.change.path, target);
         }
         Ok(())
     }
@@ -344,20 +339,20 @@ impl<'a> WriteBack<'a> {
         stamp.content(path).ok().filter(|_| stamp.kind != Kind::Folder)
     }
 
-    fn is_shown(&self, change_received: &ReceivedChange, path: &Path) -> bool {
-        Stamp::at(path).is_some_and(|present| present.kind == change_received.change.kind)
+    fn is_shown(&self, incoming: &ReceivedChange, path: &Path) -> bool {
+        Stamp::at(path).is_some_and(|present| present.kind == incoming.change.kind)
             && self
                 .shown(path)
-                .zip(self.received.content(change_received).ok())
+                .zip(self.received.content(incoming).ok())
                 .is_some_and(|(one, other)| are_same(one, other))
     }
 
     /// Whether a nested checkout is getting the worktree's own protected file or folder.
-    fn is_new_copy(&self, change_received: &ReceivedChange) -> bool {
-        self.mirror.write_policy.original_of(&change_received.change.path).is_some_and(|original| {
-            match change_received.change.kind {
+    fn is_new_copy(&self, incoming: &ReceivedChange) -> bool {
+        self.mirror.write_policy.original_of(&incoming.change.path).is_some_and(|original| {
+            match incoming.change.kind {
                 Kind::Folder => original.is_dir(),
-                Kind::File => self.is_shown(change_received, &original),
+                Kind::File => self.is_shown(incoming, &original),
                 _ => false,
             }
         })
