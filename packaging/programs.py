@@ -36,13 +36,13 @@ def printed_by(*command: str | Path, **variables: str) -> str:
     return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def build(with_extras: bool) -> Path:
+def build(profile: str, with_extras: bool) -> Path:
     """Returns the folder of the programs."""
     tools = os.environ.get("HEXWARD_TOOLS", "/var/tmp/hexward-tools")
     printed_by("bash", "scripts/setup/sysroot.sh")
     linker = f"CARGO_TARGET_{TARGET.upper().replace('-', '_')}_LINKER"
     printed = printed_by(
-        *["cargo", "build", "--release", "--locked", "--package=hexward-cli"],
+        *["cargo", "build", f"--profile={profile}", "--locked", "--package=hexward-cli"],
         *["--message-format=json-render-diagnostics", *["--all-features"] * with_extras],
         **{linker: str(ROOT / "packaging/link-old-glibc"), "HEXWARD_TOOLS": tools},
     )

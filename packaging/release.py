@@ -145,12 +145,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "dist", help="where the files go (default: dist)")
     parser.add_argument("--programs", type=Path, metavar="DIR", help="package these programs, and compile nothing")
+    parser.add_argument("--profile", default="dist", help="cargo's profile (default: dist; release compiles sooner)")
     parser.add_argument("--without-extras", action="store_true", help=f"leave out {' and '.join(programs.EXTRAS)}")
     options = parser.parse_args()
 
     os.umask(0o022)
     with_extras = not options.without_extras
-    built = programs.checked((options.programs or programs.build(with_extras)).resolve(), with_extras)
+    folder = options.programs or programs.build(options.profile, with_extras)
+    built = programs.checked(folder.resolve(), with_extras)
     # Not before the build, where each new value would have the C code compiled again.
     if "SOURCE_DATE_EPOCH" not in os.environ:
         os.environ["SOURCE_DATE_EPOCH"] = printed_by("git", "log", "-1", "--format=%ct").strip()
